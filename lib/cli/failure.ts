@@ -1,0 +1,21 @@
+import { CommanderError } from 'commander';
+import { describeError, errorStatuses, isOutdeckError } from '@/lib/domain/errors';
+
+export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4 } as const;
+
+function exitCodeOf(error: unknown): number {
+  if (!isOutdeckError(error)) return exitCodes.failed;
+  if (errorStatuses[error.code] === 400 || error.code === 'BAD_SETTING') return exitCodes.usage;
+  return errorStatuses[error.code] === 503 ? exitCodes.unavailable : exitCodes.failed;
+}
+
+export function reportFailure(error: unknown): void {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
+    return;
+  }
+  const message = describeError(error);
+  const code = isOutdeckError(error) ? error.code : 'INTERNAL';
+  console.error(process.argv.includes('--json') ? JSON.stringify({ code, message }) : `error: ${message}`);
+  process.exitCode = exitCodeOf(error);
+}

@@ -1,0 +1,17 @@
+import ms, { type StringValue } from 'ms';
+import { z } from 'zod';
+
+/** Milliseconds in a span such as `7d`, `90 s` or `2 Hours`. A bare number names no unit and is undefined. */
+export function parseDuration(text: string): number | undefined {
+  const span = text.trim();
+  if (!/^[\d.].{0,30}[a-z]$/i.test(span)) return undefined;
+  return ms(span as StringValue);
+}
+
+/** Takes a span as people type it and gives milliseconds. */
+export const durationShape = z.string().transform((text, context) => {
+  const milliseconds = parseDuration(text);
+  if (milliseconds !== undefined) return milliseconds;
+  context.addIssue(`"${text}" is not a duration. Give a number and a unit, such as 90s, 15m, 12h or 7d.`);
+  return z.NEVER;
+});

@@ -1,0 +1,23 @@
+const MAX_ERROR_LENGTH = 4_000;
+const MAX_GROUP_LENGTH = 200;
+
+/** Postgres text holds neither NUL nor half a surrogate pair, and an error must always be recordable. */
+export function storableText(text: string, maxLength: number = MAX_ERROR_LENGTH): string {
+  return text
+    .slice(0, maxLength)
+    .replaceAll('\0', '\\0')
+    .replace(/\p{Surrogate}/gu, '\uFFFD');
+}
+
+/** An error with the parts that vary from message to message taken out, so that like failures group. */
+export function errorGroup(error: string): string {
+  const firstLine = error.trim().split('\n', 1)[0] ?? '';
+  const general = firstLine
+    .slice(0, 1_000)
+    .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi, '<id>')
+    .replace(/[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+/g, '<email>')
+    .replace(/"[^"]*"|(?<!\w)'[^']*'(?!\w)/g, '"…"')
+    .replace(/\b(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{12,}\b/gi, '<id>')
+    .replace(/\d+([.,:]\d+)*/g, '<n>');
+  return storableText(general, MAX_GROUP_LENGTH);
+}

@@ -1,0 +1,27 @@
+import type { Logger } from 'pino';
+import type { QueueServer } from '@/lib/queue/server';
+import type { Database } from '@/lib/store/database';
+
+/** One Postgres database and the Redis it relays to. Every operation is handed its own. */
+export interface Outbox {
+  name: string;
+  /** A label such as `production`, shown as a badge. */
+  environment: string | undefined;
+  /** Payload paths that only admins may see. */
+  maskedPaths: readonly string[];
+  wakeOn: 'notify' | 'wal' | 'poll';
+  db: Database;
+  redis: QueueServer;
+  log: Logger;
+}
+
+/** All the outboxes that one process serves. */
+export interface Fleet {
+  outboxes: readonly Outbox[];
+  /** Holds people, tokens and alert state. */
+  home: Database;
+  log: Logger;
+  /** Throws NOT_FOUND, naming the outboxes that exist. */
+  outbox(name: string): Outbox;
+  close(): Promise<void>;
+}

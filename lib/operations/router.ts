@@ -1,0 +1,34 @@
+import { attachments } from './attachments';
+import { audit } from './audit';
+import { demo } from './demo';
+import { health } from './health';
+import { messageActions } from './messages/actions';
+import { messageReads } from './messages/reads';
+import { people } from './people';
+import { queueControls } from './queues/controls';
+import { queueReads } from './queues/reads';
+import { relay } from './relay';
+import { retention } from './retention';
+import { routes } from './routes';
+import { runs } from './runs';
+import { settings } from './settings';
+import { tokens } from './tokens';
+
+/** Every operation that the console and the HTTP API can call. */
+export const router = {
+  attachments,
+  audit,
+  demo,
+  health,
+  messages: { ...messageReads, ...messageActions },
+  people,
+  queues: { ...queueReads, ...queueControls },
+  relay,
+  retention,
+  routes,
+  runs,
+  settings,
+  tokens,
+};
+
+export type Router = typeof router;

@@ -1,0 +1,102 @@
+import { once } from 'node:events';
+import type { Queue } from 'bullmq';
+import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { createRedisClient, parseRedisUrl, type RedisClient, type RedisTarget } from './redis-url';
+
+const CONNECT_TIMEOUT_MS = 3_000;
+const COMMAND_TIMEOUT_MS = 8_000;
+/** Replies that are about one queue's keys, where the rest of Redis may be well. */
+const QUEUE_FAULT = /WRONGTYPE|NOPERM|CROSSSLOT|not an integer/;
+
+/** One outbox's Redis. It connects on first use, and fails fast instead of queueing while Redis is away. */
+export class QueueServer {
+  private client?: RedisClient;
+  private firstAttempt?: Promise<unknown>;
+  private lastError?: unknown;
+  private readonly queues = new Map<string, Queue>();
+
+  constructor(
+    readonly url: string | undefined,
+    readonly prefix: string,
+  ) {}
+
+  /** Commands that only need Postgres run without a Redis URL, so its absence is reported on use. */
+  get target(): RedisTarget {
+    if (this.url) return parseRedisUrl(this.url);
+    throw new OutdeckError(
+      'REDIS_UNAVAILABLE',
+      'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.',
+    );
+  }
+
+  /** Runs Redis commands, and turns any failure into REDIS_UNAVAILABLE or QUEUE_REFUSED. */
+  async use<Result>(work: (client: RedisClient) => Promise<Result>): Promise<Result> {
+    const client = this.connection();
+    await this.firstAttempt;
+    if (client.status !== 'ready') throw this.explain(this.lastError ?? 'the connection is closed');
+    try {
+      return await work(client);
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  /** Like `use`, with BullMQ's own handle on a queue. */
+  useQueue<Result>(name: string, work: (queue: Queue) => Promise<Result>): Promise<Result> {
+    return this.use(async (connection) => {
+      const { Queue } = await import('bullmq');
+      let queue = this.queues.get(name);
+      if (!queue) {
+        // Without skipMetasUpdate, making a Queue overwrites its owner's settings.
+        queue = new Queue(name, { connection, prefix: this.prefix, skipMetasUpdate: true, skipVersionCheck: true });
+        queue.on('error', () => {});
+        this.queues.set(name, queue);
+      }
+      return work(queue);
+    });
+  }
+
+  close(): void {
+    this.client?.disconnect();
+  }
+
+  private connection(): RedisClient {
+    if (this.client) return this.client;
+    const client = createRedisClient(this.target, {
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      commandTimeout: COMMAND_TIMEOUT_MS,
+      socketTimeout: COMMAND_TIMEOUT_MS,
+      retryStrategy: (attempt) => Math.min(attempt * 100, 1_000),
+      // A command whose reply was lost may have run. It fails, and the receipt tells what happened.
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      maxRetriesPerRequest: 0,
+      // After a failover, the old address may be a replica.
+      reconnectOnError: (error) => error.message.includes('READONLY'),
+    });
+    client.setMaxListeners(0);
+    client.on('error', (error: unknown) => {
+      this.lastError = error;
+    });
+    client.on('ready', () => {
+      this.lastError = undefined;
+    });
+    this.firstAttempt = once(client, 'ready', { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) }).catch(() => {
+      this.lastError ??= 'it did not answer in time';
+    });
+    this.client = client;
+    return client;
+  }
+
+  private explain(error: unknown): OutdeckError {
+    if (isOutdeckError(error)) return error;
+    const reason = describeError(error).replace(/ script: .*|\.$/s, '');
+    if (QUEUE_FAULT.test(reason))
+      return new OutdeckError('QUEUE_REFUSED', `Redis refused the queue's keys: ${reason}.`);
+    return new OutdeckError(
+      'REDIS_UNAVAILABLE',
+      `Cannot use Redis at ${this.target.address}: ${reason}. Check that it runs and that REDIS_URL is right.`,
+      { reason },
+    );
+  }
+}

@@ -1,0 +1,17 @@
+import sql, { type Sql } from 'sql-template-tag';
+
+// Lag and "overdue" are computed when read, so they are true while every worker is dead.
+// These fragments expect the message's row of `outdeck.queues` to be left-joined as `q`.
+
+/** When the queue's last pause or back-pressure ended or will end. Null if it never had one. */
+export const stoppedUntil = sql`greatest(q.paused_until, q.throttled_until)`;
+
+export const isStopped = sql`coalesce(${stoppedUntil} > now(), false)`;
+
+/** When a message that was due at `dueAt` began to wait. Time on a stopped queue does not count. */
+export function waitingSince(dueAt: Sql): Sql {
+  return sql`greatest(${dueAt}, ${stoppedUntil})`;
+}
+
+/** A message that has waited since before this moment is overdue. */
+export const overdueBefore = sql`(SELECT now() - overdue_seconds * interval '1 s' FROM outdeck.outbox)`;

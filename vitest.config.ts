@@ -1,0 +1,29 @@
+import { defineConfig } from 'vitest/config';
+
+const root = import.meta.dirname;
+const alias = [
+  { find: /^@\//, replacement: `${root}/` },
+  { find: /^outdeck-sdk$/, replacement: `${root}/lib/sdk/src/index.ts` },
+  { find: /^outdeck-sdk\/(.*)$/, replacement: `${root}/lib/sdk/src/$1.ts` },
+];
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { extends: true, test: { name: 'unit', include: ['tests/unit/**/*.test.ts'], isolate: false } },
+      {
+        extends: true,
+        test: {
+          name: 'integration',
+          include: ['tests/{integration,faults}/**/*.test.ts'],
+          globalSetup: 'tests/support/global-setup.ts',
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+          expect: { poll: { timeout: 45_000, interval: 50 } },
+        },
+      },
+    ],
+  },
+});

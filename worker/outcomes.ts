@@ -1,0 +1,3 @@
+import type { Loop } from './loop';
+
+export const outcomeLoops: Loop[] = [];
