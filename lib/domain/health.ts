@@ -1,0 +1,92 @@
+import { z } from 'zod';
+import { findingShape } from './findings';
+
+const count = z.number();
+const time = z.iso.datetime();
+
+const figures = {
+  pending: count,
+  stuck: count,
+  sent: count,
+  discarded: count,
+  lagSeconds: z.number().describe('The age of the oldest due message, without time on a stopped queue'),
+  estimated: z.object({ pending: z.boolean(), stuck: z.boolean() }).describe('Which counts come from a sample'),
+  causes: z.object({ failed: count, blocked: count, overdue: count, consumer: count }).describe('The parts of stuck'),
+  backlog: count.describe('Messages that the relay could send now, pending or overdue'),
+  scheduled: count.describe('Messages that wait for their time or for another attempt'),
+  inPerSecond: z.number(),
+  outPerSecond: z.number(),
+  drainSeconds: z.number().nullable().describe('Null when there is no backlog or it is not shrinking'),
+};
+export type Figures = z.infer<z.ZodObject<typeof figures>>;
+
+const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };
+
+export const statusShape = z.discriminatedUnion('readable', [
+  z.object({ ...figures, ...always, readable: z.literal(true), workers: count.describe('Workers that are alive') }),
+  z
+    .object({
+      pending: z.null(),
+      stuck: z.null(),
+      sent: z.null(),
+      lagSeconds: z.null(),
+      ...always,
+      readable: z.literal(false),
+    })
+    .describe('Postgres is down or its schema does not match. The findings say which.'),
+]);
+export type Status = z.infer<typeof statusShape>;
+
+export const outboxLabelShape = z.object({ name: z.string(), environment: z.string().nullable() });
+
+export const fleetEntryShape = outboxLabelShape.extend({
+  status: statusShape.nullable().describe('Null while the outbox has not answered yet'),
+});
+export type FleetEntry = z.infer<typeof fleetEntryShape>;
+
+export const jobCountsShape = z.object({
+  waiting: count,
+  active: count,
+  delayed: count,
+  failed: count,
+  completed: count,
+  consumers: count.nullable().describe('Null where Redis does not list its clients'),
+  paused: z.boolean().describe('Whether the queue is paused in BullMQ, which stops its consumers'),
+});
+export type JobCounts = z.infer<typeof jobCountsShape>;
+
+export const queueShape = z.object({
+  name: z.string(),
+  ...figures,
+  lastSentAt: time.nullable(),
+  pause: z
+    .object({ at: time.nullable(), until: time.nullable(), by: z.string().nullable(), reason: z.string().nullable() })
+    .nullable(),
+  maxDepth: count.nullable(),
+  throttled: z.boolean().describe('Whether back-pressure holds its messages in Postgres now'),
+  failure: z.object({ since: time, error: z.string() }).nullable(),
+  jobs: jobCountsShape.nullable().describe('Null where Redis could not be asked'),
+});
+export type QueueHealth = z.infer<typeof queueShape>;
+
+export const workerShape = z.object({
+  id: z.string(),
+  host: z.string(),
+  pid: z.number(),
+  version: z.string(),
+  state: z.enum(['alive', 'stalled', 'lost', 'stopped']),
+  startedAt: time,
+  seenAt: time,
+  sent: count,
+  loops: z.array(z.object({ name: z.string(), succeededAt: time.nullable(), error: z.string().nullable() })),
+});
+export type WorkerHealth = z.infer<typeof workerShape>;
+
+export const incidentShape = z.object({
+  id: z.string(),
+  noticedAt: time,
+  queue: z.string(),
+  messages: count,
+  resent: z.boolean(),
+});
+export type Incident = z.infer<typeof incidentShape>;
