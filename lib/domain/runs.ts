@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { queueNameProblem } from './job-identity';
+import { states } from './states';
+import { textShape } from './text';
+
+export const actions = ['retry', 'replay', 'purge', 'restore', 'redirect'] as const;
+export type Action = (typeof actions)[number];
+
+/** `canary` is a replay that has sent its first few messages and waits for a person to resume it. */
+export const runStatuses = ['preview', 'running', 'paused', 'canary', 'done', 'cancelled'] as const;
+export type RunStatus = (typeof runStatuses)[number];
+
+export const MAX_LISTED_IDS = 10_000;
+export const DEFAULT_MAX_FAILURES = 10;
+
+export const idShape = z.union([z.string(), z.int().transform(String)]).pipe(
+  z
+    .string()
+    .trim()
+    .regex(/^\d{1,18}$/, 'An id is a whole number, such as 42.'),
+);
+
+export const targetQueueShape = textShape(255)
+  .trim()
+  .superRefine((name, context) => {
+    const problem = queueNameProblem(name);
+    if (problem) context.addIssue(problem);
+  });
+
+export const reasonShape = textShape(1_000).trim().optional().describe('Why. Kept in the audit log and in each story');
+
+const positive = z.int().min(1).max(1_000_000);
+
+/** What can still be chosen when a preview is started. */
+export const startInput = {
+  reason: reasonShape,
+  ratePerSecond: positive.optional().describe('At most this many messages a second'),
+};
+
+export const replayStartInput = {
+  mode: z
+    .enum(['redeliver', 'reprocess'])
+    .optional()
+    .describe('redeliver (the default): an inbox skips work already done. reprocess: it runs again'),
+  canary: positive.optional().describe('Send this many first, then wait to be resumed'),
+  maxFailures: positive
+    .optional()
+    .describe(`Pause once this many replayed jobs have failed (default ${DEFAULT_MAX_FAILURES})`),
+};
+
+export const actionInput = {
+  q: textShape(4_000).optional().describe('A query. Give this or ids'),
+  ids: z.array(idShape).max(MAX_LISTED_IDS).optional().describe('Message ids. Give these or q'),
+  dryRun: z.boolean().optional().describe('Only freeze the selection and report on it. The run can be started later'),
+  requestId: textShape(100).min(1).optional().describe('A repeat with the same value returns the first run'),
+  ...startInput,
+};
+
+const runOptionsShape = z.object({
+  queue: z.string().optional(),
+  ratePerSecond: startInput.ratePerSecond,
+  ...replayStartInput,
+});
+export type RunOptions = z.infer<typeof runOptionsShape>;
+
+const countShape = z.object({ code: z.string(), count: z.int(), message: z.string() });
+
+export const runShape = z.object({
+  id: z.string(),
+  action: z.enum(actions),
+  status: z.enum(runStatuses),
+  summary: z.string().describe('What will happen or has happened, in a sentence'),
+  query: z.string().nullable().describe('Null where messages were named by id'),
+  reason: z.string().nullable(),
+  options: runOptionsShape,
+  actor: z.string(),
+  createdAt: z.string(),
+  startedAt: z.string().nullable(),
+  finishedAt: z.string().nullable(),
+  matched: z.int().describe('The size of the frozen selection: changed + remaining + all skipped'),
+  changed: z.int(),
+  remaining: z.int().describe('Still to do. In a preview, how many will change'),
+  skipped: z.array(countShape).describe('What is left unchanged, and why'),
+  effects: z.array(countShape).describe('What else happened, such as followers released'),
+  historyToDelete: z.int().describe('How many of a purge are sent messages, whose deletion cannot be undone'),
+  needsReason: z.boolean(),
+  sample: z.array(
+    z.object({
+      id: z.string(),
+      eventId: z.string(),
+      topic: z.string(),
+      queue: z.string(),
+      key: z.string().nullable(),
+      state: z.enum(states),
+    }),
+  ),
+  oldestKeptAt: z.string().nullable().describe('For a replay: when the oldest sent message still kept was sent'),
+  note: z.string().nullable().describe('Why the run is not moving'),
+  outcomes: z
+    .object({ completed: z.int(), failed: z.int(), open: z.int() })
+    .nullable()
+    .describe('For one replay: what became of its latest jobs'),
+});
+export type Run = z.infer<typeof runShape>;
+
+export function isLive(run: Pick<Run, 'status'>): boolean {
+  return run.status === 'running' || run.status === 'paused' || run.status === 'canary';
+}
+
+export const editResultShape = z.object({
+  id: z.string(),
+  edited: z.boolean(),
+  delivery: z.string().describe('The delivery number that the message has now'),
+  original: z.string().describe('The payload before this edit'),
+  summary: z.string(),
+});
