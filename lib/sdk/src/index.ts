@@ -1,0 +1,11 @@
+export type { Adapter, Client } from './clients.js';
+export { emit, emitMany } from './emit.js';
+export { OutdeckSdkError } from './errors.js';
+export type { OutboxEvent } from './event.js';
+export { type InboxOptions, type Skipped, withInbox } from './inbox.js';
+export { claimEvent, inboxSql, installInbox, pruneInbox } from './inbox-table.js';
+export { type DeliveredEvent, eventOf } from './job.js';
+export { type RawJson, type Received, rawJson } from './json.js';
+export { fromKysely } from './kysely.js';
+export type { Statement } from './statement.js';
+export { defineTopic, type PayloadOf, type Topic } from './topic.js';

@@ -1,0 +1,43 @@
+import { OutdeckSdkError } from './errors.js';
+
+/** The part of a BullMQ job that the SDK reads. */
+export interface JobLike {
+  id?: string | undefined;
+  name: string;
+  queueName: string;
+  opts: object;
+}
+
+/** What travels beside a job's data. */
+export interface DeliveredEvent {
+  /** The same for every queue, retry and replay of the event. */
+  id: string;
+  topic: string;
+  key: string | null;
+  tenant: string | null;
+  headers: Readonly<Record<string, string>>;
+  /** Names the replay, where an operator asked for the work to be done again. */
+  reprocess: string | null;
+}
+
+const JOB_ID = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-\d+$/;
+
+/** The event that a job delivers. */
+export function eventOf(job: JobLike): DeliveredEvent {
+  const id = JOB_ID.exec(job.id ?? '')?.[1];
+  if (!id) {
+    throw new OutdeckSdkError(
+      'BAD_ARGUMENT',
+      `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit.`,
+    );
+  }
+  const { key, tenant, headers, reprocess } = (job.opts as { outdeck?: Partial<DeliveredEvent> }).outdeck ?? {};
+  return {
+    id,
+    topic: job.name,
+    key: key ?? null,
+    tenant: tenant ?? null,
+    headers: headers ?? {},
+    reprocess: reprocess ?? null,
+  };
+}

@@ -1,0 +1,53 @@
+import { OutdeckSdkError } from './errors.js';
+import type { Received } from './json.js';
+
+interface SchemaIssue {
+  readonly message: string;
+  readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
+}
+
+type SchemaResult<Output> =
+  { readonly value: Output; readonly issues?: undefined } | { readonly issues: ReadonlyArray<SchemaIssue> };
+
+/** The part of Standard Schema that topics use. Zod, Valibot and ArkType schemas all have it. */
+export interface Schema<Input = unknown, Output = Input> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => SchemaResult<Output> | Promise<SchemaResult<Output>>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+  };
+}
+
+/** A topic's name with the type that producers give (`Input`) and the type that consumers get (`Output`). */
+export interface Topic<Input = unknown, Output = unknown> {
+  readonly name: string;
+  readonly schema: Schema<Input, Output> | undefined;
+  /** Gives a job's data its type, and checks it where the topic has a schema. */
+  parse(data: unknown): Promise<Output>;
+}
+
+/** The type of a topic's payload in the consumer. */
+export type PayloadOf<Of extends Topic> = Awaited<ReturnType<Of['parse']>>;
+
+function describeIssue({ path = [], message }: SchemaIssue): string {
+  const steps = path.map((step) => String(typeof step === 'object' ? step.key : step));
+  return `${['payload', ...steps].join('.')}: ${message}`;
+}
+
+/** Types a topic once for both sides. A schema describes the payload as JSON, which is how the consumer sees it. */
+export function defineTopic<Payload>(name: string): Topic<Payload, Received<Payload>>;
+export function defineTopic<Input, Output>(name: string, schema: Schema<Input, Output>): Topic<Input, Output>;
+export function defineTopic(name: string, schema?: Schema): Topic {
+  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function')
+    throw new OutdeckSdkError('BAD_ARGUMENT', `The schema of "${name}" is not a Standard Schema, such as Zod's.`);
+  return {
+    name,
+    schema,
+    async parse(data) {
+      if (!schema) return data;
+      const result = await schema['~standard'].validate(data);
+      if (!result.issues) return result.value;
+      const problems = result.issues.slice(0, 10).map(describeIssue).join('; ');
+      throw new OutdeckSdkError('BAD_PAYLOAD', `The payload does not fit the topic "${name}". ${problems}`);
+    },
+  };
+}
