@@ -7,9 +7,26 @@ const CONNECT_TIMEOUT_MS = 3_000;
 const COMMAND_TIMEOUT_MS = 8_000;
 /** Replies that are about one queue's keys, where the rest of Redis may be well. */
 const QUEUE_FAULT = /WRONGTYPE|NOPERM|CROSSSLOT|not an integer/;
+const HASH_TAG_ADVICE =
+  "On Redis Cluster a queue's keys need a hash tag: set OUTDECK_PREFIX to the consumers' prefix, such as {bull}, or route to a queue named like {orders}.";
+/** The next step for each kind of reason. The first match counts. */
+const ADVICE: ReadonlyArray<readonly [RegExp, string]> = [
+  [/^OOM/, 'It is full: free some memory or raise maxmemory.'],
+  [/NOAUTH|WRONGPASS/, 'Check the user and password in REDIS_URL.'],
+  [/altnames/, 'Use a host name that its certificate lists, or give one with ssl_servername in REDIS_URL.'],
+  [
+    /alert.*certificate|certificate required/,
+    'It wants a client certificate: add ssl_certfile and ssl_keyfile to REDIS_URL.',
+  ],
+  [/certificate/, 'If a private authority signed it, add ssl_ca_certs=FILE to REDIS_URL.'],
+  [/^MOVED/, 'It is a cluster: start REDIS_URL with redis+cluster://.'],
+  [/cluster support disabled/, 'It is not a cluster: start REDIS_URL with redis://.'],
+  [/^READONLY/, 'It is a replica: point REDIS_URL at the primary.'],
+];
 
 /** One outbox's Redis. It connects on first use, and fails fast instead of queueing while Redis is away. */
 export class QueueServer {
+  private parsed?: RedisTarget;
   private client?: RedisClient;
   private firstAttempt?: Promise<unknown>;
   private lastError?: unknown;
@@ -22,7 +39,8 @@ export class QueueServer {
 
   /** Commands that only need Postgres run without a Redis URL, so its absence is reported on use. */
   get target(): RedisTarget {
-    if (this.url) return parseRedisUrl(this.url);
+    if (this.url) this.parsed ??= parseRedisUrl(this.url);
+    if (this.parsed) return this.parsed;
     throw new OutdeckError(
       'REDIS_UNAVAILABLE',
       'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.',
@@ -76,7 +94,8 @@ export class QueueServer {
     });
     client.setMaxListeners(0);
     client.on('error', (error: unknown) => {
-      this.lastError = error;
+      // A cluster's own error says only that no node answered.
+      this.lastError = (error as { lastNodeError?: unknown }).lastNodeError ?? error;
     });
     client.on('ready', () => {
       this.lastError = undefined;
@@ -91,12 +110,13 @@ export class QueueServer {
   private explain(error: unknown): OutdeckError {
     if (isOutdeckError(error)) return error;
     const reason = describeError(error).replace(/ script: .*|\.$/s, '');
-    if (QUEUE_FAULT.test(reason))
-      return new OutdeckError('QUEUE_REFUSED', `Redis refused the queue's keys: ${reason}.`);
-    return new OutdeckError(
-      'REDIS_UNAVAILABLE',
-      `Cannot use Redis at ${this.target.address}: ${reason}. Check that it runs and that REDIS_URL is right.`,
-      { reason },
-    );
+    if (QUEUE_FAULT.test(reason)) {
+      const advice = reason.includes('CROSSSLOT') ? ` ${HASH_TAG_ADVICE}` : '';
+      return new OutdeckError('QUEUE_REFUSED', `Redis refused the queue's keys: ${reason}.${advice}`);
+    }
+    const advice = ADVICE.find(([kind]) => kind.test(reason))?.[1] ?? 'Check that it runs and that REDIS_URL is right.';
+    return new OutdeckError('REDIS_UNAVAILABLE', `Cannot use Redis at ${this.target.address}: ${reason}. ${advice}`, {
+      reason,
+    });
   }
 }

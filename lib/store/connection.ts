@@ -1,29 +1,75 @@
+import { readFileSync } from 'node:fs';
+import type { ConnectionOptions } from 'node:tls';
 import type { PoolConfig } from 'pg';
-import { parse, toClientConfig } from 'pg-connection-string';
+import { parseIntoClientConfig } from 'pg-connection-string';
 
 const DEFAULT_POOL_SIZE = 10;
 const DEFAULT_CONNECT_SECONDS = 5;
+const SSL_MODES = ['disable', 'allow', 'prefer', 'no-verify', 'require', 'verify-ca', 'verify-full'];
 
-/** Reads a URL as Prisma users write it. Its `schema` names the application's schema and is ignored. */
+/** Reads a URL as Prisma or libpq users write it. Its `schema` names the application's schema and is ignored. */
 export function poolConfig(databaseUrl: string): PoolConfig {
-  const parsed = parse(databaseUrl, { useLibpqCompat: true });
-  const config = toClientConfig(parsed);
-  if (parsed.sslaccept === 'strict' && typeof config.ssl === 'object') config.ssl.rejectUnauthorized = true;
-  // pg cannot fall back from TLS to plain text, which is all that "prefer" adds to "disable".
-  if (parsed.sslmode === 'prefer') config.ssl = false;
+  const [location = '', query] = databaseUrl.split(/\?(.*)/s);
+  const parameters = new URLSearchParams(query);
+  // pg would read the TLS parameters in a way that is neither Prisma's nor libpq's.
+  const others = new URLSearchParams([...parameters].filter(([name]) => !/^ssl(?!negotiation)/.test(name)));
+  const config = parseIntoClientConfig(`${location}?${others}`);
+  const ssl = readTls(parameters, config.host);
   return {
     application_name: 'outdeck',
     ...config,
+    ...(ssl !== undefined && { ssl }),
+    enableChannelBinding: parameters.get('channel_binding') === 'require',
     // Applications set connection_limit=1 for serverless; the relay and the loops beside it need more.
-    max: Math.max(DEFAULT_POOL_SIZE, Number(parsed.connection_limit) || 0),
-    connectionTimeoutMillis: (Number(parsed.connect_timeout) || DEFAULT_CONNECT_SECONDS) * 1000,
+    max: Math.max(DEFAULT_POOL_SIZE, Number(parameters.get('connection_limit')) || 0),
+    connectionTimeoutMillis: (Number(parameters.get('connect_timeout')) || DEFAULT_CONNECT_SECONDS) * 1000,
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
   };
 }
 
+/** Undefined where the URL says nothing, which leaves the choice to PGSSLMODE. */
+function readTls(parameters: URLSearchParams, host: string | undefined): ConnectionOptions | false | undefined {
+  const mode = sslMode(parameters);
+  if (mode === undefined) return undefined;
+  if (mode === 'disable') return false;
+
+  const file = (name: string): Buffer | undefined => {
+    const path = parameters.get(name);
+    return path && path !== 'system' ? readFileSync(path) : undefined;
+  };
+  // To libpq, sslcert is the client's certificate and comes with sslkey. To Prisma it is the server's authority.
+  const key = file('sslkey');
+  const ca = file('sslrootcert') ?? (key ? undefined : file('sslcert'));
+  if (mode === 'verify-ca' && !ca) throw new TypeError('sslmode=verify-ca needs sslrootcert');
+  const accept = parameters.get('sslaccept');
+  const checksName = mode === 'verify-full' || accept === 'strict' || parameters.get('sslrootcert') === 'system';
+  const checksNothing = mode === 'no-verify' || (mode === 'require' && (!ca || accept === 'accept_invalid_certs'));
+  return {
+    ca,
+    key,
+    cert: key && file('sslcert'),
+    pfx: file('sslidentity'),
+    passphrase: parameters.get('sslpassword') ?? undefined,
+    // pg names no host when it is an address, and Node then checks the certificate against "localhost".
+    host,
+    rejectUnauthorized: checksName || !checksNothing,
+    ...(!checksName && { checkServerIdentity: () => undefined }),
+  };
+}
+
+function sslMode(parameters: URLSearchParams): string | undefined {
+  const mode = parameters.get('sslmode')?.toLowerCase() || undefined;
+  if (mode && !SSL_MODES.includes(mode)) throw new TypeError(`sslmode must be one of ${SSL_MODES.join(', ')}`);
+  if (mode && mode !== 'allow' && mode !== 'prefer') return mode;
+  if (['true', '1'].includes(parameters.get('ssl') ?? '')) return 'verify-full';
+  if (['sslrootcert', 'sslcert', 'sslidentity', 'sslaccept'].some((name) => parameters.has(name))) return 'require';
+  // pg cannot fall back from TLS to plain text, which is all that "prefer" adds to "disable".
+  return mode && 'disable';
+}
+
 /** Where a URL points, without its password. */
 export function describeDatabase(databaseUrl: string): string {
-  const { host, port, database } = parse(databaseUrl, { useLibpqCompat: true });
+  const { host, port, database } = poolConfig(databaseUrl);
   return `${host || 'localhost'}:${port || 5432}/${database ?? ''}`;
 }
