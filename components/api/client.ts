@@ -1,0 +1,18 @@
+import { createORPCClient } from '@orpc/client';
+import { RPCLink } from '@orpc/client/fetch';
+import type { InferRouterInputs, InferRouterOutputs, RouterClient } from '@orpc/server';
+import { createTanstackQueryUtils } from '@orpc/tanstack-query';
+import type { Router } from '@/lib/operations/router';
+
+export type Inputs = InferRouterInputs<Router>;
+export type Outputs = InferRouterOutputs<Router>;
+
+export const client: RouterClient<Router> = createORPCClient(
+  new RPCLink({ url: () => `${window.location.origin}/api/rpc` }),
+);
+
+/** Query and mutation options for every operation. */
+export const api = createTanstackQueryUtils(client);
+
+/** How often a live view asks again. Polling rests while the tab is hidden. */
+export const LIVE_MS = 2_000;

@@ -1,0 +1,44 @@
+import { formatTerm } from '@/lib/domain/query/format';
+import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
+import { type Term, termsOn } from '@/lib/domain/query/terms';
+
+/** The query's text is the one source of the view. Tabs, facets and the time range read it and rewrite it here. */
+
+export type FacetField = 'state' | 'cause' | 'queue' | 'topic' | 'tenant';
+
+function asserted<Field extends Term['field']>(q: string, fields: Field[]): (Term & { field: Field })[] {
+  return checkQuery(q) ? [] : termsOn(parseQuery(q), ...fields).filter((term) => !term.negated);
+}
+
+/** The query with `replacement` in place of what it asked of these fields. */
+export function withTerms(q: string, fields: Term['field'][], replacement: string): string {
+  const terms = asserted(q, fields);
+  const kept = [0, ...terms.map(({ end }) => end)].map((from, index) => q.slice(from, terms[index]?.start).trim());
+  const [before, ...after] = kept;
+  return [before, replacement, ...after].filter(Boolean).join(' ');
+}
+
+/** The exact values that the query asks for. Patterns with a wildcard are not among them. */
+export function chosenValues(q: string, field: FacetField): string[] {
+  return asserted(q, [field]).flatMap((term): string[] =>
+    'values' in term ? term.values : term.patterns.filter((pattern) => pattern.length === 1).flat(),
+  );
+}
+
+export function withValueToggled(q: string, field: FacetField, value: string): string {
+  const chosen = chosenValues(q, field);
+  const values = chosen.includes(value) ? chosen.filter((other) => other !== value) : [...chosen, value];
+  return withTerms(q, [field], values.length > 0 ? formatTerm(field, ...values) : '');
+}
+
+/** The query's `after:` and `before:` terms, as they were typed. */
+export function periodOf(q: string): string {
+  return asserted(q, ['after', 'before'])
+    .map(({ start, end }) => q.slice(start, end))
+    .join(' ');
+}
+
+export function periodTerms(from: number, to: number): string {
+  const spell = (time: number): string => new Date(time).toISOString().replace('.000Z', 'Z');
+  return `after:${spell(from)} before:${spell(to)}`;
+}

@@ -1,0 +1,92 @@
+'use client';
+
+import clsx from 'clsx';
+import { ArrowRight, CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
+import { usePathname } from 'next/navigation';
+import { useState } from 'react';
+import { Button, ButtonLink } from '@/components/ui/button';
+import { Code } from '@/components/ui/code';
+import { CopyButton } from '@/components/ui/copy-button';
+import { plural } from '@/components/ui/format';
+import { type Finding, findingId } from '@/lib/domain/findings';
+
+const SHOWN_AT_FIRST = 3;
+
+function FindingRow({ finding: { severity, message, evidence, next } }: { finding: Finding }) {
+  const critical = severity === 'critical';
+  const Icon = critical ? CircleAlert : TriangleAlert;
+  const leadsElsewhere = usePathname() !== next.link;
+  return (
+    <li className={clsx('flex gap-3 px-4 py-3', critical && 'bg-danger-soft/60')}>
+      <Icon
+        role="img"
+        aria-label={severity}
+        className={clsx('mt-0.5 size-4 shrink-0', critical ? 'text-danger' : 'text-warning')}
+      />
+      <div className="wrap-anywhere grid min-w-0 flex-1 gap-x-8 gap-y-2 lg:grid-cols-[3fr_2fr]">
+        <div>
+          <p className="font-medium">{message}</p>
+          {evidence.map((line) => (
+            <p key={line} className="line-clamp-3 text-muted">
+              {line}
+            </p>
+          ))}
+        </div>
+        <div className="flex items-start gap-3">
+          <div className="min-w-0 flex-1">
+            <p>{next.text}</p>
+            {next.command && (
+              <div className="flex items-center gap-1 [&>code]:truncate">
+                <Code>{next.command}</Code>
+                <CopyButton text={next.command} label="Copy the command" />
+              </div>
+            )}
+          </div>
+          {leadsElsewhere && (
+            <ButtonLink
+              href={next.link}
+              size="sm"
+              variant={critical ? 'primary' : 'secondary'}
+              aria-label={`Open: ${message}`}
+            >
+              Open <ArrowRight />
+            </ButtonLink>
+          )}
+        </div>
+      </div>
+    </li>
+  );
+}
+
+export function Findings({ findings }: { findings: Finding[] }) {
+  const [expanded, setExpanded] = useState(false);
+  if (findings.length === 0)
+    return (
+      <section aria-label="Findings" className="flex items-center gap-3 rounded-lg border px-4 py-3">
+        <CircleCheck className="size-4 shrink-0 text-success" />
+        <p className="font-medium">Nothing needs attention.</p>
+      </section>
+    );
+
+  const shown = findings.filter(({ severity }, index) => expanded || index < SHOWN_AT_FIRST || severity === 'critical');
+  const folded = findings.length - shown.length;
+  return (
+    <section aria-label="Findings" className="overflow-hidden rounded-lg border">
+      <ul className="divide-y">
+        {shown.map((finding) => (
+          <FindingRow key={findingId(finding)} finding={finding} />
+        ))}
+      </ul>
+      {(folded > 0 || expanded) && (
+        <Button
+          variant="ghost"
+          size="sm"
+          className="w-full rounded-none border-t"
+          onClick={() => setExpanded(!expanded)}
+        >
+          {expanded ? 'Show fewer' : `Show ${plural(folded, 'more finding')}`}
+        </Button>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,63 @@
+import { outboxPath } from '@/components/shell/links';
+import { formatCompact, formatCount, formatDuration } from '@/components/ui/format';
+import { Stat, Stats } from '@/components/ui/stats';
+import type { Figures } from '@/lib/domain/health';
+import { causes } from '@/lib/domain/states';
+
+function Counted({ count, estimated }: { count: number; estimated: boolean }) {
+  if (!estimated) return formatCount(count);
+  return (
+    <>
+      ~{formatCompact(count)} <span className="font-normal text-muted text-xs tracking-normal">estimated</span>
+    </>
+  );
+}
+
+function drainNote({ backlog, drainSeconds }: Figures): string {
+  if (backlog === 0) return 'Nothing is waiting';
+  return drainSeconds === null
+    ? 'The backlog is not shrinking'
+    : `Drains in about ${formatDuration(Math.max(drainSeconds, 1) * 1_000)}`;
+}
+
+interface HeadlineProps {
+  outbox: string;
+  figures: Figures;
+  /** A query term that narrows each figure's list, such as a queue. */
+  scope: string;
+}
+
+export function Headline({ outbox, figures, scope }: HeadlineProps) {
+  const { pending, stuck, sent, lagSeconds, estimated, scheduled, inPerSecond, outPerSecond } = figures;
+  const list = (state: string): string => outboxPath(outbox, 'messages', { q: `state:${state} ${scope}`.trim() });
+  const parts = causes.filter((cause) => figures.causes[cause] > 0);
+  return (
+    <Stats>
+      <Stat
+        label="Pending"
+        href={list('pending')}
+        value={<Counted count={pending} estimated={estimated.pending} />}
+        note={scheduled > 0 ? `${formatCount(scheduled)} scheduled or retrying` : 'On their way'}
+      />
+      <Stat
+        label="Stuck"
+        href={list('stuck')}
+        tone={stuck > 0 ? 'danger' : undefined}
+        value={<Counted count={stuck} estimated={estimated.stuck} />}
+        note={parts.map((cause) => `${formatCompact(figures.causes[cause])} ${cause}`).join(' · ') || 'None to mend'}
+      />
+      <Stat
+        label="Sent"
+        href={list('sent')}
+        value={formatCount(sent)}
+        note={`${formatCompact(inPerSecond)}/s in · ${formatCompact(outPerSecond)}/s out`}
+      />
+      <Stat
+        label="Lag"
+        tone={figures.causes.overdue > 0 ? 'danger' : undefined}
+        value={formatDuration(lagSeconds * 1_000)}
+        note={lagSeconds < 1 && figures.backlog > 0 ? 'Keeping up' : drainNote(figures)}
+      />
+    </Stats>
+  );
+}

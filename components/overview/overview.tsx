@@ -1,0 +1,59 @@
+'use client';
+
+import { useQuery } from '@tanstack/react-query';
+import { parseAsString, useQueryState } from 'nuqs';
+import { api, LIVE_MS } from '@/components/api/client';
+import { useOutbox } from '@/components/shell/session';
+import { useStatus } from '@/components/shell/status';
+import { Notice } from '@/components/ui/notice';
+import { Page } from '@/components/ui/page';
+import { Select } from '@/components/ui/select';
+import { Loaded } from '@/components/ui/states';
+import { formatTerm } from '@/lib/domain/query/format';
+import { AddOrders } from './add-orders';
+import { Charts } from './charts';
+import { Findings } from './findings';
+import { Headline } from './headline';
+
+export function Overview() {
+  const outbox = useOutbox();
+  const status = useStatus();
+  const [queue, setQueue] = useQueryState('queue', parseAsString.withDefault(''));
+  const queues = useQuery(
+    api.queues.list.queryOptions({
+      input: { outbox },
+      enabled: status.data?.readable === true,
+      refetchInterval: queue ? LIVE_MS : 30_000,
+    }),
+  ).data?.items;
+  const names = new Set(['', ...(queues ?? []).map(({ name }) => name), queue]);
+  const options = [...names].map((name) => ({ value: name, label: name || 'All queues' }));
+  const scope = queue && formatTerm('queue', queue);
+
+  return (
+    <Page
+      title="Overview"
+      actions={
+        <>
+          <AddOrders />
+          <Select aria-label="Queue" className="w-40" value={queue} onChange={setQueue} options={options} />
+        </>
+      }
+    >
+      <Loaded query={status}>
+        {(current) => {
+          if (!current.readable) return <Findings findings={current.findings} />;
+          const figures = queue ? queues?.find(({ name }) => name === queue) : current;
+          return (
+            <>
+              <Findings findings={current.findings} />
+              {figures && <Headline outbox={outbox} figures={figures} scope={scope} />}
+              {!figures && queues && <Notice>This outbox has no queue named {queue}.</Notice>}
+              <Charts outbox={outbox} queue={queue || undefined} scope={scope} />
+            </>
+          );
+        }}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,58 @@
+'use client';
+
+import { useMutation } from '@tanstack/react-query';
+import { Keyboard, LogOut } from 'lucide-react';
+import { useTheme } from 'next-themes';
+import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
+import { setZone, useZone } from '@/components/ui/time-zone';
+import { themes, zones } from './preferences';
+import { useSession } from './session';
+
+async function signOut(): Promise<void> {
+  const response = await fetch('/api/auth/sign-out', { method: 'POST' });
+  if (!response.ok) throw new Error((await response.json()).message);
+  window.location.assign('/sign-in');
+}
+
+export function AccountMenu({ onHelp }: { onHelp(): void }) {
+  const { viewer } = useSession();
+  const { theme = 'system', setTheme } = useTheme();
+  const zone = useZone();
+  const leave = useMutation({ mutationFn: signOut });
+  return (
+    <Menu
+      align="start"
+      trigger={
+        <button
+          type="button"
+          title="Account"
+          className="flex items-center gap-2 rounded-md p-1.5 text-left hover:bg-line/60"
+        >
+          <span
+            aria-hidden
+            className="flex size-6 shrink-0 items-center justify-center rounded-full bg-line font-medium text-xs uppercase"
+          >
+            {[...viewer.name][0]}
+          </span>
+          <span className="min-w-0 text-xs">
+            <span className="block truncate font-medium">{viewer.name}</span>
+            <span className="block text-muted">
+              {viewer.role} · {zone === 'utc' ? 'UTC' : 'local time'}
+            </span>
+          </span>
+        </button>
+      }
+    >
+      <MenuChoice label="Theme" value={theme} onChange={setTheme} options={themes} />
+      <MenuSeparator />
+      <MenuChoice label="Times" value={zone} onChange={setZone} options={zones} />
+      <MenuSeparator />
+      <MenuItem onClick={onHelp}>
+        <Keyboard /> Keyboard shortcuts
+      </MenuItem>
+      <MenuItem onClick={() => leave.mutate()}>
+        <LogOut /> Sign out
+      </MenuItem>
+    </Menu>
+  );
+}

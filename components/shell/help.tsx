@@ -1,0 +1,58 @@
+'use client';
+
+import { Dialog } from '@/components/ui/dialog';
+import { Kbd } from '@/components/ui/kbd';
+import { pagesOf } from './pages';
+import { useSession } from './session';
+
+type Shortcut = [does: string, ...keys: string[]];
+
+const anywhere: Shortcut[] = [
+  ['Command palette', '⌘ / Ctrl', 'k'],
+  ['Search messages', '/'],
+  ['This help', '?'],
+];
+
+const inLists: Shortcut[] = [
+  ['Next or previous row', 'j', 'k'],
+  ['Open the row', 'Enter'],
+  ['Select the row', 'x'],
+  ['Select a range', 'Shift', 'click'],
+  ['Step through open messages', '↑', '↓'],
+  ['Close, or clear the selection', 'Esc'],
+];
+
+function Shortcuts({ title, shortcuts }: { title: string; shortcuts: Shortcut[] }) {
+  return (
+    <section>
+      <h3 className="mb-1 font-medium text-muted text-xs">{title}</h3>
+      <dl>
+        {shortcuts.map(([does, ...keys]) => (
+          <div key={does} className="flex h-7 items-center justify-between gap-3">
+            <dt>{does}</dt>
+            <dd className="flex gap-1">
+              {keys.map((key) => (
+                <Kbd key={key}>{key}</Kbd>
+              ))}
+            </dd>
+          </div>
+        ))}
+      </dl>
+    </section>
+  );
+}
+
+export function Help({ onClose }: { onClose(): void }) {
+  const pages = pagesOf(useSession());
+  return (
+    <Dialog wide title="Keyboard shortcuts" onClose={onClose}>
+      <div className="grid gap-x-12 gap-y-5 sm:grid-cols-2">
+        <div className="flex flex-col gap-5">
+          <Shortcuts title="Anywhere" shortcuts={anywhere} />
+          <Shortcuts title="Messages" shortcuts={inLists} />
+        </div>
+        <Shortcuts title="Go to" shortcuts={pages.map(({ title, letter }) => [title, 'g', letter])} />
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,40 @@
+'use client';
+
+import { useEffect, useState } from 'react';
+import { formatDuration } from './format';
+import { formatTime, type TimeStyle, useZone } from './time-zone';
+
+function Relative({ value }: { value: number }) {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1_000);
+    return () => clearInterval(timer);
+  }, []);
+  const seconds = Math.round((now - value) / 1_000);
+  if (Math.abs(seconds) < 2) return 'just now';
+  const largestUnit = formatDuration(Math.abs(seconds) * 1_000)
+    .split(' ', 2)
+    .join(' ');
+  return seconds > 0 ? `${largestUnit} ago` : `in ${largestUnit}`;
+}
+
+interface TimeProps {
+  value: string | number;
+  relative?: boolean;
+  format?: TimeStyle;
+}
+
+/** A moment in the zone that the viewer chose. Hovering gives it in full. */
+export function Time({ value, relative, format }: TimeProps) {
+  const zone = useZone();
+  const date = new Date(value);
+  return (
+    <time
+      dateTime={date.toISOString()}
+      title={formatTime(value, zone, 'exact')}
+      className="whitespace-nowrap tabular-nums"
+    >
+      {relative ? <Relative value={date.getTime()} /> : formatTime(value, zone, format)}
+    </time>
+  );
+}

@@ -1,0 +1,12 @@
+/** @type {import('next').NextConfig} */
+export default {
+  // Lets a build run beside a development server in one checkout.
+  distDir: process.env.OUTDECK_BUILD_DIR ?? '.next',
+  agentRules: false,
+  experimental: { agentUpgrade: false },
+  devIndicators: false,
+  poweredByHeader: false,
+  images: { unoptimized: true },
+  // `tsc` checks the whole project, the console included.
+  typescript: { ignoreBuildErrors: true },
+};
