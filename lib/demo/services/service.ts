@@ -1,6 +1,10 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { appendFileSync, closeSync, openSync } from 'node:fs';
 import { OutdeckError } from '@/lib/domain/errors';
+import { tether } from './tether';
+
+const STOP_DEADLINE_MS = 20_000;
 
 export interface Launch {
   command: string;
@@ -9,11 +13,18 @@ export interface Launch {
   ready: RegExp;
   stopSignal: NodeJS.Signals;
   spawn?: SpawnOptions;
+  /** A folder that the process gets as its open file 3. */
+  inherit?: string | undefined;
+  /** A file that its output is appended to. */
+  log?: string | undefined;
+  /** Gives up a start that is under way. */
+  signal?: AbortSignal | undefined;
 }
 
-/** A child process that can be stopped and started again at the same address. */
+/** A child process that can be stopped and started again at the same address, and never outlives this one. */
 export class Service {
   private child?: ChildProcess;
+  private started?: Promise<void>;
 
   constructor(
     readonly url: string,
@@ -25,31 +36,52 @@ export class Service {
   }
 
   async start(): Promise<this> {
-    if (this.child) return this;
-    const { command, args, ready } = this.launch;
-    const child = spawn(command, args, { ...this.launch.spawn, stdio: ['ignore', 'pipe', 'pipe'] });
-    this.child = child;
-    let output = '';
-    await new Promise<void>((resolve, reject) => {
-      const read = (chunk: Buffer): void => {
-        output = (output + chunk).slice(-4_000);
-        if (ready.test(output)) resolve();
-      };
-      child.stdout?.on('data', read);
-      child.stderr?.on('data', read);
-      child.once('error', reject);
-      child.once('close', () => {
-        this.child = undefined;
-        reject(new OutdeckError('SETUP_FAILED', `${command} did not start:\n${output}`));
-      });
-    });
+    const { signal } = this.launch;
+    signal?.throwIfAborted();
+    if (!this.child) this.started = this.spawn();
+    const giveUp = (): void => void this.stop();
+    signal?.addEventListener('abort', giveUp);
+    await this.started?.finally(() => signal?.removeEventListener('abort', giveUp));
     return this;
   }
 
   async stop(signal: NodeJS.Signals = this.launch.stopSignal): Promise<void> {
-    if (!this.child) return;
-    const closed = once(this.child, 'close');
-    this.child.kill(signal);
-    await closed;
+    const { child } = this;
+    if (!child) return;
+    const closed = once(child, 'close');
+    const deadline = setTimeout(() => child.kill('SIGKILL'), STOP_DEADLINE_MS);
+    child.kill(signal);
+    await closed.finally(() => clearTimeout(deadline));
+  }
+
+  private spawn(): Promise<void> {
+    const { command, args, ready, inherit, log, stopSignal } = this.launch;
+    const inherited = inherit ? [openSync(inherit, 'r')] : [];
+    // In a process group of its own, Ctrl-C does not reach it before those that depend on it have stopped.
+    const child = spawn(command, args, {
+      ...this.launch.spawn,
+      detached: true,
+      stdio: ['ignore', 'pipe', 'pipe', ...inherited],
+    });
+    inherited.forEach(closeSync);
+    tether(child, stopSignal);
+    this.child = child;
+    let output = '';
+    return new Promise((resolve, reject) => {
+      const read = (chunk: Buffer): void => {
+        if (log) appendFileSync(log, chunk);
+        if (ready.test(output + chunk)) resolve();
+        output = (output + chunk).slice(-4_000);
+      };
+      child.stdout?.on('data', read);
+      child.stderr?.on('data', read);
+      child.once('error', (error) => {
+        output += error.message;
+      });
+      child.once('close', () => {
+        this.child = undefined;
+        reject(new OutdeckError('SETUP_FAILED', `${command} did not start:\n${output.trim()}`));
+      });
+    });
   }
 }
