@@ -1,5 +1,7 @@
 import { CommanderError } from 'commander';
 import { describeError, errorStatuses, isOutdeckError } from '@/lib/domain/errors';
+import { explainBadInput } from '@/lib/domain/input-problems';
+import { printable } from './output';
 
 export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4 } as const;
 
@@ -9,13 +11,14 @@ function exitCodeOf(error: unknown): number {
   return errorStatuses[error.code] === 503 ? exitCodes.unavailable : exitCodes.failed;
 }
 
-export function reportFailure(error: unknown): void {
+export function reportFailure(thrown: unknown): void {
+  const error = explainBadInput(thrown);
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
     return;
   }
   const message = describeError(error);
   const code = isOutdeckError(error) ? error.code : 'INTERNAL';
-  console.error(process.argv.includes('--json') ? JSON.stringify({ code, message }) : `error: ${message}`);
+  console.error(process.argv.includes('--json') ? JSON.stringify({ code, message }) : `error: ${printable(message)}`);
   process.exitCode = exitCodeOf(error);
 }

@@ -10,6 +10,8 @@ export interface Outbox {
   /** Payload paths that only admins may see. */
   maskedPaths: readonly string[];
   wakeOn: 'notify' | 'wal' | 'poll';
+  /** Where the demo's supervisor listens, if this is the demo's outbox. A secret. */
+  demo?: string | undefined;
   db: Database;
   redis: QueueServer;
   log: Logger;

@@ -2,25 +2,33 @@ import { OutdeckError } from '@/lib/domain/errors';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { QueueServer } from '@/lib/queue/server';
 import { Database } from '@/lib/store/database';
+import { readConfigFile } from './config-file';
 import { createLogger } from './logger';
-import { outboxSettings } from './settings/outbox';
+import { fleetSettings, outboxSettings } from './settings/outbox';
 import { type Environment, readSettings } from './settings/read';
 
 /** Wires up the configured outboxes. Nothing connects until it is used. */
 export function openFleet(environment: Environment): Fleet {
   const log = createLogger(environment);
-  const settings = readSettings(outboxSettings, environment);
-  const first: Outbox = {
-    name: 'default',
-    environment: settings.OUTDECK_ENVIRONMENT,
-    maskedPaths: settings.OUTDECK_MASK?.split(',').map((path) => path.trim()) ?? [],
-    wakeOn: settings.OUTDECK_WAKE,
-    db: new Database(settings.DATABASE_URL),
-    redis: new QueueServer(settings.REDIS_URL, settings.OUTDECK_PREFIX),
-    log: log.child({ outbox: 'default' }),
-  };
-  const outboxes = [first];
-  const home = settings.OUTDECK_HOME_DATABASE_URL ? new Database(settings.OUTDECK_HOME_DATABASE_URL) : first.db;
+  const settings = readSettings(fleetSettings, environment);
+  const configs = settings.OUTDECK_CONFIG
+    ? readConfigFile(settings.OUTDECK_CONFIG, environment)
+    : [{ name: 'default', ...readSettings(outboxSettings, environment) }];
+  const outboxes = configs.map(
+    (config): Outbox => ({
+      name: config.name,
+      environment: config.OUTDECK_ENVIRONMENT,
+      maskedPaths: config.OUTDECK_MASK ?? [],
+      wakeOn: config.OUTDECK_WAKE,
+      // A config file lists real outboxes, which demo orders must never reach.
+      demo: settings.OUTDECK_CONFIG ? undefined : settings.OUTDECK_DEMO_CONTROL,
+      db: new Database(config.DATABASE_URL),
+      redis: new QueueServer(config.REDIS_URL, config.OUTDECK_PREFIX),
+      log: log.child({ outbox: config.name }),
+    }),
+  );
+  const { OUTDECK_HOME_DATABASE_URL: homeUrl } = settings;
+  const home = homeUrl ? new Database(homeUrl) : (outboxes[0] as Outbox).db;
 
   return {
     outboxes,

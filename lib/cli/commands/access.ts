@@ -1,3 +1,8 @@
 import type { Command } from 'commander';
+import { registerTokens } from './access/tokens';
+import { registerUsers } from './access/users';
 
-export function registerAccess(_program: Command): void {}
+export function registerAccess(program: Command): void {
+  registerUsers(program.command('user').description('manage the people who may sign in'));
+  registerTokens(program.command('token').description('manage API tokens'));
+}

@@ -3,19 +3,33 @@ import { describeError } from '@/lib/domain/errors';
 import { parseRedisUrl } from '@/lib/queue/redis-url';
 import { describeDatabase } from '@/lib/store/connection';
 
+/** Such a character ends the URL's authority early, and part of the password would be taken for the host. */
+const UNENCODED_PASSWORD = /^[^/]*\/\/[^/?#@[]*:(?!\d*\/[^?@]*\?|\d+,)[^@]*[/?#][^@]*@/;
+
 function readableBy(parse: (url: string) => unknown): (url: string, context: z.RefinementCtx) => void {
   return (url, context) => {
+    if (UNENCODED_PASSWORD.test(url))
+      return context.addIssue('its password has a /, ? or # in it, which a URL writes as %2F, %3F and %23');
     try {
       parse(url);
     } catch (error) {
-      context.addIssue(describeError(error));
+      const reason = describeError(error);
+      context.addIssue(
+        /^Invalid URL|^URI/.test(reason)
+          ? 'it cannot be read as a URL. In a password, write # as %23 and % as %25'
+          : reason,
+      );
     }
   };
 }
 
 const databaseUrl = z
   .string()
-  .regex(/^postgres(ql)?:\/\//i, { error: 'it must start with postgresql://', abort: true })
+  .refine((url) => !/^prisma(\+postgres)?:/i.test(url), {
+    error: 'Prisma Accelerate speaks HTTP, and Outdeck needs the direct postgresql:// URL',
+    abort: true,
+  })
+  .regex(/^postgres(ql)?:\/\//i, { error: 'must start with postgresql://', abort: true })
   .superRefine(readableBy(describeDatabase));
 
 export const outboxSettings = z.object({
@@ -27,14 +41,26 @@ export const outboxSettings = z.object({
     .describe('The Redis that BullMQ uses, such as redis://localhost:6379.'),
   OUTDECK_PREFIX: z.string().default('bull').describe("BullMQ's key prefix."),
   OUTDECK_ENVIRONMENT: z.string().max(30).optional().describe('A label such as production, shown as a badge.'),
-  OUTDECK_MASK: z.string().optional().describe('Payload paths that only admins see, such as card.number,*.email.'),
+  OUTDECK_MASK: z
+    .string()
+    .transform((paths) => paths.split(',').flatMap((path) => path.trim() || []))
+    .optional()
+    .describe('Payload paths that only admins see, such as card.number,*.email.'),
   OUTDECK_WAKE: z
     .string()
     .toLowerCase()
     .pipe(z.enum(['notify', 'wal', 'poll']))
     .default('notify')
     .describe('How the worker learns of new rows: notify, wal or poll.'),
+});
+
+export const fleetSettings = z.object({
+  OUTDECK_CONFIG: z
+    .string()
+    .optional()
+    .describe('The path of a YAML or JSON file that lists several outboxes. It replaces DATABASE_URL and REDIS_URL.'),
   OUTDECK_HOME_DATABASE_URL: databaseUrl
     .optional()
     .describe("The database for people, tokens and alert state. By default, the first outbox's."),
+  OUTDECK_DEMO_CONTROL: z.string().optional().describe('Set by the demo for its own processes: where it takes orders.'),
 });

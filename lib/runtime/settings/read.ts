@@ -1,19 +1,33 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
+import { complaintOf } from '@/lib/domain/input-problems';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** Validates one group of settings. A blank value counts as unset, and spaces around a value are dropped. */
+/** A blank value counts as unset. Spaces are dropped, and so are the quotes that `docker run --env-file` leaves on. */
+export function settingValue(environment: Environment, name: string): string | undefined {
+  return environment[name]?.trim().replace(/^(["'])(.*)\1$/s, '$2') || undefined;
+}
+
+/** Names a setting and what is wrong with it, then says what it is for. The value may be a secret and is left out. */
+export function settingProblem(
+  name: string,
+  issue: z.core.$ZodIssue | undefined,
+  shape: z.ZodType | undefined,
+): string {
+  const complaint = issue && complaintOf(issue).replace(/\.$/, '');
+  const problem = complaint ? `is not valid: ${complaint.replace(/^(?=must|cannot|is |has )/, 'it ')}` : 'is not set';
+  return `${name} ${problem}. ${shape?.description ?? ''}`.trimEnd();
+}
+
+/** Validates one group of settings. */
 export function readSettings<Shape extends z.ZodObject>(shape: Shape, environment: Environment): z.output<Shape> {
-  const given = Object.fromEntries(
-    Object.keys(shape.shape).map((name) => [name, environment[name]?.trim() || undefined]),
-  );
+  const given = Object.fromEntries(Object.keys(shape.shape).map((name) => [name, settingValue(environment, name)]));
   const result = shape.safeParse(given);
   if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) => {
-    const name = String(path[0]);
-    const advice = z.globalRegistry.get(shape.shape[name])?.description ?? '';
-    return `${name} ${given[name] === undefined ? 'is not set' : `is not valid: ${message}`}. ${advice}`;
+  const problems = result.error.issues.map((issue) => {
+    const name = String(issue.path[0]);
+    return settingProblem(name, given[name] === undefined ? undefined : issue, shape.shape[name]);
   });
   throw new OutdeckError('BAD_SETTING', `${problems.join('\n')}\nSettings come from the environment or from .env.`);
 }

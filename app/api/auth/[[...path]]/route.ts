@@ -1,0 +1,6 @@
+import { routeHandler } from '@/lib/api/route-handler';
+import { serveSignIn } from '@/lib/api/sign-in';
+
+const handler = routeHandler(serveSignIn);
+
+export { handler as GET, handler as POST, handler as PUT, handler as PATCH, handler as DELETE };

@@ -1,0 +1,6 @@
+import { serveRpc } from '@/lib/api/operations';
+import { routeHandler } from '@/lib/api/route-handler';
+
+const handler = routeHandler(serveRpc);
+
+export { handler as GET, handler as POST, handler as PUT, handler as PATCH, handler as DELETE };

@@ -1,0 +1,6 @@
+import { serveApi } from '@/lib/api/operations';
+import { routeHandler } from '@/lib/api/route-handler';
+
+const handler = routeHandler(serveApi);
+
+export { handler as GET, handler as POST, handler as PUT, handler as PATCH, handler as DELETE };

@@ -1,0 +1,3 @@
+export { Setup as default } from '@/components/sign-in/setup';
+
+export const metadata = { title: 'Set up' };

@@ -1,0 +1,24 @@
+import type { ReactNode } from 'react';
+import { Logo } from '@/components/shell/logo';
+
+interface DoorProps {
+  title: string;
+  description?: ReactNode;
+  footer?: ReactNode;
+  children?: ReactNode;
+}
+
+/** The frame of the pages outside the console. */
+export function Door({ title, description, footer, children }: DoorProps) {
+  return (
+    <main className="mx-auto flex min-h-dvh w-full max-w-sm flex-col gap-6 px-4 pt-[16dvh] pb-10">
+      <header className="flex flex-col items-center gap-1 text-center">
+        <Logo className="mb-3 size-10" />
+        <h1 className="font-semibold text-lg/8 tracking-tight">{title}</h1>
+        {description && <p className="text-balance text-muted">{description}</p>}
+      </header>
+      {children && <div className="flex flex-col gap-4 rounded-xl border bg-surface p-6 shadow-xs">{children}</div>}
+      {footer && <p className="text-balance text-center text-muted text-xs/5">{footer}</p>}
+    </main>
+  );
+}

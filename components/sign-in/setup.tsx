@@ -1,0 +1,21 @@
+'use client';
+
+import { Door } from './door';
+import { knock, secretInUrl } from './knock';
+import { EmailField, type FormValues, NewPasswordField, SecretForm } from './secret-form';
+
+async function becomeAdmin(values: FormValues): Promise<void> {
+  await knock('setup', { ...values, secret: secretInUrl() });
+  window.location.replace('/');
+}
+
+export function Setup() {
+  return (
+    <Door title="Set up Outdeck" description="You will be the first admin, and can add everyone else.">
+      <SecretForm action="Create admin" send={becomeAdmin}>
+        <EmailField />
+        <NewPasswordField label="Password" />
+      </SecretForm>
+    </Door>
+  );
+}

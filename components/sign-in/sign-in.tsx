@@ -1,0 +1,69 @@
+'use client';
+
+import { useMutation } from '@tanstack/react-query';
+import { KeyRound } from 'lucide-react';
+import { errorMessage } from '@/components/api/error-message';
+import { Button } from '@/components/ui/button';
+import { Code } from '@/components/ui/code';
+import { Field } from '@/components/ui/field';
+import { Input } from '@/components/ui/input';
+import { Notice } from '@/components/ui/notice';
+import { Door } from './door';
+import { knock } from './knock';
+import { EmailField, SecretForm } from './secret-form';
+
+const unverified = 'Your identity provider has not verified your e-mail address, so it cannot sign you in.';
+
+/** By the code that single sign-on comes back with. The URL's own words are never shown: anyone can write them. */
+const refusals = new Map([
+  ['signup_disabled', 'You have no access to this console. Ask an admin to add your e-mail address.'],
+  ['account_not_linked', unverified],
+  ['email_not_verified', unverified],
+  ['access_denied', 'The identity provider refused the sign-in, or it was cancelled.'],
+]);
+
+function SingleSignOn({ next, refusal }: { next: string; refusal: string | undefined }) {
+  const start = useMutation({
+    mutationFn: () => knock('sso', { next }),
+    onSuccess: ({ url }) => window.location.assign(url ?? '/'),
+    meta: { inlineError: true },
+  });
+  const refused = refusal && (refusals.get(refusal) ?? 'Single sign-on did not finish. Try again, or tell an admin.');
+  const problem = start.error ? errorMessage(start.error) : refused;
+  return (
+    <>
+      <Button onClick={() => start.mutate()} busy={start.isPending}>
+        <KeyRound /> Continue with single sign-on
+      </Button>
+      {problem && <Notice tone="danger">{problem}</Notice>}
+      <div className="flex items-center gap-3 text-muted text-xs before:flex-1 before:border-t after:flex-1 after:border-t">
+        or
+      </div>
+    </>
+  );
+}
+
+export function SignIn({ next, sso, refusal }: { next: string; sso: boolean; refusal: string | undefined }) {
+  return (
+    <Door
+      title="Sign in to Outdeck"
+      footer={
+        <>
+          No password, or forgot it? Ask an admin for a sign-in link, or run{' '}
+          <Code>outdeck&nbsp;user&nbsp;link&nbsp;EMAIL</Code>
+        </>
+      }
+    >
+      {sso && <SingleSignOn next={next} refusal={refusal} />}
+      <SecretForm
+        action="Sign in"
+        send={(values) => knock('password', values).then(() => window.location.replace(next))}
+      >
+        <EmailField />
+        <Field label="Password">
+          <Input name="password" type="password" autoComplete="current-password" required />
+        </Field>
+      </SecretForm>
+    </Door>
+  );
+}

@@ -1,0 +1,38 @@
+import { ORPCError } from '@orpc/server';
+import type { Logger } from 'pino';
+import { errorStatuses, isOutdeckError } from '@/lib/domain/errors';
+import { explainBadInput } from '@/lib/domain/input-problems';
+
+type Detail = Readonly<Record<string, unknown>> | undefined;
+
+/** The body of every error of the HTTP API. */
+export interface ErrorBody {
+  code: string;
+  message: string;
+  detail?: Detail;
+}
+
+/** Any failure as a status, a code and a sentence. What was not foreseen goes to the log, not to the caller. */
+export function toApiError(thrown: unknown, log: Logger): ORPCError<string, Detail> {
+  const error = explainBadInput(thrown);
+  if (isOutdeckError(error))
+    return new ORPCError(error.code, { status: errorStatuses[error.code], message: error.message, data: error.detail });
+  log.error({ err: error }, 'a request failed');
+  return new ORPCError('INTERNAL', { status: 500, message: "Something went wrong. The web server's log says what." });
+}
+
+export function errorBody({ code, message, data }: ORPCError<string, unknown>): ErrorBody {
+  return { code, message, detail: data as Detail };
+}
+
+/** The headers that HTTP prescribes for an error's status. */
+export function errorHeaders(status: number, detail: Detail): Record<string, string> {
+  if (status === 401) return { 'www-authenticate': 'Bearer' };
+  if (Array.isArray(detail?.allow)) return { allow: detail.allow.join(', ') };
+  return detail?.retryAfterSeconds ? { 'retry-after': String(detail.retryAfterSeconds) } : {};
+}
+
+export function errorResponse(thrown: unknown, log: Logger): Response {
+  const error = toApiError(thrown, log);
+  return Response.json(errorBody(error), { status: error.status, headers: errorHeaders(error.status, error.data) });
+}

@@ -1,0 +1,72 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import next from 'next';
+import { describeError, OutdeckError } from '@/lib/domain/errors';
+import type { WebSettings } from '@/lib/runtime/settings/web';
+
+const STOP_DEADLINE_MS = 5_000;
+
+/** On every response. Pages replace the policy with their own, in proxy.ts. */
+const SECURITY_HEADERS = new Map([
+  ['content-security-policy', "default-src 'none'; frame-ancestors 'none'"],
+  ['cross-origin-opener-policy', 'same-origin'],
+  ['cross-origin-resource-policy', 'same-origin'],
+  ['referrer-policy', 'same-origin'],
+  ['x-content-type-options', 'nosniff'],
+  ['x-frame-options', 'DENY'],
+  // Browsers heed this only over HTTPS.
+  ['strict-transport-security', 'max-age=15552000'],
+]);
+
+/** Next.js passes on whatever X-Forwarded-For a client sends. Its last entry must be one that we saw ourselves. */
+function stampAddress(settings: WebSettings, request: IncomingMessage): void {
+  const claimed = settings.OUTDECK_TRUSTED_PROXIES && request.headers['x-forwarded-for'];
+  request.headers['x-forwarded-for'] = [claimed, request.socket.remoteAddress].filter(Boolean).join(', ');
+}
+
+async function listen(server: Server, { HOST, PORT }: WebSettings): Promise<void> {
+  await once(server.listen(PORT, HOST), 'listening').catch((error: NodeJS.ErrnoException) => {
+    const problems: Record<string, string> = {
+      EADDRINUSE: `Port ${PORT} is taken. Stop the program that uses it, or set PORT to another.`,
+      EACCES: `This user may not listen on port ${PORT}. Set PORT to 1024 or above.`,
+    };
+    const other = `Cannot listen on ${HOST}: ${describeError(error)}. Set HOST to an address of this machine, or to 0.0.0.0.`;
+    throw new OutdeckError('BAD_SETTING', problems[error.code ?? ''] ?? other);
+  });
+}
+
+export interface WebServer {
+  /** Lets requests under way finish, up to a deadline. */
+  stop(): Promise<void>;
+}
+
+/** Serves the production build in `directory`. Its pages use the runtime that this process opened. */
+export async function startWebServer(settings: WebSettings, directory: string): Promise<WebServer> {
+  const server = createServer();
+  // Next.js would put its WebSocket handler on the first server it meets, and only development needs one.
+  const app = next({ dir: directory, hostname: settings.HOST, port: settings.PORT, httpServer: createServer() });
+  await app.prepare().catch((error: unknown) => {
+    throw new OutdeckError(
+      'SETUP_FAILED',
+      `The console cannot start. In a checkout, run: npm run build\n${describeError(error)}`,
+    );
+  });
+  const handle = app.getRequestHandler();
+  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
+    stampAddress(settings, request);
+    response.setHeaders(SECURITY_HEADERS);
+    handle(request, response).catch(() => response.destroy());
+  });
+  // Longer than the 60 s after which load balancers drop an idle connection, so that they close it first.
+  server.keepAliveTimeout = 65_000;
+  await listen(server, settings);
+
+  return {
+    async stop() {
+      const deadline = setTimeout(() => server.closeAllConnections(), STOP_DEADLINE_MS);
+      await once(server.close(), 'close');
+      clearTimeout(deadline);
+      await app.close();
+    },
+  };
+}

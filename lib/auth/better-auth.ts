@@ -1,0 +1,97 @@
+import { createHash } from 'node:crypto';
+import { type BetterAuthPlugin, betterAuth } from 'better-auth';
+import { prismaAdapter } from 'better-auth/adapters/prisma';
+import { APIError, createAuthEndpoint } from 'better-auth/api';
+import { setSessionCookie } from 'better-auth/cookies';
+import { genericOAuth } from 'better-auth/plugins/generic-oauth';
+import { z } from 'zod';
+import { consoleUrl, type WebSettings } from '@/lib/runtime/settings/web';
+import type { WebRuntime } from '@/lib/runtime/web';
+import { noteSignIn } from '@/lib/store/access/people';
+import { isHttps } from './request';
+
+export const SSO_PROVIDER = 'oidc';
+
+/** Signs in a person whom a one-time link vouches for. No URL leads to it. */
+const linkSessions = {
+  id: 'link-sessions',
+  endpoints: {
+    startSession: createAuthEndpoint.serverOnly(
+      { method: 'POST', body: z.object({ personId: z.string() }) },
+      async (endpoint) => {
+        const user = await endpoint.context.internalAdapter.findUserById(endpoint.body.personId);
+        if (!user) throw new APIError('UNAUTHORIZED');
+        const session = await endpoint.context.internalAdapter.createSession(user.id);
+        await setSessionCookie(endpoint, { session, user });
+      },
+    ),
+  },
+} satisfies BetterAuthPlugin;
+
+function singleSignOn(settings: WebSettings): ReturnType<typeof genericOAuth> {
+  const { OUTDECK_OIDC_ISSUER: issuer, OUTDECK_OIDC_CLIENT_ID: clientId, OUTDECK_OIDC_CLIENT_SECRET } = settings;
+  if (!issuer || !clientId) return genericOAuth({ config: [] });
+  return genericOAuth({
+    config: [
+      {
+        providerId: SSO_PROVIDER,
+        discoveryUrl: `${issuer.replace(/\/(\.well-known\/openid-configuration)?$/, '')}/.well-known/openid-configuration`,
+        clientId,
+        clientSecret: OUTDECK_OIDC_CLIENT_SECRET,
+        scopes: ['openid', 'email'],
+        requireIdTokenVerification: true,
+        disableSignUp: true,
+      },
+    ],
+  });
+}
+
+async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { secure: boolean; sso: boolean }) {
+  // Browsers share cookies between the ports of a host, so each installation names its own.
+  const installation = createHash('sha256').update(`cookie:${settings.OUTDECK_SECRET}`).digest('hex').slice(0, 6);
+  return betterAuth({
+    baseURL: consoleUrl(settings),
+    secret: settings.OUTDECK_SECRET,
+    database: prismaAdapter(await fleet.home.prisma(), { provider: 'postgresql' }),
+    telemetry: { enabled: false },
+    // Attempts are throttled in lib/operations/people/throttle.ts, per account as well as per address.
+    rateLimit: { enabled: false },
+    emailAndPassword: { enabled: true, disableSignUp: true },
+    user: {
+      modelName: 'person',
+      additionalFields: { role: { type: 'string', input: false } },
+      validateUserInfo: ({ user }) => (user.emailVerified ? undefined : { error: 'email_not_verified' }),
+    },
+    account: { encryptOAuthTokens: true, updateAccountOnSignIn: false },
+    session: { expiresIn: Math.round(settings.OUTDECK_SESSION_LENGTH / 1000), disableSessionRefresh: true },
+    databaseHooks: { session: { create: { after: ({ userId }) => noteSignIn(fleet.home, userId) } } },
+    onAPIError: { errorURL: '/sign-in' },
+    logger: {
+      level: 'error',
+      log: (_level, message, cause) => fleet.log.debug({ err: cause }, `sign-in: ${message}`),
+    },
+    advanced: {
+      useSecureCookies: secure,
+      cookiePrefix: `outdeck-${installation}`,
+      ipAddress: { trustedProxies: settings.OUTDECK_TRUSTED_PROXIES },
+    },
+    plugins: sso ? [linkSessions, singleSignOn(settings)] : [linkSessions],
+  });
+}
+
+export type Auth = Awaited<ReturnType<typeof createAuth>>;
+
+const instances = new WeakMap<WebRuntime, Record<string, Promise<Auth>>>();
+
+/**
+ * better-auth fixes a cookie's `Secure` flag when it starts, so each protocol has its instance. Single sign-on has
+ * its own too, because starting waits for the identity provider, whose outage must not stop other sign-ins.
+ */
+export function authFor(runtime: WebRuntime, headers: Headers, { sso = false } = {}): Promise<Auth> {
+  const secure = isHttps(runtime.settings, headers);
+  const made = instances.get(runtime) ?? {};
+  const key = `${secure} ${sso}`;
+  made[key] ??= createAuth(runtime, { secure, sso });
+  instances.set(runtime, made);
+  return made[key];
+}

@@ -1,0 +1,29 @@
+import { emailShape } from '@/lib/domain/access';
+import type { Role } from '@/lib/domain/actors';
+import { OutdeckError } from '@/lib/domain/errors';
+import { countAdmins, findPerson, type Person } from '@/lib/store/access/people';
+import type { Queryable } from '@/lib/store/database';
+import { operation } from '../operation';
+import { requireCurrentSchema } from '../schema/require';
+
+export const personInput = { email: emailShape.describe("The person's e-mail address") };
+
+/** An operation on the home database, which arrives as `context.home`. */
+export function homeOperation(role: Role) {
+  return operation(role).use(async ({ context: { fleet }, next }) => {
+    await requireCurrentSchema(fleet.home);
+    return next({ context: { home: fleet.home } });
+  });
+}
+
+export async function requirePerson(db: Queryable, email: string): Promise<Person> {
+  const person = await findPerson(db, email);
+  if (person) return person;
+  throw new OutdeckError('NOT_FOUND', `Nobody has the address ${email}. Add them with: outdeck user create ${email}`);
+}
+
+/** Call within `changePeople`, before a person stops being what they are. */
+export async function keepAnAdmin(db: Queryable, leaving: Person): Promise<void> {
+  if (leaving.role !== 'admin' || (await countAdmins(db)) > 1) return;
+  throw new OutdeckError('CONFLICT', `${leaving.email} is the last admin. Make someone else an admin first.`);
+}

@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { OutdeckError } from '@/lib/domain/errors';
+import type { Environment } from './settings/read';
+
+/** Reads a file of settings as Windows may have saved it: Notepad adds a byte order mark, PowerShell writes UTF-16. */
+export function readTextFile(path: string): string {
+  const bytes = readFileSync(path);
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  const text = new TextDecoder(encoding).decode(bytes);
+  if (!text.includes('\0')) return text;
+  throw new OutdeckError('BAD_SETTING', `${path} is not UTF-8 text: it may be UTF-16. Save it again as UTF-8.`);
+}
+
+/** Puts each `${NAME}`'s value in its place. One that stands for a URL's password is percent-encoded. */
+export function fillVariables(text: string, lookUp: (name: string) => Environment[string]): string {
+  return text.replace(/\$\{(\w+)\}/g, (reference, name: string, at: number) => {
+    const value = lookUp(name);
+    if (value === undefined) return reference;
+    const isPassword = text[at - 1] === ':' && text[at + reference.length] === '@';
+    return isPassword ? encodeURIComponent(value) : value;
+  });
+}
