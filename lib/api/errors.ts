@@ -1,15 +1,19 @@
 import { ORPCError } from '@orpc/server';
 import type { Logger } from 'pino';
-import { errorStatuses, isOutdeckError } from '@/lib/domain/errors';
+import { errorStatuses, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { explainBadInput } from '@/lib/domain/input-problems';
 
 type Detail = Readonly<Record<string, unknown>> | undefined;
 
 /** The body of every error of the HTTP API. */
-export interface ErrorBody {
+interface ErrorBody {
   code: string;
   message: string;
   detail?: Detail;
+}
+
+export function noSuchPath(): OutdeckError {
+  return new OutdeckError('NOT_FOUND', 'There is no such path. /api/v1/openapi.json lists them all.');
 }
 
 /** Any failure as a status, a code and a sentence. What was not foreseen goes to the log, not to the caller. */

@@ -8,7 +8,7 @@ import { refuseCrossSite } from '@/lib/auth/request';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
 import type { WebRuntime } from '@/lib/runtime/web';
-import { errorBody, errorHeaders, toApiError } from './errors';
+import { errorBody, errorHeaders, noSuchPath, toApiError } from './errors';
 import { MAX_BODY_BYTES, MAX_PAYLOAD_BODY_BYTES, readJsonBody, refuseDeepQuery } from './limits';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'];
@@ -41,7 +41,7 @@ async function findProcedure(matcher: StandardMatcher, method: string, path: HTT
   const allow = METHODS.filter((_, index) => others[index]);
   if (allow.length > 0)
     throw new OutdeckError('METHOD_NOT_ALLOWED', `This path takes ${allow.join(' or ')}, not ${method}.`, { allow });
-  throw new OutdeckError('NOT_FOUND', 'There is no such path. /api/v1/openapi.json lists them all.');
+  throw noSuchPath();
 }
 
 /** A mistyped `dryRun` that was ignored would make a rehearsal the real thing. */

@@ -1,0 +1,3 @@
+export { Password as default } from '@/components/access/password';
+
+export const metadata = { title: 'Password' };
