@@ -21,6 +21,7 @@ const ADVICE: ReadonlyArray<readonly [RegExp, string]> = [
   [/certificate/, 'If a private authority signed it, add ssl_ca_certs=FILE to REDIS_URL.'],
   [/^MOVED/, 'It is a cluster: start REDIS_URL with redis+cluster://.'],
   [/cluster support disabled/, 'It is not a cluster: start REDIS_URL with redis://.'],
+  [/ECONNRESET|EPIPE|is closed/, 'It hung up. If it wants TLS or a client certificate, use rediss:// or ssl_certfile.'],
   [/^READONLY/, 'It is a replica: point REDIS_URL at the primary.'],
 ];
 

@@ -1,0 +1,103 @@
+import { expect, test } from 'vitest';
+import { numbers, testScene } from './scene';
+
+const EMIT = `SELECT outdeck.enqueue('orders', json_build_object('n', $1::integer), $2)`;
+
+test('a lower id that commits late is delivered, and an id that rolls back stalls nothing', async () => {
+  const { begin, sql, enqueueMany, worker, waiting, untilSent, count } = await testScene();
+  const [late, abandoned] = [await begin(), await begin()];
+  await late.query(EMIT, [0, 'late']);
+  await abandoned.query(EMIT, [-1, 'abandoned']);
+  worker();
+  for (const from of [1, 1_501]) {
+    await enqueueMany('orders', 1_500, { keys: 5, from });
+    await untilSent(from + 1_499);
+  }
+
+  await abandoned.query('ROLLBACK');
+  await sql(EMIT, [3_001, 'abandoned']);
+  await untilSent(3_001);
+  await late.query('COMMIT');
+
+  await untilSent(3_002);
+  expect(await waiting('orders')).toEqual([...numbers(1, 3_001), 0]);
+  expect(await count('messages')).toBe(3_002);
+});
+
+test('with statistics that say the outbox is empty, a claim of 100 takes exactly 100', async () => {
+  const { sql, enqueueMany, json, waiting } = await testScene();
+  await sql('ALTER TABLE outdeck.ready SET (autovacuum_enabled = false); ANALYZE');
+  await enqueueMany('orders', 5_000, { keys: 7 });
+
+  expect(await json('drain', '--limit', '100')).toMatchObject({ sent: 100 });
+  expect(await waiting('orders')).toEqual(numbers(1, 100));
+});
+
+test("a scheduled message joins the end of its key's order when it becomes due", async () => {
+  const { enqueue, sql, json, waiting } = await testScene();
+  await enqueue('orders', { n: 2 }, { key: 'a', sendAt: new Date(Date.now() + 3_600_000) });
+  await enqueue('orders', { n: 1 }, { key: 'a' });
+  await sql('UPDATE outdeck.held SET until = clock_timestamp()');
+  await enqueue('orders', { n: 3 }, { key: 'a' });
+
+  await json('drain');
+
+  expect(await waiting('orders')).toEqual([1, 2, 3]);
+});
+
+/** A route that refuses payloads over 100 bytes, and a way to use up their retries without waiting. */
+async function withSizeLimit() {
+  const scene = await testScene();
+  await scene.json('route', 'set', 'orders', 'orders', '--max-bytes', '100');
+  const exhaustRetries = () =>
+    expect
+      .poll(async () => {
+        await scene.sql(`UPDATE outdeck.held SET until = now() WHERE hold = 'retrying'`);
+        return scene.count(`held WHERE hold = 'retrying'`).then(async (held) => held + (await scene.count('ready')));
+      })
+      .toBe(0);
+  return { ...scene, exhaustRetries };
+}
+const oversized = (n) => ({ n, padding: 'x'.repeat(200) });
+
+test("a key's failing message holds up only that key, and a retry or a purge releases the rest in order", async () => {
+  const { enqueue, worker, json, waiting, untilSent, exhaustRetries } = await withSizeLimit();
+  await enqueue('orders', oversized(10), { key: 'retried' });
+  const purged = await enqueue('orders', oversized(20), { key: 'purged' });
+  for (const n of [1, 2]) {
+    await enqueue('orders', { n: 10 + n }, { key: 'retried' });
+    await enqueue('orders', { n: 20 + n }, { key: 'purged' });
+    await enqueue('orders', { n }, { key: 'healthy' });
+  }
+  await enqueue('mail', { n: 1 }, { key: 'retried' });
+  worker();
+  await untilSent(3);
+  await exhaustRetries();
+  await enqueue('orders', { n: 13 }, { key: 'retried' });
+  await expect.poll(() => json('status')).toMatchObject({ sent: 3, stuck: 7 });
+  expect([await waiting('orders'), await waiting('mail')]).toEqual([[1, 2], [1]]);
+
+  await json('purge', '--query', purged, '--reason', 'too large', '--yes');
+  await untilSent(5);
+  await json('route', 'set', 'orders', 'orders', '--max-bytes', '1000');
+  await json('retry', '--query', 'cause:failed', '--yes');
+
+  await expect.poll(() => waiting('orders')).toEqual([1, 2, 21, 22, 10, 11, 12, 13]);
+});
+
+test('1,000 bad messages ahead, and one in every 100 after them, do not delay the good', async () => {
+  const { sql, json, worker, waiting, count, exhaustRetries } = await withSizeLimit();
+  const bad = (n) => n <= 1_000 || n % 100 === 0;
+  await sql(
+    `SELECT outdeck.enqueue('orders', json_build_object('n', n, 'padding', repeat('x', 200 * (n = ANY ($1))::integer)), 'k' || n)
+     FROM generate_series(1, 2000) n`,
+    [numbers(1, 2_000).filter(bad)],
+  );
+
+  expect(await json('drain')).toMatchObject({ sent: 990 });
+  expect(await waiting('orders')).toEqual(numbers(1, 2_000).filter((n) => !bad(n)));
+
+  worker();
+  await exhaustRetries();
+  await expect.poll(() => count(`held WHERE hold = 'failed' AND attempts > 0 AND error LIKE '%bytes%'`)).toBe(1_010);
+});

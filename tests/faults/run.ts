@@ -1,0 +1,53 @@
+import { randomInt } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { bundle } from '../../scripts/bundle.js';
+import { faultRun } from './run/fault-run';
+
+function count(text) {
+  const value = Number(text.replace(/[_,]/g, ''));
+  if (!Number.isSafeInteger(value) || value < 1) throw new InvalidArgumentError('Give a whole number above 0.');
+  return value;
+}
+
+const plan = new Command('npm run faults --')
+  .description('Relays events through three workers under faults, on private servers, and checks what arrived.')
+  .option('--events <count>', 'events to commit, at least', count, 1_000_000)
+  .option('--faults <count>', 'faults to inject', count, 200)
+  .option('--seed <number>', 'fixes the faults and the traffic (default: random)', count)
+  .option('--loss', 'also flush Redis and roll it back; duplicates are then counted, not refused')
+  .parse()
+  .opts();
+plan.seed ??= randomInt(1, 1_000_000);
+
+const folder = join(import.meta.dirname, '../../.outdeck');
+const build = join(folder, `faults-build-${process.pid}`);
+await bundle(build);
+const logFile = createWriteStream(join(folder, `faults-${plan.seed}.log`));
+const interrupted = new AbortController();
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
+console.error(`Seed ${plan.seed}. The faults and the workers' output go to ${logFile.path}`);
+
+const report = await faultRun({
+  ...plan,
+  cli: join(build, 'outdeck.js'),
+  longFreezes: 0.2,
+  signal: interrupted.signal,
+  log: (line) => logFile.write(`${new Date().toISOString()} ${line}\n`),
+  progress({ faults, committed, received }) {
+    if (faults % 10 === 0) console.error(`${faults} faults, ${committed} events committed, ${received} jobs received`);
+  },
+}).finally(() => rm(build, { recursive: true }));
+
+const forbidden = [
+  'lost',
+  'invented',
+  'attemptsSpent',
+  ...(plan.loss ? [] : ['duplicated', 'outOfOrder', 'incidents']),
+];
+const passed = report.atRest && report.crashes.length === 0 && forbidden.every((name) => report[name] === 0);
+const examples = report.examples.filter(({ kind }) => forbidden.includes(kind));
+console.log(JSON.stringify({ passed, ...report, examples }, undefined, 2));
+process.exitCode = passed ? 0 : 1;
