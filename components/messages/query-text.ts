@@ -1,6 +1,7 @@
 import { formatTerm } from '@/lib/domain/query/format';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import { type Term, termsOn } from '@/lib/domain/query/terms';
+import { momentAt } from '@/lib/domain/query/times';
 
 /** The query's text is the one source of the view. Tabs, facets and the time range read it and rewrite it here. */
 
@@ -41,4 +42,20 @@ export function periodOf(q: string): string {
 export function periodTerms(from: number, to: number): string {
   const spell = (time: number): string => new Date(time).toISOString().replace('.000Z', 'Z');
   return `after:${spell(from)} before:${spell(to)}`;
+}
+
+export interface QueryProps {
+  q: string;
+  onSearch(q: string): void;
+}
+
+/** The query's period as two times. An open start is an hour before the end, and an open end is now. */
+export function periodBounds(q: string): [from: Date, to: Date] {
+  const now = new Date();
+  const [from, to = now] = (['after', 'before'] as const).map((field) =>
+    asserted(q, [field])
+      .map(({ moment }) => momentAt(moment, now))
+      .at(0),
+  );
+  return [from ?? momentAt({ agoMs: 3_600_000 }, to), to];
 }

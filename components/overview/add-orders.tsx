@@ -6,7 +6,7 @@ import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { useCan, useSession } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
-import { plural } from '@/components/ui/format';
+import { plural } from '@/lib/domain/format';
 
 const ORDERS = 25;
 

@@ -1,5 +1,5 @@
-import { formatCompact, formatDuration } from '@/components/ui/format';
 import type { ChartPoint } from '@/lib/domain/charts';
+import { formatCompact, formatDuration } from '@/lib/domain/format';
 
 export interface ChartSpec {
   title: string;

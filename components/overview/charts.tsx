@@ -6,11 +6,11 @@ import { useRouter } from 'next/navigation';
 import { parseAsStringLiteral, useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
 import { periodTerms } from '@/components/messages/query-text';
-import { outboxPath } from '@/components/shell/links';
 import { Section } from '@/components/ui/page';
 import { Segmented } from '@/components/ui/segmented';
 import { Loaded, Loading } from '@/components/ui/states';
 import { chartRangeNames, chartRanges } from '@/lib/domain/charts';
+import { outboxPath } from '@/lib/domain/links';
 import { type ChartSpec, chartSpecs } from './chart-specs';
 
 const Plot = dynamic(() => import('./plot'), { ssr: false });

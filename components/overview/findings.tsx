@@ -7,8 +7,8 @@ import { useState } from 'react';
 import { Button, ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { CopyButton } from '@/components/ui/copy-button';
-import { plural } from '@/components/ui/format';
 import { type Finding, findingId } from '@/lib/domain/findings';
+import { plural } from '@/lib/domain/format';
 
 const SHOWN_AT_FIRST = 3;
 

@@ -1,7 +1,7 @@
-import { outboxPath } from '@/components/shell/links';
-import { formatCompact, formatCount, formatDuration } from '@/components/ui/format';
 import { Stat, Stats } from '@/components/ui/stats';
+import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
 import type { Figures } from '@/lib/domain/health';
+import { outboxPath } from '@/lib/domain/links';
 import { causes } from '@/lib/domain/states';
 
 function Counted({ count, estimated }: { count: number; estimated: boolean }) {

@@ -1,7 +1,8 @@
 'use client';
 
 import { useMutation } from '@tanstack/react-query';
-import { Keyboard, LogOut } from 'lucide-react';
+import { Keyboard, LockKeyhole, LogOut } from 'lucide-react';
+import Link from 'next/link';
 import { useTheme } from 'next-themes';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { setZone, useZone } from '@/components/ui/time-zone';
@@ -49,6 +50,9 @@ export function AccountMenu({ onHelp }: { onHelp(): void }) {
       <MenuSeparator />
       <MenuItem onClick={onHelp}>
         <Keyboard /> Keyboard shortcuts
+      </MenuItem>
+      <MenuItem render={<Link href="/settings/password" prefetch={false} />}>
+        <LockKeyhole /> Password
       </MenuItem>
       <MenuItem onClick={() => leave.mutate()}>
         <LogOut /> Sign out

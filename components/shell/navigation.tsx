@@ -5,7 +5,7 @@ import Link from 'next/link';
 import { usePathname } from 'next/navigation';
 import type { ReactNode } from 'react';
 import { Badge } from '@/components/ui/badge';
-import { formatCompact } from '@/components/ui/format';
+import { formatCompact } from '@/lib/domain/format';
 import { pagesOf } from './pages';
 import { useSession } from './session';
 import { useStatus } from './status';

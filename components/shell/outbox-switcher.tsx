@@ -3,8 +3,8 @@
 import { ChevronsUpDown } from 'lucide-react';
 import { usePathname, useRouter } from 'next/navigation';
 import { Menu, MenuChoice } from '@/components/ui/menu';
+import { outboxPath } from '@/lib/domain/links';
 import { EnvironmentBadge } from './environment-badge';
-import { outboxPath } from './links';
 import { Logo } from './logo';
 import { useSession } from './session';
 

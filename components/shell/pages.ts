@@ -15,7 +15,7 @@ import {
   Users,
 } from 'lucide-react';
 import { hasRole } from '@/lib/domain/actors';
-import { outboxPath } from './links';
+import { outboxPath } from '@/lib/domain/links';
 import type { Session } from './session';
 
 export interface PageLink {

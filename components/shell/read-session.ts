@@ -1,13 +1,12 @@
+import { call } from '@orpc/server';
 import { requireViewer } from '@/lib/auth/viewer';
+import { health } from '@/lib/operations/health';
 import { webRuntime } from '@/lib/runtime/web';
 import type { Session } from './session';
 
 /** On the server: who is looking, and at which outboxes. */
 export async function readSession(): Promise<Omit<Session, 'outbox'>> {
   const viewer = await requireViewer();
-  const outboxes = webRuntime().fleet.outboxes.map(({ name, environment }) => ({
-    name,
-    environment: environment ?? null,
-  }));
-  return { viewer, outboxes, demo: true };
+  const { items, demo } = await call(health.outboxes, {}, { context: { fleet: webRuntime().fleet, actor: viewer } });
+  return { viewer, outboxes: items, demo };
 }

@@ -39,7 +39,7 @@ export function MenuSeparator() {
 interface MenuChoiceProps<Value extends string> {
   label: string;
   value: Value;
-  onChange(value: Value): void;
+  onChange(value: NoInfer<Value>): void;
   options: readonly Option<Value>[];
 }
 

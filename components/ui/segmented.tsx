@@ -7,7 +7,7 @@ import type { Option } from './select';
 interface SegmentedProps<Value extends string> {
   'aria-label': string;
   value: Value | null;
-  onChange(value: Value): void;
+  onChange(value: NoInfer<Value>): void;
   options: readonly Option<Value>[];
 }
 

@@ -12,7 +12,7 @@ export interface Option<Value extends string> {
 
 interface SelectProps<Value extends string> {
   value: Value;
-  onChange(value: Value): void;
+  onChange(value: NoInfer<Value>): void;
   options: readonly Option<Value>[];
   /** Needed outside a Field. */
   'aria-label'?: string;

@@ -1,7 +1,7 @@
 'use client';
 
 import { useEffect, useState } from 'react';
-import { formatDuration } from './format';
+import { formatDuration } from '@/lib/domain/format';
 import { formatTime, type TimeStyle, useZone } from './time-zone';
 
 function Relative({ value }: { value: number }) {

@@ -1,0 +1,7 @@
+import { Messages } from '@/components/messages/messages';
+
+export const metadata = { title: 'Messages' };
+
+export default function MessagesPage() {
+  return <Messages />;
+}

@@ -1,0 +1,70 @@
+'use client';
+
+import { Ellipsis } from 'lucide-react';
+import { Button } from '@/components/ui/button';
+import { Menu, MenuItem } from '@/components/ui/menu';
+import type { State } from '@/lib/domain/states';
+import { actionsOn, catalogue, type Target } from './catalogue';
+import type { Actions } from './use-actions';
+
+interface ControlsProps {
+  actions: Actions;
+  states: readonly State[];
+  target: Target;
+}
+
+/** A button for each action that applies. */
+export function ActionButtons({ actions: { act, busy }, states, target }: ControlsProps) {
+  return actionsOn(states).map((action, index) => {
+    const { label, icon: Icon } = catalogue[action];
+    return (
+      <Button
+        key={action}
+        variant={index === 0 ? 'primary' : 'secondary'}
+        disabled={busy}
+        onClick={() => act(action, target)}
+      >
+        <Icon /> {label}
+      </Button>
+    );
+  });
+}
+
+/** For a table's row: the usual action as a button, the others in a menu. */
+export function RowActions({ actions: { act, busy }, states, target, name }: ControlsProps & { name: string }) {
+  const [usual, ...others] = actionsOn(states);
+  if (!usual) return null;
+  const { label, icon: UsualIcon } = catalogue[usual];
+  return (
+    <div className="flex justify-end">
+      <Button
+        variant="ghost"
+        size="icon"
+        title={label}
+        aria-label={`${label} ${name}`}
+        disabled={busy}
+        onClick={() => act(usual, target)}
+      >
+        <UsualIcon />
+      </Button>
+      {others.length > 0 && (
+        <Menu
+          trigger={
+            <Button variant="ghost" size="icon" aria-label={`More actions on ${name}`}>
+              <Ellipsis />
+            </Button>
+          }
+        >
+          {others.map((action) => {
+            const { label, icon: Icon } = catalogue[action];
+            return (
+              <MenuItem key={action} danger={action === 'purge'} onClick={() => act(action, target)}>
+                <Icon /> {label}
+              </MenuItem>
+            );
+          })}
+        </Menu>
+      )}
+    </div>
+  );
+}

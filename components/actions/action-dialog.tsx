@@ -1,0 +1,131 @@
+'use client';
+
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
+import { api, client } from '@/components/api/client';
+import { EnvironmentBadge } from '@/components/shell/environment-badge';
+import { useSession } from '@/components/shell/session';
+import { Code } from '@/components/ui/code';
+import { Confirm } from '@/components/ui/confirm';
+import { Field } from '@/components/ui/field';
+import { Input } from '@/components/ui/input';
+import { Loading } from '@/components/ui/states';
+import { plural } from '@/lib/domain/format';
+import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
+import { catalogue, type Target } from './catalogue';
+import { CountField } from './count-field';
+import { Preview } from './preview';
+import { RedirectField } from './redirect-field';
+import { ReplayFields } from './replay-fields';
+
+interface ActionDialogProps {
+  action: Action;
+  target: Target;
+  onStarted(run: Run): void;
+  onClose(): void;
+}
+
+/** A replay of more messages than this starts with a canary, unless the operator clears it. */
+const CANARY_ABOVE = 100;
+const CANARY = 10;
+
+function freeze(outbox: string, action: Action, target: Target, queue: string | undefined): Promise<Run> {
+  const input = { outbox, ...target, dryRun: true };
+  if (action === 'redirect') return client.messages.redirect({ ...input, queue: queue ?? '' });
+  return action === 'replay' ? client.messages.replay({ ...input, queue }) : client.messages[action](input);
+}
+
+export function ActionDialog({ action, target, onStarted, onClose }: ActionDialogProps) {
+  const { outbox, outboxes } = useSession();
+  const { label, effect } = catalogue[action];
+  const [reason, setReason] = useState('');
+  const [options, setOptions] = useState<RunOptions>({});
+  const change = (changed: RunOptions): void => setOptions({ ...options, ...changed });
+
+  const preview = useQuery({
+    queryKey: ['preview', outbox, action, target, options.queue],
+    queryFn: () => freeze(outbox, action, target, options.queue),
+    enabled: action !== 'redirect' || options.queue !== undefined,
+    // Asking again would change the selection under the operator's eyes.
+    meta: { frozen: true },
+    staleTime: Number.POSITIVE_INFINITY,
+    gcTime: 0,
+  });
+  const start = useMutation(api.runs.start.mutationOptions({ onSuccess: onStarted, meta: { inlineError: true } }));
+  const run = preview.data;
+  const count = run?.remaining ?? 0;
+  const { queue: _, ...choices }: RunOptions = {
+    canary: action === 'replay' && count > CANARY_ABOVE ? CANARY : undefined,
+    ...options,
+  };
+
+  return (
+    <Confirm
+      wide
+      title={
+        <span className="flex items-center gap-2">
+          {label} messages
+          <EnvironmentBadge environment={outboxes.find(({ name }) => name === outbox)?.environment} />
+        </span>
+      }
+      description={effect}
+      action={count > 0 ? `${label} ${plural(count, 'message')}` : label}
+      danger={action === 'purge'}
+      disabled={count === 0}
+      busy={start.isPending}
+      error={preview.error ?? start.error}
+      onClose={onClose}
+      onConfirm={() => run && start.mutate({ outbox, id: run.id, reason: reason || undefined, ...choices })}
+    >
+      {'q' in target && (
+        <p className="text-muted">
+          All that match <Code>{target.q}</Code>
+        </p>
+      )}
+      {action === 'redirect' && <RedirectField onChange={(queue) => change({ queue })} />}
+      {action === 'replay' && <ReplayFields options={options} onChange={change} />}
+      {preview.isFetching && <Loading rows={3} />}
+      {run && <Preview run={run} />}
+      {count > 1 && (action === 'replay' || ('q' in target && action !== 'purge')) && (
+        <div className="grid gap-4 sm:grid-cols-3">
+          {action === 'replay' && (
+            <>
+              <CountField
+                label="Canary"
+                hint="Send this many, then wait for you."
+                placeholder="None"
+                value={choices.canary}
+                onChange={(canary) => change({ canary })}
+              />
+              <CountField
+                label="Stop after failures"
+                hint="Pause when this many jobs fail."
+                placeholder={String(DEFAULT_MAX_FAILURES)}
+                value={options.maxFailures}
+                onChange={(maxFailures) => change({ maxFailures })}
+              />
+            </>
+          )}
+          <CountField
+            label="Rate limit"
+            hint="Messages a second."
+            placeholder="None"
+            value={options.ratePerSecond}
+            onChange={(ratePerSecond) => change({ ratePerSecond })}
+          />
+        </div>
+      )}
+      <Field
+        label={run?.needsReason ? 'Reason' : 'Reason (optional)'}
+        hint="Kept in the audit log and in each message's story."
+      >
+        <Input
+          required={run?.needsReason}
+          maxLength={1_000}
+          value={reason}
+          onChange={({ target }) => setReason(target.value)}
+        />
+      </Field>
+    </Confirm>
+  );
+}

@@ -1,0 +1,57 @@
+import { ArchiveRestore, CornerUpRight, type LucideIcon, Repeat, RotateCw, Trash2 } from 'lucide-react';
+import type { Action,  } from '@/lib/domain/runs';
+import type { State } from '@/lib/domain/states';
+
+interface Entry {
+  label: string;
+  icon: LucideIcon;
+  effect: string;
+  on: State[];
+}
+
+export const catalogue: Record<Action, Entry> = {
+  retry: {
+    label: 'Retry',
+    icon: RotateCw,
+    effect: "Each is tried now, and keeps its place in its key's order.",
+    on: ['stuck', 'pending'],
+  },
+  replay: {
+    label: 'Replay',
+    icon: Repeat,
+    effect: "Each event gets a new job, at the end of its key's order.",
+    on: ['sent'],
+  },
+  restore: {
+    label: 'Restore',
+    icon: ArchiveRestore,
+    effect: "Each comes back at the end of its key's order.",
+    on: ['discarded'],
+  },
+  redirect: {
+    label: 'Redirect',
+    icon: CornerUpRight,
+    effect: 'Each goes to another queue in place of its own.',
+    on: ['stuck', 'pending'],
+  },
+  purge: {
+    label: 'Purge',
+    icon: Trash2,
+    effect: 'Undelivered messages are discarded, and can be restored until retention removes them.',
+    on: ['stuck', 'pending', 'sent'],
+  },
+};
+
+/** The actions that can change a message in any of these states, the destructive one last. */
+export function actionsOn(states: readonly State[]): Action[] {
+  return 
+    .filter((action) => catalogue[action].on.some((state) => states.includes(state)))
+    .sort((one, other) => Number(one === 'purge') - Number(other === 'purge'));
+}
+
+export type Target = { ids: string[] } | { q: string };
+
+/** An action refuses an empty query, so that "everything" is always said on purpose. */
+export function allMatching(q: string): Target {
+  return { q: q.trim() || '*' };
+}

@@ -1,0 +1,110 @@
+'use client';
+
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { useDeferredValue, useMemo, useState } from 'react';
+import { toast } from 'sonner';
+import { api } from '@/components/api/client';
+import { payloadUrl } from '@/components/messages/downloads';
+import { useOutbox } from '@/components/shell/session';
+import { indentJson } from '@/components/story/json-layout';
+import { Button } from '@/components/ui/button';
+import { Confirm } from '@/components/ui/confirm';
+import { Dialog } from '@/components/ui/dialog';
+import { Field } from '@/components/ui/field';
+import { Input, Textarea } from '@/components/ui/input';
+import { Loaded } from '@/components/ui/states';
+import { describeError } from '@/lib/domain/errors';
+import type { Story } from '@/lib/domain/message-story';
+import { PayloadDiff } from './payload-diff';
+
+interface EditProps {
+  story: Story;
+  onClose(): void;
+}
+
+function jsonProblem(text: string): string | undefined {
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    return `This is not valid JSON: ${describeError(error)}`;
+  }
+}
+
+function Editor({ story: { id, delivery }, original, onClose }: EditProps & { original: string }) {
+  const outbox = useOutbox();
+  const [payload, setPayload] = useState(original);
+  const [reason, setReason] = useState('');
+  const settled = useDeferredValue(payload);
+  const problem = useMemo(() => jsonProblem(settled), [settled]);
+  const edit = useMutation(
+    api.messages.edit.mutationOptions({
+      meta: { inlineError: true },
+      onSuccess({ edited, summary }) {
+        (edited ? toast.success : toast.warning)(summary);
+        onClose();
+      },
+    }),
+  );
+
+  return (
+    <Confirm
+      wide
+      title={`Edit message ${id}`}
+      description="It is sent exactly as you write it. Its story keeps the original."
+      action="Save and retry"
+      disabled={problem !== undefined || payload === original}
+      busy={edit.isPending}
+      error={edit.error}
+      onClose={onClose}
+      onConfirm={() => edit.mutate({ outbox, id, delivery, payload, reason: reason || undefined })}
+    >
+      <div className="relative">
+        <Field label="Payload" error={problem}>
+          <Textarea
+            rows={10}
+            spellCheck={false}
+            className="font-mono text-xs/5"
+            value={payload}
+            onValueChange={setPayload}
+          />
+        </Field>
+        <Button
+          variant="ghost"
+          size="sm"
+          className="absolute -top-1.5 right-0"
+          disabled={problem !== undefined}
+          onClick={() => setPayload(indentJson(payload))}
+        >
+          Indent
+        </Button>
+      </div>
+      {problem === undefined && settled !== original && <PayloadDiff before={original} after={settled} />}
+      <Field label="Reason (optional)">
+        <Input maxLength={1_000} value={reason} onChange={({ target }) => setReason(target.value)} />
+      </Field>
+    </Confirm>
+  );
+}
+
+/** Give it the story as it was when the edit began, so that someone else's change is noticed. */
+export function EditDialog({ story, onClose }: EditProps) {
+  const url = payloadUrl(useOutbox(), story.id);
+  const whole = useQuery({
+    queryKey: [url, story.delivery],
+    async queryFn() {
+      const response = await fetch(url);
+      if (!response.ok) throw new Error((await response.json()).message);
+      return response.text();
+    },
+    initialData: story.payload.truncated ? undefined : story.payload.text,
+    meta: { frozen: true },
+    staleTime: Number.POSITIVE_INFINITY,
+    gcTime: 0,
+  });
+  if (whole.data !== undefined) return <Editor story={story} original={whole.data} onClose={onClose} />;
+  return (
+    <Dialog wide title={`Edit message ${story.id}`} onClose={onClose}>
+      <Loaded query={whole}>{() => null}</Loaded>
+    </Dialog>
+  );
+}

@@ -1,0 +1,36 @@
+import clsx from 'clsx';
+import { Dot, type Tone } from '@/components/ui/badge';
+import type { Message } from '@/lib/domain/messages';
+import type { Cause } from '@/lib/domain/states';
+
+const byCause: Record<Cause, [string, Tone]> = {
+  failed: ['Failed', 'danger'],
+  consumer: ['Job failed', 'danger'],
+  blocked: ['Blocked', 'warning'],
+  overdue: ['Overdue', 'warning'],
+};
+
+function describe({ state, cause, waiting, paused }: Message): [string, Tone] {
+  if (cause) return byCause[cause];
+  if (state === 'sent') return ['Sent', 'success'];
+  if (state === 'discarded') return ['Discarded', 'neutral'];
+  if (waiting === 'scheduled') return ['Scheduled', 'neutral'];
+  if (paused) return ['Paused', 'neutral'];
+  return waiting === 'retrying' ? ['Retrying', 'warning'] : ['Pending', 'accent'];
+}
+
+/** A message's state in one word, the most telling that applies. */
+export function Standing({ message }: { message: Message }) {
+  const [word, tone] = describe(message);
+  return (
+    <span
+      className={clsx(
+        'inline-flex items-center gap-2 whitespace-nowrap text-xs',
+        tone === 'danger' ? 'font-medium text-danger' : 'font-normal',
+      )}
+    >
+      <Dot tone={tone} />
+      {word}
+    </span>
+  );
+}

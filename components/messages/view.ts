@@ -1,0 +1,33 @@
+import { parseAsString, parseAsStringLiteral, useQueryStates } from 'nuqs';
+import { type Order, orders } from '@/lib/domain/messages';
+
+/** How often facets and groups are asked again. They cost more than a page of the list. */
+export const SUMMARY_MS = 10_000;
+
+const parameters = {
+  q: parseAsString.withDefault(''),
+  order: parseAsStringLiteral(orders).withDefault('newest'),
+  message: parseAsString,
+};
+
+interface View {
+  q: string;
+  order: Order;
+  openId: string | null;
+  search(q: string): void;
+  setOrder(order: Order): void;
+  open(id: string | null): void;
+}
+
+/** The page's state, all of it in the URL. Back undoes a search or closes the drawer. */
+export function useView(): View {
+  const [{ q, order, message }, set] = useQueryStates(parameters);
+  return {
+    q,
+    order,
+    openId: message,
+    search: (next) => set({ q: next }, { history: next === q ? 'replace' : 'push' }),
+    setOrder: (next) => set({ order: next }),
+    open: (id) => set({ message: id }, { history: message === null ? 'push' : 'replace' }),
+  };
+}
