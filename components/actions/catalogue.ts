@@ -1,5 +1,5 @@
 import { ArchiveRestore, CornerUpRight, type LucideIcon, Repeat, RotateCw, Trash2 } from 'lucide-react';
-import type { Action,  } from '@/lib/domain/runs';
+import type { Action } from '@/lib/domain/runs';
 import type { State } from '@/lib/domain/states';
 
 interface Entry {
@@ -44,9 +44,9 @@ export const catalogue: Record<Action, Entry> = {
 
 /** The actions that can change a message in any of these states, the destructive one last. */
 export function actionsOn(states: readonly State[]): Action[] {
-  return 
-    .filter((action) => catalogue[action].on.some((state) => states.includes(state)))
-    .sort((one, other) => Number(one === 'purge') - Number(other === 'purge'));
+  return (Object.keys(catalogue) as Action[]).filter((action) =>
+    catalogue[action].on.some((state) => states.includes(state)),
+  );
 }
 
 export type Target = { ids: string[] } | { q: string };

@@ -50,7 +50,10 @@ export function SearchBox({ q, onSearch }: { q: string; onSearch(q: string): voi
     if (!offer) return;
     const head = offer.text.slice(0, offer.start) + insert;
     const next = head + offer.text.slice(offer.end);
-    if (kind === 'value') return search(next);
+    if (kind === 'value') {
+      search(next);
+      return;
+    }
     flushSync(() => setDraft({ of: q, text: next }));
     input.current?.setSelectionRange(head.length, head.length);
     setCaret(head.length);
