@@ -18,7 +18,9 @@ CREATE TABLE outdeck.redis_binding (
   marker uuid NOT NULL,
   prefix text NOT NULL,
   addresses text[] NOT NULL,
-  bound_at timestamptz NOT NULL DEFAULT now()
+  bound_at timestamptz NOT NULL DEFAULT now(),
+  -- When a running worker last saw the marker there.
+  watched_at timestamptz
 );
 
 CREATE TABLE outdeck.routes (
@@ -85,11 +87,12 @@ CREATE TABLE outdeck.held (
   key text COLLATE "C",
   position numeric NOT NULL,
   error text,
-  error_group text,
+  error_group text COLLATE "C",
   stack text,
   reason text
 );
 CREATE INDEX held_hold_id_idx ON outdeck.held (hold, id);
+CREATE INDEX held_error_group_idx ON outdeck.held (error_group, hold, queue, id, since) WHERE error_group IS NOT NULL;
 CREATE INDEX held_queue_until_idx ON outdeck.held (queue, until) WHERE until IS NOT NULL;
 CREATE INDEX held_queue_key_position_idx ON outdeck.held (queue, key, position)
   WHERE hold IN ('retrying', 'failed', 'blocked');
@@ -365,3 +368,91 @@ BEGIN
   RETURN new_id;
 END $$;
 REVOKE EXECUTE ON FUNCTION outdeck.enqueue FROM PUBLIC;
+
+-- The relay's hot statements are functions, whose plans are kept also behind PgBouncer. `ready` swings between
+-- empty and huge faster than statistics follow, so the plans are pinned to the indexes.
+
+CREATE FUNCTION outdeck.due_lanes() RETURNS TABLE (queue text, is_new boolean) LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+  RETURN QUERY
+  SELECT l.queue, false FROM outdeck.lanes l
+  WHERE coalesce((SELECT q.paused_until <= now() FROM outdeck.queues q WHERE q.name = l.queue), true)
+    AND (EXISTS (SELECT FROM outdeck.ready r WHERE r.queue = l.queue AND r.position > l.floor ORDER BY r.position OFFSET 0)
+      OR EXISTS (SELECT FROM outdeck.held h WHERE h.queue = l.queue AND h.until <= now() OFFSET 0))
+  UNION ALL
+  -- A queue without a lane is found between the known ones, where there are no dead rows to step over.
+  SELECT NULL, true FROM (
+    SELECT name AS low, lead(name, 1, repeat(chr(1114111), 64)) OVER (ORDER BY name) AS high
+    FROM (SELECT '' COLLATE "C" AS name UNION ALL SELECT l.queue FROM outdeck.lanes l) known
+  ) gap
+  WHERE EXISTS (SELECT FROM outdeck.ready r WHERE r.queue > gap.low AND r.queue < gap.high OFFSET 0)
+     OR EXISTS (SELECT FROM outdeck.held h WHERE h.queue > gap.low AND h.queue < gap.high AND h.until IS NOT NULL OFFSET 0);
+END $$;
+
+-- Makes a transaction that holds a lane end by itself if its client freezes.
+CREATE FUNCTION outdeck.limit_lane_hold() RETURNS text LANGUAGE sql AS $$
+  SELECT set_config('idle_in_transaction_session_timeout', '15s', true) || set_config('application_name', 'outdeck lane', true)
+$$;
+
+-- Locks a lane and describes it, or gives null while another transaction has it.
+CREATE FUNCTION outdeck.take_lane(lane_queue text) RETURNS json LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  lane outdeck.lanes;
+BEGIN
+  SELECT * INTO lane FROM outdeck.lanes WHERE queue = lane_queue FOR UPDATE SKIP LOCKED;
+  IF NOT FOUND THEN RETURN NULL; END IF;
+  RETURN (
+    SELECT json_build_object(
+      'queue', lane.queue, 'lastBatch', lane.last_batch, 'batchCounter', lane.batch_counter, 'floor', lane.floor::text,
+      'outboxId', o.id, 'marker', (SELECT marker FROM outdeck.redis_binding),
+      'nowMs', date_part('epoch', clock_timestamp()) * 1000,
+      'isPaused', coalesce(q.paused_until > now(), false),
+      'isFailing', q.error IS NOT NULL,
+      'maxDepth', q.max_depth,
+      'throttledForMs', coalesce(date_part('epoch', q.throttled_until - now()) * 1000, 0),
+      'resumedMs', date_part('epoch', least(now(), coalesce(greatest(q.paused_until, q.throttled_until), 'epoch'))) * 1000,
+      'hasDue', EXISTS (SELECT FROM outdeck.held h WHERE h.queue = lane.queue AND h.until <= now()),
+      'hasBlockers', EXISTS (
+        SELECT FROM outdeck.held h
+        WHERE h.queue = lane.queue AND h.key IS NOT NULL AND h.hold IN ('retrying', 'failed', 'blocked')),
+      'routes', (
+        SELECT coalesce(json_object_agg(r.id, json_build_object('options', r.job_options, 'maxBytes', r.max_bytes)), '{}')
+        FROM outdeck.routes r WHERE r.queue = lane.queue))
+    FROM outdeck.outbox o LEFT JOIN outdeck.queues q ON q.name = lane.queue);
+END $$;
+
+-- Takes a lane's next messages out of `ready`: at least one, and otherwise within both bounds.
+CREATE FUNCTION outdeck.claim(
+  lane_queue text, after numeric, up_to numeric, max_rows integer, max_bytes integer, check_keys boolean
+) RETURNS TABLE (
+  id bigint, "position" numeric, due_ms double precision, attempts smallint, job_id text, topic text, key text,
+  tenant text, headers text, job text, route_id integer, size integer, payload text
+) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+SET enable_memoize = off SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '16MB' AS $$
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY
+  WITH batch AS (
+    SELECT * FROM (
+      SELECT r.ctid AS place, r.position, r.due_at, r.attempts, m.*,
+             sum(m.size) OVER (ORDER BY r.position ROWS UNBOUNDED PRECEDING) - m.size AS bytes_ahead
+      FROM outdeck.ready r JOIN outdeck.messages m ON m.id = r.id
+      WHERE r.queue = lane_queue AND r.position > after AND r.position <= up_to
+      ORDER BY r.position LIMIT max_rows
+    ) head WHERE bytes_ahead < max_bytes
+  ), taken AS (
+    DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(SELECT place FROM batch))
+  )
+  SELECT b.id, b.position, round(date_part('epoch', b.due_at) * 1000), b.attempts, b.event_id::text || '-' || b.delivery::text,
+         b.topic, b.key, b.tenant, b.headers::text, b.job::text, b.route_id, b.size,
+         -- No payload marks a message that must wait behind an earlier one of its key.
+         CASE WHEN NOT (check_keys AND EXISTS (
+           SELECT FROM outdeck.held h
+           WHERE h.queue = lane_queue AND h.key = b.key AND h.position < b.position
+             AND h.hold IN ('retrying', 'failed', 'blocked')
+         )) THEN b.payload END
+  FROM batch b ORDER BY b.position;
+END $$;

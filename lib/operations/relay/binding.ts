@@ -1,0 +1,77 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { OutdeckError } from '@/lib/domain/errors';
+import { placeOf, RUN_ID_PREFIX, readMarker, runOf, writeMarker } from '@/lib/queue/relay/marker';
+import { type Binding, bindFirst, readBinding, rememberAddresses } from '@/lib/store/relay/binding';
+import type { Outbox } from '../outbox';
+
+// An outbox and its Redis share a random marker. A Redis that has it is the right one under any name. One that
+// lacks it has lost its data if it stands where the right one stood, and is another Redis if it does not.
+
+/** Longer than the time between two looks of a running worker. */
+const WATCHED_WITHIN_MS = 5_000;
+const verifiedMarkers = new WeakMap<Outbox, string>();
+
+export function isVerified(outbox: Outbox, marker: string | null): boolean {
+  return marker !== null && verifiedMarkers.get(outbox) === marker;
+}
+
+export async function namesOfRedis({ redis }: Outbox): Promise<string[]> {
+  const run = await runOf(redis);
+  return run ? [placeOf(redis), run] : [placeOf(redis)];
+}
+
+export function describeBinding({ addresses, prefix }: Binding): string {
+  return `Redis at ${addresses.find((address) => !address.startsWith(RUN_ID_PREFIX))} with the prefix "${prefix}"`;
+}
+
+function moved(outbox: Outbox, binding: Binding): OutdeckError {
+  verifiedMarkers.delete(outbox);
+  const given = `Redis at ${placeOf(outbox.redis)} with the prefix "${outbox.redis.prefix}"`;
+  return new OutdeckError(
+    'REDIS_MOVED',
+    `This outbox relays to ${describeBinding(binding)}, but this process was given another: ${given}. It sends nothing. ` +
+      'Correct REDIS_URL and OUTDECK_PREFIX or, if the outbox really is moving, run: outdeck confirm-move',
+  );
+}
+
+/** Two networks can each have a `redis:6379`. If a worker still sees the marker that this Redis lacks, they are two. */
+async function isWatchedElsewhere(outbox: Outbox, binding: Binding): Promise<boolean> {
+  if ((binding.watchedAgoMs ?? WATCHED_WITHIN_MS) >= WATCHED_WITHIN_MS) return false;
+  await sleep(WATCHED_WITHIN_MS);
+  const { watchedAgoMs } = await readBinding(outbox.db);
+  return (
+    (watchedAgoMs ?? WATCHED_WITHIN_MS) < WATCHED_WITHIN_MS &&
+    (await readMarker(outbox.redis, binding.outboxId)) === null
+  );
+}
+
+/**
+ * Throws REDIS_MOVED unless this process has the outbox's own Redis, and gives the marker.
+ * With `bind`, which only relaying uses, an outbox that has no Redis yet takes this one; without, that gives null.
+ */
+export async function requireOwnRedis(outbox: Outbox, { bind = false } = {}): Promise<string | null> {
+  const { db, redis } = outbox;
+  const binding = await readBinding(db);
+  const found = await readMarker(redis, binding.outboxId);
+  const { marker } = binding;
+  if (marker === null) {
+    if (!bind) return null;
+    await bindFirst(db, redis.prefix, await namesOfRedis(outbox));
+    return requireOwnRedis(outbox);
+  }
+  if (binding.prefix !== redis.prefix) throw moved(outbox, binding);
+  if (found === marker && isVerified(outbox, marker)) return marker;
+
+  const names = await namesOfRedis(outbox);
+  const unknown = names.filter((name) => !binding.addresses.includes(name));
+  if (found !== marker) {
+    if (unknown.length === names.length) throw moved(outbox, binding);
+    const isSameRun = names.some((name) => name.startsWith(RUN_ID_PREFIX) && !unknown.includes(name));
+    if (!isSameRun && !isVerified(outbox, marker) && (await isWatchedElsewhere(outbox, binding)))
+      throw moved(outbox, binding);
+    await writeMarker(redis, binding.outboxId, marker);
+  }
+  if (unknown.length > 0) await rememberAddresses(db, marker, unknown);
+  verifiedMarkers.set(outbox, marker);
+  return marker;
+}

@@ -1,0 +1,35 @@
+import { noteWatched } from '@/lib/store/relay/binding';
+import { lowerWrongFloors } from '@/lib/store/relay/horizon';
+import { endFrozenLaneHolders } from '@/lib/store/relay/lanes';
+import { listen } from '@/lib/store/relay/notifications';
+import { clearIdleQueueFailures } from '@/lib/store/relay/queue-state';
+import { foldTallies } from '@/lib/store/tallies';
+import type { Outbox } from '../outbox';
+import { requireOwnRedis } from './binding';
+import { watchReceipts } from './watch-receipts';
+
+/** Checks that Redis is still the outbox's own, and still has what it confirmed. */
+export async function watchRedis(outbox: Outbox): Promise<void> {
+  const marker = await requireOwnRedis(outbox, { bind: true });
+  if (marker) await noteWatched(outbox.db, marker);
+  await watchReceipts(outbox);
+}
+
+export async function tendLanes({ db, log }: Outbox): Promise<void> {
+  const ended = await endFrozenLaneHolders(db);
+  if (ended > 0) log.warn({ ended }, 'took lanes back from a frozen process');
+  await clearIdleQueueFailures(db);
+  await foldTallies(db);
+}
+
+export function checkFloors({ db }: Outbox): Promise<void> {
+  return lowerWrongFloors(db);
+}
+
+export function listenForCommits(
+  { db }: Outbox,
+  onNotice: (queue: string) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  return listen(db, onNotice, signal);
+}

@@ -1,0 +1,46 @@
+import type { JobOptions } from '@/lib/domain/jobs';
+
+/** No removal option: on a job it would override the consumer's own. */
+const defaults: JobOptions = { attempts: 3, backoff: { type: 'exponential', delay: 1_000 } };
+const traceHeaders = ['traceparent', 'tracestate', 'baggage'];
+
+export interface SharedOptions {
+  /** The options as JSON, without the closing brace. */
+  opening: string;
+  priority: number;
+}
+
+/** What many jobs have in common, encoded once. */
+export function sharedOptions(...layers: (JobOptions | undefined)[]): SharedOptions {
+  const options: JobOptions = Object.assign({}, defaults, ...layers);
+  return { opening: JSON.stringify(options).slice(0, -1), priority: options.priority ?? 0 };
+}
+
+export interface Envelope {
+  key: string | null;
+  tenant: string | null;
+  /** JSON text. */
+  headers: string | null;
+}
+
+/** BullMQ keeps a job's `telemetry.metadata` under `tm`, and bullmq-otel reads a carrier's JSON from it. */
+function telemetryMember(headers: string): string {
+  if (!headers.includes('"traceparent"')) return '';
+  return `,"tm":${JSON.stringify(JSON.stringify(JSON.parse(headers), traceHeaders))}`;
+}
+
+/** A job's options as BullMQ stores them. The consumer finds the event's envelope in `job.opts.outdeck`. */
+export function optionsJson(
+  shared: SharedOptions,
+  jobId: string,
+  { key, tenant, headers }: Envelope,
+  reprocess?: string,
+): string {
+  let envelope = '';
+  if (key !== null) envelope += `,"key":${JSON.stringify(key)}`;
+  if (tenant !== null) envelope += `,"tenant":${JSON.stringify(tenant)}`;
+  if (headers !== null) envelope += `,"headers":${headers}`;
+  if (reprocess !== undefined) envelope += `,"reprocess":${JSON.stringify(reprocess)}`;
+  const telemetry = headers === null ? '' : telemetryMember(headers);
+  return `${shared.opening},"jobId":"${jobId}"${telemetry},"outdeck":{${envelope.slice(1)}}}`;
+}

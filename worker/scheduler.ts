@@ -1,0 +1,49 @@
+import { backoffMs } from '@/lib/domain/backoff';
+import { leaseLoop } from '@/lib/operations/relay/membership';
+import { requireCurrentSchema } from '@/lib/operations/schema/require';
+import type { Alarm } from './alarm';
+import type { Loop, LoopContext } from './loop';
+import type { Progress } from './progress';
+
+const RETRY = { firstMs: 100, maxMs: 2_000 };
+/** How long a singleton loop stands still when its worker is killed. A clean stop hands it over at once. */
+const LEASE_MS = 10_000;
+const JITTER = 0.1;
+
+/** Repeats a loop's pass until the worker stops. A failed pass is logged once and tried again soon. */
+export async function runLoop(loop: Loop, context: LoopContext, alarm: Alarm, progress: Progress): Promise<void> {
+  const { outbox, signal } = context;
+  const log = outbox.log.child({ loop: loop.name });
+  let leasedAt = Number.NEGATIVE_INFINITY;
+  let failures = 0;
+
+  async function holdsLease(): Promise<boolean> {
+    const now = performance.now();
+    if (now - leasedAt < LEASE_MS / 2) return true;
+    if (!(await leaseLoop(outbox, loop.name, progress.workerId, LEASE_MS))) return false;
+    leasedAt = now;
+    return true;
+  }
+
+  async function pass(): Promise<number> {
+    await requireCurrentSchema(outbox.db);
+    if (loop.singleton && !(await holdsLease())) return Math.max(loop.everyMs, LEASE_MS / 5);
+    const next = await loop.pass(context);
+    return next === 'again' ? 0 : (next ?? loop.everyMs * (1 - JITTER * Math.random()));
+  }
+
+  signal.addEventListener('abort', () => alarm.ringWithin(0));
+  while (!signal.aborted) {
+    let waitMs: number;
+    try {
+      waitMs = await pass();
+      failures = 0;
+      if (progress.succeeded(outbox.name, loop.name)) log.info('working again');
+    } catch (error) {
+      waitMs = backoffMs(++failures, RETRY);
+      if (!signal.aborted && progress.failed(outbox.name, loop.name, error)) log.error({ err: error }, 'pass failed');
+    }
+    if (loop.name === 'relay') progress.of(outbox.name).turnedAt = Date.now();
+    await alarm.sleep(waitMs);
+  }
+}
