@@ -33,7 +33,7 @@ function write<Result>(
     const statement = enqueueStatement(await rows);
     await requireTransaction(tx, caller);
     const written = await run<{ id: string }>(tx, statement).catch((error: unknown) => {
-      throw explainMissing(error, 'This database has no outbox yet. Run `npx outdeck migrate` on it.');
+      throw explainMissing(error, 'This database has no outbox yet. Run `outdeck migrate` on it.');
     });
     return pick(written.map(({ id }) => id));
   };

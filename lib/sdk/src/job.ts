@@ -5,6 +5,7 @@ export interface JobLike {
   id?: string | undefined;
   name: string;
   queueName: string;
+  data: unknown;
   opts: object;
 }
 

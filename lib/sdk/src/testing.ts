@@ -71,7 +71,7 @@ export function recordingTransaction(): Adapter & { readonly events: EmittedEven
 }
 
 /** The job that would deliver an event, for calling a processor directly. */
-export function jobFor<Job = JobLike & { data: unknown }>(
+export function jobFor<Job = JobLike>(
   { id, topic, payload, key, tenant, headers }: EmittedEvent,
   { queue = topic, reprocess }: { queue?: string; reprocess?: string } = {},
 ): Job {

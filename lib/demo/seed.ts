@@ -1,0 +1,61 @@
+import { emit, emitMany } from 'outdeck-sdk';
+import { randomBasket } from './shop/catalogue';
+import type { Shop } from './shop/database';
+import { MISTYPED_DOMAIN, SLOW_DOMAIN } from './shop/email';
+import { about, details, placeOrder } from './shop/orders';
+import { orderPlaced, reviewRequested } from './shop/topics';
+
+const SHOPPERS = 4;
+
+export interface SeedOptions {
+  /** Stops early, between transactions. */
+  signal?: AbortSignal | undefined;
+  onPlaced?: (soFar: number) => void;
+}
+
+export async function placeRandomOrder(shop: Shop, domain?: string): Promise<number> {
+  return (await shop.$transaction((tx) => placeOrder(tx, randomBasket(domain)))).id;
+}
+
+/** Places orders, each in a transaction of its own, and gives how many were placed. */
+export async function seedOrders(shop: Shop, count: number, { signal, onPlaced }: SeedOptions = {}): Promise<number> {
+  let begun = 0;
+  let placed = 0;
+  async function shopper(): Promise<void> {
+    while (!signal?.aborted && begun++ < count) {
+      await placeRandomOrder(shop);
+      placed++;
+      onPlaced?.(placed);
+    }
+  }
+  // One shopper at a time keeps a small seed's messages in the order of its orders.
+  await Promise.all(Array.from({ length: count > 100 ? SHOPPERS : 1 }, shopper));
+  return placed;
+}
+
+/** Places an order along with an event that its consumers cannot read, as a careless producer might. */
+export function sendPoison(shop: Shop): Promise<number> {
+  return shop.$transaction(async (tx) => {
+    const order = await placeOrder(tx, randomBasket());
+    const payload = { ...details(order), orderId: `#${order.id}` };
+    // Naming the topic by a string goes past its schema.
+    await emit(tx, { topic: orderPlaced.name, payload, ...about(order) });
+    return order.id;
+  });
+}
+
+/** Places an order along with two events that have no queue to go to: the first fails and blocks the second. */
+export function sendUnroutable(shop: Shop): Promise<number> {
+  return shop.$transaction(async (tx) => {
+    const order = await placeOrder(tx, randomBasket());
+    const event = { topic: reviewRequested, payload: details(order), ...about(order) };
+    await emitMany(tx, [event, { ...event, headers: { reminder: 'true' } }]);
+    return order.id;
+  });
+}
+
+/** Orders whose events get stuck, each kind with its own cure: a retry, an edit, a route. */
+export async function seedTrouble(shop: Shop): Promise<void> {
+  for (const domain of [SLOW_DOMAIN, SLOW_DOMAIN, SLOW_DOMAIN, MISTYPED_DOMAIN]) await placeRandomOrder(shop, domain);
+  await sendUnroutable(shop);
+}

@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { inboxSql, installInbox, pruneInbox, withInbox } from 'outdeck-sdk';
+import { jobFor } from 'outdeck-sdk/testing';
+import { describe, expect, test } from 'vitest';
+import { testOutbox } from '../../support/outbox';
+import { testShop } from '../../support/shop';
+
+const newEvent = () => ({ id: randomUUID(), topic: 'refunds', payload: {}, headers: {} });
+
+describe.each(['Prisma', 'pg'])('on %s', (library) => {
+  test('an event takes effect once per consumer, under concurrent repeats and failures', async () => {
+    const t = await testOutbox({ migrated: false });
+    const db = library === 'pg' ? t.pool : await testShop(t.env.DATABASE_URL);
+    await Promise.all([installInbox(db), installInbox(db), t.pool.query(inboxSql)]);
+    await t.sql('CREATE TABLE effects (queue text)');
+    let failures = 2;
+    const processor = withInbox({ db }, async (job, tx) => {
+      const insert = `INSERT INTO effects SELECT '${job.queueName}' FROM pg_sleep(0.02)`;
+      await (library === 'pg' ? tx.query(insert) : tx.$executeRawUnsafe(insert));
+      if (failures-- > 0) throw new Error('bank is away');
+      return 'done';
+    });
+
+    const event = newEvent();
+    const outcomes = await Promise.allSettled(Array.from({ length: 8 }, () => processor(jobFor(event))));
+    const told = outcomes.map(({ value, reason }) => reason?.message ?? (value.skipped ? 'skipped' : value)).sort();
+    expect(told).toEqual(['bank is away', 'bank is away', 'done', ...Array(5).fill('skipped')]);
+
+    expect(await processor(jobFor(event, { queue: 'email' }))).toBe('done');
+    expect(await withInbox({ db, consumer: 'email' }, async () => 'done')(jobFor(event))).toEqual({ skipped: true });
+    expect(await t.sql('SELECT queue FROM effects ORDER BY 1')).toEqual([{ queue: 'email' }, { queue: 'refunds' }]);
+    await expect(processor({ ...jobFor(event), id: '17' })).rejects.toThrow('did not come from Outdeck');
+  });
+});
+
+test('a replay is skipped as a redelivery, and runs once more as a reprocessing', async () => {
+  const t = await testOutbox();
+  await installInbox(t.pool);
+  const results = [];
+  const processor = withInbox({ db: t.pool }, async () => 'done');
+  t.consume('refunds', processor).on('completed', (job, result) => results.push({ job, result }));
+  const deliver = async (count) => {
+    await t.json('drain');
+    await expect.poll(() => results.length).toBe(count);
+    return results.at(-1);
+  };
+
+  await t.enqueue('refunds');
+  expect((await deliver(1)).result).toBe('done');
+  await t.json('replay', '--query', '1', '--yes');
+  expect((await deliver(2)).result).toEqual({ skipped: true });
+  await t.json('replay', '--query', '1', '--reprocess', '--yes');
+  const { job, result } = await deliver(3);
+  expect(result).toBe('done');
+  expect(await processor(job)).toEqual({ skipped: true });
+});
+
+test('an event first handled by a reprocessing is not handled again by its late original', async () => {
+  const t = await testOutbox({ migrated: false });
+  const processor = withInbox({ db: t.pool }, async () => 'done');
+  const event = newEvent();
+  await expect(processor(jobFor(event))).rejects.toThrow('installInbox');
+  await installInbox(t.pool);
+  expect(await processor(jobFor(event, { reprocess: 'a' }))).toBe('done');
+  expect(await processor(jobFor(event))).toEqual({ skipped: true });
+});
+
+test('a job fails where its work swallowed an error that rolled the transaction back', async () => {
+  const t = await testOutbox({ migrated: false });
+  await installInbox(t.pool);
+  const careless = withInbox({ db: t.pool }, (_job, tx) => tx.query('SELECT 1/0').catch(() => 'done'));
+  await expect(careless(jobFor(newEvent()))).rejects.toThrow('rolled back');
+});
+
+test('the clean-up outlasts retention, counted from the last delivery', async () => {
+  const t = await testOutbox({ migrated: false });
+  await installInbox(t.pool);
+  const processor = withInbox({ db: t.pool }, async () => 'done');
+  const replayed = jobFor(newEvent());
+  await processor(replayed);
+  await t.sql(`UPDATE outdeck_inbox.events SET seen_at = now() - interval '100 days'`);
+  await processor(replayed);
+  await t.sql(`
+    INSERT INTO outdeck_inbox.events (consumer, event_id, reprocess, seen_at)
+    SELECT 'old', gen_random_uuid(), '', now() - interval '1 day' * CASE WHEN n <= 5 THEN 36 ELSE 38 END
+    FROM generate_series(1, 6005) n`);
+
+  await expect(pruneInbox(t.pool, {})).rejects.toThrow('retentionDays');
+  expect(await pruneInbox(t.pool, { retentionDays: 90 })).toBe(0);
+  expect(await pruneInbox(t.pool, { retentionDays: 7 })).toBe(6_000);
+  expect(await processor(replayed)).toEqual({ skipped: true });
+});
