@@ -24,6 +24,7 @@ export const findingCodes = [
   'queue-throttled',
   'attachment-failing',
   'attachment-behind',
+  'wal-unavailable',
   'loop-failing',
   'long-transaction',
   'redis-evicting',

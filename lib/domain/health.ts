@@ -69,6 +69,12 @@ export const queueShape = z.object({
 });
 export type QueueHealth = z.infer<typeof queueShape>;
 
+export function queueState({ pause, failure, throttled }: QueueHealth): 'paused' | 'refusing' | 'throttled' | 'open' {
+  if (pause) return 'paused';
+  if (failure) return 'refusing';
+  return throttled ? 'throttled' : 'open';
+}
+
 export const workerShape = z.object({
   id: z.string(),
   host: z.string(),
@@ -78,9 +84,20 @@ export const workerShape = z.object({
   startedAt: time,
   seenAt: time,
   sent: count,
-  loops: z.array(z.object({ name: z.string(), succeededAt: time.nullable(), error: z.string().nullable() })),
+  loops: z.array(
+    z.object({
+      name: z.string(),
+      succeededAt: time.nullable(),
+      error: z.string().nullable(),
+      errorCode: z.string().nullable(),
+    }),
+  ),
 });
 export type WorkerHealth = z.infer<typeof workerShape>;
+
+export function isRunning({ state }: WorkerHealth): boolean {
+  return state === 'alive' || state === 'stalled';
+}
 
 export const incidentShape = z.object({
   id: z.string(),

@@ -1,1 +1,7 @@
-export const health = {};
+import { charts } from './charts';
+import { doctor } from './doctor';
+import { fleet, outboxes } from './fleet';
+import { status } from './status';
+import { workers } from './workers';
+
+export const health = { status, charts, doctor, fleet, outboxes, workers };

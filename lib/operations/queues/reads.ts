@@ -1,1 +1,3 @@
-export const queueReads = {};
+import { list } from './list';
+
+export const queueReads = { list };

@@ -1,0 +1,75 @@
+import type { Finding } from '@/lib/domain/findings';
+import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
+import { type Incident, type QueueHealth, queueState, type Status, type WorkerHealth } from '@/lib/domain/health';
+import type { Check } from '@/lib/operations/health/doctor';
+import { table } from './output';
+
+const counted = (count: number, estimated: boolean): string => `${estimated ? '~' : ''}${formatCount(count)}`;
+
+function findingsText(findings: Finding[]): string {
+  if (findings.length === 0) return 'No findings.';
+  const blocks = findings.map(({ severity, code, message, evidence, next }) => {
+    const details = [...evidence, `Next: ${next.text}`, ...(next.command ? [`$ ${next.command}`] : [])];
+    return [`${severity.toUpperCase()} [${code}] ${message}`, ...details]
+      .map((line) => line.replaceAll('\n', ' '))
+      .join('\n  ');
+  });
+  return blocks.join('\n\n');
+}
+
+export function statusText(status: Status): string {
+  if (!status.readable) return findingsText(status.findings);
+  const { pending, stuck, sent, estimated, causes, lagSeconds, drainSeconds } = status;
+  const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
+  const lines = [
+    `Pending  ${counted(pending, estimated.pending)}`,
+    `Stuck    ${counted(stuck, estimated.stuck)}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
+    `Sent     ${formatCount(sent)}`,
+    `Lag      ${formatDuration(lagSeconds * 1000)}${drainSeconds ? `, drained in about ${formatDuration(drainSeconds * 1000)}` : ''}`,
+    `Rate     ${formatCompact(status.inPerSecond)}/s in, ${formatCompact(status.outPerSecond)}/s out`,
+    `Workers  ${status.workers}`,
+    ...(estimated.pending || estimated.stuck ? ['~ marks an estimate.'] : []),
+  ];
+  return `${lines.join('\n')}\n\n${findingsText(status.findings)}`;
+}
+
+export function doctorText({ checks, findings }: { checks: Check[]; findings: Finding[] }): string {
+  const lines = checks.map(
+    ({ ok, name, found, fix }) => `${ok ? 'ok  ' : 'FAIL'}  ${name}: ${found}${fix ? `\n      ${fix}` : ''}`,
+  );
+  return [lines.join('\n'), findingsText(findings)].filter(Boolean).join('\n\n');
+}
+
+export function queuesText({ items, redisError }: { items: QueueHealth[]; redisError: string | null }): string {
+  if (items.length === 0) return 'No queues yet. One appears with its first message or route.';
+  const rows = items.map((queue) => [
+    queue.name,
+    queueState(queue),
+    counted(queue.pending, queue.estimated.pending),
+    counted(queue.stuck, queue.estimated.stuck),
+    formatCount(queue.sent),
+    formatDuration(queue.lagSeconds * 1000),
+    ...(['waiting', 'active', 'failed', 'consumers'] as const).map((field) => queue.jobs?.[field]),
+  ]);
+  const head = ['queue', 'state', 'pending', 'stuck', 'sent', 'lag', 'waiting', 'active', 'failed', 'consumers'];
+  return [table(head, rows), redisError].filter(Boolean).join('\n\n');
+}
+
+export function workersText({ items, incidents }: { items: WorkerHealth[]; incidents: Incident[] }): string {
+  const workers = items.map(({ host, pid, state, version, seenAt, sent, loops }) => {
+    const failing = loops.find(({ error }) => error);
+    return [host, pid, state, version, seenAt, formatCount(sent), failing && `${failing.name}: ${failing.error}`];
+  });
+  const losses = incidents.map(({ noticedAt, queue, messages, resent }) => [
+    noticedAt,
+    queue,
+    messages,
+    resent ? 'yes' : 'no',
+  ]);
+  return [
+    workers.length > 0
+      ? table(['host', 'pid', 'state', 'version', 'last seen', 'sent', 'error'], workers)
+      : 'No worker has run lately. Start one with: outdeck worker',
+    ...(losses.length > 0 ? [table(['redis lost jobs', 'queue', 'messages', 'sent again'], losses)] : []),
+  ].join('\n\n');
+}

@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import pTimeout from 'p-timeout';
+import type { Notice } from '@/lib/domain/alerts';
+import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { releaseDuties, takeDuty } from '@/lib/store/duties';
+import { adoptAlert } from '@/lib/store/health/alerts';
+import { unreadable } from '../health/diagnose/postgres';
+import { checkUp } from '../health/status';
+import type { Fleet, Outbox } from '../outbox';
+import { type AlertPolicy, evaluateAlerts, noticeOf, patienceSeconds } from './evaluate';
+
+const LEASE_MS = 12_000;
+const HOME_DEADLINE_MS = 8_000;
+
+/** Watches one outbox. Every worker and web process has one, and the holder of a lease does the work. */
+export class Sentry {
+  private readonly holder = randomUUID();
+  private onDuty = false;
+  /** An alert about the home database itself, which cannot be stored until it is back. */
+  private homeDown?: { notice: Notice; told: Set<string> };
+
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly outbox: Outbox,
+    private readonly policy: AlertPolicy,
+  ) {}
+
+  async pass(): Promise<void> {
+    const { home } = this.fleet;
+    try {
+      const message = new OutdeckError('POSTGRES_UNAVAILABLE', `Postgres at ${home.address} does not answer.`);
+      const duty = takeDuty(home, `alerts:${this.outbox.name}`, this.holder, LEASE_MS);
+      this.onDuty = await pTimeout(duty, { milliseconds: HOME_DEADLINE_MS, message });
+    } catch (error) {
+      const speaksForHome =
+        this.outbox === (this.fleet.outboxes.find(({ db }) => db === home) ?? this.fleet.outboxes[0]);
+      if (this.onDuty && speaksForHome && isOutdeckError(error, 'POSTGRES_UNAVAILABLE'))
+        await this.announceHomeDown(error);
+      throw error;
+    }
+    if (this.homeDown?.told.size) await adoptAlert(home, this.homeDown.notice);
+    this.homeDown = undefined;
+    if (this.onDuty) await evaluateAlerts(home, this.outbox, (await checkUp(this.outbox)).status, this.policy);
+  }
+
+  async standDown(): Promise<void> {
+    if (this.onDuty) await releaseDuties(this.fleet.home, this.holder);
+  }
+
+  /** Only the last holder of the lease gets here, so this too is said once. */
+  private async announceHomeDown(error: OutdeckError): Promise<void> {
+    const alert = { id: randomUUID(), finding: unreadable(this.outbox.name, error), firstSeenAt: new Date() };
+    this.homeDown ??= { notice: noticeOf('finding.opened', this.outbox, alert, this.policy), told: new Set() };
+    const { notice, told } = this.homeDown;
+    if (Date.now() - Date.parse(notice.openedAt) < patienceSeconds(notice.finding) * 1000) return;
+    for (const channel of this.policy.channels.filter(({ name }) => !told.has(name))) {
+      await channel.send(notice).then(
+        () => told.add(channel.name),
+        (failure: unknown) =>
+          this.fleet.log.warn({ channel: channel.name, reason: describeError(failure) }, 'alert not delivered'),
+      );
+    }
+  }
+}

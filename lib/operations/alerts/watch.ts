@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { describeError } from '@/lib/domain/errors';
+import type { Fleet } from '../outbox';
+import { deliverNotices } from './deliver';
+import type { AlertPolicy } from './evaluate';
+import { Sentry } from './sentry';
+
+const EVALUATE_MS = 4_500;
+const DELIVER_MS = 2_000;
+
+async function repeat(pass: () => Promise<void>, everyMs: number, log: Logger, signal: AbortSignal): Promise<void> {
+  let lastFailure: string | undefined;
+  while (!signal.aborted) {
+    try {
+      await pass();
+      lastFailure = undefined;
+    } catch (error) {
+      if (describeError(error) !== lastFailure) log.warn({ err: error }, 'alerts are interrupted');
+      lastFailure = describeError(error);
+    }
+    await sleep(everyMs, undefined, { signal }).catch(() => {});
+  }
+}
+
+/** Raises and delivers alerts until the signal aborts. Each outbox and each channel goes at its own pace. */
+export async function watchFleet(fleet: Fleet, policy: AlertPolicy, signal: AbortSignal): Promise<void> {
+  const watching = fleet.outboxes.map(async (outbox) => {
+    const sentry = new Sentry(fleet, outbox, policy);
+    await repeat(() => sentry.pass(), EVALUATE_MS, outbox.log, signal);
+    // If Postgres is away, the lease lapses by itself.
+    await sentry.standDown().catch(() => {});
+  });
+  const delivering = policy.channels.map((channel) =>
+    repeat(() => deliverNotices(fleet, channel), DELIVER_MS, fleet.log, signal),
+  );
+  await Promise.all([...watching, ...delivering]);
+}

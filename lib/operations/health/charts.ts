@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { type ChartRange, type Charts, chartRangeNames, chartRanges, chartsShape } from '@/lib/domain/charts';
+import { textShape } from '@/lib/domain/text';
+import { readHistory, readPresence } from '@/lib/store/health/history';
+import { readClock, readQueueRows } from '@/lib/store/health/queues';
+import { readyHistograms } from '@/lib/store/health/ready';
+import { inSnapshot } from '@/lib/store/health/snapshot';
+import { outboxInput, outboxOperation } from '../operation';
+import type { Outbox } from '../outbox';
+import { shared } from './sharing';
+import { chartPoints, outagesBetween } from './timeline';
+
+const readCharts = shared(({ db }: Outbox, range: ChartRange, queue: string | undefined) =>
+  inSnapshot(db, async (tx): Promise<Charts> => {
+    const { seconds, stepSeconds } = chartRanges[range];
+    const { now } = await readClock(tx);
+    const nowMs = now.getTime();
+    const stepMs = stepSeconds * 1000;
+    const startMs = (Math.floor(nowMs / stepMs) + 1) * stepMs - seconds * 1000;
+    const start = new Date(startMs);
+    const edges = Array.from({ length: seconds / stepSeconds }, (_, index) => new Date(startMs + index * stepMs));
+
+    const queues = (await readQueueRows(tx, now)).filter(({ name }) => queue === undefined || name === queue);
+    const due = queues.filter(({ hasReady }) => hasReady).map(({ name }) => name);
+    const histograms = [...(await readyHistograms(tx, due, edges)).values()];
+    const waiting = [start, ...edges].map((_, index) =>
+      histograms.reduce((sum, { counts }) => sum + (counts[index] ?? 0), 0),
+    );
+    const lagSeconds = Math.max(0, ...queues.map((row) => row.lagSeconds));
+    const history = await readHistory(tx, start, stepSeconds, queue);
+    const outages = outagesBetween(await readPresence(tx, start), start, now);
+    const waitingSinceMs = lagSeconds > 0 ? nowMs - lagSeconds * 1000 : undefined;
+    return {
+      range,
+      queue: queue ?? null,
+      stepSeconds,
+      estimated: histograms.some(({ estimated }) => estimated),
+      points: chartPoints({ startMs, nowMs, stepMs, history, waiting, waitingSinceMs, outages }),
+      outages: outages.map(({ since, until }) => ({ from: since.toISOString(), to: until.toISOString() })),
+    };
+  }),
+);
+
+export const charts = outboxOperation('viewer')
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/charts',
+    summary: 'Lag, latency, throughput and backlog over time',
+    tags: ['health'],
+  })
+  .input(
+    z.object({
+      ...outboxInput,
+      range: z.enum(chartRangeNames).default('1h'),
+      queue: textShape(255).optional().describe('One queue. By default, all of them.'),
+    }),
+  )
+  .output(chartsShape)
+  .handler(({ input, context: { outbox } }) => readCharts(outbox, input.range, input.queue || undefined));

@@ -1,0 +1,67 @@
+import type { Finding } from '@/lib/domain/findings';
+import { formatCount, plural } from '@/lib/domain/format';
+import { outboxPath } from '@/lib/domain/links';
+import { formatTerm } from '@/lib/domain/query/format';
+import { MAX_BEHIND } from '@/lib/store/health/evidence';
+import type { QueueFigures } from '../figures';
+import type { Observation } from '../observe';
+import { messagesLink, outdeckCommand } from './wording';
+
+/** Failed messages and the keys that they block have one cause, and so one finding. */
+export function relayFailures(seen: Observation, { name, causes }: QueueFigures): Finding | undefined {
+  const { outbox } = seen;
+  const { failed, blocked } = causes;
+  if (failed + blocked === 0) return undefined;
+  const sample = seen.failures.get(name);
+  const error = seen.quotesErrors && sample?.errorGroup ? [`Error: ${sample.errorGroup}`] : [];
+  const query = `cause:failed ${formatTerm('queue', name)}`;
+  const command = outdeckCommand(outbox, 'retry', '--query', query);
+  const common = { severity: 'warning', subject: name } as const;
+  if (blocked === 0) {
+    return {
+      ...common,
+      code: 'messages-failed',
+      message: `The relay gave up on ${plural(failed, 'message')} for ${name}.`,
+      evidence: sample ? [`Message ${sample.id} is one`, ...error] : [],
+      next: { text: 'Mend the cause and retry, or purge.', link: messagesLink(outbox, query), command },
+    };
+  }
+
+  const head = sample?.behind ? sample : undefined;
+  const behind = head && `${formatCount(head.behind)}${head.behind === MAX_BEHIND ? ' or more' : ''}`;
+  return {
+    ...common,
+    code: 'key-blocked',
+    message: `${plural(blocked, 'message')} for ${name} ${blocked === 1 ? 'is' : 'are'} blocked behind a failed message with the same key.`,
+    evidence: [
+      ...(head ? [`Key ${head.key} has ${behind} waiting behind message ${head.id}`] : []),
+      ...error,
+      ...(failed > 1 ? [`${plural(failed, 'message')} failed on this queue`] : []),
+    ],
+    next: {
+      text: 'Retry or purge the failed message. The rest then follow in order.',
+      link: head
+        ? outboxPath(outbox, 'messages', { q: `state:stuck ${formatTerm('queue', name)}`, message: head.id })
+        : messagesLink(outbox, query),
+      command,
+    },
+  };
+}
+
+export function consumerFailures(seen: Observation, { name, causes }: QueueFigures): Finding | undefined {
+  if (causes.consumer === 0) return undefined;
+  const error = seen.quotesErrors && seen.consumerErrors.get(name);
+  const query = `cause:consumer ${formatTerm('queue', name)}`;
+  return {
+    code: 'consumers-failing',
+    severity: 'warning',
+    subject: name,
+    message: `Consumers of ${name} are failing: ${plural(causes.consumer, 'job')} used up every attempt.`,
+    evidence: [error ? `Commonest error: ${error}` : 'Each message has its error and stack on record'],
+    next: {
+      text: 'Mend the consumer, then retry.',
+      link: messagesLink(seen.outbox, query),
+      command: outdeckCommand(seen.outbox, 'retry', '--query', query),
+    },
+  };
+}

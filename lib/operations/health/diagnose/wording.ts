@@ -1,0 +1,29 @@
+import { join } from 'shlex';
+import { formatCount, formatDuration, plural } from '@/lib/domain/format';
+import type { Figures } from '@/lib/domain/health';
+import { outboxPath } from '@/lib/domain/links';
+import type { Observation } from '../observe';
+
+export function outdeckCommand(outbox: string, ...words: string[]): string {
+  return join(['outdeck', ...words, ...(outbox === 'default' ? [] : ['--outbox', outbox])]);
+}
+
+export function messagesLink(outbox: string, query: string): string {
+  return outboxPath(outbox, 'messages', { q: query });
+}
+
+export function secondsSince({ now }: Observation, time: string | Date): number {
+  return (now.getTime() - new Date(time).getTime()) / 1000;
+}
+
+export function ago(seen: Observation, time: string | Date): string {
+  return `${formatDuration(Math.max(1, Math.round(secondsSince(seen, time))) * 1000)} ago`;
+}
+
+/** What waits, as a line of evidence, or none. */
+export function backlogEvidence({ backlog, lagSeconds, estimated }: Figures): string[] {
+  if (backlog === 0) return [];
+  const count =
+    estimated.pending || estimated.stuck ? `About ${formatCount(backlog)} messages` : plural(backlog, 'message');
+  return [`${count} waiting safely in Postgres, the oldest for ${formatDuration(lagSeconds * 1000)}`];
+}

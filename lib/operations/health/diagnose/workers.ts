@@ -1,0 +1,117 @@
+import type { Finding } from '@/lib/domain/findings';
+import { plural } from '@/lib/domain/format';
+import { isRunning, type WorkerHealth } from '@/lib/domain/health';
+import { outboxPath } from '@/lib/domain/links';
+import { RATE_SECONDS, totalFigures } from '../figures';
+import type { Observation } from '../observe';
+import { ago, backlogEvidence, outdeckCommand, secondsSince } from './wording';
+
+const nameOf = ({ host, pid }: WorkerHealth): string => `${host} (process ${pid})`;
+
+function noWorker(seen: Observation): Finding {
+  const [last] = seen.workers;
+  const fate = last?.state === 'stopped' ? 'was stopped' : 'fell silent';
+  return {
+    code: 'no-worker',
+    severity: 'critical',
+    subject: null,
+    message: 'No worker is alive, so nothing is being sent.',
+    evidence: [
+      last ? `The last one, on ${nameOf(last)}, ${fate} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
+      ...backlogEvidence(totalFigures(seen.queues)),
+    ],
+    next: { text: 'Start a worker.', link: outboxPath(seen.outbox, 'workers'), command: 'outdeck worker' },
+  };
+}
+
+function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean): Finding {
+  const faults = stalled.map((worker) => ({
+    worker,
+    loop: worker.loops.find(({ name, error }) => error && (name === 'relay' || name === 'redis')),
+  }));
+  const moved = faults.every(({ loop }) => loop?.errorCode === 'REDIS_MOVED');
+  const who = `${plural(stalled.length, 'worker')} ${stalled.length === 1 ? 'is' : 'are'}`;
+  return {
+    code: moved ? 'redis-moved' : 'worker-stalled',
+    severity: all ? 'critical' : 'warning',
+    subject: null,
+    message: moved ? `${who} pointed at another Redis, and sending nothing.` : `${who} alive but not progressing.`,
+    evidence: [
+      ...faults
+        .slice(0, 3)
+        .map(({ worker, loop }) => `${nameOf(worker)}: ${loop?.error ?? 'its relay has stopped turning'}`),
+      ...(all ? backlogEvidence(totalFigures(seen.queues)) : []),
+    ],
+    next: {
+      text: moved
+        ? "Correct the worker's REDIS_URL and OUTDECK_PREFIX, or confirm the move if it is meant."
+        : "Mend the worker's error, or restart it.",
+      link: outboxPath(seen.outbox, 'workers'),
+      command: outdeckCommand(seen.outbox, 'workers'),
+    },
+  };
+}
+
+/** Workers that report no fault, and yet leave a queue's due messages where they are. */
+function standstill(seen: Observation, running: WorkerHealth[]): Finding | undefined {
+  if (!running.some(({ startedAt }) => secondsSince(seen, startedAt) > RATE_SECONDS)) return undefined;
+  const still = seen.queues.filter(
+    ({ lagSeconds, lastSentAt, failure }) =>
+      !failure && lagSeconds > RATE_SECONDS && (!lastSentAt || secondsSince(seen, lastSentAt) > RATE_SECONDS),
+  );
+  const [first] = still;
+  if (!first) return undefined;
+  return {
+    code: 'worker-stalled',
+    severity: 'critical',
+    subject: null,
+    message: `Workers are alive but not progressing on ${still.length === 1 ? first.name : plural(still.length, 'queue')}.`,
+    evidence: [
+      `Nothing was sent in the last ${RATE_SECONDS} s`,
+      ...backlogEvidence(totalFigures(still)),
+      ...(seen.transaction
+        ? [`Postgres process ${seen.transaction.pid} has a long transaction open, and may hold a lock`]
+        : []),
+    ],
+    next: {
+      text: "End the session that locks Outdeck's tables, or restart the workers.",
+      link: outboxPath(seen.outbox, 'workers'),
+      command: outdeckCommand(seen.outbox, 'workers'),
+    },
+  };
+}
+
+/** An outage of Redis stalls every worker, which is then no finding of its own. */
+export function workerTrouble(seen: Observation, outage: Finding | undefined): Finding | undefined {
+  const running = seen.workers.filter(isRunning);
+  if (running.length === 0) return noWorker(seen);
+  if (outage) return undefined;
+  const stalled = running.filter(({ state }) => state === 'stalled');
+  return stalled.length > 0
+    ? stalledWorkers(seen, stalled, stalled.length === running.length)
+    : standstill(seen, running);
+}
+
+/** Background work other than relaying that keeps failing. Attached tables report their own. */
+export function failingLoops({ outbox, workers }: Observation): Finding[] {
+  const failing = workers
+    .filter(isRunning)
+    .flatMap((worker) => worker.loops.map((loop) => ({ worker, ...loop })))
+    .filter(({ name, error, errorCode }) => error && errorCode !== 'QUEUE_REFUSED' && !name.startsWith('attach'));
+  const [first] = failing;
+  if (!first) return [];
+  return [
+    {
+      code: 'loop-failing',
+      severity: 'warning',
+      subject: null,
+      message: `Background work keeps failing: ${[...new Set(failing.map(({ name }) => name))].join(', ')}.`,
+      evidence: [`${nameOf(first.worker)}: ${first.error}`],
+      next: {
+        text: 'Mend the error. Relaying goes on meanwhile.',
+        link: outboxPath(outbox, 'workers'),
+        command: outdeckCommand(outbox, 'workers'),
+      },
+    },
+  ];
+}

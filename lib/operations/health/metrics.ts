@@ -1,0 +1,92 @@
+import { Gauge, Registry } from 'prom-client';
+import { workerShape } from '@/lib/domain/health';
+import { operation } from '../operation';
+import type { Fleet } from '../outbox';
+import { totalFigures } from './figures';
+import { checkFleet } from './fleet';
+import type { Observation } from './observe';
+import { percentile } from './timeline';
+
+export const metricsContentType = Registry.PROMETHEUS_CONTENT_TYPE;
+
+/** Queues beyond this many share one label. No real queue has that name: BullMQ allows no colon. */
+const LABELLED_QUEUES = 100;
+const OTHER_QUEUES = ':other';
+
+const gauges = {
+  postgres_up: ['Whether Postgres answers and its schema matches.'],
+  redis_up: ['Whether Redis answers.'],
+  findings: ['Open findings.', 'code', 'severity'],
+  workers: ['Workers seen in the last day.', 'state'],
+  messages: ['Messages by state. Pending and stuck are estimates behind a long backlog.', 'queue', 'state'],
+  stuck_messages: ['Stuck messages by cause.', 'queue', 'cause'],
+  lag_seconds: ['The age of the oldest due message.', 'queue'],
+  inflow_per_second: ['Messages that fell due, over the last 20 seconds.', 'queue'],
+  outflow_per_second: ['Messages sent, over the last 20 seconds.', 'queue'],
+  latency_p50_seconds: ['The median time from commit to queue, over the last 20 seconds.'],
+  latency_p99_seconds: ['The 99th percentile of the time from commit to queue, over the last 20 seconds.'],
+  queue_paused: ['Whether relaying to the queue is paused.', 'queue'],
+  queue_jobs: ['Jobs in BullMQ by state.', 'queue', 'state'],
+  queue_consumers: ['BullMQ workers that are connected.', 'queue'],
+  last_loss_timestamp_seconds: ['When Redis was last found to have lost jobs.'],
+} as const;
+
+type Recorder = (name: keyof typeof gauges, value: number, labels?: Record<string, string>) => void;
+
+function recordQueues(record: Recorder, { queues, redis }: Observation): void {
+  const sorted = queues.toSorted((a, b) => a.name.localeCompare(b.name));
+  const labelled = sorted.slice(0, LABELLED_QUEUES);
+  const rest =
+    sorted.length > labelled.length ? [{ ...totalFigures(sorted.slice(LABELLED_QUEUES)), name: OTHER_QUEUES }] : [];
+  for (const { name: queue, pending, stuck, sent, discarded, ...figures } of [...labelled, ...rest]) {
+    for (const [state, count] of Object.entries({ pending, stuck, sent, discarded }))
+      record('messages', count, { queue, state });
+    for (const [cause, count] of Object.entries(figures.causes)) record('stuck_messages', count, { queue, cause });
+    record('lag_seconds', figures.lagSeconds, { queue });
+    record('inflow_per_second', figures.inPerSecond, { queue });
+    record('outflow_per_second', figures.outPerSecond, { queue });
+  }
+  for (const { name: queue, pause } of labelled) {
+    record('queue_paused', pause ? 1 : 0, { queue });
+    const jobs = redis.queues.get(queue);
+    if (!jobs) continue;
+    for (const state of ['waiting', 'active', 'delayed', 'failed', 'completed'] as const)
+      record('queue_jobs', jobs[state], { queue, state });
+    if (jobs.consumers !== null) record('queue_consumers', jobs.consumers, { queue });
+  }
+}
+
+function recordOutbox(record: Recorder, seen: Observation): void {
+  record('redis_up', seen.redis.error?.code === 'REDIS_UNAVAILABLE' ? 0 : 1);
+  for (const state of workerShape.shape.state.options) {
+    record('workers', seen.workers.filter((worker) => worker.state === state).length, { state });
+  }
+  const [p50, p99] = [percentile(seen.latency, 0.5), percentile(seen.latency, 0.99)];
+  if (p50 !== null) record('latency_p50_seconds', p50 / 1000);
+  if (p99 !== null) record('latency_p99_seconds', p99 / 1000);
+  const [loss] = seen.incidents;
+  if (loss) record('last_loss_timestamp_seconds', Date.parse(loss.noticedAt) / 1000);
+  recordQueues(record, seen);
+}
+
+/** Every outbox's gauges, read now. What cannot be known is left out, never given as zero. */
+export async function fleetMetrics(fleet: Fleet): Promise<Registry> {
+  const registry = new Registry();
+  for (const [name, [help, ...labels]] of Object.entries(gauges)) {
+    new Gauge({ name: `outdeck_${name}`, help, labelNames: ['outbox', ...labels], registers: [registry] });
+  }
+  for (const checkup of await checkFleet(fleet)) {
+    if (!checkup) continue;
+    const { status, seen } = checkup;
+    const record: Recorder = (name, value, labels) =>
+      (registry.getSingleMetric(`outdeck_${name}`) as Gauge).inc({ outbox: status.outbox, ...labels }, value);
+    record('postgres_up', seen ? 1 : 0);
+    for (const { code, severity } of status.findings) record('findings', 1, { code, severity });
+    if (seen) recordOutbox(record, seen);
+  }
+  return registry;
+}
+
+export const metrics = operation('viewer').handler(async ({ context }) =>
+  (await fleetMetrics(context.fleet)).metrics(),
+);

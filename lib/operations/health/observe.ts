@@ -1,0 +1,59 @@
+import type { Incident, WorkerHealth } from '@/lib/domain/health';
+import {
+  commonConsumerErrors,
+  type OldTransaction,
+  oldestTransaction,
+  recentIncidents,
+  type StuckSample,
+  sampleBlockers,
+} from '@/lib/store/health/evidence';
+import { recentLatency } from '@/lib/store/health/history';
+import { inSnapshot } from '@/lib/store/health/snapshot';
+import { readWorkers } from '@/lib/store/health/workers';
+import type { Outbox } from '../outbox';
+import { requireCurrentSchema } from '../schema/require';
+import { type QueueFigures, RATE_SECONDS, readQueueFigures } from './figures';
+import { observeRedis, type RedisView } from './observe-redis';
+import { shared } from './sharing';
+
+/** All that is known about an outbox at one moment. Status, findings, queues and metrics are views of it. */
+export interface Observation {
+  outbox: string;
+  now: Date;
+  queues: QueueFigures[];
+  workers: WorkerHealth[];
+  incidents: Incident[];
+  /** Messages sent in the last moments, by latency bucket. */
+  latency: number[];
+  /** By queue: a failed message, by preference one that blocks its key. */
+  failures: Map<string, StuckSample>;
+  consumerErrors: Map<string, string>;
+  /** False where payloads are masked: an error may quote one, and findings go to everyone. */
+  quotesErrors: boolean;
+  transaction: OldTransaction | undefined;
+  redis: RedisView;
+}
+
+const SAMPLED_QUEUES = 20;
+
+/** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */
+export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
+  await requireCurrentSchema(outbox.db);
+  const stored = await inSnapshot(outbox.db, async (tx) => {
+    const { now, queues } = await readQueueFigures(tx);
+    const failing = queues.filter(({ causes }) => causes.failed + causes.blocked > 0).map(({ name }) => name);
+    return {
+      now,
+      queues,
+      latency: await recentLatency(tx, RATE_SECONDS),
+      workers: await readWorkers(tx),
+      incidents: await recentIncidents(tx),
+      failures: await sampleBlockers(tx, failing.slice(0, SAMPLED_QUEUES)),
+      consumerErrors: queues.some(({ causes }) => causes.consumer > 0) ? await commonConsumerErrors(tx) : new Map(),
+      transaction: await oldestTransaction(tx),
+    };
+  });
+  const names = stored.queues.map(({ name }) => name);
+  const quotesErrors = outbox.maskedPaths.length === 0;
+  return { ...stored, outbox: outbox.name, quotesErrors, redis: await observeRedis(outbox, names) };
+});

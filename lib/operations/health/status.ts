@@ -1,0 +1,52 @@
+import pTimeout from 'p-timeout';
+import { z } from 'zod';
+import { OutdeckError } from '@/lib/domain/errors';
+import { byUrgency } from '@/lib/domain/findings';
+import { isRunning, type Status, statusShape } from '@/lib/domain/health';
+import { outboxInput, outboxOperation } from '../operation';
+import type { Outbox } from '../outbox';
+import { diagnose } from './diagnose';
+import { unreadable } from './diagnose/postgres';
+import { totalFigures } from './figures';
+import { type Observation, observe } from './observe';
+
+export interface Checkup {
+  status: Status;
+  /** Undefined where the outbox is unreadable. */
+  seen?: Observation;
+}
+
+/** A frozen server, or a network that drops packets, gives no error of its own. */
+const DEADLINE_MS = 9_000;
+
+export async function checkUp(outbox: Outbox): Promise<Checkup> {
+  const silence = `Postgres at ${outbox.db.address} did not answer within ${DEADLINE_MS / 1000} s.`;
+  try {
+    const message = new OutdeckError('POSTGRES_UNAVAILABLE', silence);
+    const seen = await pTimeout(observe(outbox), { milliseconds: DEADLINE_MS, message });
+    const status: Status = {
+      ...totalFigures(seen.queues),
+      outbox: outbox.name,
+      at: seen.now.toISOString(),
+      findings: diagnose(seen).sort(byUrgency),
+      readable: true,
+      workers: seen.workers.filter(isRunning).length,
+    };
+    return { status, seen };
+  } catch (error) {
+    const unknown = { pending: null, stuck: null, sent: null, lagSeconds: null };
+    const findings = [unreadable(outbox.name, error)];
+    return { status: { ...unknown, outbox: outbox.name, at: new Date().toISOString(), findings, readable: false } };
+  }
+}
+
+export const status = outboxOperation('viewer', { needsSchema: false })
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/status',
+    summary: 'Counts, lag and what is wrong',
+    tags: ['health'],
+  })
+  .input(z.object(outboxInput))
+  .output(statusShape)
+  .handler(async ({ context: { outbox } }) => (await checkUp(outbox)).status);

@@ -1,0 +1,1 @@
+export { foldRollups, recordPresence } from '@/lib/store/health/history';

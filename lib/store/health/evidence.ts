@@ -1,0 +1,85 @@
+import sql from 'sql-template-tag';
+import type { Incident } from '@/lib/domain/health';
+import type { Queryable } from '../database';
+
+export interface StuckSample {
+  id: string;
+  key: string | null;
+  since: Date;
+  errorGroup: string | null;
+  /** How many messages wait behind it, up to MAX_BEHIND. */
+  behind: number;
+}
+
+export const MAX_BEHIND = 1_000;
+const SCANNED = 500;
+
+/** For each queue, a message that holds up its key, found among the first few rows that are in trouble. */
+export async function sampleBlockers(db: Queryable, queues: string[]): Promise<Map<string, StuckSample>> {
+  if (queues.length === 0) return new Map();
+  const inTrouble = sql`queue = named.queue AND hold IN ('retrying', 'failed', 'blocked')`;
+  const rows = await db.query<StuckSample & { queue: string }>(sql`
+    SELECT named.queue, head.id, head.key, head.since, head.error_group AS "errorGroup",
+           (SELECT count(*)::int FROM (
+              SELECT FROM outdeck.held WHERE ${inTrouble} AND key = head.key AND position > head.position
+              ORDER BY position LIMIT ${MAX_BEHIND}) rows) AS behind
+    FROM unnest(${queues}::text[]) named (queue),
+    LATERAL (
+      SELECT * FROM (
+        SELECT id, key, since, position, hold, error_group, count(*) FILTER (WHERE hold = 'blocked') OVER (PARTITION BY key) AS seen
+        FROM (SELECT * FROM outdeck.held WHERE ${inTrouble} ORDER BY key, position LIMIT ${SCANNED}) firsts
+      ) keyed WHERE hold <> 'blocked' ORDER BY seen DESC, hold DESC, position LIMIT 1
+    ) head`);
+  return new Map(rows.map(({ queue, ...sample }) => [queue, sample]));
+}
+
+/** The commonest error of each queue among the latest consumer failures. It is the grouped form, free of values. */
+export async function commonConsumerErrors(db: Queryable): Promise<Map<string, string>> {
+  const rows = await db.query<{ queue: string; error: string }>(sql`
+    SELECT queue, mode() WITHIN GROUP (ORDER BY error_group) AS error
+    FROM (SELECT queue, error_group FROM outdeck.held WHERE hold = 'consumer' ORDER BY id DESC LIMIT ${SCANNED}) latest
+    WHERE error_group IS NOT NULL GROUP BY queue`);
+  return new Map(rows.map(({ queue, error }) => [queue, error]));
+}
+
+export interface OldTransaction {
+  pid: number;
+  user: string | null;
+  application: string | null;
+  /** Null where Postgres hides another role's session. */
+  state: string | null;
+  seconds: number | null;
+  transactionsSince: number;
+}
+
+const OLD_SECONDS = 20;
+const OLD_TRANSACTIONS = 50_000;
+
+/** The session that most holds back vacuum here. Its statement is left out, because it may quote secrets. */
+export async function oldestTransaction(db: Queryable): Promise<OldTransaction | undefined> {
+  const [oldest] = await db.query<OldTransaction>(sql`
+    SELECT * FROM (
+      SELECT pid, usename AS "user", nullif(application_name, '') AS application, state,
+             date_part('epoch', now() - xact_start) AS seconds,
+             greatest(age(backend_xmin), age(backend_xid)) AS "transactionsSince"
+      FROM pg_stat_activity
+      WHERE datname = current_database() AND usename IS NOT NULL AND query !~* '^\\s*vacuum'
+        AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)
+    ) open
+    WHERE coalesce(seconds > ${OLD_SECONDS}, "transactionsSince" > ${OLD_TRANSACTIONS})
+    ORDER BY "transactionsSince" DESC, seconds DESC LIMIT 1`);
+  return oldest;
+}
+
+export async function recentIncidents(db: Queryable): Promise<Incident[]> {
+  const rows = await db.query<Omit<Incident, 'noticedAt'> & { noticedAt: Date }>(sql`
+    SELECT id::text, noticed_at AS "noticedAt", queue, messages, resent
+    FROM outdeck.incidents ORDER BY incidents.id DESC LIMIT 100`);
+  return rows.map((row) => ({ ...row, noticedAt: row.noticedAt.toISOString() }));
+}
+
+/** Changes whenever someone acts on the outbox. */
+export async function lastAuditId(db: Queryable): Promise<string | null> {
+  const [row] = await db.query<{ id: string | null }>(sql`SELECT max(id) AS id FROM outdeck.audit`);
+  return row?.id ?? null;
+}

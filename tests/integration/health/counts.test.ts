@@ -1,0 +1,101 @@
+import { call } from '@orpc/server';
+import { expect, test } from 'vitest';
+import { health } from '@/lib/operations/health';
+import { readQueueFigures } from '@/lib/operations/health/figures';
+import { router } from '@/lib/operations/router';
+import { readyHistograms } from '@/lib/store/health/ready';
+import { inSnapshot } from '@/lib/store/health/snapshot';
+import { testOutbox } from '../../support/outbox';
+
+const statusOf = (box) => call(health.status, { outbox: 'default' }, box.as('viewer'));
+
+/** Rows of `ready` alone, which is all that counting reads. `n` runs from 1. */
+const fill = (box, queue, count, position, dueAt = 'now()') =>
+  box.sql(
+    `INSERT INTO outdeck.ready (id, due_at, queue, position)
+     SELECT nextval('outdeck.messages_id_seq'), ${dueAt}, $1, ${position} FROM generate_series(1, ${count}) n`,
+    [queue],
+  );
+
+test('counts each state exactly, and time on a paused queue is neither lag nor overdue', async () => {
+  const box = await testOutbox();
+  expect(await statusOf(box)).toMatchObject({ pending: 0, stuck: 0, sent: 0, lagSeconds: 0 });
+
+  await box.enqueueMany('orders', 5);
+  await box.enqueue('orders', {}, { sendAt: new Date(Date.now() + 3_600_000) });
+  await box.sql(`UPDATE outdeck.ready SET due_at = now() - interval '5 min' WHERE id <= 2`);
+  const late = await box.json('status');
+  expect(late).toMatchObject({ pending: 4, stuck: 2, backlog: 5, scheduled: 1, causes: { overdue: 2 } });
+  expect(late.estimated).toEqual({ pending: false, stuck: false });
+  expect(late.lagSeconds).toBeGreaterThanOrEqual(300);
+
+  await box.cli('pause', 'orders');
+  expect(await statusOf(box)).toMatchObject({ pending: 6, stuck: 0, lagSeconds: 0, backlog: 0 });
+  await box.cli('resume', 'orders');
+  const resumed = await statusOf(box);
+  expect(resumed).toMatchObject({ pending: 6, stuck: 0 });
+  expect(resumed.lagSeconds).toBeLessThan(60);
+
+  await box.json('drain');
+  expect(await statusOf(box)).toMatchObject({ pending: 1, stuck: 0, sent: 5, lagSeconds: 0 });
+});
+
+test('a scheduled message whose time has passed is lag, with no worker to move it', async () => {
+  const box = await testOutbox();
+  await box.enqueue('orders', {}, { sendAt: new Date(Date.now() + 3_600_000) });
+  await box.sql(`UPDATE outdeck.held SET until = now() - interval '2 min'`);
+  const status = await statusOf(box);
+  expect(status).toMatchObject({ pending: 0, stuck: 1, causes: { overdue: 1 } });
+  expect(status.lagSeconds).toBeGreaterThanOrEqual(120);
+});
+
+test('estimates a long backlog closely, whatever its shape, with statistics taken while it was empty', async () => {
+  const box = await testOutbox();
+  await box.sql('ALTER TABLE outdeck.ready SET (autovacuum_enabled = off); ANALYZE outdeck.ready');
+  const shapes = {
+    dense: 'n',
+    interleaved: 'n * 7 + abs(hashint4(n)) % 7',
+    bursts: 'n + n / 500 * 4000',
+    'short-bursts': 'n + n / 30 * 170',
+    'old-retries': 'CASE WHEN n <= 300 THEN n ELSE n + 900000000 END',
+    'two-backlogs': 'CASE WHEN n <= 9000 THEN n * 20 ELSE n + 50000000 END',
+  };
+  for (const [queue, position] of Object.entries(shapes)) await fill(box, queue, 24_000, position);
+  for (const queue of Object.keys(shapes)) {
+    const { counts, estimated } = (await inSnapshot(box.outbox.db, (tx) => readyHistograms(tx, [queue], []))).get(
+      queue,
+    );
+    expect(estimated).toBe(true);
+    expect(Math.abs(counts[0] / 24_000 - 1), `${queue}: ${counts[0]}`).toBeLessThan(0.1);
+  }
+});
+
+test('splits an estimate into overdue and pending, and reads a bounded number of rows for it', async () => {
+  const box = await testOutbox();
+  await box.sql('ALTER TABLE outdeck.ready SET (autovacuum_enabled = off); ANALYZE outdeck.ready');
+  await fill(box, 'orders', 80_000, 'n', `now() - interval '2 h' + n * interval '10 ms'`);
+  await fill(box, 'orders', 7, '80000 + n');
+  const status = await statusOf(box);
+  expect(status).toMatchObject({ pending: 7, stuck: 80_000, estimated: { stuck: true } });
+
+  const rowsRead = await inSnapshot(box.outbox.db, async (tx) => {
+    const counter = {
+      text: `SELECT sum(pg_stat_get_xact_tuples_returned(oid))::int AS rows FROM pg_class WHERE relname LIKE 'ready%'`,
+      values: [],
+    };
+    const [before] = await tx.query(counter);
+    await readQueueFigures(tx);
+    return (await tx.query(counter))[0].rows - before.rows;
+  });
+  expect(rowsRead).toBeGreaterThan(10_000);
+  expect(rowsRead).toBeLessThan(16_000);
+});
+
+test('a crowd of readers shares a reading, yet sees an action at once', async () => {
+  const box = await testOutbox();
+  await box.enqueue('orders');
+  const crowd = await Promise.all(Array.from({ length: 20 }, () => statusOf(box)));
+  expect(new Set(crowd.map(({ at }) => at)).size).toBeLessThanOrEqual(4);
+  await call(router.queues.pause, { outbox: 'default', queue: 'orders' }, box.as());
+  expect((await statusOf(box)).findings.map(({ code }) => code)).toContain('queue-paused');
+});
