@@ -1,24 +1,26 @@
 import { z } from 'zod';
 import { queueNameProblem } from './job-identity';
-import { states } from './states';
+import { messageIdShape, messageShape } from './messages';
+import { MAX_QUERY_LENGTH } from './query/terms';
 import { textShape } from './text';
 
-export const actions = ['retry', 'replay', 'purge', 'restore', 'redirect'] as const;
+const actions = ['retry', 'replay', 'purge', 'restore', 'redirect'] as const;
 export type Action = (typeof actions)[number];
 
 /** `canary` is a replay that has sent its first few messages and waits for a person to resume it. */
-export const runStatuses = ['preview', 'running', 'paused', 'canary', 'done', 'cancelled'] as const;
+const runStatuses = ['preview', 'running', 'paused', 'canary', 'done', 'cancelled'] as const;
 export type RunStatus = (typeof runStatuses)[number];
 
-export const MAX_LISTED_IDS = 10_000;
+const MAX_LISTED_IDS = 10_000;
 export const DEFAULT_MAX_FAILURES = 10;
 
-export const idShape = z.union([z.string(), z.int().transform(String)]).pipe(
-  z
-    .string()
-    .trim()
-    .regex(/^\d{1,18}$/, 'An id is a whole number, such as 42.'),
+/** Ids are strings in every output, and programs may send them back as numbers. */
+const listedIdShape = z.preprocess(
+  (id: string | number) => (Number.isSafeInteger(id) ? String(id) : id),
+  messageIdShape,
 );
+
+export const runIdShape = z.string().regex(/^\d{1,18}$/, 'A run id is a number, such as 7.');
 
 export const targetQueueShape = textShape(255)
   .trim()
@@ -49,8 +51,8 @@ export const replayStartInput = {
 };
 
 export const actionInput = {
-  q: textShape(4_000).optional().describe('A query. Give this or ids'),
-  ids: z.array(idShape).max(MAX_LISTED_IDS).optional().describe('Message ids. Give these or q'),
+  q: textShape(MAX_QUERY_LENGTH).optional().describe('A query, or * for every message. Give this or ids'),
+  ids: z.array(listedIdShape).max(MAX_LISTED_IDS).optional().describe('Message ids. Give these or q'),
   dryRun: z.boolean().optional().describe('Only freeze the selection and report on it. The run can be started later'),
   requestId: textShape(100).min(1).optional().describe('A repeat with the same value returns the first run'),
   ...startInput,
@@ -84,16 +86,7 @@ export const runShape = z.object({
   effects: z.array(countShape).describe('What else happened, such as followers released'),
   historyToDelete: z.int().describe('How many of a purge are sent messages, whose deletion cannot be undone'),
   needsReason: z.boolean(),
-  sample: z.array(
-    z.object({
-      id: z.string(),
-      eventId: z.string(),
-      topic: z.string(),
-      queue: z.string(),
-      key: z.string().nullable(),
-      state: z.enum(states),
-    }),
-  ),
+  sample: z.array(messageShape.pick({ id: true, eventId: true, topic: true, queue: true, key: true, state: true })),
   oldestKeptAt: z.string().nullable().describe('For a replay: when the oldest sent message still kept was sent'),
   note: z.string().nullable().describe('Why the run is not moving'),
   outcomes: z
@@ -107,10 +100,15 @@ export function isLive(run: Pick<Run, 'status'>): boolean {
   return run.status === 'running' || run.status === 'paused' || run.status === 'canary';
 }
 
+/** Whether a run is a purge that has discarded something. Deleted history cannot come back. */
+export function canUndo({ action, changed, effects }: Run): boolean {
+  return action === 'purge' && changed > (effects.find(({ code }) => code === 'history-deleted')?.count ?? 0);
+}
+
 export const editResultShape = z.object({
   id: z.string(),
   edited: z.boolean(),
   delivery: z.string().describe('The delivery number that the message has now'),
-  original: z.string().describe('The payload before this edit'),
   summary: z.string(),
+  retry: runShape.nullable().describe('The retry that followed. Null for a message that was pending anyway'),
 });

@@ -1,1 +1,40 @@
-export const messageActions = {};
+import { z } from 'zod';
+import { type Action, actionInput, replayStartInput, runIdShape, runShape, targetQueueShape } from '@/lib/domain/runs';
+import { outboxInput, outboxOperation } from '../operation';
+import { act } from '../runs/start';
+import { edit } from './edit';
+
+const action = (verb: Action, summary: string) =>
+  outboxOperation('operator')
+    .route({ method: 'POST', path: `/outboxes/{outbox}/messages/${verb}`, summary, tags: ['Messages'] })
+    .output(runShape);
+
+// Strict, so that a mistyped dryRun is refused instead of carried out.
+const selection = z.strictObject({ ...outboxInput, ...actionInput });
+
+const retry = action('retry', "Try stuck or pending messages now, keeping their place in their key's order")
+  .input(selection)
+  .handler(({ input, context }) => act(context, 'retry', input));
+
+const replay = action('replay', "Send a new job for sent messages, at the end of their key's order")
+  .input(
+    selection.extend({
+      ...replayStartInput,
+      queue: targetQueueShape.optional().describe("Only to this queue. The default is each message's own"),
+    }),
+  )
+  .handler(({ input, context }) => act(context, 'replay', input));
+
+const purge = action('purge', 'Discard undelivered messages, and delete the history of sent ones')
+  .input(selection)
+  .handler(({ input, context }) => act(context, 'purge', input));
+
+const restore = action('restore', "Bring discarded messages back, at the end of their key's order")
+  .input(selection.extend({ undo: runIdShape.optional().describe('The run of a purge, in place of q or ids') }))
+  .handler(({ input, context }) => act(context, 'restore', input));
+
+const redirect = action('redirect', 'Move stuck or pending messages to another queue')
+  .input(selection.extend({ queue: targetQueueShape }))
+  .handler(({ input, context }) => act(context, 'redirect', input));
+
+export const messageActions = { retry, replay, purge, restore, redirect, edit };

@@ -27,10 +27,10 @@ CREATE TABLE outdeck.runs (
   -- Retention keeps the messages between these ids while the run is live.
   low_id bigint,
   high_id bigint,
-  -- A replay gives all its messages one delivery number, and their ids lie above born_after.
+  -- A replay gives all its messages one delivery number, and their ids begin at first_born_id.
   delivery bigint,
-  born_after bigint,
-  born_until bigint,
+  first_born_id bigint,
+  latest_born_ids bigint[] DEFAULT '{}',
   -- The failures that a person had seen when they resumed the replay.
   accepted_failures integer NOT NULL DEFAULT 0
 );

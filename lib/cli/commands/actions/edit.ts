@@ -1,0 +1,53 @@
+import { readFile } from 'node:fs/promises';
+import { text } from 'node:stream/consumers';
+import { type Command, Option } from 'commander';
+import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { confirmOrStop } from '../../confirm';
+import { report } from '../../output';
+import { type CommonOptions, outboxCommand, withSession } from '../../session';
+
+interface EditOptions extends CommonOptions {
+  payload?: string;
+  file?: string;
+  delivery?: string;
+  reason?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+/** The byte order mark and final line end that editors add are no part of a payload. */
+async function readPayload({ payload, file }: EditOptions): Promise<string> {
+  if (payload !== undefined) return payload;
+  if (file === undefined) throw new OutdeckError('BAD_INPUT', 'Give the new payload with --payload or --file.');
+  try {
+    return (await (file === '-' ? text(process.stdin) : readFile(file, 'utf8'))).trim();
+  } catch (error) {
+    throw new OutdeckError('BAD_INPUT', `Cannot read ${file}: ${describeError(error)}.`);
+  }
+}
+
+export function registerEdit(program: Command): void {
+  outboxCommand(program, 'edit <id>')
+    .description("replace an undelivered message's payload and retry it; its story keeps the original")
+    .option('--payload <json>', 'the new payload')
+    .addOption(new Option('--file <path>', 'read the new payload from a file, or - for stdin').conflicts('payload'))
+    .option('--delivery <n>', 'refuse unless the message still has this delivery number')
+    .option('--reason <text>', "why, for the audit log and the message's story")
+    .option('--dry-run', 'check the edit, and change nothing')
+    .option('-y, --yes', 'do not ask')
+    .addHelpText('after', `\nExample:\n  outdeck edit 42 --payload '{"orderId": 93}' --reason "wrong id"`)
+    .action(async (id: string, options: EditOptions) => {
+      const payload = await readPayload(options);
+      const [{ call }, { edit }] = await Promise.all([
+        import('@orpc/server'),
+        import('@/lib/operations/messages/edit'),
+      ]);
+      await withSession(options, async ({ outbox, as }) => {
+        const input = { outbox, id, payload, reason: options.reason };
+        const check = await call(edit, { ...input, delivery: options.delivery, dryRun: true }, as);
+        if (options.dryRun) return report(options, check, ({ summary }) => summary);
+        await confirmOrStop(`Replace the payload of message ${id}?`, options);
+        report(options, await call(edit, { ...input, delivery: check.delivery }, as), ({ summary }) => summary);
+      });
+    });
+}

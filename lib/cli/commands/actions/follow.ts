@@ -1,0 +1,69 @@
+import { InvalidArgumentError } from 'commander';
+import { canUndo, type Run } from '@/lib/domain/runs';
+import { exitCodes } from '../../failure';
+import { printable, report, table } from '../../output';
+import type { CommonOptions, Session } from '../../session';
+import { stopSignal } from '../../signals';
+
+const PROGRESS_EVERY_MS = 250;
+const LOG_EVERY_MS = 5_000;
+
+export function wholeNumber(text: string): number {
+  const digits = text.trim().replace(/(?<=\d)[,_](?=\d{3})/g, '');
+  if (!/^\d+$/.test(digits)) throw new InvalidArgumentError('Give a whole number, such as 100.');
+  return Number(digits);
+}
+
+function nextStep(run: Run): string | false {
+  if (run.status === 'paused' || run.status === 'canary') return `Go on with: outdeck run resume ${run.id}`;
+  return canUndo(run) && `Undo it with: outdeck restore --undo ${run.id}`;
+}
+
+function previewLines(run: Run): string[] {
+  const rows = run.sample.map(({ id, state, topic, queue, key }) => [id, state, topic, queue, key]);
+  return [
+    run.historyToDelete > 0 ? `${run.historyToDelete} of them are sent: their history is deleted for good.` : '',
+    run.oldestKeptAt ? `Retention reaches back to ${run.oldestKeptAt}.` : '',
+    rows.length > 0 ? `\n${table(['id', 'state', 'topic', 'queue', 'key'], rows)}` : '',
+  ];
+}
+
+export function renderRun(run: Run): string {
+  const { outcomes } = run;
+  return [
+    run.summary,
+    ...run.effects.map(({ message }) => `  ${message}`),
+    ...run.skipped.map(({ message }) => `  Skipped: ${message}`),
+    outcomes && `Its latest jobs: ${outcomes.completed} completed, ${outcomes.failed} failed, ${outcomes.open} open.`,
+    run.note,
+    ...(run.status === 'preview' ? previewLines(run) : [nextStep(run)]),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** Works on a run until it ends or pauses, beside any worker, and then reports it. */
+export async function finishRun(session: Session, options: CommonOptions, started: Run): Promise<void> {
+  const [{ driveRun }, { viewRun, describeRun }] = await Promise.all([
+    import('@/lib/operations/runs/drive'),
+    import('@/lib/operations/runs/view'),
+  ]);
+  const outbox = session.as.context.fleet.outbox(session.outbox);
+  const stop = stopSignal();
+  const { isTTY } = process.stderr;
+  let [run, shownAt] = [started, 0];
+  while (run.status === 'running' && !stop.aborted) {
+    if (isTTY || Date.now() - shownAt > LOG_EVERY_MS) {
+      const line = printable(`Run ${run.id}: ${run.summary} ${run.note ?? ''}`.trim());
+      process.stderr.write(isTTY ? `\r\x1b[K${line.slice(0, process.stderr.columns - 1)}` : `${line}\n`);
+      shownAt = Date.now();
+    }
+    const record = await driveRun(outbox, run.id, PROGRESS_EVERY_MS);
+    run = record.status === 'running' ? viewRun(record) : await describeRun(outbox, record);
+  }
+  if (isTTY) process.stderr.write('\r\x1b[K');
+  report(options, run, renderRun);
+  if (run.status === 'running')
+    console.error(`A worker will go on with it. Stop it with: outdeck run cancel ${run.id}`);
+  if (run.status !== 'done' && run.status !== 'canary') process.exitCode = exitCodes.failed;
+}

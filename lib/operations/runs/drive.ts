@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeError, isOutdeckError } from '@/lib/domain/errors';
+import { storableText } from '@/lib/domain/failures';
+import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
+import { changeStatus, postpone } from '@/lib/store/runs/progress';
+import { deleteExpiredRuns, type RunRecord, runsWithStatus } from '@/lib/store/runs/records';
+import { countReplayFailures, relayIsBehind } from '@/lib/store/runs/watch';
+import type { Outbox } from '../outbox';
+import { planStep, takeStep } from './advance';
+import { requireRun } from './view';
+
+const BEHIND_RELAY_MS = 15;
+const AFTER_OUTAGE_MS = 1_000;
+
+async function haltIfConsumersFail(outbox: Outbox, run: RunRecord): Promise<boolean> {
+  const failures = await countReplayFailures(outbox.db, run);
+  if (failures - run.acceptedFailures < (run.options.maxFailures ?? DEFAULT_MAX_FAILURES)) return false;
+  const note = `It paused itself, because ${failures} of its jobs failed in their consumer. Mend that, then resume it.`;
+  await changeStatus(outbox.db, run.id, { from: ['running'], to: 'paused', note });
+  return true;
+}
+
+/** Takes a running run one step on if it may go, and gives the milliseconds to wait before the next try. */
+async function nudge(outbox: Outbox, run: RunRecord): Promise<number> {
+  if (run.dueInMs > 0) return run.dueInMs;
+  try {
+    if (await haltIfConsumersFail(outbox, run)) return 0;
+    const step = await planStep(outbox, run);
+    const fed = run.options.queue ? [run.options.queue] : step.queues;
+    if (run.action !== 'purge' && (await relayIsBehind(outbox.db, fed))) return BEHIND_RELAY_MS;
+    await takeStep(outbox, step);
+    return 0;
+  } catch (error) {
+    if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
+    const note = storableText(describeError(error));
+    if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE')) {
+      await postpone(outbox.db, run.id, AFTER_OUTAGE_MS, note);
+      return AFTER_OUTAGE_MS;
+    }
+    outbox.log.error({ err: error, run: run.id }, 'A run failed and was paused');
+    await changeStatus(outbox.db, run.id, { from: ['running'], to: 'paused', note: `It paused on an error: ${note}` });
+    return 0;
+  }
+}
+
+/** Works on one run until it stops running or the time is up. A worker may be doing the same. */
+export async function driveRun(outbox: Outbox, id: string, forMs: number): Promise<RunRecord> {
+  const deadline = performance.now() + forMs;
+  for (;;) {
+    const run = await requireRun(outbox, id);
+    if (run.status !== 'running' || performance.now() >= deadline) return run;
+    const waitMs = await nudge(outbox, run);
+    if (waitMs > 0) await sleep(Math.max(1, Math.min(waitMs, deadline - performance.now())));
+  }
+}
+
+/** One step for every running run. Gives the milliseconds until the next can go, or undefined when none is running. */
+export async function advanceRuns(outbox: Outbox): Promise<number | undefined> {
+  const waits: number[] = [];
+  for (const run of await runsWithStatus(outbox.db, ['running'])) waits.push(await nudge(outbox, run));
+  return waits.length > 0 ? Math.min(...waits) : undefined;
+}
+
+/** Whether there was anything to delete. */
+export async function expireRuns(outbox: Outbox): Promise<boolean> {
+  return (await deleteExpiredRuns(outbox.db)) > 0;
+}

@@ -1,0 +1,102 @@
+import type { Actor } from '@/lib/domain/actors';
+import { OutdeckError } from '@/lib/domain/errors';
+import { masksFor } from '@/lib/domain/payloads/mask';
+import { parseQuery } from '@/lib/domain/query/parse';
+import { namedCauses } from '@/lib/domain/query/standings';
+import { countMessages } from '@/lib/domain/run-wording';
+import type { Action, RunOptions } from '@/lib/domain/runs';
+import type { Transaction } from '@/lib/store/database';
+import { purgedBy } from '@/lib/store/runs/chunks';
+import { freeze, gather, type Selection } from '@/lib/store/runs/freeze';
+import { findRun, insertRun, type RunRecord, savePreview } from '@/lib/store/runs/records';
+import { matchingIds } from '@/lib/store/search/matches';
+import { readMessages } from '@/lib/store/search/rows';
+import type { Outbox } from '../outbox';
+import { requireRun } from './view';
+
+const MAX_SELECTION = 5_000_000;
+const EVERYTHING = '*';
+
+export interface ActionRequest extends RunOptions {
+  q?: string | undefined;
+  ids?: string[] | undefined;
+  /** The purge whose messages a restore brings back. */
+  undo?: string | undefined;
+  reason?: string | undefined;
+  requestId?: string | undefined;
+}
+
+interface Source {
+  query: string | null;
+  spared: Selection['spared'];
+  pages(tx: Transaction): AsyncIterable<string[]> | Iterable<string[]>;
+}
+
+function querySource(outbox: Outbox, actor: Actor, action: Action, text: string): Source {
+  const query = parseQuery(text === EVERYTHING ? '' : text);
+  if (query.terms.length === 0 && text !== EVERYTHING)
+    throw new OutdeckError('BAD_INPUT', `The query is empty. To ${action} every message, give the query *.`);
+  const named = namedCauses(query);
+  return {
+    query: text,
+    spared: action === 'purge' ? (['overdue', 'blocked'] as const).filter((cause) => !named.includes(cause)) : [],
+    pages: (tx) => matchingIds(tx, query, { masks: masksFor(outbox, actor), order: 'oldest' }),
+  };
+}
+
+async function sourceOf(outbox: Outbox, actor: Actor, action: Action, request: ActionRequest): Promise<Source> {
+  const { q, ids, undo } = request;
+  if ([q, ids, undo].filter((given) => given !== undefined).length !== 1)
+    throw new OutdeckError('BAD_INPUT', `Say which messages to ${action}: give a query or a list of ids, not both.`);
+  if (q !== undefined) return querySource(outbox, actor, action, q.trim());
+  if (undo === undefined) {
+    const distinct = new Set(ids?.map((id) => BigInt(id).toString()));
+    return { query: null, spared: [], pages: () => [[...distinct]] };
+  }
+  const purge = await requireRun(outbox, undo);
+  if (purge.action !== 'purge')
+    throw new OutdeckError('BAD_INPUT', `Run ${undo} is a ${purge.action}, and only a purge can be undone.`);
+  return { query: null, spared: [], pages: (tx) => purgedBy(tx, undo) };
+}
+
+async function earlierRun(tx: Transaction, action: Action, source: Source, requestId: string): Promise<RunRecord> {
+  const run = await findRun(tx, { requestId });
+  if (run?.action === action && run.query === source.query) return run;
+  throw new OutdeckError('CONFLICT', 'This requestId belongs to a different action. Give each action its own.');
+}
+
+/** Freezes what the request selects as a run that has not started. */
+export async function previewRun(
+  outbox: Outbox,
+  actor: Actor,
+  action: Action,
+  request: ActionRequest,
+): Promise<RunRecord> {
+  const source = await sourceOf(outbox, actor, action, request);
+  const { queue, ratePerSecond, mode, canary, maxFailures, requestId } = request;
+  const options = { queue, ratePerSecond, mode, canary, maxFailures };
+  return outbox.db.transaction(async (tx) => {
+    const reason = request.reason || null;
+    const runId = await insertRun(tx, { action, query: source.query, reason, options, actor: actor.name, requestId });
+    if (runId === undefined) return earlierRun(tx, action, source, String(requestId));
+
+    let [pages, gathered] = [0, 0];
+    for await (const ids of source.pages(tx)) {
+      gathered += ids.length;
+      if (gathered > MAX_SELECTION)
+        throw new OutdeckError('TOO_LARGE', `More than ${countMessages(MAX_SELECTION)} match. Narrow the query.`);
+      await gather(tx, runId, pages++, ids);
+    }
+    const frozen = await freeze(tx, { runId, action, queue, spared: source.spared });
+    const sampled = await readMessages(tx, frozen.sampleIds, masksFor(outbox, actor));
+    const sample = sampled.map(({ id, eventId, topic, queue, key, state }) => ({
+      id,
+      eventId,
+      topic,
+      queue,
+      key,
+      state,
+    }));
+    return savePreview(tx, runId, frozen, sample);
+  });
+}

@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import type { Actor } from '@/lib/domain/actors';
+import { OutdeckError } from '@/lib/domain/errors';
+import { type Action, type Run, type RunOptions, replayStartInput, runShape, startInput } from '@/lib/domain/runs';
+import type { RunRecord } from '@/lib/store/runs/records';
+import { outboxOperation } from '../operation';
+import type { Outbox } from '../outbox';
+import { planStep, takeStep } from './advance';
+import { driveRun } from './drive';
+import { type ActionRequest, previewRun } from './preview';
+import { describeRun, needsReason, requireRun, runInput } from './view';
+
+/** How long a request goes on with a run that has no rate limit, before it leaves the rest to a worker. */
+const REQUEST_WORK_MS = 2_000;
+
+type StartChoices = Omit<RunOptions, 'queue'> & { reason?: string | undefined };
+
+function reasonFor(run: RunRecord, actor: Actor, given: string | undefined): string | null {
+  const reason = given || run.reason;
+  if (reason || !needsReason(run)) return reason;
+  if (actor.kind === 'person') throw new OutdeckError('BAD_INPUT', 'Give a reason for purging undelivered messages.');
+  return `No reason given (${actor.kind === 'cli' ? 'command line' : 'API'})`;
+}
+
+export async function workInRequest(outbox: Outbox, run: RunRecord): Promise<Run> {
+  return describeRun(outbox, await driveRun(outbox, run.id, run.options.ratePerSecond ? 0 : REQUEST_WORK_MS));
+}
+
+/** Starting a run that has already started changes nothing, so a double click is harmless. */
+async function begin(outbox: Outbox, actor: Actor, preview: RunRecord, choices: StartChoices): Promise<Run> {
+  if (preview.status !== 'preview') return describeRun(outbox, preview);
+  const { reason, ...chosen } = choices;
+  const given = Object.entries(chosen).filter(([, value]) => value !== undefined);
+  if (preview.action !== 'replay' && given.some(([name]) => name in replayStartInput))
+    throw new OutdeckError(
+      'BAD_INPUT',
+      `Only a replay takes mode, canary or maxFailures, and this is a ${preview.action}.`,
+    );
+
+  const options = { ...preview.options, ...Object.fromEntries(given) };
+  const run = { ...preview, options, actor: actor.name, reason: reasonFor(preview, actor, reason) };
+  await takeStep(outbox, await planStep(outbox, run), actor);
+  return workInRequest(outbox, run);
+}
+
+/** What every action does: a preview, and unless it is a dry run, its start. */
+export async function act(
+  { outbox, actor }: { outbox: Outbox; actor: Actor },
+  action: Action,
+  request: ActionRequest & { dryRun?: boolean | undefined },
+): Promise<Run> {
+  const preview = await previewRun(outbox, actor, action, request);
+  return request.dryRun ? describeRun(outbox, preview) : begin(outbox, actor, preview, { reason: request.reason });
+}
+
+export const start = outboxOperation('operator')
+  .route({ method: 'POST', path: '/outboxes/{outbox}/runs/{id}/start', summary: 'Start a preview', tags: ['Runs'] })
+  .input(z.strictObject({ ...runInput, ...startInput, ...replayStartInput }))
+  .output(runShape)
+  .handler(async ({ input: { outbox: _, id, ...choices }, context: { outbox, actor } }) =>
+    begin(outbox, actor, await requireRun(outbox, id), choices),
+  );

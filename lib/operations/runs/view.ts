@@ -1,0 +1,65 @@
+import { OutdeckError } from '@/lib/domain/errors';
+import { countMessages, effectWording, explainCounts, skipWording, summarise } from '@/lib/domain/run-wording';
+import { type Run, runIdShape } from '@/lib/domain/runs';
+import { findRun, type RunRecord } from '@/lib/store/runs/records';
+import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/runs/watch';
+import { outboxInput } from '../operation';
+import type { Outbox } from '../outbox';
+
+const STALLED_AFTER_MS = 5_000;
+
+export const runInput = { ...outboxInput, id: runIdShape };
+
+export async function requireRun(outbox: Outbox, id: string): Promise<RunRecord> {
+  const run = await findRun(outbox.db, { id });
+  if (run && !run.expired) return run;
+  throw new OutdeckError(
+    'NOT_FOUND',
+    `There is no run ${id}. A preview is kept for an hour and a finished run for 30 days.`,
+  );
+}
+
+/** A purge must say why once it discards anything. */
+export function needsReason(run: RunRecord): boolean {
+  return run.action === 'purge' && run.items > run.history;
+}
+
+export function auditTarget(run: RunRecord): string {
+  if (run.query !== null) return run.query;
+  const whole = run.sample.length === run.matched && run.matched > 0;
+  return whole ? `id:${run.sample.map((message) => message.id).join(',')}` : `${countMessages(run.matched)} by id`;
+}
+
+/** A run as it is listed. */
+export function viewRun(run: RunRecord): Run {
+  const skipped = explainCounts(run.skipped, skipWording);
+  const remaining = run.matched - run.changed - skipped.reduce((sum, { count }) => sum + count, 0);
+  const { id, action, status, query, reason, options, actor, matched, changed, sample, note } = run;
+  return {
+    ...{ id, action, status, query, reason, options, actor, matched, changed, remaining, skipped, sample, note },
+    summary: summarise({ ...run, remaining }),
+    createdAt: run.createdAt.toISOString(),
+    startedAt: run.startedAt?.toISOString() ?? null,
+    finishedAt: run.finishedAt?.toISOString() ?? null,
+    effects: explainCounts(run.effects, effectWording),
+    historyToDelete: run.history,
+    needsReason: needsReason(run),
+    oldestKeptAt: run.oldestKeptAt?.toISOString() ?? null,
+    outcomes: null,
+  };
+}
+
+async function whyStalled(outbox: Outbox, run: RunRecord): Promise<string | null> {
+  if (run.status !== 'running' || run.dueInMs > -STALLED_AFTER_MS) return null;
+  if (await aWorkerIsAlive(outbox.db)) return 'It is waiting behind live traffic.';
+  return `No worker is running. Start one, or finish it with: outdeck run resume ${run.id}`;
+}
+
+/** A run on its own: also why it stands still, and what became of a replay's jobs. */
+export async function describeRun(outbox: Outbox, run: RunRecord): Promise<Run> {
+  return {
+    ...viewRun(run),
+    note: run.note ?? (await whyStalled(outbox, run)),
+    outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),
+  };
+}

@@ -1,0 +1,59 @@
+import { holdsKeyUp } from '@/lib/domain/eligibility';
+import { queueNameProblem } from '@/lib/domain/job-identity';
+import { renewDeliveries } from '@/lib/store/actions/deliveries';
+import { type Located, stillBlocked } from '@/lib/store/actions/locate';
+import { fanOut, requeue } from '@/lib/store/actions/requeue';
+import { type Destination, freeDestinations, type Move, moveMessages } from '@/lib/store/actions/reroute';
+import { recordSteps } from '@/lib/store/actions/steps';
+import { type ChunkWork, idsOf, type Verb } from './chunk';
+import { clearFailedJobs, consumerFailures } from './failed-jobs';
+
+/** A message on a valid queue that neither a route nor its topic named was put there on purpose. */
+function isPinned({ routeId, queue, topic }: Located): boolean {
+  return routeId === null && queue !== topic && queueNameProblem(queue) === undefined;
+}
+
+/** Applies today's routes. Gives the moves to other queues, and the copies that further queues need. */
+async function reroute(work: ChunkWork, messages: Located[]): Promise<{ moves: Move[]; copies: Move[] }> {
+  const routes = new Map<string, Destination[]>();
+  for (const route of work.destinations) routes.set(route.topic, [...(routes.get(route.topic) ?? []), route]);
+
+  const renewed: Move[] = [];
+  const astray: string[] = [];
+  for (const message of messages) {
+    // A ready message may already have its job, which only Redis can tell.
+    if (message.place === 'consumer' || (message.place === 'ready' && !work.redisAsked)) continue;
+    const own = routes.get(message.topic)?.find((route) => route.queue === message.queue);
+    if (!own && !isPinned(message)) astray.push(message.id);
+    if (own && own.routeId !== message.routeId)
+      renewed.push({ id: message.id, queue: own.queue, routeId: own.routeId });
+  }
+
+  const moves = new Map<string, Move>();
+  const copies: Move[] = [];
+  for (const move of await freeDestinations(work.tx, astray, work.destinations)) {
+    if (moves.has(move.id)) copies.push(move);
+    else moves.set(move.id, move);
+  }
+  await moveMessages(work.tx, [...renewed, ...moves.values()]);
+  return { moves: [...moves.values()], copies };
+}
+
+export const retryChunk: Verb = async (work, selected) => {
+  const { tx, totals, run } = work;
+  const holding = idsOf(selected.filter(({ place }) => holdsKeyUp(place)));
+  const behind = new Set(await stillBlocked(tx, idsOf(selected.filter(({ place }) => place === 'blocked')), holding));
+  const uncleared = await clearFailedJobs(work, selected);
+  const free = totals.sift(selected, ({ id }) => (behind.has(id) ? 'behind-failed' : uncleared.get(id)));
+  await renewDeliveries(tx, idsOf(consumerFailures(free)), { once: true });
+
+  const { moves, copies } = await reroute(work, free);
+  const moved = new Set(idsOf(moves));
+  const messages = totals.sift(free, ({ id, place }) => place === 'ready' && !moved.has(id) && 'already-due');
+  const retried = await requeue(tx, messages, moves);
+  const added = await fanOut(tx, copies);
+  await recordSteps(tx, 'retried', run, [...retried, ...added]);
+  totals.note('rerouted', moves.length);
+  totals.note('fanned-out', added.length);
+  return retried;
+};

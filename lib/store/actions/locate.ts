@@ -1,0 +1,69 @@
+import sql, { type Sql } from 'sql-template-tag';
+import type { Place } from '@/lib/domain/eligibility';
+import type { Queryable } from '../database';
+
+/**
+ * A row for each id that `ids` yields: the message and where it stands. The look-ups are lateral with a LIMIT, so
+ * they stay index probes however stale the statistics are, and stop at the first table that has the message.
+ */
+export function located(ids: Sql): Sql {
+  return sql`
+    SELECT wanted.id, coalesce(spot.place, 'gone') AS place, spot.position, spot.due_at, spot.outcome,
+           m.event_id, m.delivery, m.topic, m.queue, m.key, m.route_id, m.size
+    FROM (${ids}) wanted (id)
+    LEFT JOIN LATERAL (
+      SELECT hold::text, position, until, NULL::outdeck.outcome FROM outdeck.held WHERE id = wanted.id
+      UNION ALL SELECT 'sent', position, NULL, outcome FROM outdeck.sent WHERE id = wanted.id
+      UNION ALL SELECT 'ready', position, due_at, NULL FROM outdeck.ready WHERE id = wanted.id
+      LIMIT 1
+    ) spot (place, position, due_at, outcome) ON true
+    LEFT JOIN LATERAL (SELECT * FROM outdeck.messages WHERE id = wanted.id LIMIT 1) m ON true`;
+}
+
+export function listed(ids: readonly string[]): Sql {
+  return sql`SELECT unnest(${ids}::bigint[])`;
+}
+
+export interface Located {
+  id: string;
+  place: Place;
+  topic: string;
+  queue: string;
+  routeId: number | null;
+}
+
+export function locate(db: Queryable, ids: readonly string[]): Promise<Located[]> {
+  return db.query(sql`SELECT id, place, topic, queue, route_id AS "routeId" FROM (${located(listed(ids))}) l`);
+}
+
+/** Those of the given blocked messages that wait behind a message with their key that is not among `moving`. */
+export async function stillBlocked(db: Queryable, blocked: string[], moving: string[]): Promise<string[]> {
+  if (blocked.length === 0) return [];
+  const rows = await db.query<{ id: string }>(sql`
+    SELECT waiting.id
+    FROM (
+      SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
+      FROM outdeck.held WHERE id = ANY(${blocked}::bigint[]) GROUP BY queue, key
+    ) chain
+    CROSS JOIN LATERAL (
+      SELECT position FROM outdeck.held h
+      WHERE h.queue = chain.queue AND h.key = chain.key AND h.hold IN ('retrying', 'failed', 'blocked')
+        AND h.id NOT IN (${listed(moving)})
+      ORDER BY position LIMIT 1
+    ) head
+    CROSS JOIN unnest(chain.ids, chain.positions) waiting (id, position)
+    WHERE waiting.position > head.position`);
+  return rows.map((row) => row.id);
+}
+
+export function jobIdentities(db: Queryable, ids: string[]): Promise<JobIdentity[]> {
+  return db.query(sql`
+    SELECT id, queue, event_id AS "eventId", delivery FROM outdeck.messages WHERE id = ANY(${ids}::bigint[])`);
+}
+
+interface JobIdentity {
+  id: string;
+  queue: string;
+  eventId: string;
+  delivery: string;
+}

@@ -1,0 +1,79 @@
+import sql from 'sql-template-tag';
+import type { Transaction } from '../database';
+import { makeReady, releaseKeys } from '../relay/moves';
+import type { Located } from './locate';
+import { type Move, moveRows } from './reroute';
+
+async function take(tx: Transaction, messages: Located[], newQueues: string, atEnd: boolean): Promise<string[]> {
+  const ids = messages.map(({ id }) => id);
+  if (ids.length === 0) return [];
+  const readyIds = messages.filter(({ place }) => place === 'ready').map(({ id }) => id);
+  const count = await makeReady(
+    tx,
+    sql`SELECT id, coalesce(${newQueues}::jsonb ->> id::text, queue) AS queue, position, 0 AS attempts, now() AS due_at
+        FROM (TABLE was_held UNION ALL TABLE was_ready) taken`,
+    {
+      atEnd,
+      prelude: sql`
+        was_held AS (DELETE FROM outdeck.held WHERE id = ANY(${ids}::bigint[]) RETURNING id, queue, position),
+        was_ready AS (DELETE FROM outdeck.ready WHERE id = ANY(${readyIds}::bigint[]) RETURNING id, queue, position)`,
+    },
+  );
+  if (count === ids.length) return ids;
+  // Retention takes no lane, so it may just have removed some.
+  const ready = await tx.query<{ id: string }>(sql`SELECT id FROM outdeck.ready WHERE id = ANY(${ids}::bigint[])`);
+  return ready.map(({ id }) => id);
+}
+
+/**
+ * Makes messages due with fresh attempts, on the queues that `moves` names or else their own, and gives their ids.
+ * Scheduled and discarded ones join the end of their key's order, and the others keep their place.
+ */
+export async function requeue(tx: Transaction, messages: Located[], moves: Move[]): Promise<string[]> {
+  const newQueues = JSON.stringify(Object.fromEntries(moves.map(({ id, queue }) => [id, queue])));
+  const hasNoPlace = ({ place }: Located): boolean => place === 'scheduled' || place === 'discarded';
+  const placed = messages.filter((message) => !hasNoPlace(message));
+  return [
+    ...(await take(tx, placed, newQueues, false)),
+    ...(await take(tx, messages.filter(hasNoPlace), newQueues, true)),
+  ];
+}
+
+/** Copies due messages to further queues, each at its original's position, and gives the new ids. */
+export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]> {
+  if (copies.length === 0) return [];
+  const added = await tx.query<{ id: string; queue: string; position: string }>(sql`
+    WITH copy AS MATERIALIZED (
+      SELECT nextval('outdeck.messages_id_seq') AS id, original, queue, route_id, position
+      FROM (SELECT move.id AS original, move.queue, move.route_id, r.position
+            FROM ${moveRows(copies)} JOIN outdeck.ready r ON r.id = move.id ORDER BY r.position) ordered
+    ), stored AS (
+      INSERT INTO outdeck.messages
+        (id, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
+      SELECT copy.id, event_id, delivery, size, copy.route_id, topic, copy.queue, key, tenant, replay_of, job, headers, payload
+      FROM copy JOIN outdeck.messages m ON m.id = copy.original
+    )
+    SELECT id, queue, position FROM copy`);
+  await makeReady(
+    tx,
+    sql`SELECT *, 0 AS attempts, now() AS due_at
+        FROM json_to_recordset(${JSON.stringify(added)}) copy (id bigint, queue text, position numeric)`,
+  );
+  return added.map(({ id }) => id);
+}
+
+/** Releases what is blocked with these messages' keys on these queues and has nothing failed ahead. Gives its count. */
+export async function releaseKeysOf(tx: Transaction, ids: string[], queues: string[]): Promise<number> {
+  if (ids.length === 0) return 0;
+  // Any of the queues, because a message may have left the one on which it held its key up.
+  const blocked = await tx.query<{ queue: string; keys: string[] }>(sql`
+    SELECT lane.queue, array_agg(m.key) AS keys
+    FROM (SELECT DISTINCT key FROM outdeck.messages WHERE id = ANY(${ids}::bigint[])) m, unnest(${queues}::text[]) lane (queue)
+    WHERE (SELECT hold FROM outdeck.held h
+           WHERE h.queue = lane.queue AND h.key = m.key AND hold IN ('retrying', 'failed', 'blocked')
+           ORDER BY position LIMIT 1) = 'blocked'
+    GROUP BY lane.queue`);
+  let released = 0;
+  for (const { queue, keys } of blocked) released += await releaseKeys(tx, queue, keys);
+  return released;
+}

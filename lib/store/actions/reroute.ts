@@ -1,0 +1,59 @@
+import sql, { type Sql } from 'sql-template-tag';
+import type { Queryable, Transaction } from '../database';
+
+export interface Destination {
+  topic: string;
+  queue: string;
+  routeId: number | null;
+}
+
+export interface Move {
+  id: string;
+  queue: string;
+  routeId: number | null;
+}
+
+/** Where the routes send each topic. With `only`, that queue instead, with its route if it has one. */
+export function resolveTopics(db: Queryable, topics: string[], only: string | undefined): Promise<Destination[]> {
+  const each = sql`unnest(${topics}::text[]) topic`;
+  if (only === undefined)
+    return db.query(sql`SELECT topic, r.queue, r.route_id AS "routeId" FROM ${each}, outdeck.resolve(topic) r`);
+  return db.query(sql`
+    SELECT topic, ${only}::text AS queue, r.route_id AS "routeId"
+    FROM ${each} LEFT JOIN LATERAL outdeck.resolve(topic) r ON r.queue = ${only}`);
+}
+
+/** The destinations of these messages where their event has no message yet, each given to one message only. */
+export async function freeDestinations(db: Queryable, ids: string[], destinations: Destination[]): Promise<Move[]> {
+  if (ids.length === 0) return [];
+  return db.query(sql`
+    SELECT DISTINCT ON (m.event_id, d.queue) m.id, d.queue, d."routeId"
+    FROM outdeck.messages m
+    JOIN json_to_recordset(${JSON.stringify(destinations)}) d (topic text, queue text, "routeId" int) ON d.topic = m.topic
+    WHERE m.id = ANY(${ids}::bigint[])
+      AND NOT EXISTS (SELECT FROM outdeck.messages o WHERE o.event_id = m.event_id AND o.queue || '' = d.queue OFFSET 0)
+    ORDER BY m.event_id, d.queue, m.id`);
+}
+
+/** The moves as a relation named `move`. */
+export function moveRows(moves: Move[]): Sql {
+  return sql`
+    unnest(${moves.map(({ id }) => id)}::bigint[], ${moves.map(({ queue }) => queue)}::text[],
+           ${moves.map(({ routeId }) => routeId)}::int[]) move (id, queue, route_id)`;
+}
+
+/** Changes the messages' own rows. The caller moves the rows that say where they stand. */
+export async function moveMessages(tx: Transaction, moves: Move[]): Promise<void> {
+  if (moves.length === 0) return;
+  await tx.query(sql`
+    UPDATE outdeck.messages m SET queue = move.queue, route_id = move.route_id
+    FROM ${moveRows(moves)} WHERE m.id = move.id`);
+}
+
+/** Moves those that are scheduled, which keep their time. */
+export async function moveScheduled(tx: Transaction, moves: Move[]): Promise<string[]> {
+  const rows = await tx.query<{ id: string }>(sql`
+    UPDATE outdeck.held h SET queue = move.queue
+    FROM ${moveRows(moves)} WHERE h.id = move.id AND h.hold = 'scheduled' RETURNING h.id`);
+  return rows.map((row) => row.id);
+}

@@ -1,0 +1,105 @@
+import sql from 'sql-template-tag';
+import type { Counts, EffectCode, SkipCode } from '@/lib/domain/eligibility';
+import type { Action, Run, RunOptions, RunStatus } from '@/lib/domain/runs';
+import type { Queryable } from '../database';
+import type { Frozen } from './freeze';
+
+export interface RunRecord {
+  id: string;
+  action: Action;
+  status: RunStatus;
+  query: string | null;
+  reason: string | null;
+  options: RunOptions;
+  actor: string;
+  createdAt: Date;
+  startedAt: Date | null;
+  finishedAt: Date | null;
+  /** Until the next chunk is allowed. Negative for the time since then. */
+  dueInMs: number;
+  expired: boolean;
+  matched: number;
+  items: number;
+  cursor: number;
+  changed: number;
+  history: number;
+  skipped: Counts<SkipCode>;
+  effects: Counts<EffectCode>;
+  sample: Run['sample'];
+  oldestKeptAt: Date | null;
+  note: string | null;
+  delivery: string;
+  firstBornId: string | null;
+  acceptedFailures: number;
+}
+
+const isExpired = sql`CASE status WHEN 'preview' THEN created_at < now() - interval '1 hour'
+                                  ELSE coalesce(finished_at < now() - interval '30 days', false) END`;
+
+export const runColumns = sql`
+  id, action, status, query, reason, options, actor, created_at AS "createdAt", started_at AS "startedAt",
+  finished_at AS "finishedAt", date_part('epoch', next_at - clock_timestamp()) * 1000 AS "dueInMs",
+  ${isExpired} AS expired, matched, items, cursor, changed, history, skipped, effects, sample,
+  oldest_kept_at AS "oldestKeptAt", note, delivery, first_born_id AS "firstBornId",
+  accepted_failures AS "acceptedFailures"`;
+
+type NewRun = Pick<RunRecord, 'action' | 'query' | 'reason' | 'options' | 'actor'> & { requestId: string | undefined };
+
+/** Undefined where a run with this request id exists. It waits for one that is still being frozen. */
+export async function insertRun(db: Queryable, run: NewRun): Promise<string | undefined> {
+  const [row] = await db.query<{ id: string }>(sql`
+    INSERT INTO outdeck.runs (action, request_id, query, reason, options, actor, delivery)
+    VALUES (${run.action}, ${run.requestId ?? null}, ${run.query}, ${run.reason}, ${JSON.stringify(run.options)},
+            ${run.actor}, CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
+    ON CONFLICT (request_id) DO NOTHING RETURNING id`);
+  return row?.id;
+}
+
+export async function savePreview(
+  db: Queryable,
+  id: string,
+  frozen: Frozen,
+  sample: Run['sample'],
+): Promise<RunRecord> {
+  const [run] = await db.query<RunRecord>(sql`
+    UPDATE outdeck.runs
+    SET matched = ${frozen.matched}, items = ${frozen.items}, history = ${frozen.history},
+        skipped = ${JSON.stringify(frozen.skipped)}, effects = ${JSON.stringify({ released: frozen.followers })},
+        sample = ${JSON.stringify(sample)}, low_id = ${frozen.lowId}, high_id = ${frozen.highId},
+        oldest_kept_at = CASE action WHEN 'replay' THEN (SELECT sent_at FROM outdeck.sent ORDER BY id LIMIT 1) END
+    WHERE id = ${id} RETURNING ${runColumns}`);
+  return run as RunRecord;
+}
+
+export async function findRun(
+  db: Queryable,
+  by: { id: string } | { requestId: string },
+): Promise<RunRecord | undefined> {
+  const named = 'id' in by ? sql`id = ${by.id}` : sql`request_id = ${by.requestId}`;
+  return (await db.query<RunRecord>(sql`SELECT ${runColumns} FROM outdeck.runs WHERE ${named}`))[0];
+}
+
+export function runsWithStatus(db: Queryable, statuses: RunStatus[]): Promise<RunRecord[]> {
+  return db.query(sql`SELECT ${runColumns} FROM outdeck.runs WHERE status = ANY(${statuses}) ORDER BY id LIMIT 200`);
+}
+
+export function finishedRuns(db: Queryable, before: string | undefined, limit: number): Promise<RunRecord[]> {
+  return db.query(sql`
+    SELECT ${runColumns} FROM outdeck.runs
+    WHERE status IN ('done', 'cancelled') AND (${before ?? null}::bigint IS NULL OR id < ${before ?? null})
+    ORDER BY id DESC LIMIT ${limit}`);
+}
+
+export async function deletePreview(db: Queryable, id: string): Promise<boolean> {
+  return (
+    (await db.query(sql`DELETE FROM outdeck.runs WHERE id = ${id} AND status = 'preview' RETURNING id`)).length > 0
+  );
+}
+
+/** Deletes a batch of previews that nobody started and of runs that ended long ago. */
+export async function deleteExpiredRuns(db: Queryable): Promise<number> {
+  const deleted = await db.query(sql`
+    WITH old AS (SELECT id FROM outdeck.runs WHERE ${isExpired} LIMIT 100 FOR UPDATE SKIP LOCKED)
+    DELETE FROM outdeck.runs USING old WHERE runs.id = old.id RETURNING runs.id`);
+  return deleted.length;
+}

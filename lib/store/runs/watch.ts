@@ -1,0 +1,49 @@
+import sql from 'sql-template-tag';
+import type { Run } from '@/lib/domain/runs';
+import { located } from '../actions/locate';
+import type { Queryable } from '../database';
+import { CHUNK_SIZE } from './freeze';
+import type { RunRecord } from './records';
+
+const patience = sql`now() - interval '15 s'`;
+
+/**
+ * Whether one of these queues has more than a chunk waiting for a relay that is getting through it, or for consumers
+ * under back-pressure. A run does not wait for a queue that is paused or that no worker is emptying.
+ */
+export async function relayIsBehind(db: Queryable, queues: string[]): Promise<boolean> {
+  const behind = await db.query(sql`
+    SELECT FROM outdeck.lanes lane LEFT JOIN outdeck.queues q ON q.name = lane.queue
+    WHERE lane.queue = ANY(${queues}) AND NOT coalesce(q.paused_until > now(), false)
+      AND EXISTS (SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > ${patience})
+      AND (SELECT true FROM outdeck.ready WHERE queue = lane.queue AND position > lane.floor
+           ORDER BY position OFFSET ${CHUNK_SIZE * 2} LIMIT 1)
+      AND (greatest(lane.last_sent_at, q.throttled_until) > ${patience}
+           OR (SELECT min(due_at) FROM outdeck.ready WHERE queue = lane.queue) > ${patience})
+    LIMIT 1`);
+  return behind.length > 0;
+}
+
+export async function aWorkerIsAlive(db: Queryable): Promise<boolean> {
+  const alive = await db.query(sql`SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > ${patience}`);
+  return alive.length > 0;
+}
+
+/** How many of a replay's messages have used up their attempts in BullMQ and not been mended. */
+export async function countReplayFailures(db: Queryable, run: RunRecord): Promise<number> {
+  if (run.firstBornId === null) return 0;
+  const [row] = await db.query<{ failures: number }>(sql`
+    SELECT count(*)::int AS failures FROM outdeck.held h
+    WHERE h.hold = 'consumer' AND h.id >= ${run.firstBornId}
+      AND (SELECT delivery FROM outdeck.messages m WHERE m.id = h.id) = ${run.delivery}`);
+  return row?.failures ?? 0;
+}
+
+/** What became of a replay's latest jobs. */
+export async function replayOutcomes(db: Queryable, runId: string): Promise<Run['outcomes']> {
+  const [outcomes] = await db.query<NonNullable<Run['outcomes']>>(sql`
+    SELECT count(outcome)::int AS completed, count(*) FILTER (WHERE place IN ('consumer', 'failed'))::int AS failed,
+           count(*) FILTER (WHERE outcome IS NULL AND place NOT IN ('consumer', 'failed', 'discarded', 'gone'))::int AS open
+    FROM (${located(sql`SELECT unnest(latest_born_ids) FROM outdeck.runs WHERE id = ${runId}`)}) l`);
+  return outcomes ?? null;
+}

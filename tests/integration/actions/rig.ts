@@ -1,0 +1,63 @@
+import { call } from '@orpc/server';
+import { expect } from 'vitest';
+import { messageActions } from '@/lib/operations/messages/actions';
+import { drain } from '@/lib/operations/relay/drain';
+import { runs } from '@/lib/operations/runs';
+import { testOutbox } from '../../support/outbox';
+
+/** Not a valid queue name, so its messages fail until a route is set. */
+export const UNROUTED = 'invoice:issued';
+
+/** A run's reasons or effects as {code: count}. */
+export const counts = (list) => Object.fromEntries(list.map(({ code, count }) => [code, count]));
+
+export async function actionRig() {
+  const t = await testOutbox();
+  const caller = (operations) => (verb, input, role) =>
+    call(operations[verb], { outbox: 'default', ...input }, t.as(role));
+  const rig = {
+    ...t,
+    act: caller(messageActions),
+    run: caller(runs),
+    drain: async () => (await drain(t.outbox)).sent,
+    async route(topic, ...queues) {
+      await t.sql('DELETE FROM outdeck.routes WHERE pattern = $1', [topic]);
+      await t.sql('INSERT INTO outdeck.routes (pattern, like_pattern, queue) SELECT $1, $1, unnest($2::text[])', [
+        topic,
+        queues,
+      ]);
+    },
+    /** The `n` of each waiting job, oldest first. */
+    numbers: async (queue) => (await t.jobs(queue)).map((job) => job.data.n),
+    /** How many messages stand in each place. */
+    async places() {
+      const rows = await t.sql(`
+        SELECT place AS code, count(*)::int FROM (
+          SELECT hold::text FROM outdeck.held UNION ALL SELECT 'ready' FROM outdeck.ready UNION ALL SELECT 'sent' FROM outdeck.sent
+        ) all_rows (place) GROUP BY place`);
+      return counts(rows);
+    },
+    /** Has a real consumer fail `count` new jobs for good, and a worker notice it. Neither runs afterwards. */
+    async failInConsumer(queue, count) {
+      await rig.route(queue, queue);
+      await t.sql(
+        `UPDATE outdeck.routes SET job_options = '{"attempts": 2, "backoff": {"type": "fixed", "delay": 1}}'`,
+      );
+      await t.enqueueMany(queue, count);
+      const consumer = t.consume(queue, () => Promise.reject(new Error('The consumer is broken')));
+      const worker = t.cli('worker');
+      await expect.poll(async () => (await rig.places()).consumer).toBe(count);
+      worker.kill('SIGKILL');
+      await Promise.all([worker, consumer.close()]);
+    },
+    /** Adds the due messages' jobs and then loses the transaction that would mark them, as a crashed worker does. */
+    async sendWithoutMarking() {
+      await t.sql(`
+        CREATE FUNCTION crash() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'crashed'; END $$;
+        CREATE CONSTRAINT TRIGGER crash AFTER INSERT ON outdeck.sent INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION crash()`);
+      await expect(rig.drain()).rejects.toThrow('crashed');
+      await t.sql('DROP FUNCTION crash CASCADE');
+    },
+  };
+  return rig;
+}
