@@ -1,3 +1,46 @@
 import type { Command } from 'commander';
+import { choiceNames, choicesShape, flagOf } from '@/lib/domain/attach/choices';
+import type { AttachOptions } from '../attach/run';
+import { outboxCommand, withSession } from '../session';
 
-export function registerAttach(_program: Command): void {}
+const ATTACH_HELP = `
+Whatever the flags leave out is proposed from the table. A column flag also takes "none".
+
+Examples:
+  outdeck attach Outbox --observe                 watch the table while the old relay runs
+  outdeck attach Outbox --queue emails --dry-run  see the jobs that would result
+  outdeck attach Outbox                           cut over, once the old relay has stopped
+  outdeck attach outboxevent --from now           capture a table that has no sent marker`;
+
+export function registerAttach(program: Command): void {
+  const commands = () => import('../attach/run');
+
+  const attach = outboxCommand(program, 'attach <table>')
+    .description('adopt an outbox table that your application already writes')
+    .option('--observe', 'only watch the table; nothing is written to it')
+    .option('--dry-run', 'show the mapping and the jobs, and change nothing')
+    .option('-y, --yes', 'confirm that the old relay has stopped')
+    .option('--reset', 'forget the flags of an earlier attach of this table')
+    .addHelpText('after', ATTACH_HELP)
+    .action((table: string, options: AttachOptions) =>
+      withSession(options, async (session) => (await commands()).runAttach(session, table, options)),
+    );
+  for (const name of choiceNames) {
+    const value = name.endsWith('Column') ? '<column>' : '<value>';
+    attach.option(`${flagOf(name)} ${value}`, choicesShape.shape[name].description);
+  }
+
+  outboxCommand(program, 'detach <table>')
+    .description('stop relaying or observing a table, and hand its undelivered rows back')
+    .option('--dry-run', 'count the undelivered rows, and change nothing')
+    .option('-y, --yes', 'do not ask')
+    .action((table: string, options: AttachOptions) =>
+      withSession(options, async (session) => (await commands()).runDetach(session, table, options)),
+    );
+
+  outboxCommand(program, 'attachments')
+    .description('list the attached tables, with their pending, overdue and sent rows')
+    .action((options: AttachOptions) =>
+      withSession(options, async (session) => (await commands()).runAttachments(session, options)),
+    );
+}

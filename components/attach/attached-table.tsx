@@ -1,0 +1,72 @@
+'use client';
+
+import { useState } from 'react';
+import { useCan } from '@/components/shell/session';
+import { Badge } from '@/components/ui/badge';
+import { Button } from '@/components/ui/button';
+import { Notice } from '@/components/ui/notice';
+import { Section } from '@/components/ui/page';
+import { Time } from '@/components/ui/time';
+import { describeMapping } from '@/lib/domain/attach/mapping';
+import type { AttachmentView } from '@/lib/domain/attach/views';
+import { plural } from '@/lib/domain/format';
+import { DetachDialog } from './detach-dialog';
+import { FigureStats } from './figure-stats';
+
+const badges = {
+  observing: <Badge tone="accent">Observing</Badge>,
+  relaying: <Badge tone="success">Relaying</Badge>,
+  detaching: <Badge tone="warning">Detaching</Badge>,
+};
+
+export function AttachedTable({ attachment, onEdit }: { attachment: AttachmentView; onEdit(): void }) {
+  const { table, mode, mapping, figures, problems, handedOver } = attachment;
+  const isAdmin = useCan('admin');
+  const [detaching, setDetaching] = useState(false);
+  const observing = mode === 'observing';
+  return (
+    <Section
+      title={
+        <span className="flex flex-wrap items-center gap-2">
+          <span className="wrap-anywhere font-mono">{table}</span>
+          {badges[mode]}
+        </span>
+      }
+      description={
+        <>
+          {observing ? 'Read only: its own relay does the sending.' : `${plural(handedOver, 'row')} handed over.`} Set
+          by {attachment.attachedBy} <Time value={attachment.attachedAt} relative />.
+        </>
+      }
+      actions={
+        isAdmin && (
+          <>
+            {mode !== 'detaching' && (
+              <Button onClick={onEdit}>{observing ? 'Review and cut over' : 'Change mapping'}</Button>
+            )}
+            <Button onClick={() => setDetaching(true)}>{observing ? 'Stop observing' : 'Detach'}</Button>
+          </>
+        )
+      }
+    >
+      {problems.length > 0 && <Notice tone="danger">{problems.join(' ')}</Notice>}
+      {figures && (mapping.marker || !observing) && (
+        <FigureStats figures={figures} sentNote={observing ? 'marked by its own relay' : 'marked, or handed over'} />
+      )}
+      {!figures && problems.length === 0 && (
+        <Notice tone="warning">Counting its rows took too long. An index on the unsent rows mends that.</Notice>
+      )}
+      <dl className="flex flex-wrap gap-x-5 gap-y-1 text-xs">
+        {describeMapping(mapping)
+          .filter(([, source]) => source !== 'none')
+          .map(([part, source]) => (
+            <div key={part} className="flex min-w-0 gap-1.5">
+              <dt className="shrink-0 text-muted">{part}</dt>
+              <dd className="wrap-anywhere font-mono">{source}</dd>
+            </div>
+          ))}
+      </dl>
+      {detaching && <DetachDialog attachment={attachment} onClose={() => setDetaching(false)} />}
+    </Section>
+  );
+}

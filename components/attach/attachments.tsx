@@ -1,0 +1,50 @@
+'use client';
+
+import { useQuery } from '@tanstack/react-query';
+import { Cable } from 'lucide-react';
+import { useQueryState } from 'nuqs';
+import { api, LIVE_MS } from '@/components/api/client';
+import { useCan, useOutbox } from '@/components/shell/session';
+import { Page } from '@/components/ui/page';
+import { Empty, Loaded } from '@/components/ui/states';
+import { AttachedTable } from './attached-table';
+import { MappingEditor } from './mapping-editor';
+import { TablePicker } from './table-picker';
+
+export function Attachments() {
+  const isAdmin = useCan('admin');
+  const [table, setTable] = useQueryState('table', { history: 'push' });
+  const query = useQuery(
+    api.attachments.list.queryOptions({ input: { outbox: useOutbox() }, refetchInterval: table ? false : LIVE_MS }),
+  );
+
+  // A role that cannot read Outdeck's schema can still look at a table, so an error does not hide the editor.
+  if (table && isAdmin && query.isFetched) {
+    const earlier = query.data?.items.find((item) => item.table === table)?.choices ?? {};
+    return <MappingEditor key={table} table={table} earlier={earlier} onLeave={() => setTable(null)} />;
+  }
+  return (
+    <Page
+      title="Attach"
+      description="Relay an outbox table that your application already writes, without changing the application."
+      actions={isAdmin && <TablePicker onPick={setTable} />}
+    >
+      <Loaded query={query}>
+        {({ items }) =>
+          items.length === 0 ? (
+            <Empty icon={Cable} title="No table is attached">
+              {isAdmin ? 'Pick a table' : 'An admin can pick a table'} to see the jobs that its rows would become.
+              Observe it while its own relay runs, then cut over. Detaching hands it back.
+            </Empty>
+          ) : (
+            <div className="flex flex-col gap-10">
+              {items.map((item) => (
+                <AttachedTable key={item.table} attachment={item} onEdit={() => setTable(item.table)} />
+              ))}
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,58 @@
+import { OutdeckError } from '../errors';
+import { type ChoiceName, type Choices, flagOf, NO_COLUMN, type Question } from './choices';
+import { type ColumnChoice, type Convention, conventions } from './conventions';
+import { type Column, folded, spelledAs, type Table, tableLabel } from './table';
+
+/** Settles each column from the user's choices or a convention, and collects a question where neither does. */
+export class ColumnPicker {
+  readonly questions: Question[] = [];
+
+  constructor(
+    readonly table: Table,
+    readonly choices: Choices,
+  ) {}
+
+  ask(choice: ChoiceName, text: string, options: string[]): null {
+    this.questions.push({ choice, text, options });
+    return null;
+  }
+
+  isOpen(choice: ChoiceName): boolean {
+    return this.questions.some((question) => question.choice === choice);
+  }
+
+  /** The columns whose type allows them to serve. */
+  suitable(choice: ColumnChoice): Column[] {
+    const { kinds }: Convention = conventions[choice];
+    return this.table.columns.filter((column) => !kinds || kinds.includes(column.kind));
+  }
+
+  /** The suitable columns with a customary name. */
+  customary(choice: ColumnChoice, except?: Column | null): Column[] {
+    const columns = this.suitable(choice).filter((column) => column !== except);
+    const { names }: Convention = conventions[choice];
+    const tiers = names.map((tier) => columns.filter((column) => tier.includes(folded(column.name))));
+    return tiers.find((tier) => tier.length > 0) ?? [];
+  }
+
+  /** The user's column, or else the only candidate. Several candidates are a question. */
+  pick(choice: ColumnChoice, candidates: Column[] = this.customary(choice)): Column | null {
+    const typed = this.choices[choice];
+    if (typed !== undefined) return this.named(choice, typed);
+    if (candidates.length <= 1) return candidates[0] ?? null;
+    const names = candidates.map((column) => column.name);
+    return this.ask(choice, `Which column ${conventions[choice].purpose}?`, names);
+  }
+
+  private named(choice: ColumnChoice, typed: string): Column | null {
+    const [found, rival] = spelledAs(typed, this.table.columns, (column) => [column.name]);
+    if (!found && folded(typed) === NO_COLUMN) return null;
+    const suitable = this.suitable(choice);
+    if (found && !rival && suitable.includes(found)) return found;
+    const problem = found && !rival ? `${found.name} is of type ${found.type}` : `no single column is named ${typed}`;
+    throw new OutdeckError(
+      'BAD_INPUT',
+      `In ${tableLabel(this.table)}, ${problem}. Pass ${flagOf(choice)} with one of: ${[...suitable.map((column) => column.name), NO_COLUMN].join(', ')}.`,
+    );
+  }
+}

@@ -1,0 +1,120 @@
+import { OutdeckError } from '../errors';
+import type { Choices, Question } from './choices';
+import { eventTypeNames } from './conventions';
+import { columnsInUse, type Mapping } from './mapping';
+import { ColumnPicker } from './picker';
+import { proposeMarker } from './propose-marker';
+import { type Column, folded, type Table, tableLabel } from './table';
+
+export type Proposal = { mapping: Mapping; questions: [] } | { mapping: null; questions: Question[] };
+
+function pickId(picker: ColumnPicker): Column | null {
+  const primary = picker.suitable('idColumn').filter((column) => column.primary);
+  const customary = picker.customary('idColumn').filter((column) => column.identifies);
+  const id = picker.pick('idColumn', primary.length > 0 ? primary : customary);
+  if (!id || id.identifies) return id;
+  throw new OutdeckError(
+    'BAD_INPUT',
+    `${id.name} may repeat or be null, so it cannot identify a row. Pass another --id-column, or none.`,
+  );
+}
+
+function pickPayload(picker: ColumnPicker): Column | null {
+  const suitable = picker.suitable('payloadColumn');
+  if (suitable.length === 0) {
+    throw new OutdeckError(
+      'BAD_INPUT',
+      `${tableLabel(picker.table)} has no json, jsonb or text column to send as a payload.`,
+    );
+  }
+  const payload = picker.pick('payloadColumn');
+  if (payload || picker.isOpen('payloadColumn')) return payload;
+  const names = suitable.map((column) => column.name);
+  return picker.ask('payloadColumn', "Which column holds the job's data?", names);
+}
+
+function pickFormat(picker: ColumnPicker, payload: Column): Mapping['payloadFormat'] | null {
+  if (picker.choices.payloadFormat) return picker.choices.payloadFormat;
+  if (payload.kind === 'json') return 'json';
+  // Samples are cut short, so their start is all there is to judge.
+  const documents = payload.samples.filter((sample) => /^\s*(\{\s*["}]|\[\s*[[\]{"\d-])/.test(sample)).length;
+  const allDocuments = documents > 0 && documents === payload.samples.length;
+  if (folded(payload.name) === 'event') return allDocuments ? 'json' : 'text';
+  if (documents > 0 || payload.samples.length === 0) return 'json';
+  return picker.ask('payloadFormat', `Does ${payload.name} hold JSON, or text to send as a JSON string?`, [
+    'json',
+    'text',
+  ]);
+}
+
+function pickTopic(picker: ColumnPicker, payload: Column | null): Column | null {
+  if (picker.choices.topic !== undefined) return null;
+  const topic = picker.pick('topicColumn', picker.customary('topicColumn', payload));
+  if (topic || picker.isOpen('topicColumn')) return topic;
+  return picker.ask('topic', 'No column holds a topic. Which topic should the rows get?', []);
+}
+
+function pickJobName(picker: ColumnPicker, topic: Column | null): Column | null {
+  if (picker.choices.jobName !== undefined) return null;
+  if (!topic || folded(topic.name) !== 'aggregatetype') return picker.pick('jobNameColumn');
+  const eventTypes = picker.suitable('jobNameColumn').filter((column) => eventTypeNames.includes(folded(column.name)));
+  return picker.pick('jobNameColumn', eventTypes);
+}
+
+/** A sequence is exact. A timestamp comes second, because `now()` is the time its transaction began. */
+function pickOrder(picker: ColumnPicker, id: Column | null, created: Column | null): Column | null {
+  if (id?.serial) return picker.pick('orderColumn', [id]);
+  const serials = picker.table.columns.filter((column) => column.serial);
+  const fallback = id?.kind === 'integer' ? id : created;
+  return picker.pick('orderColumn', serials.length === 0 && fallback ? [fallback] : serials);
+}
+
+function refuseRivals(choices: Choices): void {
+  const both = (flag: string): OutdeckError =>
+    new OutdeckError('BAD_INPUT', `Pass ${flag} or ${flag}-column, not both.`);
+  if (choices.topic !== undefined && choices.topicColumn !== undefined) throw both('--topic');
+  if (choices.jobName !== undefined && choices.jobNameColumn !== undefined) throw both('--job-name');
+}
+
+/** The mapping that a table and the user's choices settle, or the questions that they leave open. */
+export function proposeMapping(table: Table, choices: Choices): Proposal {
+  refuseRivals(choices);
+  const picker = new ColumnPicker(table, choices);
+  const id = pickId(picker);
+  const payload = pickPayload(picker);
+  const payloadFormat = payload && pickFormat(picker, payload);
+  const topic = pickTopic(picker, payload);
+  const created = picker.pick('createdColumn');
+  const marker = proposeMarker(picker);
+  const rest = {
+    id: id?.name ?? null,
+    topic: topic?.name ?? null,
+    fixedTopic: choices.topic ?? null,
+    key: picker.pick('keyColumn')?.name ?? null,
+    tenant: picker.pick('tenantColumn')?.name ?? null,
+    headers: picker.pick('headersColumn')?.name ?? null,
+    created: created?.name ?? null,
+    order: pickOrder(picker, id, created)?.name ?? null,
+    // A trigger takes every row as it is written.
+    due: (marker && picker.pick('dueColumn')?.name) ?? null,
+    skip: (marker && picker.pick('skipColumn')?.name) ?? null,
+    marker,
+    queue: choices.queue ?? null,
+    jobName: pickJobName(picker, topic)?.name ?? null,
+    fixedJobName: choices.jobName ?? null,
+    jobOptions: choices.jobOptions ?? null,
+  };
+  if (!payload || !payloadFormat || picker.questions.length > 0) return { mapping: null, questions: picker.questions };
+
+  const mapping = { ...rest, payload: payload.name, payloadFormat };
+  const inUse = columnsInUse(mapping);
+  const kinds = table.columns.filter(({ name }) => inUse.includes(name)).map(({ name, kind }) => [name, kind]);
+  return { mapping: { ...mapping, kinds: Object.fromEntries(kinds) }, questions: [] };
+}
+
+/** Asked only at cut-over: observing a table without a marker sends nothing. */
+export function startQuestion(mapping: Mapping, choices: Choices): Question | undefined {
+  if (mapping.marker || choices.from) return undefined;
+  const text = 'The table does not record what was sent. Send only new rows, or also every row that it holds?';
+  return { choice: 'from', text, options: ['now', 'beginning'] };
+}

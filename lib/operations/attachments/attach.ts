@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Actor } from '@/lib/domain/actors';
+import { type Question, questionWithFlag } from '@/lib/domain/attach/choices';
+import type { Mapping } from '@/lib/domain/attach/mapping';
+import { startQuestion } from '@/lib/domain/attach/propose';
+import { tableLabel } from '@/lib/domain/attach/table';
+import { previewShape } from '@/lib/domain/attach/views';
+import { OutdeckError } from '@/lib/domain/errors';
+import { saveAttachment } from '@/lib/store/attach/attachments';
+import { backfill, startCapturing } from '@/lib/store/attach/capture';
+import { recordAudit } from '@/lib/store/audit';
+import type { Database } from '@/lib/store/database';
+import { outboxOperation } from '../operation';
+import { previewOf, studyInput } from './preview';
+import { isRefusal, obstaclesTo, type Study, studyTable } from './study';
+
+function unanswered(questions: Question[]): OutdeckError {
+  return new OutdeckError('BAD_INPUT', questions.map(questionWithFlag).join('\n'), { questions });
+}
+
+function refuseConflict({ table, existing }: Study, mapping: Mapping, mode: 'observing' | 'relaying'): void {
+  if (!existing || existing.mode === 'observing') return;
+  const sameKind = (existing.mapping.marker === null) === (mapping.marker === null);
+  // Messages on their way name their rows by the old id, so it may only follow a rename.
+  const sameId = existing.mapping.id === mapping.id || !table.columns.some(({ name }) => name === existing.mapping.id);
+  if (existing.mode === 'relaying' && mode === 'relaying' && sameKind && sameId) return;
+  const state = existing.mode === 'detaching' ? 'is partly detached' : 'is already relayed by Outdeck';
+  throw new OutdeckError('CONFLICT', `${tableLabel(table)} ${state}. Detach it first.`);
+}
+
+async function record(
+  db: Database,
+  actor: Actor,
+  study: Study,
+  mapping: Mapping,
+  mode: 'observing' | 'relaying',
+): Promise<void> {
+  const { table, choices, existing } = study;
+  const captures = mode === 'relaying' && !mapping.marker;
+  // Attaching again only mends the mapping: the rows from before have been sent.
+  const copiesOldRows = captures && choices.from === 'beginning' && existing?.mode !== 'relaying';
+  await db.transaction(async (tx) => {
+    const next = { ...table, mode, choices, mapping, backfill: copiesOldRows, attachedBy: actor.name };
+    const saved = await saveAttachment(tx, next, existing);
+    if (!saved) throw new OutdeckError('CONFLICT', `Someone else has just changed ${tableLabel(table)}. Look again.`);
+    if (captures) await startCapturing(tx, saved);
+    // With ids, the copy can tell old rows from captured ones later, when it no longer blocks the table's writers.
+    if (copiesOldRows && mapping.id === null) await backfill(tx, saved);
+    const action = mode === 'observing' ? 'attachment.observe' : 'attachment.attach';
+    await recordAudit(tx, actor, { action, target: tableLabel(table), detail: { mapping, from: choices.from } });
+  });
+}
+
+export const observeTable = outboxOperation('admin', { needsSchema: false })
+  .route({
+    method: 'POST',
+    path: '/outboxes/{outbox}/attachments/observe',
+    summary: 'Watch a table while its own relay runs, writing nothing to it',
+    tags: ['attachments'],
+  })
+  .input(z.object(studyInput))
+  .output(previewShape.describe('`mode` stays null where the role can record nothing'))
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    const study = await studyTable(outbox.db, input);
+    if (!study.mapping) throw unanswered(study.questions);
+    refuseConflict(study, study.mapping, 'observing');
+    const preview = await previewOf(outbox.db, study);
+    if (!study.hasSchema) return preview;
+    try {
+      await record(outbox.db, actor, study, study.mapping, 'observing');
+      return { ...preview, mode: 'observing' as const };
+    } catch (error) {
+      if (isRefusal(error)) return preview;
+      throw error;
+    }
+  });
+
+export const cutOver = outboxOperation('admin')
+  .route({
+    method: 'POST',
+    path: '/outboxes/{outbox}/attachments',
+    summary: "Relay a table's unsent rows from now on, or change how they are mapped",
+    tags: ['attachments'],
+  })
+  .input(
+    z.object({
+      ...studyInput,
+      oldRelayStopped: z.literal(true, 'Stop the old relay first, or both would send the same rows.'),
+    }),
+  )
+  .output(previewShape)
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    const study = await studyTable(outbox.db, input);
+    if (!study.mapping) throw unanswered(study.questions);
+    const start = startQuestion(study.mapping, study.choices);
+    if (start) throw unanswered([start]);
+    refuseConflict(study, study.mapping, 'relaying');
+    const obstacles = obstaclesTo(study.table, study.mapping);
+    if (obstacles.length > 0) throw new OutdeckError('CONFLICT', obstacles.join('\n'));
+    const preview = await previewOf(outbox.db, study);
+    await record(outbox.db, actor, study, study.mapping, 'relaying');
+    return { ...preview, mode: 'relaying' as const };
+  });

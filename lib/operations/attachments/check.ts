@@ -1,0 +1,42 @@
+import { misfits } from '@/lib/domain/attach/mapping';
+import type { Figures } from '@/lib/domain/attach/views';
+import { describeError } from '@/lib/domain/errors';
+import type { Attachment } from '@/lib/store/attach/attachments';
+import { isCapturing, nextCapturedAt } from '@/lib/store/attach/capture';
+import { describeTable } from '@/lib/store/attach/catalog';
+import { type Database, sqlState } from '@/lib/store/database';
+import { figuresOf } from './figures';
+
+export interface Checked {
+  /** What keeps the table from being read or relayed as it was mapped. */
+  problems: string[];
+  figures: Figures | null;
+}
+
+async function capturedFigures(db: Database, attachment: Attachment): Promise<Figures> {
+  const next = (await nextCapturedAt(db, attachment)) ?? (attachment.backfill ? attachment.attachedAt : undefined);
+  const lagSeconds = next ? Math.max(0, Math.round((Date.now() - next.getTime()) / 1000)) : 0;
+  return { pending: next ? null : 0, overdue: next ? null : 0, sent: attachment.handedOver, lagSeconds, estimated: [] };
+}
+
+/** Looks at the table itself, so the answer is true while every worker is dead. */
+export async function checkAttachment(db: Database, attachment: Attachment, overdueSeconds: number): Promise<Checked> {
+  const table = await describeTable(db, attachment);
+  if (!table) return { problems: ['The table has been dropped or renamed.'], figures: null };
+  const changes = misfits(attachment.mapping, table);
+  if (changes.length > 0) return { problems: changes, figures: null };
+
+  const problems = attachment.error ? [`Handing over fails: ${attachment.error}`] : [];
+  if (attachment.mode === 'detaching') problems.push('Detaching has not finished.');
+  if (attachment.mode === 'relaying' && !attachment.mapping.marker) {
+    if (!(await isCapturing(db, attachment)))
+      problems.push('Its trigger is gone or disabled, so new rows are not captured.');
+    return { problems, figures: await capturedFigures(db, attachment) };
+  }
+  try {
+    return { problems, figures: await figuresOf(db, attachment, table, overdueSeconds) };
+  } catch (error) {
+    if (!sqlState(error)) throw error;
+    return { problems: [...problems, `It cannot be read: ${describeError(error)}`], figures: null };
+  }
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { choicesShape } from '@/lib/domain/attach/choices';
+import type { Mapping } from '@/lib/domain/attach/mapping';
+import { mappingNotes } from '@/lib/domain/attach/notes';
+import { startQuestion } from '@/lib/domain/attach/propose';
+import { tableLabel } from '@/lib/domain/attach/table';
+import { type Preview, previewShape, tableInput } from '@/lib/domain/attach/views';
+import { hasIndexOn } from '@/lib/store/attach/catalog';
+import { previewJobs } from '@/lib/store/attach/inspect';
+import { indexStatement } from '@/lib/store/attach/source';
+import type { Database } from '@/lib/store/database';
+import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { outboxInput, outboxOperation } from '../operation';
+import { figuresOf } from './figures';
+import { obstaclesTo, type Study, studyTable } from './study';
+
+const DEFAULT_OVERDUE_SECONDS = 60;
+
+export const studyInput = {
+  ...outboxInput,
+  ...tableInput,
+  choices: choicesShape.default({}),
+  reset: z.boolean().default(false).describe('Forget the choices of an earlier attach'),
+};
+
+type Outcome = Omit<Preview, 'table' | 'mode' | 'columns' | 'mapping'>;
+
+async function outcomeOf(db: Database, { table, choices, hasSchema }: Study, mapping: Mapping): Promise<Outcome> {
+  const source = { ...table, mapping };
+  const overdueSeconds = hasSchema ? (await readOutboxSettings(db)).overdueSeconds : DEFAULT_OVERDUE_SECONDS;
+  const sendsOldRows = mapping.marker !== null || choices.from === 'beginning';
+  const [figures, unsent] = await Promise.all([
+    figuresOf(db, source, table, overdueSeconds),
+    hasSchema && sendsOldRows ? previewJobs(db, source, 'unsent') : [],
+  ]);
+  const unindexed = mapping.marker !== null && !hasIndexOn(table, mapping.marker.column);
+  const start = startQuestion(mapping, choices);
+  return {
+    questions: start ? [start] : [],
+    figures,
+    jobs: hasSchema && unsent.length === 0 ? await previewJobs(db, source, 'any') : unsent,
+    jobsAreUnsent: unsent.length > 0,
+    notes: [
+      ...mappingNotes(mapping, table),
+      ...(unindexed
+        ? [
+            'No index finds the unsent rows, so looking for them gets slower as sent rows pile up. Outdeck adds none, because your migrations would see it as drift. Add one in a migration of your own.',
+          ]
+        : []),
+    ],
+    suggestedIndex: unindexed ? indexStatement(source) : null,
+    obstacles: [
+      ...(hasSchema
+        ? []
+        : ['This role has no Outdeck schema to use. With a role that can write, run: outdeck migrate']),
+      ...obstaclesTo(table, mapping),
+    ],
+  };
+}
+
+export async function previewOf(db: Database, study: Study): Promise<Preview> {
+  const { table, mapping, questions, existing } = study;
+  const open = {
+    questions,
+    figures: null,
+    jobs: [],
+    jobsAreUnsent: false,
+    notes: [],
+    suggestedIndex: null,
+    obstacles: [],
+  };
+  return {
+    table: tableLabel(table),
+    mode: existing?.mode ?? null,
+    columns: table.columns.map(({ name, type, kind }) => ({ name, type, kind })),
+    mapping,
+    ...(mapping ? await outcomeOf(db, study, mapping) : open),
+  };
+}
+
+export const previewAttachment = outboxOperation('admin', { needsSchema: false })
+  .route({
+    method: 'POST',
+    path: '/outboxes/{outbox}/attachments/preview',
+    summary: 'Propose a mapping for a table and show the jobs that would result, changing nothing',
+    tags: ['attachments'],
+  })
+  .input(z.object(studyInput))
+  .output(previewShape)
+  .handler(async ({ input, context: { outbox } }) => previewOf(outbox.db, await studyTable(outbox.db, input)));

@@ -1,0 +1,93 @@
+import { type Choices, mergeChoices } from '@/lib/domain/attach/choices';
+import type { Mapping } from '@/lib/domain/attach/mapping';
+import { ColumnPicker } from '@/lib/domain/attach/picker';
+import { type Proposal, proposeMapping } from '@/lib/domain/attach/propose';
+import { type TableName, tableLabel, tablesNamed } from '@/lib/domain/attach/table';
+import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { type Attachment, listAttachments } from '@/lib/store/attach/attachments';
+import { type CatalogTable, describeTable, grantStatement, listTables } from '@/lib/store/attach/catalog';
+import { sampleColumns } from '@/lib/store/attach/inspect';
+import { type Database, sqlState } from '@/lib/store/database';
+import { requireCurrentSchema } from '../schema/require';
+
+const INSUFFICIENT_PRIVILEGE = '42501';
+const READ_ONLY_TRANSACTION = '25006';
+const NAMES_SHOWN = 10;
+
+export type Study = Proposal & {
+  table: CatalogTable;
+  choices: Choices;
+  existing: Attachment | undefined;
+  /** Whether Outdeck's own schema is there for this role to read. Observing works without it. */
+  hasSchema: boolean;
+};
+
+/** The role, or the server, does not allow it. */
+export function isRefusal(error: unknown): boolean {
+  return [INSUFFICIENT_PRIVILEGE, READ_ONLY_TRANSACTION].includes(sqlState(error) ?? '');
+}
+
+/** The one table that a typed name means. `none` says what was looked through. */
+export function theTableNamed<Item extends TableName>(typed: string, tables: readonly Item[], none: string): Item {
+  const [found, ...rivals] = tablesNamed(typed, tables);
+  if (found && rivals.length === 0) return found;
+  const names = (found ? [found, ...rivals] : tables).slice(0, NAMES_SHOWN).map(tableLabel).join(', ');
+  if (found) throw new OutdeckError('BAD_INPUT', `${typed} could mean several tables. Name one of: ${names}.`);
+  throw new OutdeckError('NOT_FOUND', `${none} ${typed}.${names && ` There are: ${names}.`}`);
+}
+
+async function findTable(db: Database, typed: string): Promise<CatalogTable> {
+  const table = await describeTable(db, theTableNamed(typed, await listTables(db), `${db.address} has no table named`));
+  if (!table) throw new OutdeckError('NOT_FOUND', `The table ${typed} was just dropped.`);
+  if (table.can.read) return table;
+  throw new OutdeckError(
+    'FORBIDDEN',
+    `The role ${table.role} cannot read ${tableLabel(table)}. It needs USAGE on the schema, and: ${grantStatement(table, 'SELECT')};`,
+  );
+}
+
+async function attachmentsIfReadable(db: Database): Promise<Attachment[] | undefined> {
+  try {
+    await requireCurrentSchema(db);
+    return await listAttachments(db);
+  } catch (error) {
+    if (isRefusal(error) || isOutdeckError(error, 'SCHEMA_BEHIND')) return undefined;
+    throw error;
+  }
+}
+
+/** Reads a table and proposes its mapping. The choices of an earlier attach hold unless new ones replace them. */
+export async function studyTable(
+  db: Database,
+  input: { table: string; choices: Choices; reset: boolean },
+): Promise<Study> {
+  const [found, attachments] = await Promise.all([findTable(db, input.table), attachmentsIfReadable(db)]);
+  const existing = attachments?.find(({ schema, name }) => schema === found.schema && name === found.name);
+  const choices = mergeChoices(existing && !input.reset ? existing.choices : {}, input.choices);
+  const picker = new ColumnPicker(found, choices);
+  const markers = choices.sentColumn ? [picker.pick('sentColumn')] : picker.customary('sentColumn');
+  const statuses = markers
+    .filter((column) => column !== null)
+    .filter(({ kind }) => kind === 'text' || kind === 'integer');
+  const table = { ...found, columns: await sampleColumns(db, found, statuses) };
+  return { ...proposeMapping(table, choices), table, choices, existing, hasSchema: attachments !== undefined };
+}
+
+/** What would make handing over fail. */
+export function obstaclesTo(table: CatalogTable, { marker, id }: Mapping): string[] {
+  const label = tableLabel(table);
+  const written = marker ? [marker.column, ...(marker.kind !== 'time' && marker.stamp ? [marker.stamp] : [])] : [];
+  return [
+    written.some((column) => !table.can.update.includes(column)) &&
+      `The role ${table.role} cannot mark rows in ${label}. Run: ${grantStatement(table, 'UPDATE')};`,
+    !marker &&
+      !table.can.trigger &&
+      `Only the owner of ${label} can add and remove its trigger, and ${table.role} is not.`,
+    table.rowsHidden &&
+      `Row-level security hides rows of ${label} from ${table.role}. Use its owner, or a role with BYPASSRLS.`,
+    marker &&
+      table.partitioned &&
+      id === null &&
+      `A partitioned table needs a column that identifies a row. Pass --id-column.`,
+  ].filter((obstacle) => typeof obstacle === 'string');
+}

@@ -1,0 +1,79 @@
+import pg from 'pg';
+import sql from 'sql-template-tag';
+import { tableLabel } from '@/lib/domain/attach/table';
+import { OutdeckError } from '@/lib/domain/errors';
+import { type Queryable, sqlState, type Transaction } from '../database';
+import type { Attachment } from './attachments';
+import { fieldColumns, fieldsOf, qualifiedName, sendingOrder, theirs, theirTable } from './source';
+
+const TRIGGER = 'outdeck_capture';
+const LOCK_NOT_AVAILABLE = '55P03';
+
+/** The application's writers queue behind a change of triggers, so it must not wait for long itself. */
+async function changeTrigger(tx: Transaction, table: Attachment, statements: string): Promise<void> {
+  await tx.script(`SET LOCAL lock_timeout = '3s'; ${statements}`).catch((error: unknown) => {
+    if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+    throw new OutdeckError(
+      'CONFLICT',
+      `A transaction has been using ${tableLabel(table)} for over 3 s, so its trigger cannot be changed. Try again once it has ended.`,
+    );
+  });
+}
+
+/** By its function and first argument, so that it is also found on a table that was renamed. */
+function findTriggers(db: Queryable, { id }: Attachment): Promise<{ on: string; enabled: boolean }[]> {
+  return db.query(sql`
+    SELECT tgrelid::regclass::text AS "on", tgenabled IN ('O', 'A') AS enabled FROM pg_trigger
+    WHERE tgfoid = 'outdeck.capture'::regproc AND tgparentid = 0
+      AND split_part(encode(tgargs, 'escape'), '\\000', 1) = ${String(id)}`);
+}
+
+export async function isCapturing(db: Queryable, attachment: Attachment): Promise<boolean> {
+  return (await findTriggers(db, attachment)).some((trigger) => trigger.enabled);
+}
+
+export async function stopCapturing(tx: Transaction, attachment: Attachment): Promise<void> {
+  for (const trigger of await findTriggers(tx, attachment)) {
+    await changeTrigger(tx, attachment, `DROP TRIGGER ${TRIGGER} ON ${trigger.on}`);
+  }
+}
+
+/** Waits for open writers, so each row is either in the table when this commits or seen by the trigger. */
+export async function startCapturing(tx: Transaction, attachment: Attachment): Promise<void> {
+  const columns = Object.values(fieldColumns(attachment.mapping)).map((column) => pg.escapeLiteral(column ?? ''));
+  await stopCapturing(tx, attachment);
+  await changeTrigger(
+    tx,
+    attachment,
+    `CREATE TRIGGER ${TRIGGER} AFTER INSERT ON ${qualifiedName(attachment)}
+     FOR EACH ROW EXECUTE FUNCTION outdeck.capture(${attachment.id}, ${columns.join(', ')})`,
+  );
+}
+
+/** Copies the rows that the trigger has not seen, ahead of those that it has. Nothing is handed over before this. */
+export async function backfill(tx: Transaction, attachment: Attachment): Promise<void> {
+  const { id, mapping } = attachment;
+  await tx.script('SET LOCAL enable_nestloop = off');
+  await tx.query(sql`
+    INSERT INTO outdeck.captured (attachment_id, position, row_id, topic, payload, key, tenant, headers, job_name)
+    SELECT ${id}, row_number() OVER (ORDER BY ${sendingOrder(mapping)}) - (1::bigint << 62), ${fieldsOf(mapping)}
+    FROM ${theirTable(attachment)}
+    WHERE NOT EXISTS (
+      SELECT FROM outdeck.captured seen WHERE seen.attachment_id = ${id} AND seen.row_id = ${theirs(mapping.id)}::text)`);
+  await tx.script('SET LOCAL enable_nestloop = DEFAULT');
+  await tx.query(sql`UPDATE outdeck.attachments SET backfill = false WHERE id = ${id}`);
+}
+
+/** When the next captured row was written. Undefined if none waits. */
+export async function nextCapturedAt(db: Queryable, { id }: Attachment): Promise<Date | undefined> {
+  const [next] = await db.query<{ at: Date }>(sql`
+    SELECT captured_at AS at FROM outdeck.captured WHERE attachment_id = ${id} ORDER BY position LIMIT 1`);
+  return next?.at;
+}
+
+export async function countCaptured(db: Queryable, { id }: Attachment): Promise<number> {
+  const [row] = await db.query<{ rows: number }>(
+    sql`SELECT count(*)::int AS rows FROM outdeck.captured WHERE attachment_id = ${id}`,
+  );
+  return row?.rows ?? 0;
+}

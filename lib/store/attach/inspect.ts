@@ -1,0 +1,100 @@
+import sql, { empty, join, type Sql } from 'sql-template-tag';
+import type { Column, Table } from '@/lib/domain/attach/table';
+import type { Figures, PreviewJob } from '@/lib/domain/attach/views';
+import { type Database, sqlState } from '../database';
+import { asEvents, rowFields } from './events';
+import { isDue, isSent, isUnsent, type Source, sendingOrder, theirs, theirTable } from './source';
+
+const COUNT_LIMIT = 250_000;
+const SAMPLE_ROWS = 100;
+const PREVIEW_JOBS = 5;
+/** SQLSTATEs for a statement and a lock that ran out of time. */
+const TIMEOUTS = ['57014', '55P03'];
+
+/** A read of the application's table that cannot write to it, nor take long. Undefined if it ran out of time. */
+async function glance<Row extends object>(db: Database, statement: Sql): Promise<Row[] | undefined> {
+  try {
+    return await db.transaction(async (tx) => {
+      await tx.script(`SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = '5s'; SET LOCAL lock_timeout = '500ms';
+        SET LOCAL jit = off`);
+      return tx.query<Row>(statement);
+    });
+  } catch (error) {
+    if (TIMEOUTS.includes(sqlState(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+/** The columns with samples: the first rows' text, and every value of a column that may be a status. */
+export async function sampleColumns(db: Database, table: Table, statuses: readonly Column[]): Promise<Column[]> {
+  const samplesOf = (column: Column): Sql => {
+    const value = sql`left(${theirs(column.name)}::text, 255) FROM ${theirTable(table)}`;
+    if (column.kind !== 'enum' && statuses.includes(column)) return sql`SELECT DISTINCT ${value} LIMIT ${SAMPLE_ROWS}`;
+    return column.kind === 'text' ? sql`SELECT ${value} LIMIT ${SAMPLE_ROWS}` : sql`SELECT NULL::text`;
+  };
+  const lists = table.columns.map((column) => sql`to_json(array_remove(ARRAY(${samplesOf(column)}), NULL))`);
+  const found = await glance<{ samples: string[][] }>(
+    db,
+    sql`SELECT ARRAY[${join([...lists, sql`NULL::json`])}] AS samples`,
+  );
+  return table.columns.map((column, index) => ({ ...column, samples: found?.[0]?.samples[index] ?? [] }));
+}
+
+interface Counted {
+  pending: number;
+  overdue: number;
+  sent: number | null;
+  lag: number | null;
+}
+
+/** Counts up to a bound. Beyond it, the sent rows are estimated from the planner's statistics. */
+export async function countRows(
+  db: Database,
+  source: Source,
+  { estimatedRows, overdueSeconds }: { estimatedRows: number; overdueSeconds: number },
+): Promise<Figures | undefined> {
+  const { marker, created, due } = source.mapping;
+  if (!marker) return { pending: null, overdue: null, sent: null, lagSeconds: null, estimated: [] };
+  const large = estimatedRows > COUNT_LIMIT;
+  const sent = large ? sql`NULL::int` : sql`(SELECT count(*)::int FROM ${theirTable(source)} WHERE ${isSent(marker)})`;
+  const [counted] =
+    (await glance<Counted>(
+      db,
+      sql`
+      SELECT count(*)::int AS pending, ${sent} AS sent,
+        count(*) FILTER (WHERE since < now() - ${overdueSeconds} * interval '1 s')::int AS overdue,
+        extract(epoch FROM now() - min(since) FILTER (WHERE isfinite(since)))::float8 AS lag
+      FROM (
+        SELECT greatest(${theirs(created)}::timestamptz, ${theirs(due)}::timestamptz) AS since
+        FROM ${theirTable(source)} WHERE ${isUnsent(source.mapping)} LIMIT ${COUNT_LIMIT}
+      ) unsent`,
+    )) ?? [];
+  if (!counted) return undefined;
+  const cut = counted.pending === COUNT_LIMIT;
+  const timed = created !== null || counted.pending === 0;
+  return {
+    pending: counted.pending,
+    overdue: timed ? counted.overdue : null,
+    sent: counted.sent ?? (cut ? null : Math.max(0, Math.round(estimatedRows) - counted.pending)),
+    lagSeconds: timed ? Math.max(0, Math.round((counted.lag ?? 0) * 10) / 10) : null,
+    estimated: [...(cut ? (['pending', 'overdue'] as const) : []), ...(large ? (['sent'] as const) : [])],
+  };
+}
+
+/** The jobs that the first unsent rows would become, or that any few rows would. */
+export async function previewJobs(db: Database, source: Source, rows: 'unsent' | 'any'): Promise<PreviewJob[]> {
+  const { mapping } = source;
+  const first =
+    rows === 'unsent' ? sql`WHERE ${isUnsent(mapping)} AND ${isDue(mapping)} ORDER BY ${sendingOrder(mapping)}` : empty;
+  const picked = sql`(
+    SELECT *, row_number() OVER () AS rank
+    FROM (SELECT ${rowFields(source)} FROM ${theirTable(source)} ${first} LIMIT ${PREVIEW_JOBS}) few) ranked`;
+  const jobs = await glance<Omit<PreviewJob, 'options'>>(
+    db,
+    sql`
+    SELECT row_id AS "rowId", coalesce(job_name, topic) AS name, key, tenant, left(payload, 2000) AS data, problem,
+      ARRAY(SELECT DISTINCT coalesce(${mapping.queue}, routed.queue) FROM outdeck.resolve(topic) routed) AS queues
+    FROM (${asEvents(source, picked)}) events ORDER BY rank`,
+  );
+  return (jobs ?? []).map((job) => ({ ...job, options: mapping.jobOptions }));
+}

@@ -1,0 +1,73 @@
+import sql, { type Sql } from 'sql-template-tag';
+import type { Transaction } from '../database';
+import { insertMessages } from '../relay/moves';
+import type { Attachment } from './attachments';
+import { asEvents, rowFields } from './events';
+import { isUnsent, locator, markAs, theirTable } from './source';
+
+const UUID = '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$';
+const MARK_UNDONE = 'A trigger or rule on the table undoes the sent marker, so each row would be sent for ever.';
+
+/**
+ * A row's UUID becomes its event id, with a fresh delivery number: a row that is marked as unsent again must not be
+ * swallowed by its first job's id. Any other id travels in a header.
+ */
+function asMessages(attachment: Attachment): Sql {
+  const { id, kinds, queue, jobOptions } = attachment.mapping;
+  const kind = id === null ? undefined : kinds[id];
+  const isUuid = kind === 'text' ? sql`row_id ~ ${UUID}` : sql`${kind === 'uuid'} AND row_id IS NOT NULL`;
+  return sql`
+    SELECT rank AS ordinal, topic, payload, key, tenant, ${queue}::text AS queue, NULL::bigint AS replay_of, now() AS due_at,
+      CASE WHEN is_uuid THEN row_id::uuid ELSE outdeck.new_event_id() END AS event_id,
+      CASE WHEN is_uuid THEN nextval('outdeck.deliveries') ELSE 1 END AS delivery,
+      CASE WHEN is_uuid OR row_id IS NULL THEN headers
+        ELSE coalesce(headers, '{}') || jsonb_build_object('outdeck-row-id', row_id) END AS headers,
+      jsonb_strip_nulls(jsonb_build_object(
+        'name', job_name, 'options', ${jobOptions && JSON.stringify(jobOptions)}::jsonb,
+        'source', jsonb_build_array(${attachment.id}::int, row_id))) AS job,
+      problem AS error, left(regexp_replace(problem, '\\d+', '<n>', 'g'), 200) AS error_group
+    FROM (SELECT *, ${isUuid} AS is_uuid FROM (${asEvents(attachment, sql`taken`)}) events) identified`;
+}
+
+/** Runs the statement that takes rows and copies them in one go, and gives their number. */
+async function copyTaken(tx: Transaction, attachment: Attachment, take: Sql): Promise<number> {
+  await insertMessages(tx, asMessages(attachment), {
+    prelude: sql`taken AS (${take})`,
+    epilogue: sql`tallied AS (
+      UPDATE outdeck.attachments SET handed_over = handed_over + (SELECT count(*) FROM taken),
+        error = (SELECT ${MARK_UNDONE}::text FROM taken WHERE still_unsent LIMIT 1)
+      WHERE id = ${attachment.id})`,
+  });
+  const [after] = await tx.query<{ total: number; error: string | null }>(sql`
+    SELECT handed_over::float8 AS total, error FROM outdeck.attachments WHERE id = ${attachment.id}`);
+  if (!after || after.error) throw new Error(after?.error ?? 'The attachment is gone.');
+  return after.total - attachment.handedOver;
+}
+
+/** Marks those of the listed rows that are still unsent, and copies them in the list's order. Needs the lock. */
+export function takeRows(tx: Transaction, attachment: Attachment, listed: readonly string[]): Promise<number> {
+  const { mapping } = attachment;
+  if (!mapping.marker) throw new Error('A table without a marker is read through its trigger.');
+  const { column, type } = locator(mapping);
+  // coalesce hides the marker from the planner, whose statistics say that no row is unsent just as a backlog builds.
+  const unsent = sql`coalesce(${isUnsent(mapping)}, false)`;
+  return copyTaken(
+    tx,
+    attachment,
+    sql`UPDATE ${theirTable(attachment)} SET ${markAs(mapping.marker, 'sent')}
+        FROM unnest(${listed}::${type}[]) WITH ORDINALITY AS listed (outdeck_row, outdeck_rank)
+        WHERE ${column} = listed.outdeck_row AND ${unsent}
+        RETURNING listed.outdeck_rank AS rank, ${rowFields(attachment)}, ${unsent} AS still_unsent`,
+  );
+}
+
+/** Moves the oldest captured rows. Needs the lock. */
+export function takeCaptured(tx: Transaction, attachment: Attachment, limit: number): Promise<number> {
+  return copyTaken(
+    tx,
+    attachment,
+    sql`DELETE FROM outdeck.captured WHERE ctid = ANY (ARRAY(
+          SELECT ctid FROM outdeck.captured WHERE attachment_id = ${attachment.id} ORDER BY position LIMIT ${limit}))
+        RETURNING position AS rank, *, false AS is_json, false AS still_unsent`,
+  );
+}
