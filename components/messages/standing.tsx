@@ -25,7 +25,7 @@ export function Standing({ message }: { message: Message }) {
   return (
     <span
       className={clsx(
-        'inline-flex items-center gap-2 whitespace-nowrap text-xs',
+        'inline-flex items-center gap-2 whitespace-nowrap align-middle text-xs/5',
         tone === 'danger' ? 'font-medium text-danger' : 'font-normal',
       )}
     >

@@ -13,11 +13,14 @@ import { chartRangeNames, chartRanges } from '@/lib/domain/charts';
 import { outboxPath } from '@/lib/domain/links';
 import { type ChartSpec, chartSpecs } from './chart-specs';
 
-const Plot = dynamic(() => import('./plot'), { ssr: false });
+const Plot = dynamic(() => import('./plot'), {
+  ssr: false,
+  loading: () => <div role="status" aria-label="Loading" className="h-full rounded-md bg-canvas" />,
+});
 
 function Caption({ spec }: { spec: ChartSpec }) {
   return (
-    <figcaption className="flex items-baseline gap-2 whitespace-nowrap">
+    <figcaption className="flex items-center gap-2 whitespace-nowrap">
       <span className="font-medium">{spec.title}</span>
       <span className="flex-1 truncate text-muted text-xs">{spec.meaning}</span>
       {spec.series.map(({ label, color }) => (

@@ -23,11 +23,11 @@ function FindingRow({ finding: { severity, message, evidence, next } }: { findin
         aria-label={severity}
         className={clsx('mt-0.5 size-4 shrink-0', critical ? 'text-danger' : 'text-warning')}
       />
-      <div className="wrap-anywhere grid min-w-0 flex-1 gap-x-8 gap-y-2 lg:grid-cols-[3fr_2fr]">
+      <div className="wrap-anywhere grid min-w-0 flex-1 grid-cols-1 gap-x-8 gap-y-2 lg:grid-cols-[minmax(0,3fr)_minmax(0,2fr)]">
         <div>
           <p className="font-medium">{message}</p>
           {evidence.map((line) => (
-            <p key={line} className="line-clamp-3 text-muted">
+            <p key={line} className="line-clamp-3 text-muted text-xs/5">
               {line}
             </p>
           ))}

@@ -38,7 +38,7 @@ export function Frame({ children }: { children: ReactNode }) {
 
   return (
     <div className="flex min-h-dvh max-md:flex-col">
-      <a href="#content" className="popup fixed -top-12 left-2 z-30 px-3 py-2 focus:top-2">
+      <a href="#content" className="popup fixed -top-24 left-2 z-30 px-3 py-2 focus:top-2">
         Skip to content
       </a>
       <aside className="sticky top-0 flex h-dvh w-56 shrink-0 flex-col gap-3 border-r p-3 max-md:hidden">

@@ -27,8 +27,8 @@ export function Badge({ tone = 'neutral', className, ...props }: ComponentProps<
 const dots: Record<Tone, string> = {
   neutral: 'bg-muted/60',
   accent: 'bg-accent',
-  success: 'bg-success',
-  warning: 'bg-warning',
+  success: 'bg-emerald-500',
+  warning: 'bg-amber-500',
   danger: 'bg-danger',
 };
 

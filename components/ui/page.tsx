@@ -27,7 +27,7 @@ export function Page({ title, description, actions, children }: HeadedProps) {
 export function Section({ title, description, actions, children }: HeadedProps) {
   return (
     <section className="flex min-w-0 flex-col gap-2.5">
-      <div className="flex flex-wrap items-end justify-between gap-x-6 gap-y-2">
+      <div className="flex flex-wrap items-center justify-between gap-x-6 gap-y-2">
         <div className="min-w-0">
           <h2 className="font-semibold">{title}</h2>
           {description && <p className="max-w-2xl text-muted">{description}</p>}
