@@ -1,1 +1,3 @@
-export const audit = {};
+import { list } from './list';
+
+export const audit = { list };

@@ -1,0 +1,100 @@
+import type { AuditPage } from '@/lib/domain/audit';
+import type { Story } from '@/lib/domain/message-story';
+import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
+import { type Cell, table } from './output';
+
+const MAX_CELL_LENGTH = 70;
+
+function brief(text: string | null): string | null {
+  return text && text.length > MAX_CELL_LENGTH ? `${text.slice(0, MAX_CELL_LENGTH - 1)}…` : text;
+}
+
+function toSeconds(time: string): string {
+  return time.replace(/\.\d+Z$/, 'Z');
+}
+
+function standing({ state, cause, waiting, paused, outcome }: Message): string {
+  const why = cause ?? (paused ? 'paused' : waiting) ?? outcome;
+  return why && why !== 'due' ? `${state} (${why})` : state;
+}
+
+function messageTable(messages: Message[]): string {
+  const withErrors = messages.some(({ error }) => error);
+  return table(
+    ['id', 'committed', 'state', 'topic', 'queue', 'key', ...(withErrors ? ['error'] : [])],
+    messages.map((message) => [
+      message.id,
+      toSeconds(message.createdAt),
+      standing(message),
+      ...[message.topic, message.queue, message.key, ...(withErrors ? [message.error] : [])].map(brief),
+    ]),
+  );
+}
+
+function withMore(text: string, nextCursor: string | null): string {
+  return nextCursor ? `${text}\n\nFor more, add: --cursor ${nextCursor}` : text;
+}
+
+export function renderPage({ items, nextCursor }: MessagePage): string {
+  return withMore(items.length > 0 ? messageTable(items) : 'No messages match.', nextCursor);
+}
+
+export function renderGroups({ groups, complete }: Groups): string {
+  if (groups.length === 0)
+    return complete ? 'No stuck messages match.' : 'A sample found no stuck message that matches.';
+  const blocks = groups.map((group) =>
+    [
+      `${group.exact ? '' : 'about '}${group.count.toLocaleString('en')} ${group.cause} on ${group.queue}`,
+      ...(group.error ? [`  ${group.error}`] : []),
+      `  first ${toSeconds(group.firstSeen)}, last ${toSeconds(group.lastSeen)}, such as message ${group.sample.id}`,
+      `  --query '${group.query.replaceAll("'", `'\\''`)}'`,
+    ].join('\n'),
+  );
+  return [...blocks, ...(complete ? [] : ['There may be more groups. Narrow the query to see them.'])].join('\n\n');
+}
+
+export function renderStory(story: Story): string {
+  const { job, payload } = story;
+  const facts: [string, Cell][] = [
+    ['State', standing(story)],
+    ['Behind', story.blockedBy && `message ${story.blockedBy}`],
+    ['Reason', story.reason],
+    ['Due', story.dueAt],
+    ['Event', story.eventId],
+    ['Topic', story.topic],
+    ['Queue', story.queue],
+    ['Key', story.key],
+    ['Tenant', story.tenant],
+    ['Headers', story.headers],
+    ['Replays', story.replayOf && `message ${story.replayOf}`],
+    ['Job', job && `${job.id}: ${job.state}${job.problem ? `. ${job.problem}` : ''}`],
+  ];
+  const steps = story.timeline.map(({ at, kind, actor, note }) => [at, kind, actor, brief(note)]);
+  const rest = `\n… The whole payload has ${story.size} bytes: outdeck show ${story.id} --payload`;
+  return [
+    [`Message ${story.id}`, ...facts.flatMap(([name, value]) => (value ? `${name.padEnd(8)} ${value}` : []))].join(
+      '\n',
+    ),
+    story.error && `Error\n${story.stack ?? story.error}`,
+    table(['time', 'step', 'by', 'note'], steps),
+    story.related.length > 0 && `The event's other messages\n${messageTable(story.related)}`,
+    story.keyEvents.length > 1 && `With the same key\n${messageTable(story.keyEvents)}`,
+    `Payload\n${payload.text}${payload.truncated ? rest : ''}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function renderAudit({ items, nextCursor }: AuditPage): string {
+  const rows = items.map(({ at, actor, action, target, reason }) => [
+    toSeconds(at),
+    actor,
+    action,
+    brief(target),
+    brief(reason),
+  ]);
+  return withMore(
+    rows.length > 0 ? table(['time', 'who', 'action', 'target', 'reason'], rows) : 'No entries match.',
+    nextCursor,
+  );
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { OutdeckError } from '@/lib/domain/errors';
+import { storableText } from '@/lib/domain/failures';
+import { jobIdOf } from '@/lib/domain/job-identity';
+import { type StoryMoment, storyShape } from '@/lib/domain/message-story';
+import { messageIdShape } from '@/lib/domain/messages';
+import { type Masks, maskPayload, masksFor, type Scrub, scrubberFor } from '@/lib/domain/payloads/mask';
+import { mapStrings, shownPayload } from '@/lib/domain/story-telling';
+import { type LiveJob, readLiveJob } from '@/lib/queue/job-state';
+import { searching } from '@/lib/store/search/scope';
+import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/story';
+import { outboxInput, outboxOperation } from '../operation';
+
+export function noSuchMessage(id: string): OutdeckError {
+  return new OutdeckError('NOT_FOUND', `There is no message ${id}. Retention or a purge may have removed it.`);
+}
+
+/** The payload as it was before an edit. */
+function originalOf({ detail }: Step): string | undefined {
+  return typeof detail?.original === 'string' ? detail.original : undefined;
+}
+
+function shownStep(step: Step, masks: Masks, scrub: Scrub): StoryMoment {
+  const { original: _, ...rest } = step.detail ?? {};
+  const original = originalOf(step);
+  const shown = original === undefined ? undefined : shownPayload(original, masks);
+  const detail = {
+    ...mapStrings(rest, scrub),
+    ...(shown && { original: shown.text, originalTruncated: shown.truncated }),
+  };
+  return { ...step, at: step.at.toISOString(), note: step.note && scrub(step.note), detail: step.detail && detail };
+}
+
+/** "Completed" is told only where it was seen: a job that is merely gone may have been removed unrun. */
+function timelineOf({ message }: MessageRecord, steps: StoryMoment[], job: LiveJob | null): StoryMoment[] {
+  const moment = (kind: StoryMoment['kind'], at: string | null): StoryMoment => ({
+    kind,
+    at,
+    actor: null,
+    note: null,
+    detail: null,
+  });
+  const queuedAt = message.state === 'sent' ? message.since : job?.addedAt;
+  const middle = [...(queuedAt ? [moment('queued', queuedAt)] : []), ...steps];
+  const completed = message.outcome === 'completed' || job?.state === 'completed';
+  return [
+    moment('committed', message.createdAt),
+    ...middle.sort((a, b) => Date.parse(a.at ?? '') - Date.parse(b.at ?? '')),
+    ...(completed ? [moment('completed', job?.finishedAt ?? null)] : []),
+  ];
+}
+
+export const get = outboxOperation('viewer')
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/messages/{id}',
+    summary: "Tell a message's story",
+    tags: ['Messages'],
+  })
+  .input(z.object({ ...outboxInput, id: messageIdShape }))
+  .output(storyShape)
+  .handler(async ({ input: { id }, context: { outbox, actor } }) => {
+    const masks = masksFor(outbox, actor);
+    const record = await searching(outbox.db, masks, (scope) => readMessageRecord(scope, id));
+    if (!record) throw noSuchMessage(id);
+    const { message, payload, steps, stepCount, ...particulars } = record;
+    const hasJob = message.state === 'sent' || message.cause === 'consumer';
+    const job = hasJob
+      ? await readLiveJob(outbox.redis, message.queue, jobIdOf(message.eventId, record.delivery))
+      : null;
+
+    const scrub = scrubberFor([payload, ...steps.flatMap((step) => originalOf(step) ?? [])], masks);
+    return {
+      ...message,
+      ...particulars,
+      payload: shownPayload(payload, masks),
+      preview: maskPayload(message.preview, masks),
+      error: message.error && scrub(message.error),
+      stack: record.stack && scrub(record.stack),
+      reason: record.reason && scrub(record.reason),
+      job: job && { ...job, error: job.error && scrub(storableText(job.error)) },
+      timeline: timelineOf(
+        record,
+        steps.map((step) => shownStep(step, masks, scrub)),
+        job,
+      ),
+      earlierSteps: stepCount - steps.length,
+    };
+  });

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { queryShape, type Suggestions, suggestionsShape } from '@/lib/domain/messages';
+import { MASK, masksFor } from '@/lib/domain/payloads/mask';
+import { pathsIn } from '@/lib/domain/payloads/outline';
+import { parsePayloadPath } from '@/lib/domain/payloads/paths';
+import { scalarsAt, scalarText } from '@/lib/domain/payloads/scan';
+import { type Completion, completionAt } from '@/lib/domain/query/completion';
+import { quoteValue } from '@/lib/domain/query/format';
+import { MAX_QUERY_LENGTH, nameFields, queryFields, waits } from '@/lib/domain/query/terms';
+import { causes, states } from '@/lib/domain/states';
+import { allErrorGroups } from '@/lib/store/search/error-groups';
+import { namesStartingWith } from '@/lib/store/search/names';
+import { recentPayloads } from '@/lib/store/search/recent-payloads';
+import { type Scope, searching } from '@/lib/store/search/scope';
+import { outboxInput, outboxOperation } from '../operation';
+
+const MAX_SUGGESTIONS = 15;
+const MAX_VALUE_LENGTH = 200;
+const SPANS = ['15m', '1h', '6h', '24h', '7d'];
+const FIXED_VALUES = new Map<string, readonly string[]>(
+  Object.entries({ state: states, cause: causes, waiting: waits, after: SPANS, before: SPANS }),
+);
+
+type Item = Suggestions['items'][number];
+
+async function fieldItems(scope: Scope, { typed, context }: Completion): Promise<Item[]> {
+  if (/^payload\./i.test(typed)) {
+    const names = pathsIn(await recentPayloads(scope, context)).map((path) => `payload.${path}`);
+    return names.map((name) => ({ kind: 'field', label: `${name}:`, insert: `${name}:`, hint: null }));
+  }
+  return Object.entries(queryFields).map(([name, hint]) => {
+    const label = name === 'payload' ? 'payload.' : `${name}:`;
+    return { kind: 'field', label, insert: label, hint };
+  });
+}
+
+async function valuesOf(scope: Scope, field: string, { typed, context }: Completion): Promise<readonly string[]> {
+  const named = nameFields.find((name) => name === field);
+  if (named) return namesStartingWith(scope.db, named, typed, MAX_SUGGESTIONS);
+  if (field === 'group') return (await allErrorGroups(scope))?.map(({ error }) => error) ?? [];
+  if (!field.startsWith('payload.')) return FIXED_VALUES.get(field) ?? [];
+  const path = parsePayloadPath(field.slice('payload'.length));
+  const values = (await recentPayloads(scope, context)).flatMap((payload) =>
+    [...scalarsAt(payload, [path])].map(scalarText),
+  );
+  return values.filter(
+    (value) => value !== MASK && value.length <= MAX_VALUE_LENGTH && !/[\0\p{Surrogate}]/u.test(value),
+  );
+}
+
+async function itemsFor(scope: Scope, completion: Completion): Promise<Item[]> {
+  if (completion.field === undefined) return fieldItems(scope, completion);
+  const values = new Set(await valuesOf(scope, completion.field.toLowerCase(), completion));
+  return [...values].map((label) => ({ kind: 'value', label, insert: quoteValue(label), hint: null }));
+}
+
+export const suggest = outboxOperation('viewer')
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/messages/suggestions',
+    summary: 'Suggest how a half-typed query goes on',
+    tags: ['Messages'],
+  })
+  .input(
+    z.object({
+      ...outboxInput,
+      q: queryShape,
+      caret: z.coerce.number<number>().int().min(0).max(MAX_QUERY_LENGTH).optional().describe('By default, the end'),
+    }),
+  )
+  .output(suggestionsShape)
+  .handler(async ({ input: { q, caret = q.length }, context: { outbox, actor } }) => {
+    const completion = completionAt(q, Math.min(caret, q.length));
+    const items = await searching(outbox.db, masksFor(outbox, actor), (scope) => itemsFor(scope, completion));
+    const fitting = items.filter(({ label }) => label.toLowerCase().startsWith(completion.typed.toLowerCase()));
+    return { start: completion.start, end: completion.end, items: fitting.slice(0, MAX_SUGGESTIONS) };
+  });

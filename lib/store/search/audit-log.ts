@@ -1,0 +1,42 @@
+import sql from 'sql-template-tag';
+import type { AuditEntry, AuditPage } from '@/lib/domain/audit';
+import { maskQueryText } from '@/lib/domain/query/masking';
+import { mapStrings } from '@/lib/domain/story-telling';
+import { likeOf } from './names';
+import type { Scope } from './scope';
+
+const SEARCHED_PER_PAGE = 20_000n;
+
+export interface AuditRequest {
+  /** Words that must each appear in the actor, the action, the target or the reason. */
+  search: string;
+  limit: number;
+  cursor?: string | undefined;
+}
+
+export async function readAuditLog({ db, masks }: Scope, { search, limit, cursor }: AuditRequest): Promise<AuditPage> {
+  const [ends] = await db.query<{ low: string | null; high: string | null }>(sql`
+    SELECT min(id) AS low, max(id) AS high FROM outdeck.audit WHERE id < coalesce(${cursor || null}::bigint, 9223372036854775807)`);
+  if (!ends?.low || !ends.high) return { items: [], nextCursor: null };
+  const floor = BigInt(ends.high) - SEARCHED_PER_PAGE + 1n;
+  const words = search
+    .split(/\s+/)
+    .filter(Boolean)
+    .map((word) => likeOf(['', word, '']));
+  // A target may be a query that holds a masked value.
+  const target = masks.length === 0 ? sql`target` : sql`CASE WHEN target !~* 'payload|error|group' THEN target END`;
+  const rows = await db.query<Omit<AuditEntry, 'at'> & { at: Date }>(sql`
+    SELECT id, at, actor, actor_kind AS "actorKind", action, target, reason, detail FROM outdeck.audit
+    WHERE id BETWEEN ${floor} AND ${ends.high} AND concat_ws(' ', actor, action, ${target}, reason) ILIKE ALL(${words}::text[])
+    ORDER BY id DESC LIMIT ${limit + 1}`);
+
+  const hide = (text: string): string => maskQueryText(text, masks);
+  const items = rows.slice(0, limit).map((row) => ({
+    ...row,
+    at: row.at.toISOString(),
+    target: hide(row.target),
+    detail: row.detail && mapStrings(row.detail, hide),
+  }));
+  if (rows.length > limit) return { items, nextCursor: items.at(-1)?.id ?? null };
+  return { items, nextCursor: floor > BigInt(ends.low) ? String(floor) : null };
+}
