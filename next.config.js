@@ -6,6 +6,8 @@ export default {
   experimental: { agentUpgrade: false },
   devIndicators: false,
   poweredByHeader: false,
+  // Next.js would leave these outside the build, behind symbolic links, which a package cannot carry.
+  transpilePackages: ['pg', 'pino', 'pino-pretty', 'thread-stream', '@prisma/client'],
   images: { unoptimized: true },
   // `tsc` checks the whole project, the console included.
   typescript: { ignoreBuildErrors: true },

@@ -1,10 +1,5 @@
 import { defineConfig } from '@playwright/test';
-import which from 'which';
-
-/** The machine's own browser if it has one; otherwise the one that `npx playwright install chromium` fetches. */
-const executablePath =
-  process.env.OUTDECK_TEST_CHROMIUM ??
-  ['chromium', 'chromium-browser', 'google-chrome'].map((name) => which.sync(name, { nothrow: true })).find(Boolean);
+import { chromiumPath } from './scripts/chromium.js';
 
 export default defineConfig({
   testDir: 'tests/e2e',
@@ -16,7 +11,7 @@ export default defineConfig({
   expect: { timeout: 45_000 },
   reporter: 'list',
   use: {
-    launchOptions: { executablePath },
+    launchOptions: { executablePath: chromiumPath },
     actionTimeout: 45_000,
     viewport: { width: 1360, height: 860 },
     // Far from UTC, so that a misread time would show.

@@ -2,7 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
-import { isLive, type Run } from '@/lib/domain/runs';
+import { canUndo, isLive, type Run } from '@/lib/domain/runs';
 
 function announce(run: Run, action?: { label: string; onClick(): void }): void {
   const description = [...run.effects, ...run.skipped].map(({ message }) => message).join(' ');
@@ -15,9 +15,8 @@ export function useReport(): (run: Run) => void {
   const outbox = useOutbox();
   const restore = useMutation(api.messages.restore.mutationOptions({ onSuccess: (run) => announce(run) }));
   return (run) => {
-    const deleted = run.effects.find(({ code }) => code === 'history-deleted')?.count ?? 0;
     // The toast outlives the component that raised it, and so does a mutation's own callback.
     const undo = { label: 'Undo', onClick: () => restore.mutate({ outbox, undo: run.id }) };
-    announce(run, run.action === 'purge' && run.changed > deleted ? undo : undefined);
+    announce(run, canUndo(run) ? undo : undefined);
   };
 }

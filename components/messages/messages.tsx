@@ -21,6 +21,7 @@ import { useSelection } from './selection';
 import { SelectionBar } from './selection-bar';
 import { StateTabs } from './state-tabs';
 import { isDeep, useList, useNeighbours } from './use-list';
+import { usePointing } from './use-pointing';
 import { SUMMARY_MS, useView } from './view';
 
 export function Messages() {
@@ -33,12 +34,10 @@ export function Messages() {
   const actions = useCan('operator') ? allActions : undefined;
 
   const [liveWanted, setLiveWanted] = useState(true);
-  const [pointedAt, setPointedAt] = useState<string>();
+  const [pointing, pointerHandlers] = usePointing();
   const selecting = selection.chosen.length > 0;
   const held =
-    (selecting && 'while you select') ||
-    (openId !== null && 'while you read') ||
-    (pointedAt === q && 'under the pointer');
+    (selecting && 'while you select') || (openId !== null && 'while you read') || (pointing && 'under the pointer');
   const live = liveWanted && !held;
 
   const list = useList({ outbox, q, order }, live);
@@ -79,7 +78,7 @@ export function Messages() {
               {({ pages }) => (
                 <>
                   {messages.length > 0 && (
-                    <div onPointerMove={() => setPointedAt(q)} onPointerLeave={() => setPointedAt(undefined)}>
+                    <div {...pointerHandlers}>
                       <MessageTable
                         {...{ messages, order, selection, actions, openId }}
                         onOpen={open}

@@ -2,6 +2,7 @@ import Link from 'next/link';
 import { useOutbox } from '@/components/shell/session';
 import { Notice } from '@/components/ui/notice';
 import { Time } from '@/components/ui/time';
+import { queueNameProblem } from '@/lib/domain/job-identity';
 import { outboxPath } from '@/lib/domain/links';
 import type { Story } from '@/lib/domain/message-story';
 import type { Cause } from '@/lib/domain/states';
@@ -48,6 +49,11 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
         {cause === 'overdue' && (
           <Link className="link" href={outboxPath(outbox)}>
             See why
+          </Link>
+        )}
+        {cause === 'failed' && queueNameProblem(story.queue) && (
+          <Link className="link" href={outboxPath(outbox, 'routes')}>
+            Open the routes
           </Link>
         )}
         {blockedBy && (

@@ -96,7 +96,7 @@ test('replay an hour of one topic to one queue after a consumer bug', async ({ p
 
   await expect(dialog).toContainText('A canary of 3 messages was replayed');
   await expect.poll(() => booked.length).toBe(3);
-  await dialog.getByRole('button', { name: /resume|continue|rest/i }).click();
+  await dialog.getByRole('button', { name: 'Replay the other 27' }).click();
   await expect(dialog).toContainText(/30 .*were replayed/);
   await expect
     .poll(() => booked.map(({ name, data, opts }) => [name, data.orderId, opts.outdeck.reprocess]))
