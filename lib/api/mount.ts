@@ -81,7 +81,7 @@ export function mount({ prefix, router, protocol, admit }: Mount): Serve {
         const method = raw.method === 'HEAD' ? 'GET' : raw.method;
         const path = request.url.pathname.slice(prefix.length + 1).replace(/\/$/, '');
         const body = await readInput(raw, request.url, await findProcedure(matcher, method, `/${path}`));
-        const admitted = { ...request, method, body: async () => body };
+        const admitted = { ...request, method, body: async () => body ?? (protocol === 'openapi' ? {} : undefined) };
         return await next({ prefix, request: admitted, context: { ...arrival, ...context } });
       } catch (thrown) {
         const error = toApiError(thrown, runtime.fleet.log);

@@ -6,6 +6,7 @@ import type { WebRuntime } from '@/lib/runtime/web';
 import { callerOfToken } from '@/lib/store/access/tokens';
 import { assertSchemaCurrent } from '@/lib/store/migrations';
 import { type Auth, authFor } from './better-auth';
+import { tellStranger } from './outage';
 
 /** Uses better-auth, which hides why a query failed. The database is then asked, so that an outage is named. */
 export async function withAuth<Result>(
@@ -31,8 +32,7 @@ export async function signedInPerson(runtime: WebRuntime, headers: Headers): Pro
   return { kind: 'person', name: session.user.email, role: session.user.role as Role, personId: session.user.id };
 }
 
-/** The caller behind a bearer token or a cookie, or UNAUTHORIZED. */
-export async function authenticate(runtime: WebRuntime, headers: Headers): Promise<Caller> {
+async function recognise(runtime: WebRuntime, headers: Headers): Promise<Caller> {
   const token = /^bearer\s+(.*)$/i.exec(headers.get('authorization') ?? '')?.[1];
   if (token) {
     await requireCurrentSchema(runtime.fleet.home);
@@ -46,4 +46,9 @@ export async function authenticate(runtime: WebRuntime, headers: Headers): Promi
     ? 'This token is unknown, expired or revoked.'
     : 'Sign in, or send "Authorization: Bearer TOKEN".';
   throw new OutdeckError('UNAUTHORIZED', `${problem} Make a token with: outdeck token create --name NAME --role ROLE`);
+}
+
+/** The caller behind a bearer token or a cookie, or UNAUTHORIZED. */
+export function authenticate(runtime: WebRuntime, headers: Headers): Promise<Caller> {
+  return recognise(runtime, headers).catch((error: unknown) => tellStranger(runtime, error));
 }

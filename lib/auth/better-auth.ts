@@ -68,7 +68,7 @@ async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { se
     onAPIError: { errorURL: '/sign-in' },
     logger: {
       level: 'error',
-      log: (_level, message, cause) => fleet.log.debug({ err: cause }, `sign-in: ${message}`),
+      log: (_level, message, cause) => fleet.log.warn(cause === undefined ? {} : { err: cause }, `sign-in: ${message}`),
     },
     advanced: {
       useSecureCookies: secure,

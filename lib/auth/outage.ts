@@ -1,4 +1,4 @@
-import { type ErrorCode, isOutdeckError } from '@/lib/domain/errors';
+import { type ErrorCode, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { assertSchemaCurrent } from '@/lib/store/migrations';
 
@@ -26,6 +26,14 @@ const outages: Partial<Record<ErrorCode, Outage>> = {
 /** The outage of the home database that an error stands for, if it does. */
 export function outageOf(error: unknown): Outage | undefined {
   return isOutdeckError(error) ? outages[error.code] : undefined;
+}
+
+/** Rethrows an error that arose before the caller was recognised. An outage's particulars go only to the log. */
+export function tellStranger({ fleet }: WebRuntime, error: unknown): never {
+  const outage = outageOf(error);
+  if (!outage || !isOutdeckError(error)) throw error;
+  fleet.log.warn({ err: error }, 'a caller could not be recognised');
+  throw new OutdeckError(error.code, outage.advice);
 }
 
 export function currentOutage({ fleet }: WebRuntime): Promise<Outage | undefined> {

@@ -11,6 +11,7 @@ import type { WebRuntime } from '@/lib/runtime/web';
 import { takePersonLink } from '@/lib/store/access/links';
 import { withAuth } from './authenticate';
 import { SSO_PROVIDER } from './better-auth';
+import { tellStranger } from './outage';
 
 export interface SignInContext {
   runtime: WebRuntime;
@@ -24,8 +25,12 @@ const door = os
   .$context<SignInContext>()
   .$route({ method: 'POST', outputStructure: 'detailed' })
   .use(async ({ context: { runtime }, next }) => {
-    await requireCurrentSchema(runtime.fleet.home);
-    return next({ context: { home: runtime.fleet.home } });
+    try {
+      await requireCurrentSchema(runtime.fleet.home);
+      return await next({ context: { home: runtime.fleet.home } });
+    } catch (error) {
+      return tellStranger(runtime, error);
+    }
   });
 
 function withCookies({ headers }: { headers: Headers }, body: object = {}): object {
@@ -107,5 +112,7 @@ export const signInRouter = { password, link, setup, sso, signOut };
 
 /** Where the identity provider sends the browser back to. */
 export function finishSingleSignOn(runtime: WebRuntime, request: Request): Promise<Response> {
-  return withAuth(runtime, request.headers, (auth) => auth.handler(request), { sso: true });
+  return withAuth(runtime, request.headers, (auth) => auth.handler(request), { sso: true }).catch((error: unknown) =>
+    tellStranger(runtime, error),
+  );
 }

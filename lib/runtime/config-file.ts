@@ -1,4 +1,4 @@
-import { LineCounter, parseDocument } from 'yaml';
+import { LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
@@ -21,7 +21,7 @@ const KEYS: Record<string, SettingName> = {
 const OUTBOX_NAME = /^[a-z][\w-]{0,49}$/i;
 
 const fileShape = z.strictObject({ outboxes: z.record(z.string(), z.record(z.string(), z.unknown())) });
-const valueShape = z.union([z.string(), z.array(z.string())]).nullable();
+const valueShape = z.union([z.string(), z.array(z.string())]).nullish();
 
 function refuse(problem: string): never {
   throw new OutdeckError('BAD_SETTING', problem);
@@ -34,10 +34,13 @@ function readEntries(path: string): [string, Record<string, unknown>][] {
   const [error] = document.errors;
   if (error) {
     const kind = error.code.toLowerCase().replaceAll('_', ' ');
-    refuse(
-      `Line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${kind}). Check its indentation and quotes.`,
-    );
+    refuse(`Line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${kind}). Check its indentation.`);
   }
+  visit(document, {
+    Alias: (_key, alias) => {
+      if (!alias.resolve(document)) refuse('YAML reads a value that starts with * as a reference. Put it in quotes.');
+    },
+  });
   const entries = Object.entries(fileShape.safeParse(document.toJS()).data?.outboxes ?? {});
   if (entries.length > 0) return entries;
   return refuse('It must hold only "outboxes:", and under that each outbox\'s name with its database and redis.');

@@ -4,12 +4,14 @@ import { QueueServer } from '@/lib/queue/server';
 import { Database } from '@/lib/store/database';
 import { readConfigFile } from './config-file';
 import { createLogger } from './logger';
+import { checkSettingNames } from './settings/names';
 import { fleetSettings, outboxSettings } from './settings/outbox';
 import { type Environment, readSettings } from './settings/read';
 
 /** Wires up the configured outboxes. Nothing connects until it is used. */
 export function openFleet(environment: Environment): Fleet {
   const log = createLogger(environment);
+  checkSettingNames(environment, log);
   const settings = readSettings(fleetSettings, environment);
   const configs = settings.OUTDECK_CONFIG
     ? readConfigFile(settings.OUTDECK_CONFIG, environment)

@@ -13,7 +13,7 @@ const shared = globalThis as { outdeckWebRuntime?: WebRuntime };
 
 /** Opens the runtime that this process's pages and route handlers will use. */
 export function openWebRuntime(environment: Environment): WebRuntime {
-  shared.outdeckWebRuntime = { settings: readSettings(webSettings, environment), fleet: openFleet(environment) };
+  shared.outdeckWebRuntime = { fleet: openFleet(environment), settings: readSettings(webSettings, environment) };
   return shared.outdeckWebRuntime;
 }
 

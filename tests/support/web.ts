@@ -1,4 +1,4 @@
-import { createRouterClient } from '@orpc/server';
+import { createRouterClient, traverseContractProcedures } from '@orpc/server';
 import { onTestFinished } from 'vitest';
 import { serveApi, serveRpc } from '@/lib/api/operations';
 import { serveSignIn } from '@/lib/api/sign-in';
@@ -10,6 +10,12 @@ import { testOutbox } from './outbox';
 export const PASSWORD = 'correct horse battery';
 export const SECRET = '0123456789abcdef0123456789abcdef';
 export const ORIGIN = 'http://127.0.0.1:3000';
+
+/** Every operation in the router, with its declared role and its HTTP route. */
+export const operations = [];
+traverseContractProcedures({ router, path: [] }, ({ contract: { '~orpc': definition }, path }) =>
+  operations.push({ name: path.join('.'), role: definition.meta.role, route: definition.route }),
+);
 
 const mounts = [
   ['/api/auth/callback/oidc', finishSingleSignOn],
@@ -40,7 +46,7 @@ export async function testWeb(env = {}) {
       const response = await mounts.find(([prefix]) => url.pathname.startsWith(prefix))[1](runtime, request);
       for (const header of response.headers.getSetCookie()) cookies.set(...header.split(';')[0].split('='));
       const text = await response.text();
-      const isJson = text && response.headers.get('content-type')?.startsWith('application/json');
+      const isJson = text && response.headers.get('content-type') === 'application/json';
       return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
     };
   }

@@ -21,14 +21,20 @@ async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | 
 
 async function serve(runtime: WebRuntime, stop: AbortSignal): Promise<void> {
   const { consoleUrl } = await import('@/lib/runtime/settings/web');
+  const { runAlerts } = await import('@/lib/runtime/alerts');
   const { setupPath } = await checkHome(runtime);
   const { startWebServer } = await import('@/lib/api/server');
   const server = await startWebServer(runtime.settings, packageRoot);
-  const url = consoleUrl(runtime.settings);
-  console.log(`The console is at ${url}`);
-  if (setupPath) console.log(`There is no admin yet. Become the first with this one-time link:\n${url}${setupPath}`);
-  if (!stop.aborted) await once(stop, 'abort');
-  await server.stop();
+  try {
+    const alerts = runAlerts(runtime.fleet, stop);
+    const url = consoleUrl(runtime.settings);
+    console.log(`The console is at ${url}`);
+    if (setupPath) console.log(`There is no admin yet. Become the first with this one-time link:\n${url}${setupPath}`);
+    if (!stop.aborted) await once(stop, 'abort');
+    await alerts;
+  } finally {
+    await server.stop();
+  }
 }
 
 export function registerWeb(program: Command): void {

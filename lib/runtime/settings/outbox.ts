@@ -3,13 +3,13 @@ import { describeError } from '@/lib/domain/errors';
 import { parseRedisUrl } from '@/lib/queue/redis-url';
 import { describeDatabase } from '@/lib/store/connection';
 
-/** Such a character ends the URL's authority early, and part of the password would be taken for the host. */
-const UNENCODED_PASSWORD = /^[^/]*\/\/[^/?#@[]*:(?!\d*\/[^?@]*\?|\d+,)[^@]*[/?#][^@]*@/;
+/** A /, ? or # in a password ends the URL's authority early, and part of the password would be taken for the host. */
+function hasStrayAt(url: string): boolean {
+  return url.replace(/^[^/]*\/\/[^/?#]*|[?&]\w+=[^&#]*/g, '').includes('@');
+}
 
 function readableBy(parse: (url: string) => unknown): (url: string, context: z.RefinementCtx) => void {
   return (url, context) => {
-    if (UNENCODED_PASSWORD.test(url))
-      return context.addIssue('its password has a /, ? or # in it, which a URL writes as %2F, %3F and %23');
     try {
       parse(url);
     } catch (error) {
@@ -30,10 +30,14 @@ const databaseUrl = z
     abort: true,
   })
   .regex(/^postgres(ql)?:\/\//i, { error: 'must start with postgresql://', abort: true })
+  .refine((url) => !hasStrayAt(url), {
+    error: 'its password has a /, ? or # in it, which a URL writes as %2F, %3F and %23',
+    abort: true,
+  })
   .superRefine(readableBy(describeDatabase));
 
 export const outboxSettings = z.object({
-  DATABASE_URL: databaseUrl.describe('The Postgres database, such as postgresql://user:password@localhost:5432/shop.'),
+  DATABASE_URL: databaseUrl.describe('The Postgres database, such as postgresql://app@localhost:5432/shop.'),
   REDIS_URL: z
     .string()
     .superRefine(readableBy(parseRedisUrl))

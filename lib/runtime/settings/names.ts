@@ -1,0 +1,27 @@
+import type { Logger } from 'pino';
+import { OutdeckError } from '@/lib/domain/errors';
+import { likelyMeant } from '@/lib/domain/input-problems';
+import { settingGroups } from './groups';
+import { type Environment, settingValue } from './read';
+
+const PREFIX = 'OUTDECK_';
+const names = Object.values(settingGroups).flatMap((group) => Object.keys(group.shape));
+const endings = names.filter((name) => name.startsWith(PREFIX)).map((name) => name.slice(PREFIX.length));
+
+/** Kubernetes gives every pod these when a service is named outdeck or outdeck-something. */
+function isServiceLink(name: string, value: string): boolean {
+  return /_SERVICE_(HOST|PORT)|_PORT_\d+_TCP/.test(name) || value.startsWith('tcp://');
+}
+
+/** A slip in a name stops the start, since ignoring OUTDECK_MASKS would show what was meant to be hidden. */
+export function checkSettingNames(environment: Environment, log: Logger): void {
+  for (const name of Object.keys(environment)) {
+    const value = settingValue(environment, name);
+    if (!name.toUpperCase().startsWith(PREFIX) || !value || names.includes(name) || isServiceLink(name, value))
+      continue;
+    const ending = name.slice(PREFIX.length);
+    const meant = likelyMeant(ending, endings);
+    if (meant) throw new OutdeckError('BAD_SETTING', `${name} is not a setting. Did you mean ${PREFIX}${meant}?`);
+    log.warn(`${name} is not a setting of Outdeck.${names.includes(ending) ? ` Did you mean ${ending}?` : ''}`);
+  }
+}

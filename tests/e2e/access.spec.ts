@@ -1,0 +1,164 @@
+import { readdirSync } from 'node:fs';
+import getPort from 'get-port';
+import { hasRole, roles } from '@/lib/domain/actors';
+import { Link } from '../support/link';
+import { runOutdeck } from './support/programs';
+import { expect, expectAccessible, test } from './support/test';
+
+const PASSWORD = 'correct horse battery';
+
+/** Who may open each page and route handler. Every page within (console) is for those who are signed in. */
+const permissions = {
+  '/sign-in': 'anyone',
+  '/sign-in/link': 'anyone',
+  '/sign-in/setup': 'anyone',
+  '/unavailable': 'anyone',
+  '/healthz': 'anyone',
+  '/readyz': 'anyone',
+  '/api/[[...path]]': 'anyone',
+  '/api/auth/[[...path]]': 'anyone',
+  '/api/auth/callback/oidc': 'anyone',
+  // These let in a viewer, and each operation then asks for its own role: see permissions.test.ts.
+  '/api/rpc/[[...path]]': 'viewer',
+  '/api/v1/[[...path]]': 'viewer',
+  '/api/v1/openapi.json': 'viewer',
+  '/metrics': 'viewer',
+};
+
+const routes = readdirSync('app', { recursive: true })
+  .filter((file) => /(^|\/)(page|route)\.tsx?$/.test(file))
+  .map((file) => {
+    const route = `/${file}`.replace(/\/\(\w+\)|\/\w+\.tsx?$/g, '') || '/';
+    const isPage = file.endsWith('.tsx');
+    const needs = isPage && file.startsWith('(console)/') ? 'viewer' : permissions[route];
+    return { path: route.replace('[outbox]', 'default').replace(/\[.*\]/, 'none'), isPage, needs };
+  });
+
+async function signIn(page, email, password) {
+  await page.getByLabel('Email').fill(email);
+  await page.getByLabel('Password').fill(password);
+  await page.getByRole('button', { name: 'Sign in' }).click();
+}
+
+test.use({ role: null, expectedErrors: /status of (401|409|503)/ });
+
+test('every page and route handler declares who may open it, and lets in nobody else', async ({ deck, playwright }) => {
+  expect(routes.filter(({ needs }) => !needs)).toEqual([]);
+  const nonces = new Set();
+  for (const role of [undefined, ...roles]) {
+    const client = await playwright.request.newContext({ baseURL: deck.url, maxRedirects: 0 });
+    if (role) await client.post('/api/auth/link', { data: { secret: (await deck.signInLink(role)).split('#')[1] } });
+    for (const { path, isPage, needs } of routes) {
+      const response = await client.get(path);
+      const headers = response.headers();
+      const refused =
+        [401, 403].includes(response.status()) || (needs !== 'anyone' && /^\/sign-in/.test(headers.location));
+      expect(refused, `${path} as ${role}`).toBe(needs !== 'anyone' && !hasRole({ role }, needs));
+      expect(response.status(), path).toBeLessThan(500);
+      expect(headers['content-security-policy'], path).toContain("frame-ancestors 'none'");
+      expect(headers['x-content-type-options'], path).toBe('nosniff');
+      expect(await response.text(), path).not.toContain(deck.env.OUTDECK_SECRET);
+      if (isPage) nonces.add(/script-src 'nonce-(\S+)' 'strict-dynamic';/.exec(headers['content-security-policy'])[1]);
+    }
+    await client.dispose();
+  }
+  expect(nonces.size).toBe(routes.filter(({ isPage }) => isPage).length * 4);
+
+  // With no proxy trusted, the address that is throttled is the connection's, whatever a header claims.
+  const guess = { method: 'POST', body: JSON.stringify({ email: 'nobody@example.com', password: PASSWORD }) };
+  await fetch(`${deck.url}/api/auth/password`, { ...guess, headers: { 'x-forwarded-for': '192.0.2.1' } });
+  expect(await deck.sql(`SELECT subject FROM outdeck.sign_in_attempts WHERE subject LIKE 'address:%'`)).toEqual([
+    { subject: 'address:127.0.0.1' },
+  ]);
+
+  const second = await runOutdeck(['web'], deck.env, { reject: false });
+  expect([second.exitCode, second.stderr]).toEqual([2, expect.stringContaining(`Port ${deck.env.PORT} is taken`)]);
+});
+
+test('an admin adds a person, who follows the link and sets a password, and makes a token', async ({
+  page,
+  deck,
+  browser,
+}) => {
+  await page.goto(await deck.signInLink('admin'));
+  await page.waitForURL('**/o/default');
+  await page.goto('/settings/people');
+  await page.getByRole('button', { name: 'Add person' }).click();
+  await page.getByLabel('Email').fill('viewer@example.com');
+  await page.getByRole('dialog').getByRole('button', { name: 'Add person' }).click();
+  const link = await page.getByRole('dialog').locator('pre').innerText();
+  await page.getByRole('button', { name: 'Done' }).click();
+
+  // A chat program's preview does not use up the link, and it works under the machine's other name.
+  expect((await fetch(link)).status).toBe(200);
+  const guest = await (await browser.newContext()).newPage();
+  const guestUrl = deck.url.replace('127.0.0.1', 'localhost');
+  await guest.goto(link.replace(deck.url, guestUrl));
+  await guest.waitForURL('**/o/default');
+  await guest.goto(`${guestUrl}/settings/password`);
+  await guest.getByLabel('New password').fill(PASSWORD);
+  await guest.getByRole('button', { name: 'Set password' }).click();
+  await expect(guest.getByLabel('Current password')).toBeVisible();
+
+  await guest.context().clearCookies();
+  await guest.goto(`${guestUrl}/settings/tokens`);
+  await signIn(guest, 'viewer@example.com', 'a wrong password');
+  await expect(guest.getByText('The e-mail address or the password is wrong.')).toBeVisible();
+  await signIn(guest, 'viewer@example.com', PASSWORD);
+  await expect(guest.getByText('This page is for admins')).toBeVisible();
+
+  await page.getByRole('combobox', { name: 'Role of admin@example.com' }).click();
+  await page.getByRole('option', { name: 'Viewer' }).click();
+  await expect(page.getByText('is the last admin')).toBeVisible();
+  await page.getByRole('button', { name: 'Actions for viewer@example.com' }).click();
+  await page.getByRole('menuitem', { name: 'Remove' }).click();
+  await page.getByRole('button', { name: 'Remove person' }).click();
+  await guest.waitForURL(/\/sign-in/);
+  await guest.context().close();
+
+  await page.goto('/settings/tokens');
+  await page.getByRole('button', { name: 'Create token' }).click();
+  await page.getByLabel('Name').fill('prometheus');
+  await page.getByRole('dialog').getByRole('button', { name: 'Create token' }).click();
+  const headers = { authorization: `Bearer ${await page.getByRole('dialog').locator('pre').innerText()}` };
+  const status = async () => (await fetch(`${deck.url}/api/v1/outboxes/default/status`, { headers })).status;
+  expect(await status()).toBe(200);
+  await page.getByRole('button', { name: 'Done' }).click();
+  await page.getByRole('button', { name: 'Revoke prometheus' }).click();
+  await page.getByRole('button', { name: 'Revoke token' }).click();
+  await expect(page.getByText('No tokens yet')).toBeVisible();
+  expect(await status()).toBe(401);
+});
+
+test('web prints a link for the first admin, says when Postgres is down, and stops cleanly', async ({ page, deck }) => {
+  const postgres = await Link.to(deck.env.DATABASE_URL);
+  const DATABASE_URL = Object.assign(new URL(postgres.url), { password: 'hunter2' }).href;
+  const PORT = String(await getPort({ host: '127.0.0.1' }));
+  const web = runOutdeck(['web'], { ...deck.env, DATABASE_URL, PORT }, { reject: false, all: true });
+  try {
+    let printed = '';
+    web.stdout.on('data', (chunk) => (printed += chunk));
+    await expect.poll(() => printed).toMatch(/setup#\w{48}/);
+    await page.goto(printed.trim().split('\n').at(-1));
+    await expectAccessible(page);
+    await page.getByLabel('Email').fill('admin@example.com');
+    await page.getByLabel('Password').fill(PASSWORD);
+    await page.getByRole('button', { name: 'Create admin' }).click();
+    await page.waitForURL('**/o/default');
+
+    postgres.sever();
+    await page.goto(`http://127.0.0.1:${PORT}/settings/people`);
+    await expect(page.getByRole('heading', { name: 'Postgres is not answering' })).toBeVisible();
+    expect(await page.content()).not.toContain('hunter2');
+    postgres.mend();
+    await expect(page.getByRole('heading', { name: 'People' })).toBeVisible();
+    await page.goto('about:blank');
+  } finally {
+    web.kill('SIGTERM');
+    await web;
+    postgres.close();
+  }
+  const { exitCode, all } = await web;
+  expect(exitCode).toBe(0);
+  expect(all).not.toContain('hunter2');
+});
