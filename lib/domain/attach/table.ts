@@ -54,5 +54,7 @@ export function spelledAs<Item>(typed: string, items: readonly Item[], spellings
 }
 
 export function tablesNamed<Item extends TableName>(typed: string, tables: readonly Item[]): Item[] {
+  const labelled = tables.filter((table) => tableLabel(table) === typed);
+  if (labelled.length > 0) return labelled;
   return spelledAs(typed, tables, (table) => [table.name, `${table.schema}.${table.name}`, tableLabel(table)]);
 }

@@ -3,9 +3,9 @@ import { LogicalReplicationService, PgoutputPlugin } from 'pg-logical-replicatio
 import { poolConfig } from '../connection';
 import { PUBLICATION } from './publication';
 
-const PING_MS = 5_000;
+const PING_MS = 4_000;
 /** After this long without a word from the other side, Postgres drops the slot and the worker the connection. */
-const SILENCE_MS = 20_000;
+const SILENCE_MS = 12_000;
 
 export interface StreamEvents {
   started(): void;
