@@ -34,7 +34,7 @@ async function consumeOne({ shop, connection }: Stage, queue: ShopQueue, afterCo
       await afterCommit?.();
       return result;
     },
-    { connection, lockDuration: afterCommit ? 500 : 30_000, stalledInterval: 250 },
+    afterCommit ? { connection, lockDuration: 500, skipStalledCheck: true } : { connection, stalledInterval: 250 },
   );
   await once(worker, 'completed');
   await worker.close();
