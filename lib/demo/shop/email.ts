@@ -1,13 +1,13 @@
 import type { Job } from 'bullmq';
-import type { Order } from '../generated/client';
+import { eventOf } from 'outdeck-sdk';
+import { jobIdOf } from '@/lib/domain/job-identity';
 import type { ShopTransaction } from './database';
 import { orderCancelled, orderPlaced, reviewRequested } from './topics';
 
-/** Its mail server turns new senders away for a while, so a later retry gets through. */
+/** Its mail server turns an event's first delivery away, so an operator's retry gets through. */
 export const SLOW_DOMAIN = 'greylist.example.com';
 /** A typing mistake, which only an edit of the payload mends. */
 export const MISTYPED_DOMAIN = 'example.invalid';
-const GREYLIST_MS = 30_000;
 
 const subjects: Record<string, string> = {
   [orderPlaced.name]: 'Thank you for your order',
@@ -16,16 +16,16 @@ const subjects: Record<string, string> = {
 };
 
 /** Stands for the customer's mail server. No mail leaves the demo. */
-function deliver(to: string, order: Order): void {
+function deliver(to: string, job: Job): void {
   if (to.endsWith(MISTYPED_DOMAIN)) throw new Error(`550 5.1.2 No mail server found for ${to}`);
-  if (to.endsWith(SLOW_DOMAIN) && Date.now() - order.createdAt.getTime() < GREYLIST_MS)
-    throw new Error(`451 4.7.1 Greylisted, try ${to} again in half a minute`);
+  if (to.endsWith(SLOW_DOMAIN) && job.id === jobIdOf(eventOf(job).id, '1'))
+    throw new Error(`451 4.7.1 Greylisted, try ${to} again later`);
 }
 
 export async function handleEmail(job: Job, tx: ShopTransaction): Promise<void> {
   const subject = subjects[job.name];
   if (!subject) throw new Error(`There is no e-mail for the topic "${job.name}".`);
   const { orderId, email } = await orderPlaced.parse(job.data);
-  deliver(email, await tx.order.findUniqueOrThrow({ where: { id: orderId } }));
+  deliver(email, job);
   await tx.email.create({ data: { orderId, to: email, subject } });
 }

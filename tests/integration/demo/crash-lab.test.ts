@@ -1,16 +1,12 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { afterAll, expect, inject, test } from 'vitest';
 import { runExperiment } from '@/lib/demo/lab/run';
 import { startRedis } from '@/lib/demo/services/redis';
 import { scratchDirectory } from '../../support/scratch';
 
 const directory = scratchDirectory('lab');
-let redis;
-
-beforeAll(async () => {
-  redis = await startRedis({ directory: join(directory, 'redis'), settings: { save: '' } });
-});
+const redis = await startRedis({ directory: join(directory, 'redis'), settings: { save: '' } });
 
 afterAll(async () => {
   await redis.stop('SIGKILL');
