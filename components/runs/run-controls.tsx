@@ -8,8 +8,8 @@ import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
-import { formatCount, plural } from '@/components/ui/format';
 import { Input } from '@/components/ui/input';
+import { formatCount, plural } from '@/lib/domain/format';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
 
 interface DialogProps {

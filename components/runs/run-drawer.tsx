@@ -1,14 +1,14 @@
 'use client';
 
 import Link from 'next/link';
-import { outboxPath } from '@/components/shell/links';
 import { Drawer } from '@/components/ui/drawer';
 import { Fact, Facts } from '@/components/ui/facts';
-import { formatDuration, plural } from '@/components/ui/format';
 import { Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
+import { formatDuration, plural } from '@/lib/domain/format';
+import { outboxPath } from '@/lib/domain/links';
 import { DEFAULT_MAX_FAILURES, type Run } from '@/lib/domain/runs';
 import { RunState, useRun } from './run-progress';
 

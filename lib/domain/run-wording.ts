@@ -1,4 +1,5 @@
 import type { Counts, EffectCode, SkipCode } from './eligibility';
+import { formatCount, plural } from './format';
 import type { Action, Run } from './runs';
 
 export const skipWording: Record<SkipCode, string> = {
@@ -28,7 +29,7 @@ export const effectWording: Record<EffectCode, string> = {
   rescheduled: 'scheduled again for the original time',
 };
 
-export const pastTense: Record<Action, string> = {
+const pastTense: Record<Action, string> = {
   retry: 'retried',
   replay: 'replayed',
   purge: 'purged',
@@ -36,11 +37,7 @@ export const pastTense: Record<Action, string> = {
   redirect: 'redirected',
 };
 
-const number = (count: number): string => count.toLocaleString('en-US');
-
-export function countMessages(count: number): string {
-  return `${number(count)} ${count === 1 ? 'message' : 'messages'}`;
-}
+const countMessages = (count: number): string => plural(count, 'message');
 
 /** Counts as sentences, largest first. */
 export function explainCounts<Code extends string>(
@@ -50,7 +47,7 @@ export function explainCounts<Code extends string>(
   return (Object.entries(counts) as [Code, number][])
     .filter(([, count]) => count > 0)
     .sort(([, one], [, other]) => other - one)
-    .map(([code, count]) => ({ code, count, message: `${number(count)} ${wording[code]}.` }));
+    .map(([code, count]) => ({ code, count, message: `${formatCount(count)} ${wording[code]}.` }));
 }
 
 type Totals = Pick<Run, 'action' | 'status' | 'matched' | 'changed' | 'remaining'>;
@@ -58,7 +55,7 @@ type Totals = Pick<Run, 'action' | 'status' | 'matched' | 'changed' | 'remaining
 export function summarise({ action, status, matched, changed, remaining }: Totals): string {
   const done = pastTense[action];
   const share = (count: number): string =>
-    count === matched ? countMessages(count) : `${number(count)} of ${countMessages(matched)}`;
+    count === matched ? countMessages(count) : `${formatCount(count)} of ${countMessages(matched)}`;
   if (matched === 0) return status === 'preview' ? 'No message matches.' : `No message matched, so none was ${done}.`;
   switch (status) {
     case 'preview':
@@ -66,12 +63,12 @@ export function summarise({ action, status, matched, changed, remaining }: Total
     case 'done':
       return changed === 0 ? `Nothing was ${done}.` : `${share(changed)} ${changed === 1 ? 'was' : 'were'} ${done}.`;
     case 'cancelled':
-      return `Cancelled with ${countMessages(changed)} ${done} and ${number(remaining)} untouched.`;
+      return `Cancelled with ${countMessages(changed)} ${done} and ${formatCount(remaining)} untouched.`;
     case 'canary':
-      return `A canary of ${countMessages(changed)} was ${done}, with ${number(remaining)} to go once resumed.`;
+      return `A canary of ${countMessages(changed)} was ${done}, with ${formatCount(remaining)} to go once resumed.`;
     case 'paused':
-      return `Paused with ${countMessages(changed)} ${done} and ${number(remaining)} to go.`;
+      return `Paused with ${countMessages(changed)} ${done} and ${formatCount(remaining)} to go.`;
     case 'running':
-      return `${countMessages(changed)} ${done} so far, with ${number(remaining)} to go.`;
+      return `${countMessages(changed)} ${done} so far, with ${formatCount(remaining)} to go.`;
   }
 }

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { queueNameProblem } from './job-identity';
 import { messageIdShape, messageShape } from './messages';
 import { MAX_QUERY_LENGTH } from './query/terms';
 import { textShape } from './text';
@@ -21,13 +20,6 @@ const listedIdShape = z.preprocess(
 );
 
 export const runIdShape = z.string().regex(/^\d{1,18}$/, 'A run id is a number, such as 7.');
-
-export const targetQueueShape = textShape(255)
-  .trim()
-  .superRefine((name, context) => {
-    const problem = queueNameProblem(name);
-    if (problem) context.addIssue(problem);
-  });
 
 export const reasonShape = textShape(1_000).trim().optional().describe('Why. Kept in the audit log and in each story');
 

@@ -1,12 +1,15 @@
 import { removeJob } from 'bullmq/dist/cjs/scripts/removeJob-2.js';
 import { queueKey } from './relay/keys';
+import { luaScript } from './relay/script';
 import type { QueueServer } from './server';
 
 /**
  * KEYS: the queue's failed set. ARGV: the prefix of its job keys, then job ids. Gives the ids that are alive elsewhere.
  * BullMQ's own removal takes a job in any state but active, so the check and the removal must be one step.
  */
-const removeIfFailed = `
+const removeIfFailed = luaScript<string[]>(
+  'outdeckRemoveIfFailed',
+  `
 local function removeJob(KEYS, ARGV)
 ${removeJob.content}
 end
@@ -18,7 +21,8 @@ for i = 2, #ARGV do
   end
   if redis.call('EXISTS', prefix .. id) == 1 then alive[#alive + 1] = id end
 end
-return alive`;
+return alive`,
+);
 
 /** Redis serves nobody else during a script. */
 const JOBS_PER_CALL = 250;
@@ -32,7 +36,7 @@ export async function removeFailedJobs(redis: QueueServer, name: string, jobIds:
   const alive: string[] = [];
   for (let from = 0; from < jobIds.length; from += JOBS_PER_CALL) {
     const some = jobIds.slice(from, from + JOBS_PER_CALL);
-    alive.push(...((await redis.use((client) => client.eval(removeIfFailed, 1, failed, prefix, ...some))) as string[]));
+    alive.push(...(await redis.use((client) => removeIfFailed(client, [failed], [prefix, ...some]))));
   }
   return alive;
 }

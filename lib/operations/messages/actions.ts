@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type Action, actionInput, replayStartInput, runIdShape, runShape, targetQueueShape } from '@/lib/domain/runs';
+import { queueNameShape } from '@/lib/domain/routes';
+import { type Action, actionInput, replayStartInput, runIdShape, runShape } from '@/lib/domain/runs';
 import { outboxInput, outboxOperation } from '../operation';
 import { act } from '../runs/start';
 import { edit } from './edit';
@@ -20,7 +21,7 @@ const replay = action('replay', "Send a new job for sent messages, at the end of
   .input(
     selection.extend({
       ...replayStartInput,
-      queue: targetQueueShape.optional().describe("Only to this queue. The default is each message's own"),
+      queue: queueNameShape.optional().describe("Only to this queue. The default is each message's own"),
     }),
   )
   .handler(({ input, context }) => act(context, 'replay', input));
@@ -34,7 +35,7 @@ const restore = action('restore', "Bring discarded messages back, at the end of 
   .handler(({ input, context }) => act(context, 'restore', input));
 
 const redirect = action('redirect', 'Move stuck or pending messages to another queue')
-  .input(selection.extend({ queue: targetQueueShape }))
+  .input(selection.extend({ queue: queueNameShape }))
   .handler(({ input, context }) => act(context, 'redirect', input));
 
 export const messageActions = { retry, replay, purge, restore, redirect, edit };

@@ -54,7 +54,7 @@ export const pause = control('pause', 'Pause a run')
   .handler(async ({ input, context: { outbox, actor } }) => {
     await requireRun(outbox, input.id);
     const change: StatusChange = { from: ['running', 'canary'], to: 'paused', note: `Paused by ${actor.name}.` };
-    return describeRun(outbox, await outbox.db.transaction((tx) => move(tx, actor, 'pause', input, change)));
+    return describeRun({ outbox, actor }, await outbox.db.transaction((tx) => move(tx, actor, 'pause', input, change)));
   });
 
 export const resume = control('resume', 'Resume a run, or go on after its canary, at a new rate if one is given')
@@ -68,7 +68,10 @@ export const resume = control('resume', 'Resume a run, or go on after its canary
       acceptedFailures: await countReplayFailures(outbox.db, await requireRun(outbox, input.id)),
       ratePerSecond,
     };
-    return workInRequest(outbox, await outbox.db.transaction((tx) => move(tx, actor, 'resume', input, change)));
+    return workInRequest(
+      { outbox, actor },
+      await outbox.db.transaction((tx) => move(tx, actor, 'resume', input, change)),
+    );
   });
 
 export const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done stays done')
@@ -76,7 +79,8 @@ export const cancel = control('cancel', 'Cancel a run, or drop a preview. What i
   .output(runShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
     const before = await requireRun(outbox, input.id);
-    if (await deletePreview(outbox.db, input.id)) return describeRun(outbox, { ...before, status: 'cancelled' });
+    if (await deletePreview(outbox.db, input.id))
+      return describeRun({ outbox, actor }, { ...before, status: 'cancelled' });
 
     const change: StatusChange = { from: ['running', 'paused', 'canary'], to: 'cancelled' };
     const chunks = await unreleasedChunks(outbox.db, before);
@@ -88,5 +92,5 @@ export const cancel = control('cancel', 'Cancel a run, or drop a preview. What i
       return run;
     };
     const run = await (queues.length > 0 ? withLanes(outbox, queues, ({ tx }) => end(tx)) : outbox.db.transaction(end));
-    return describeRun(outbox, run);
+    return describeRun({ outbox, actor }, run);
   });

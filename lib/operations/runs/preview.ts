@@ -1,9 +1,8 @@
-import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
+import { plural } from '@/lib/domain/format';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import { parseQuery } from '@/lib/domain/query/parse';
 import { namedCauses } from '@/lib/domain/query/standings';
-import { countMessages } from '@/lib/domain/run-wording';
 import type { Action, RunOptions } from '@/lib/domain/runs';
 import type { Transaction } from '@/lib/store/database';
 import { purgedBy } from '@/lib/store/runs/chunks';
@@ -11,8 +10,7 @@ import { freeze, gather, type Selection } from '@/lib/store/runs/freeze';
 import { findRun, insertRun, type RunRecord, savePreview } from '@/lib/store/runs/records';
 import { matchingIds } from '@/lib/store/search/matches';
 import { readMessages } from '@/lib/store/search/rows';
-import type { Outbox } from '../outbox';
-import { requireRun } from './view';
+import { type Caller, requireRun } from './view';
 
 const MAX_SELECTION = 5_000_000;
 const EVERYTHING = '*';
@@ -32,7 +30,7 @@ interface Source {
   pages(tx: Transaction): AsyncIterable<string[]> | Iterable<string[]>;
 }
 
-function querySource(outbox: Outbox, actor: Actor, action: Action, text: string): Source {
+function querySource({ outbox, actor }: Caller, action: Action, text: string): Source {
   const query = parseQuery(text === EVERYTHING ? '' : text);
   if (query.terms.length === 0 && text !== EVERYTHING)
     throw new OutdeckError('BAD_INPUT', `The query is empty. To ${action} every message, give the query *.`);
@@ -44,16 +42,16 @@ function querySource(outbox: Outbox, actor: Actor, action: Action, text: string)
   };
 }
 
-async function sourceOf(outbox: Outbox, actor: Actor, action: Action, request: ActionRequest): Promise<Source> {
+async function sourceOf(caller: Caller, action: Action, request: ActionRequest): Promise<Source> {
   const { q, ids, undo } = request;
   if ([q, ids, undo].filter((given) => given !== undefined).length !== 1)
     throw new OutdeckError('BAD_INPUT', `Say which messages to ${action}: give a query or a list of ids, not both.`);
-  if (q !== undefined) return querySource(outbox, actor, action, q.trim());
+  if (q !== undefined) return querySource(caller, action, q.trim());
   if (undo === undefined) {
     const distinct = new Set(ids?.map((id) => BigInt(id).toString()));
     return { query: null, spared: [], pages: () => [[...distinct]] };
   }
-  const purge = await requireRun(outbox, undo);
+  const purge = await requireRun(caller.outbox, undo);
   if (purge.action !== 'purge')
     throw new OutdeckError('BAD_INPUT', `Run ${undo} is a ${purge.action}, and only a purge can be undone.`);
   return { query: null, spared: [], pages: (tx) => purgedBy(tx, undo) };
@@ -66,13 +64,9 @@ async function earlierRun(tx: Transaction, action: Action, source: Source, reque
 }
 
 /** Freezes what the request selects as a run that has not started. */
-export async function previewRun(
-  outbox: Outbox,
-  actor: Actor,
-  action: Action,
-  request: ActionRequest,
-): Promise<RunRecord> {
-  const source = await sourceOf(outbox, actor, action, request);
+export async function previewRun(caller: Caller, action: Action, request: ActionRequest): Promise<RunRecord> {
+  const { outbox, actor } = caller;
+  const source = await sourceOf(caller, action, request);
   const { queue, ratePerSecond, mode, canary, maxFailures, requestId } = request;
   const options = { queue, ratePerSecond, mode, canary, maxFailures };
   return outbox.db.transaction(async (tx) => {
@@ -84,7 +78,7 @@ export async function previewRun(
     for await (const ids of source.pages(tx)) {
       gathered += ids.length;
       if (gathered > MAX_SELECTION)
-        throw new OutdeckError('TOO_LARGE', `More than ${countMessages(MAX_SELECTION)} match. Narrow the query.`);
+        throw new OutdeckError('TOO_LARGE', `More than ${plural(MAX_SELECTION, 'message')} match. Narrow the query.`);
       await gather(tx, runId, pages++, ids);
     }
     const frozen = await freeze(tx, { runId, action, queue, spared: source.spared });

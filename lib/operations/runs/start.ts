@@ -4,11 +4,10 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { type Action, type Run, type RunOptions, replayStartInput, runShape, startInput } from '@/lib/domain/runs';
 import type { RunRecord } from '@/lib/store/runs/records';
 import { outboxOperation } from '../operation';
-import type { Outbox } from '../outbox';
 import { planStep, takeStep } from './advance';
 import { driveRun } from './drive';
 import { type ActionRequest, previewRun } from './preview';
-import { describeRun, needsReason, requireRun, runInput } from './view';
+import { type Caller, describeRun, needsReason, requireRun, runInput } from './view';
 
 /** How long a request goes on with a run that has no rate limit, before it leaves the rest to a worker. */
 const REQUEST_WORK_MS = 2_000;
@@ -22,13 +21,14 @@ function reasonFor(run: RunRecord, actor: Actor, given: string | undefined): str
   return `No reason given (${actor.kind === 'cli' ? 'command line' : 'API'})`;
 }
 
-export async function workInRequest(outbox: Outbox, run: RunRecord): Promise<Run> {
-  return describeRun(outbox, await driveRun(outbox, run.id, run.options.ratePerSecond ? 0 : REQUEST_WORK_MS));
+export async function workInRequest(caller: Caller, run: RunRecord): Promise<Run> {
+  return describeRun(caller, await driveRun(caller.outbox, run.id, run.options.ratePerSecond ? 0 : REQUEST_WORK_MS));
 }
 
 /** Starting a run that has already started changes nothing, so a double click is harmless. */
-async function begin(outbox: Outbox, actor: Actor, preview: RunRecord, choices: StartChoices): Promise<Run> {
-  if (preview.status !== 'preview') return describeRun(outbox, preview);
+async function begin(caller: Caller, preview: RunRecord, choices: StartChoices): Promise<Run> {
+  const { outbox, actor } = caller;
+  if (preview.status !== 'preview') return describeRun(caller, preview);
   const { reason, ...chosen } = choices;
   const given = Object.entries(chosen).filter(([, value]) => value !== undefined);
   if (preview.action !== 'replay' && given.some(([name]) => name in replayStartInput))
@@ -40,23 +40,23 @@ async function begin(outbox: Outbox, actor: Actor, preview: RunRecord, choices: 
   const options = { ...preview.options, ...Object.fromEntries(given) };
   const run = { ...preview, options, actor: actor.name, reason: reasonFor(preview, actor, reason) };
   await takeStep(outbox, await planStep(outbox, run), actor);
-  return workInRequest(outbox, run);
+  return workInRequest(caller, run);
 }
 
 /** What every action does: a preview, and unless it is a dry run, its start. */
 export async function act(
-  { outbox, actor }: { outbox: Outbox; actor: Actor },
+  caller: Caller,
   action: Action,
   request: ActionRequest & { dryRun?: boolean | undefined },
 ): Promise<Run> {
-  const preview = await previewRun(outbox, actor, action, request);
-  return request.dryRun ? describeRun(outbox, preview) : begin(outbox, actor, preview, { reason: request.reason });
+  const preview = await previewRun(caller, action, request);
+  return request.dryRun ? describeRun(caller, preview) : begin(caller, preview, { reason: request.reason });
 }
 
 export const start = outboxOperation('operator')
   .route({ method: 'POST', path: '/outboxes/{outbox}/runs/{id}/start', summary: 'Start a preview', tags: ['Runs'] })
   .input(z.strictObject({ ...runInput, ...startInput, ...replayStartInput }))
   .output(runShape)
-  .handler(async ({ input: { outbox: _, id, ...choices }, context: { outbox, actor } }) =>
-    begin(outbox, actor, await requireRun(outbox, id), choices),
+  .handler(async ({ input: { outbox: _, id, ...choices }, context }) =>
+    begin(context, await requireRun(context.outbox, id), choices),
   );

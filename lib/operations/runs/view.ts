@@ -1,5 +1,9 @@
+import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import { countMessages, effectWording, explainCounts, skipWording, summarise } from '@/lib/domain/run-wording';
+import { plural } from '@/lib/domain/format';
+import { masksFor } from '@/lib/domain/payloads/mask';
+import { maskQueryText } from '@/lib/domain/query/masking';
+import { effectWording, explainCounts, skipWording, summarise } from '@/lib/domain/run-wording';
 import { type Run, runIdShape } from '@/lib/domain/runs';
 import { findRun, type RunRecord } from '@/lib/store/runs/records';
 import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/runs/watch';
@@ -7,6 +11,11 @@ import { outboxInput } from '../operation';
 import type { Outbox } from '../outbox';
 
 const STALLED_AFTER_MS = 5_000;
+
+export interface Caller {
+  outbox: Outbox;
+  actor: Actor;
+}
 
 export const runInput = { ...outboxInput, id: runIdShape };
 
@@ -27,14 +36,15 @@ export function needsReason(run: RunRecord): boolean {
 export function auditTarget(run: RunRecord): string {
   if (run.query !== null) return run.query;
   const whole = run.sample.length === run.matched && run.matched > 0;
-  return whole ? `id:${run.sample.map((message) => message.id).join(',')}` : `${countMessages(run.matched)} by id`;
+  return whole ? `id:${run.sample.map((message) => message.id).join(',')}` : `${plural(run.matched, 'message')} by id`;
 }
 
 /** A run as it is listed. */
-export function viewRun(run: RunRecord): Run {
+export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run {
   const skipped = explainCounts(run.skipped, skipWording);
   const remaining = run.matched - run.changed - skipped.reduce((sum, { count }) => sum + count, 0);
-  const { id, action, status, query, reason, options, actor, matched, changed, sample, note } = run;
+  const query = run.query && maskQueryText(run.query, masksFor(outbox, reader));
+  const { id, action, status, reason, options, actor, matched, changed, sample, note } = run;
   return {
     ...{ id, action, status, query, reason, options, actor, matched, changed, remaining, skipped, sample, note },
     summary: summarise({ ...run, remaining }),
@@ -56,9 +66,10 @@ async function whyStalled(outbox: Outbox, run: RunRecord): Promise<string | null
 }
 
 /** A run on its own: also why it stands still, and what became of a replay's jobs. */
-export async function describeRun(outbox: Outbox, run: RunRecord): Promise<Run> {
+export async function describeRun(caller: Caller, run: RunRecord): Promise<Run> {
+  const { outbox } = caller;
   return {
-    ...viewRun(run),
+    ...viewRun(caller, run),
     note: run.note ?? (await whyStalled(outbox, run)),
     outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),
   };

@@ -21,7 +21,7 @@ export async function readEditable(db: Queryable, id: string, payload: string): 
   return message as Editable;
 }
 
-/** Gives the message a new payload and so a new delivery number, which it returns. The step keeps both texts. */
+/** Gives the message a new payload and so a new delivery number, which it returns. The step keeps the old text. */
 export async function replacePayload(
   tx: Transaction,
   id: string,
@@ -31,7 +31,7 @@ export async function replacePayload(
   const [edited] = await tx.query<{ delivery: string }>(sql`
     WITH step AS (
       INSERT INTO outdeck.steps (message_id, kind, actor, note, detail)
-      SELECT id, 'edited', ${by.actor}, ${by.reason}, jsonb_build_object('before', payload, 'after', ${payload}::text)
+      SELECT id, 'edited', ${by.actor}, ${by.reason}, jsonb_build_object('original', payload)
       FROM outdeck.messages WHERE id = ${id}
     )
     UPDATE outdeck.messages

@@ -1,6 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Place } from '@/lib/domain/eligibility';
 import type { Queryable } from '../database';
+import { byId } from '../search/lookups';
 
 /**
  * A row for each id that `ids` yields: the message and where it stands. The look-ups are lateral with a LIMIT, so
@@ -12,12 +13,12 @@ export function located(ids: Sql): Sql {
            m.event_id, m.delivery, m.topic, m.queue, m.key, m.route_id, m.size
     FROM (${ids}) wanted (id)
     LEFT JOIN LATERAL (
-      SELECT hold::text, position, until, NULL::outdeck.outcome FROM outdeck.held WHERE id = wanted.id
-      UNION ALL SELECT 'sent', position, NULL, outcome FROM outdeck.sent WHERE id = wanted.id
-      UNION ALL SELECT 'ready', position, due_at, NULL FROM outdeck.ready WHERE id = wanted.id
+      ${byId('held', 'hold::text, position, until, NULL::outdeck.outcome', 'wanted.id')}
+      UNION ALL ${byId('sent', `'sent', position, NULL::timestamptz, outcome`, 'wanted.id')}
+      UNION ALL ${byId('ready', `'ready', position, due_at, NULL::outdeck.outcome`, 'wanted.id')}
       LIMIT 1
     ) spot (place, position, due_at, outcome) ON true
-    LEFT JOIN LATERAL (SELECT * FROM outdeck.messages WHERE id = wanted.id LIMIT 1) m ON true`;
+    LEFT JOIN LATERAL ${byId('messages', '*', 'wanted.id')} m ON true`;
 }
 
 export function listed(ids: readonly string[]): Sql {

@@ -2,6 +2,7 @@ import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { insertMessages } from '../relay/moves';
 import type { RunRecord } from '../runs/records';
+import { messagesWithIds } from '../search/lookups';
 import { usualJob } from './deliveries';
 import { insertSteps } from './steps';
 
@@ -14,12 +15,11 @@ export function insertReplays(tx: Transaction, run: RunRecord, ids: string[]): P
   return insertMessages(
     tx,
     sql`
-      SELECT ordinal, event_id, topic, payload, key, tenant, headers,
+      SELECT c.nth AS ordinal, event_id, topic, payload, key, tenant, headers,
              nullif(coalesce(${usualJob}, '{}') - 'reprocess' - 'source' || ${reprocess}::jsonb, '{}') AS job,
-             ${run.delivery}::bigint AS delivery, wanted.id AS replay_of, now() AS due_at,
+             ${run.delivery}::bigint AS delivery, m.id AS replay_of, now() AS due_at,
              coalesce(${run.options.queue ?? null}, queue) AS queue, NULL::text AS error, NULL::text AS error_group
-      FROM unnest(${ids}::bigint[]) WITH ORDINALITY wanted (id, ordinal)
-      CROSS JOIN LATERAL (SELECT * FROM outdeck.messages WHERE id = wanted.id LIMIT 1) m`,
+      FROM ${messagesWithIds(ids)}`,
     {
       epilogue: sql`
         told AS (${insertSteps('replayed', run, sql`SELECT id FROM numbered`)}),

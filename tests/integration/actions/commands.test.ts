@@ -5,7 +5,7 @@ test('commands ask first, and finish their work with no worker alive', async () 
   const t = await actionRig();
   await t.enqueueMany(UNROUTED, 4_500, { keys: 10 });
   await t.drain();
-  await t.route(UNROUTED, 'invoices');
+  await t.route(UNROUTED, ['invoices']);
 
   const [unconfirmed, unselected, dry] = await Promise.all([
     t.cli('retry', '--query', 'state:stuck'),

@@ -3,8 +3,8 @@ import { actionRig, counts, UNROUTED } from './rig';
 
 test('an edit is sent exactly as written, keeps the original and frees its key', async () => {
   const t = await actionRig();
-  await t.route('orders', 'orders');
-  await t.sql('UPDATE outdeck.routes SET max_bytes = 50; UPDATE outdeck.outbox SET max_payload_bytes = 100');
+  await t.route('orders', ['orders'], { maxBytes: 50 });
+  await t.sql('UPDATE outdeck.outbox SET max_payload_bytes = 100');
   const original = `{"n": 1, "padding": "${'x'.repeat(50)}"}`;
   await t.enqueue('orders', original, { key: 'a' });
   await t.enqueue('orders', { n: 2 }, { key: 'a' });
@@ -24,7 +24,7 @@ test('an edit is sent exactly as written, keeps the original and frees its key',
   expect(jobs.map((job) => job.data.n)).toEqual([1, 2]);
   expect(await t.redis.hget(`bull:orders:${jobs[0].id}`, 'data')).toBe(payload);
   expect(await t.sql(`SELECT note, detail FROM outdeck.steps WHERE kind = 'edited'`)).toEqual([
-    { note: 'too big', detail: { before: original, after: payload } },
+    { note: 'too big', detail: { original } },
   ]);
 });
 
@@ -48,7 +48,7 @@ test('a redirect moves a message once, keeps a schedule, frees the old key and o
   const t = await actionRig();
   await t.enqueueMany(UNROUTED, 2, { keys: 1 });
   await t.enqueue('emails', { n: 3 }, { sendAt: new Date(Date.now() + 86_400_000) });
-  await t.route('order', 'emails', 'rescue');
+  await t.route('order', ['emails', 'rescue']);
   await t.enqueue('order', { n: 4 });
   await t.act('purge', { ids: ['5'], reason: 'unwanted' });
   await t.sql(`INSERT INTO outdeck.queues (name, paused_until) VALUES ('emails', 'infinity')`);

@@ -47,7 +47,7 @@ test('a purge deletes history only where its preview said so', async () => {
   await t.enqueue(UNROUTED);
   await t.drain();
   const stale = await t.act('purge', { q: '*', dryRun: true });
-  await t.route(UNROUTED, 'invoices');
+  await t.route(UNROUTED, ['invoices']);
   await t.act('retry', { q: '*' });
   await t.drain();
   expect(counts((await t.run('start', { id: stale.id, reason: 'late' })).skipped)).toEqual({ sent: 1 });

@@ -3,7 +3,7 @@ import { actionRig, counts } from './rig';
 
 test('a replay runs while the old job exists, once per event and queue, behind what is pending', async () => {
   const t = await actionRig();
-  await t.route('order', 'emails', 'ledger');
+  await t.route('order', ['emails', 'ledger']);
   await t.enqueueMany('order', 2, { keys: 1 });
   await t.enqueue('audit', { n: 9 });
   await t.drain();
@@ -35,8 +35,7 @@ test('a replay runs while the old job exists, once per event and queue, behind w
 
 test('a replay waits after its canary, and pauses itself when its consumer fails', async () => {
   const t = await actionRig();
-  await t.route('emails', 'emails');
-  await t.sql(`UPDATE outdeck.routes SET job_options = '{"attempts": 1}'`);
+  await t.route('emails', ['emails'], { options: { attempts: 1 } });
   await t.enqueueMany('emails', 1_000);
   await t.drain();
   await t.queue('emails').drain();

@@ -11,7 +11,7 @@ test('a retry takes the new route, brings the blocked messages along and goes ah
   expect(behind).toMatchObject({ status: 'done', changed: 0, summary: 'Nothing was retried.' });
   expect(counts(behind.skipped)).toEqual({ 'behind-failed': 4 });
 
-  await t.route(UNROUTED, 'invoices', 'archive');
+  await t.route(UNROUTED, ['invoices', 'archive']);
   await t.enqueueMany(UNROUTED, 2, { keys: 2, from: 7 });
   const run = await t.act('retry', { q: 'cause:failed', reason: 'route added' });
   expect(run).toMatchObject({ status: 'done', matched: 2, changed: 2, remaining: 0, skipped: [] });
@@ -32,10 +32,10 @@ test('a retry takes the new route, brings the blocked messages along and goes ah
 
 test('a retry never gives an event a second message on a queue', async () => {
   const t = await actionRig();
-  await t.route('order', 'emails', 'old:one', 'old:two');
+  await t.route('order', ['emails', 'old:one', 'old:two']);
   await t.enqueue('order', { n: 1 });
   await t.drain();
-  await t.route('order', 'emails', 'ledger');
+  await t.route('order', ['emails', 'ledger']);
 
   await t.act('retry', { q: 'state:stuck' });
   await t.drain();
@@ -62,7 +62,7 @@ test('of two people who retry one message at once, one wins and the other is tol
   const t = await actionRig();
   await t.enqueue(UNROUTED, { n: 1 });
   await t.drain();
-  await t.route(UNROUTED, 'invoices');
+  await t.route(UNROUTED, ['invoices']);
   const previews = await Promise.all([1, 2].map(() => t.act('retry', { ids: ['1'], dryRun: true })));
 
   const runs = await Promise.all(previews.map(({ id }) => t.run('start', { id })));

@@ -2,6 +2,7 @@ import { call } from '@orpc/server';
 import { expect } from 'vitest';
 import { messageActions } from '@/lib/operations/messages/actions';
 import { drain } from '@/lib/operations/relay/drain';
+import { routes } from '@/lib/operations/routes';
 import { runs } from '@/lib/operations/runs';
 import { testOutbox } from '../../support/outbox';
 
@@ -11,8 +12,8 @@ export const UNROUTED = 'invoice:issued';
 /** A run's reasons or effects as {code: count}. */
 export const counts = (list) => Object.fromEntries(list.map(({ code, count }) => [code, count]));
 
-export async function actionRig() {
-  const t = await testOutbox();
+export async function actionRig(options) {
+  const t = await testOutbox(options);
   const caller = (operations) => (verb, input, role) =>
     call(operations[verb], { outbox: 'default', ...input }, t.as(role));
   const rig = {
@@ -20,13 +21,7 @@ export async function actionRig() {
     act: caller(messageActions),
     run: caller(runs),
     drain: async () => (await drain(t.outbox)).sent,
-    async route(topic, ...queues) {
-      await t.sql('DELETE FROM outdeck.routes WHERE pattern = $1', [topic]);
-      await t.sql('INSERT INTO outdeck.routes (pattern, like_pattern, queue) SELECT $1, $1, unnest($2::text[])', [
-        topic,
-        queues,
-      ]);
-    },
+    route: (pattern, queues, rest) => caller(routes)('set', { pattern, queues, ...rest }),
     /** The `n` of each waiting job, oldest first. */
     numbers: async (queue) => (await t.jobs(queue)).map((job) => job.data.n),
     /** How many messages stand in each place. */
@@ -39,10 +34,7 @@ export async function actionRig() {
     },
     /** Has a real consumer fail `count` new jobs for good, and a worker notice it. Neither runs afterwards. */
     async failInConsumer(queue, count) {
-      await rig.route(queue, queue);
-      await t.sql(
-        `UPDATE outdeck.routes SET job_options = '{"attempts": 2, "backoff": {"type": "fixed", "delay": 1}}'`,
-      );
+      await rig.route(queue, [queue], { options: { attempts: 2, backoff: { type: 'fixed', delay: 1 } } });
       await t.enqueueMany(queue, count);
       const consumer = t.consume(queue, () => Promise.reject(new Error('The consumer is broken')));
       const worker = t.cli('worker');

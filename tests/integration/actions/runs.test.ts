@@ -95,7 +95,7 @@ test(`a retry of ${STUCK} stuck messages, with its worker killed, sends each onc
   const t = await actionRig();
   await t.enqueueMany(UNROUTED, STUCK, { keys: 200 });
   await t.drain();
-  await t.route(UNROUTED, 'invoices');
+  await t.route(UNROUTED, ['invoices']);
   const sent = () => t.redis.llen('bull:invoices:wait');
 
   const { id } = await t.act('retry', { q: 'state:stuck', ratePerSecond: 1_000 });

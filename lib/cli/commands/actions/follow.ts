@@ -48,7 +48,8 @@ export async function finishRun(session: Session, options: CommonOptions, starte
     import('@/lib/operations/runs/drive'),
     import('@/lib/operations/runs/view'),
   ]);
-  const outbox = session.as.context.fleet.outbox(session.outbox);
+  const { fleet, actor } = session.as.context;
+  const caller = { outbox: fleet.outbox(session.outbox), actor };
   const stop = stopSignal();
   const { isTTY } = process.stderr;
   let [run, shownAt] = [started, 0];
@@ -58,8 +59,8 @@ export async function finishRun(session: Session, options: CommonOptions, starte
       process.stderr.write(isTTY ? `\r\x1b[K${line.slice(0, process.stderr.columns - 1)}` : `${line}\n`);
       shownAt = Date.now();
     }
-    const record = await driveRun(outbox, run.id, PROGRESS_EVERY_MS);
-    run = record.status === 'running' ? viewRun(record) : await describeRun(outbox, record);
+    const record = await driveRun(caller.outbox, run.id, PROGRESS_EVERY_MS);
+    run = record.status === 'running' ? viewRun(caller, record) : await describeRun(caller, record);
   }
   if (isTTY) process.stderr.write('\r\x1b[K');
   report(options, run, renderRun);
