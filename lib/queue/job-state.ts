@@ -6,17 +6,12 @@ import type { QueueServer } from './server';
 /** A frozen Redis must not keep a message's story from the screen. */
 const PATIENCE_MS = 2_000;
 
-export interface LiveJob extends JobState {
-  addedAt: string | null;
-}
-
 const isoTime = (epochMs: number | undefined): string | null => (epochMs ? new Date(epochMs).toISOString() : null);
 
-function withoutJob(id: string, problem: string | null): LiveJob {
+function withoutJob(id: string, problem: string | null): JobState {
   const unknowns = {
     attemptsMade: null,
     attemptsAllowed: null,
-    addedAt: null,
     processedAt: null,
     finishedAt: null,
     error: null,
@@ -25,7 +20,7 @@ function withoutJob(id: string, problem: string | null): LiveJob {
 }
 
 /** Reads single fields, where BullMQ's `getJob` would fetch and parse the whole payload. */
-function askRedis(server: QueueServer, queueName: string, id: string): Promise<LiveJob> {
+function askRedis(server: QueueServer, queueName: string, id: string): Promise<JobState> {
   return server.useQueue(queueName, async (queue) => {
     const [state, [added, processed, finished, made, options, error]] = await Promise.all([
       queue.getJobState(id),
@@ -40,7 +35,6 @@ function askRedis(server: QueueServer, queueName: string, id: string): Promise<L
       problem: null,
       attemptsMade: Number(made),
       attemptsAllowed: Number(JSON.parse(options ?? '{}').attempts) || 1,
-      addedAt: isoTime(Number(added)),
       processedAt: isoTime(Number(processed)),
       finishedAt: isoTime(Number(finished)),
       error: state === 'completed' ? null : (error ?? null),
@@ -49,7 +43,7 @@ function askRedis(server: QueueServer, queueName: string, id: string): Promise<L
 }
 
 /** What BullMQ says of a job now. Where Redis cannot be asked, the answer says so instead of failing. */
-export function readLiveJob(server: QueueServer, queue: string, id: string): Promise<LiveJob> {
+export function readLiveJob(server: QueueServer, queue: string, id: string): Promise<JobState> {
   return Promise.race([
     askRedis(server, queue, id).catch((error: unknown) => {
       if (isOutdeckError(error)) return withoutJob(id, error.message);

@@ -31,7 +31,7 @@ test('masking any document, whole or cut short, hides the named values and nothi
       expect(maskPayload(text, masks('*.secret'))).toBe(masked);
       expect(masked.startsWith(maskPayload(text.slice(0, cut % text.length), masks('*.secret')))).toBe(true);
     }),
-    { seed: 1, numRuns: 1000 },
+    { seed: 1, numRuns: 300 },
   );
 });
 

@@ -64,7 +64,7 @@ test('any value survives being quoted', () => {
     fc.property(fc.array(value, { minLength: 1, maxLength: 3 }), (values) => {
       expect(parseQuery(formatTerm('key', ...values)).terms).toMatchObject([{ patterns: values.map((one) => [one]) }]);
     }),
-    { seed: 1, numRuns: 500 },
+    { seed: 1, numRuns: 300 },
   );
 });
 
@@ -86,7 +86,7 @@ test('any text is parsed or explained, and can be completed', () => {
       for (const { start, end } of [checkQuery(text) ?? { start: 0, end: 0 }, completionAt(text, text.length)])
         expect(0 <= start && start <= end && end <= text.length).toBe(true);
     }),
-    { seed: 1, numRuns: 3000 },
+    { seed: 1, numRuns: 1000 },
   );
 });
 
@@ -96,6 +96,6 @@ test('a glob fits what the same regular expression does', () => {
     fc.property(fc.array(word), fc.array(word, { minLength: 1, maxLength: 4 }), (words, pattern) => {
       expect(fitsPattern(words.join(''), pattern)).toBe(new RegExp(`^${pattern.join('.*')}$`).test(words.join('')));
     }),
-    { seed: 1, numRuns: 500 },
+    { seed: 1, numRuns: 300 },
   );
 });

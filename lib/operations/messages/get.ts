@@ -2,11 +2,11 @@ import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
 import { jobIdOf } from '@/lib/domain/job-identity';
-import { type StoryMoment, storyShape } from '@/lib/domain/message-story';
+import { type JobState, type StoryMoment, storyShape } from '@/lib/domain/message-story';
 import { messageIdShape } from '@/lib/domain/messages';
 import { type Masks, maskPayload, masksFor, type Scrub, scrubberFor } from '@/lib/domain/payloads/mask';
 import { mapStrings, shownPayload } from '@/lib/domain/story-telling';
-import { type LiveJob, readLiveJob } from '@/lib/queue/job-state';
+import { readLiveJob } from '@/lib/queue/job-state';
 import { searching } from '@/lib/store/search/scope';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/story';
 import { outboxInput, outboxOperation } from '../operation';
@@ -32,7 +32,7 @@ function shownStep(step: Step, masks: Masks, scrub: Scrub): StoryMoment {
 }
 
 /** "Completed" is told only where it was seen: a job that is merely gone may have been removed unrun. */
-function timelineOf({ message }: MessageRecord, steps: StoryMoment[], job: LiveJob | null): StoryMoment[] {
+function timelineOf({ message, queuedAt }: MessageRecord, steps: StoryMoment[], job: JobState | null): StoryMoment[] {
   const moment = (kind: StoryMoment['kind'], at: string | null): StoryMoment => ({
     kind,
     at,
@@ -40,8 +40,8 @@ function timelineOf({ message }: MessageRecord, steps: StoryMoment[], job: LiveJ
     note: null,
     detail: null,
   });
-  const queuedAt = message.state === 'sent' ? message.since : job?.addedAt;
-  const middle = [...(queuedAt ? [moment('queued', queuedAt)] : []), ...steps];
+  const queued = message.state === 'sent' ? message.since : queuedAt?.toISOString();
+  const middle = [...(queued ? [moment('queued', queued)] : []), ...steps];
   const completed = message.outcome === 'completed' || job?.state === 'completed';
   return [
     moment('committed', message.createdAt),

@@ -24,6 +24,8 @@ interface Particulars {
   delivery: string;
   stack: string | null;
   reason: string | null;
+  /** When the job that then failed in its consumer was added. */
+  queuedAt: Date | null;
   blockedBy: string | null;
   stepCount: number;
   relatedIds: string[];
@@ -50,7 +52,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const { db, masks } = scope;
   const [message] = await readUnmaskedMessages(db, [id]);
   const [particulars] = await db.query<Particulars>(sql`
-    SELECT m.payload, m.headers::text, m.delivery, h.stack, h.reason,
+    SELECT m.payload, m.headers::text, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held
        WHERE h.hold = 'blocked' AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ('retrying', 'failed', 'blocked') ORDER BY position LIMIT 1) AS "blockedBy",

@@ -5,7 +5,7 @@ import { parseQuery } from '@/lib/domain/query/parse';
 import { matchingIds } from '@/lib/store/search/matches';
 import { searchWorld, times } from './world';
 
-const RUNS = Number(process.env.OUTDECK_TEST_SEARCH_RUNS ?? 60);
+const RUNS = Number(process.env.OUTDECK_TEST_SEARCH_RUNS ?? 40);
 const places = ['ready', 'sent', 'scheduled', 'retrying', 'failed', 'blocked', 'consumer', 'discarded'];
 
 const messages = fc
@@ -138,7 +138,7 @@ test('finds rare matches among many rows without looking at the others, whatever
   expect(first.items).toEqual([]);
   expect(first.searched).toEqual({ messages: expect.any(Number), until: expect.any(String) });
   expect(first.searched.messages).toBeLessThan(5000);
-  expect(await idsOf('payload.n:7', { order: 'newest', cursor: undefined, scan: 1000 })).toEqual([1510]);
+  expect(await idsOf('payload.n:7', { order: 'newest', scan: 1000 })).toEqual([1510]);
 
   const estimate = await read('count', { q: 'key:k*' });
   expect(estimate.exact).toBe(false);

@@ -1,0 +1,7 @@
+import { Audit } from '@/components/audit/audit';
+
+export const metadata = { title: 'Audit log' };
+
+export default function AuditPage() {
+  return <Audit />;
+}

@@ -1,0 +1,7 @@
+import { Retention } from '@/components/retention/retention';
+
+export const metadata = { title: 'Retention' };
+
+export default function RetentionPage() {
+  return <Retention />;
+}

@@ -1,0 +1,64 @@
+'use client';
+
+import Link from 'next/link';
+import { useOutbox } from '@/components/shell/session';
+import { Badge } from '@/components/ui/badge';
+import { Td, Tr } from '@/components/ui/table';
+import { Time } from '@/components/ui/time';
+import type { AuditEntry } from '@/lib/domain/audit';
+import { outboxPath } from '@/lib/domain/links';
+
+/** The page that shows what an entry is about, where there is one. */
+function linkOf({ action, target, detail }: AuditEntry, outbox: string): string | undefined {
+  if (typeof detail?.run === 'string') return outboxPath(outbox, 'runs', { run: detail.run });
+  if (action === 'messages.edit') return outboxPath(outbox, 'messages', { message: target.replace('id:', '') });
+  if (action.startsWith('queue.')) return outboxPath(outbox, 'queues');
+  return action.startsWith('route.') ? outboxPath(outbox, 'routes') : undefined;
+}
+
+function detailsOf({ detail }: AuditEntry): [string, string][] {
+  return Object.entries(detail ?? {})
+    .map(([name, value]): [string, string] => [name, typeof value === 'string' ? value : JSON.stringify(value)])
+    .filter(([, text]) => !['null', '{}', '[]', ''].includes(text));
+}
+
+export function EntryRow({ entry }: { entry: AuditEntry }) {
+  const href = linkOf(entry, useOutbox());
+  const who = (
+    <>
+      {entry.actor} {entry.actorKind !== 'person' && <Badge>{entry.actorKind}</Badge>}
+    </>
+  );
+  return (
+    <Tr className="*:py-2 *:align-baseline">
+      <Td muted className="w-0 whitespace-nowrap max-md:hidden">
+        <Time value={entry.at} />
+      </Td>
+      <Td className="wrap-anywhere w-60 max-md:hidden">{who}</Td>
+      <Td mono className="w-0 whitespace-nowrap max-md:hidden">
+        {entry.action}
+      </Td>
+      <Td className="wrap-anywhere">
+        <p className="font-mono text-xs/5">
+          <span className="font-semibold md:hidden">{entry.action} </span>
+          {href ? (
+            <Link href={href} className="link">
+              {entry.target}
+            </Link>
+          ) : (
+            entry.target
+          )}
+        </p>
+        {entry.reason && <p>“{entry.reason}”</p>}
+        <p className="line-clamp-3 text-muted text-xs/5">
+          {detailsOf(entry)
+            .map(([name, text]) => `${name.replace(/[A-Z]/g, ' $&').toLowerCase()} ${text}`)
+            .join(' · ')}
+        </p>
+        <p className="text-muted text-xs/5 md:hidden">
+          <Time value={entry.at} /> · {who}
+        </p>
+      </Td>
+    </Tr>
+  );
+}

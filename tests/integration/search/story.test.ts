@@ -1,0 +1,53 @@
+import { call } from '@orpc/server';
+import { expect, test } from 'vitest';
+import { router } from '@/lib/operations/router';
+import { searchWorld } from './world';
+
+test('a story follows an event from its commit to its job, across queues and replays', async () => {
+  const { enqueue, read, as, cli, json, consume, redisServer, idsOf } = await searchWorld();
+  await call(router.routes.set, { outbox: 'default', pattern: 'order-*', queues: ['ledger', 'mail'] }, as());
+  const eventId = await enqueue('order-paid', '{"total": 1.10}', { key: '93' });
+  await enqueue('order-sent', {}, { key: '93' });
+  const story = (id) => read('get', { id });
+  const kinds = async (id) => (await story(id)).timeline.map(({ kind }) => kind);
+
+  expect(await story('1')).toMatchObject({
+    state: 'pending',
+    job: null,
+    timeline: [{ kind: 'committed' }],
+    related: [{ id: '2', queue: 'mail' }],
+    keyEvents: [{ id: '1' }, { id: '2' }, { id: '3' }, { id: '4' }],
+  });
+  expect(await idsOf(`${eventId}-1`)).toEqual([1, 2]);
+
+  await json('drain');
+  expect((await story('1')).job).toMatchObject({
+    id: `${eventId}-1`,
+    state: 'waiting',
+    attemptsMade: 0,
+    attemptsAllowed: 3,
+  });
+  expect(await kinds('1')).toEqual(['committed', 'queued']);
+  const consumer = consume('ledger', async () => {});
+  await expect.poll(() => kinds('1')).toEqual(['committed', 'queued', 'completed']);
+  expect((await story('1')).job).toMatchObject({ attemptsMade: 1, finishedAt: expect.any(String) });
+  await consumer.close();
+
+  await json('replay', '--query', 'id:1', '--reason', 'Ledger bug', '--yes');
+  expect((await story('1')).related).toMatchObject([{ id: '2' }, { replayOf: '1' }]);
+  const replay = (await story('1')).related[1];
+  expect((await story(replay.id)).timeline).toContainEqual(
+    expect.objectContaining({ kind: 'replayed', note: 'Ledger bug' }),
+  );
+
+  const [shown, log] = await Promise.all([cli('show', eventId), json('audit', '--search', 'ledger BUG')]);
+  expect(shown.stdout).toMatch(/^Message 1\n.*completed.*\{"total": 1\.10\}$/s);
+  expect(log.items).toContainEqual(expect.objectContaining({ action: 'messages.replay', reason: 'Ledger bug' }));
+
+  await redisServer.stop('SIGKILL');
+  expect(await story('2')).toMatchObject({
+    state: 'sent',
+    job: { state: 'unknown', problem: expect.stringContaining('Redis') },
+  });
+  await expect(story('99')).rejects.toThrow('There is no message 99');
+});
