@@ -5,6 +5,7 @@ import { runWorker } from './worker';
 
 /** Shorter than the ten seconds that Docker allows before it kills. */
 const STOP_DEADLINE_MS = 9_000;
+const POSTGRES_SILENCE_MS = 60_000;
 
 /** Refuses what waiting cannot mend. A server that is down is no reason: it will be back. */
 async function checkSetUp({ outboxes }: Fleet): Promise<void> {
@@ -24,6 +25,7 @@ async function checkSetUp({ outboxes }: Fleet): Promise<void> {
 }
 
 export async function startWorker(fleet: Fleet, signal: AbortSignal): Promise<void> {
+  for (const { db } of fleet.outboxes) db.giveUpOnSilenceAfter(POSTGRES_SILENCE_MS);
   await checkSetUp(fleet);
   signal.addEventListener('abort', () => {
     setTimeout(() => {

@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
+import { runAlerts } from '@/lib/runtime/alerts';
 import { Alarm } from './alarm';
 import { attachmentLoops } from './attachments';
 import { heartbeatLoop, sendLastHeartbeat } from './heartbeat';
 import type { LoopContext } from './loop';
 import { monitoringLoops } from './monitoring';
 import { outcomeLoops } from './outcomes';
+import { serveProbes } from './probes';
 import { Progress } from './progress';
 import { createRelay } from './relay';
 import { retentionLoops } from './retention';
@@ -51,7 +53,9 @@ async function serveOutbox(fleet: Fleet, outbox: Outbox, progress: Progress, sig
 export async function runWorker(fleet: Fleet, signal: AbortSignal): Promise<void> {
   const progress = new Progress();
   setMaxListeners(0, signal);
+  await serveProbes(fleet, progress, signal);
+  const alerts = runAlerts(fleet, signal);
   fleet.log.info({ worker: progress.workerId, outboxes: fleet.outboxes.map(({ name }) => name) }, 'worker started');
-  await Promise.all(fleet.outboxes.map((outbox) => serveOutbox(fleet, outbox, progress, signal)));
+  await Promise.all([alerts, ...fleet.outboxes.map((outbox) => serveOutbox(fleet, outbox, progress, signal))]);
   fleet.log.info('worker stopped');
 }

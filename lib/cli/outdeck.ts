@@ -1,12 +1,14 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { config } from 'dotenv';
+import { loadEnvFile } from '@/lib/runtime/env-file';
 import { version } from '@/package.json';
 import { registerAccess } from './commands/access';
 import { registerActions } from './commands/actions';
 import { registerAttach } from './commands/attach';
+import { registerConfig } from './commands/config';
 import { registerDemo } from './commands/demo';
 import { registerHealth } from './commands/health';
+import { registerQueueControls } from './commands/queue-controls';
 import { registerRelay } from './commands/relay';
 import { registerRetention } from './commands/retention';
 import { registerRoutes } from './commands/routes';
@@ -16,7 +18,6 @@ import { reportFailure } from './failure';
 
 process.env.NEXT_TELEMETRY_DISABLED = '1';
 process.env.CHECKPOINT_DISABLE = '1';
-config({ quiet: true });
 
 const program = new Command('outdeck')
   .description('Relays a Postgres transactional outbox into BullMQ, and lets you operate it.')
@@ -31,12 +32,19 @@ for (const register of [
   registerHealth,
   registerSearch,
   registerActions,
+  registerQueueControls,
   registerRoutes,
   registerRetention,
+  registerConfig,
   registerAttach,
   registerAccess,
 ]) {
   register(program);
 }
 
-await program.parseAsync().catch(reportFailure);
+try {
+  loadEnvFile();
+  await program.parseAsync();
+} catch (error) {
+  reportFailure(error);
+}

@@ -8,10 +8,16 @@ export function parseDuration(text: string): number | undefined {
   return ms(span as StringValue);
 }
 
+const MAX_YEARS = 50;
+
 /** Takes a span as people type it and gives milliseconds. */
-export const durationShape = z.string().transform((text, context) => {
-  const milliseconds = parseDuration(text);
-  if (milliseconds !== undefined) return milliseconds;
-  context.addIssue(`"${text}" is not a duration. Give a number and a unit, such as 90s, 15m, 12h or 7d.`);
-  return z.NEVER;
-});
+export const durationShape = z
+  .string()
+  .max(40)
+  .transform((text, context) => {
+    const milliseconds = parseDuration(text);
+    if (milliseconds === undefined) {
+      context.addIssue(`"${text}" is not a duration. Give a number and a unit, such as 90s, 15m, 12h or 7d.`);
+    } else if (milliseconds > ms(`${MAX_YEARS}y`)) context.addIssue(`"${text}" is longer than ${MAX_YEARS} years.`);
+    return milliseconds ?? z.NEVER;
+  });

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { Sql } from 'sql-template-tag';
-import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { describeDatabase, poolConfig } from './connection';
 import type { PrismaClient } from './generated/client';
 
@@ -17,8 +17,13 @@ export interface Transaction extends Queryable {
 /** SQLSTATE classes for connection, sign-in, missing database, too many connections and shutdown. */
 const UNAVAILABLE = /^(08|28|3D|53300|57P0|25P03)/;
 
+/** Matches by shape, because the web server's bundles each have their own copy of pg. */
 export function sqlState(error: unknown): string | undefined {
-  return error instanceof pg.DatabaseError ? error.code : undefined;
+  return error instanceof Error && 'severity' in error ? (error as pg.DatabaseError).code : undefined;
+}
+
+export function isLockTimeout(error: unknown): boolean {
+  return sqlState(error) === '55P03';
 }
 
 export class Database implements Queryable {
@@ -65,10 +70,9 @@ export class Database implements Queryable {
       client.release();
       return result;
     } catch (error) {
-      await client.query('ROLLBACK').then(
-        () => client.release(),
-        () => client.release(true),
-      );
+      const isLost =
+        isOutdeckError(error, 'POSTGRES_UNAVAILABLE') || !(await client.query('ROLLBACK').catch(() => undefined));
+      client.release(isLost);
       throw error;
     }
   }
@@ -77,6 +81,11 @@ export class Database implements Queryable {
   prisma(): Promise<PrismaClient> {
     this.prismaClient ??= import('./prisma').then(({ prismaOn }) => prismaOn(this.pool));
     return this.prismaClient;
+  }
+
+  /** A server that fails over may just go silent, and TCP takes a quarter of an hour to say so. Call before first use. */
+  giveUpOnSilenceAfter(milliseconds: number): void {
+    this.pool.options.query_timeout ??= milliseconds;
   }
 
   async close(): Promise<void> {

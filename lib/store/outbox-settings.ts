@@ -19,3 +19,15 @@ export async function readOutboxSettings(db: Queryable): Promise<OutboxSettings>
   if (!settings) throw new Error('The table outdeck.outbox has lost its one row.');
   return settings;
 }
+
+export async function updateOutboxSettings(
+  db: Queryable,
+  change: Partial<Omit<OutboxSettings, 'id' | 'notify'>>,
+): Promise<void> {
+  await db.query(sql`
+    UPDATE outdeck.outbox
+    SET max_payload_bytes = coalesce(${change.maxPayloadBytes ?? null}, max_payload_bytes),
+        idempotency_seconds = coalesce(${change.idempotencySeconds ?? null}, idempotency_seconds),
+        overdue_seconds = coalesce(${change.overdueSeconds ?? null}, overdue_seconds),
+        completed_job_seconds = coalesce(${change.completedJobSeconds ?? null}, completed_job_seconds)`);
+}

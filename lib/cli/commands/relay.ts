@@ -1,14 +1,11 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { packageRoot } from '@/lib/runtime/package';
+import { wholeNumber } from '../arguments';
+import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
 import { printable, report } from '../output';
 import { type CommonOptions, outboxCommand, withSession } from '../session';
 import { stopSignal } from '../signals';
-
-function wholeNumber(text: string): number {
-  if (!/^\s*\d{1,9}\s*$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
-  return Number(text);
-}
 
 export function registerRelay(program: Command): void {
   outboxCommand(program, 'migrate')
@@ -50,5 +47,31 @@ export function registerRelay(program: Command): void {
       report(options, { sent }, () => `Sent ${sent.toLocaleString('en')}.`);
       for (const { queue, error } of refusals) console.error(printable(`error: queue ${queue}: ${error}`));
       if (refusals.length > 0) process.exitCode = exitCodes.unavailable;
+    });
+
+  outboxCommand(program, 'confirm-move')
+    .description('make REDIS_URL and OUTDECK_PREFIX the place that this outbox relays to from now on')
+    .option('--reason <text>', 'why, for the audit log')
+    .option('--dry-run', 'only say what would move')
+    .option('-y, --yes', 'do not ask')
+    .action(async (options: CommonOptions & { reason?: string; dryRun?: boolean; yes?: boolean }) => {
+      const [{ call }, { confirmMove }] = await Promise.all([
+        import('@orpc/server'),
+        import('@/lib/operations/relay/confirm-move'),
+      ]);
+      const move = await withSession(options, async ({ as, outbox }) => {
+        const planned = await call(confirmMove, { outbox, dryRun: true }, as);
+        if (!planned.isMove || options.dryRun) return planned;
+        await confirmOrStop(
+          `Move from ${planned.from} to ${planned.to}? Unfinished jobs will be sent again there.`,
+          options,
+        );
+        return call(confirmMove, { outbox, reason: options.reason }, as);
+      });
+      report(options, move, ({ isMove, from, to }) =>
+        isMove
+          ? `${options.dryRun ? 'Would move' : 'Moved'} from ${from} to ${to}.`
+          : `Nothing to move: ${to} is this outbox's own.`,
+      );
     });
 }

@@ -1,1 +1,4 @@
-export const queueControls = {};
+import { limit } from './limit';
+import { pause, resume } from './pause';
+
+export const queueControls = { pause, resume, limit };

@@ -20,7 +20,7 @@ export async function namesOfRedis({ redis }: Outbox): Promise<string[]> {
   return run ? [placeOf(redis), run] : [placeOf(redis)];
 }
 
-export function describeBinding({ addresses, prefix }: Binding): string {
+export function describeBinding({ addresses, prefix }: Pick<Binding, 'addresses' | 'prefix'>): string {
   return `Redis at ${addresses.find((address) => !address.startsWith(RUN_ID_PREFIX))} with the prefix "${prefix}"`;
 }
 
@@ -71,7 +71,7 @@ export async function requireOwnRedis(outbox: Outbox, { bind = false } = {}): Pr
       throw moved(outbox, binding);
     await writeMarker(redis, binding.outboxId, marker);
   }
-  if (unknown.length > 0) await rememberAddresses(db, marker, unknown);
+  if (unknown.length > 0) await rememberAddresses(db, marker, names);
   verifiedMarkers.set(outbox, marker);
   return marker;
 }

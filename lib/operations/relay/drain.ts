@@ -5,6 +5,7 @@ import { queuesWithDueHolds } from '@/lib/store/relay/due';
 import { lowerWrongFloors } from '@/lib/store/relay/horizon';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
+import { handOverAll } from '../attachments/hand-over';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema/require';
 import { requireOwnRedis } from './binding';
@@ -27,6 +28,7 @@ export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): P
   await requireCurrentSchema(db);
   await requireOwnRedis(outbox, { bind: true });
   await watchReceipts(outbox);
+  await handOverAll(outbox, limit);
   await lowerWrongFloors(db);
   const due = await findDueQueues(db);
   for (const queue of await queuesWithDueHolds(db)) await promoteAllDue(outbox, queue);

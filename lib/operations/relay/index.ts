@@ -1,1 +1,3 @@
-export const relay = {};
+import { confirmMove } from './confirm-move';
+
+export const relay = { confirmMove };

@@ -1,1 +1,5 @@
-export const retention = {};
+import { hold, release } from './hold';
+import { get, set, unset } from './policy';
+import { prune } from './prune';
+
+export const retention = { get, set, unset, hold, release, prune };

@@ -1,1 +1,6 @@
-export const routes = {};
+import { remove } from './delete';
+import { list } from './list';
+import { resolve } from './resolve';
+import { set } from './set';
+
+export const routes = { list, set, delete: remove, resolve };

@@ -114,6 +114,8 @@ local ok, failure = pcall(function()
 end)
 if count > 0 then call('HSET', receipt, 'last', batch, batch, table.concat(ids, ',')) end
 if ok then return { 'added' } end
+-- The next batch is on its way already, and must not overtake the rest of this one.
+call('HDEL', receipt, 'owner')
 
 local reason = type(failure) == 'table' and failure.err or tostring(failure)
 local jobKey = jobPrefix .. args[2]

@@ -10,3 +10,6 @@ declare module 'bullmq/dist/cjs/scripts/addStandardJob-9.js' {
 declare module 'bullmq/dist/cjs/scripts/addPrioritizedJob-9.js' {
   export * from 'bullmq/dist/esm/scripts/addPrioritizedJob-9.js';
 }
+declare module 'bullmq/dist/cjs/scripts/removeJob-2.js' {
+  export * from 'bullmq/dist/esm/scripts/removeJob-2.js';
+}

@@ -35,7 +35,8 @@ export async function rebind(db: Queryable, prefix: string, addresses: string[])
 
 export async function rememberAddresses(db: Queryable, marker: string, addresses: string[]): Promise<void> {
   await db.query(sql`
-    UPDATE outdeck.redis_binding SET addresses = (${addresses}::text[] || addresses)[:${REMEMBERED_ADDRESSES}]
+    UPDATE outdeck.redis_binding 
+    SET addresses = (${addresses}::text[] || ARRAY(SELECT a FROM unnest(addresses) a WHERE a <> ALL (${addresses})))[:${REMEMBERED_ADDRESSES}]
     WHERE marker = ${marker}`);
 }
 

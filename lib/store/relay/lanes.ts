@@ -2,7 +2,7 @@ import pg from 'pg';
 import sql from 'sql-template-tag';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { JobOptions } from '@/lib/domain/jobs';
-import { type Queryable, sqlState, type Transaction } from '../database';
+import { isLockTimeout, type Queryable, sqlState, type Transaction } from '../database';
 
 export interface LaneLedger {
   queue: string;
@@ -28,7 +28,6 @@ export interface Lane extends LaneLedger {
 }
 
 const SERIALIZATION_FAILURE = '40001';
-const LOCK_NOT_AVAILABLE = '55P03';
 
 /**
  * Begins a turn and locks the lane; gives nothing while someone else has it. The turn reads one snapshot, so
@@ -57,7 +56,7 @@ export async function lockLanes(tx: Transaction, queues: readonly string[]): Pro
       RETURNING queue, last_batch::float8 AS "lastBatch", batch_counter::float8 AS "batchCounter",
                 (SELECT id FROM outdeck.outbox) AS "outboxId", (SELECT marker FROM outdeck.redis_binding)`);
   } catch (error) {
-    if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+    if (!isLockTimeout(error)) throw error;
     throw new OutdeckError(
       'QUEUE_BUSY',
       `Another process is holding the queue ${queues.join(', ')}. Nothing was changed. Try again.`,

@@ -5,7 +5,9 @@ export const nextPosition = sql`nextval('outdeck.messages_id_seq')`;
 const wakeWorkers = sql`(SELECT count(pg_notify('outdeck', '')) FROM outdeck.outbox WHERE notify)`;
 
 async function counted(tx: Transaction, ctes: Sql, counting: Sql): Promise<number> {
-  const [row] = await tx.query<{ count: number }>(sql`WITH ${ctes} SELECT ${counting}::int AS count, ${wakeWorkers}`);
+  const [row] = await tx.query<{ count: number }>(
+    sql`WITH ${ctes} SELECT ${counting}::int AS count, ${wakeWorkers} AS woken`,
+  );
   return row?.count ?? 0;
 }
 

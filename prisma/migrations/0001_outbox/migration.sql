@@ -81,6 +81,8 @@ CREATE TABLE outdeck.held (
   id bigint PRIMARY KEY,
   since timestamptz NOT NULL DEFAULT now(),
   until timestamptz,
+  -- For a consumer failure: when its job was confirmed.
+  sent_at timestamptz,
   hold outdeck.hold NOT NULL,
   attempts smallint NOT NULL DEFAULT 0,
   queue text COLLATE "C" NOT NULL,

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { plural } from '@/lib/domain/format';
+import { wholeNumber } from '../arguments';
+import { operate } from '../operate';
+import { report } from '../output';
+import { type CommonOptions, outboxCommand } from '../session';
+
+const controls = async () => (await import('@/lib/operations/queues/controls')).queueControls;
+
+type Options = CommonOptions & { reason?: string; for?: string };
+
+export function registerQueueControls(program: Command): void {
+  outboxCommand(program, 'pause <queue>')
+    .description('stop relaying to a queue; its messages wait in Postgres')
+    .option('--reason <text>', 'why, for whoever finds it paused')
+    .option('--for <duration>', 'resume by itself after this long, such as 30m')
+    .action(async (queue: string, options: Options) => {
+      const paused = await operate(options, controls(), (api, outbox) =>
+        api.pause({ outbox, queue, reason: options.reason, for: options.for }),
+      );
+      report(options, paused, ({ until, isKnown }) => {
+        const warning = isKnown
+          ? ''
+          : '\nNo message or route names this queue yet. Check its spelling with: outdeck queues';
+        return `Paused ${queue} until ${until ?? 'it is resumed'}.${warning}`;
+      });
+    });
+
+  outboxCommand(program, 'resume <queue>')
+    .description('relay to a paused queue again')
+    .option('--reason <text>', 'why, for the audit log')
+    .action(async (queue: string, options: Options) => {
+      const resumed = await operate(options, controls(), (api, outbox) =>
+        api.resume({ outbox, queue, reason: options.reason }),
+      );
+      report(options, resumed, ({ wasPaused }) =>
+        wasPaused ? `Resumed ${queue}.` : `Nothing changed: ${queue} was not paused.`,
+      );
+    });
+
+  outboxCommand(program, 'limit')
+    .description('hold messages in Postgres while a queue is too deep')
+    .argument('<queue>')
+    .argument('<jobs>', 'how many jobs may wait in BullMQ; 0 for no limit', wholeNumber)
+    .action(async (queue: string, jobs: number, options: CommonOptions) => {
+      const limited = await operate(options, controls(), (api, outbox) =>
+        api.limit({ outbox, queue, maxDepth: jobs || null }),
+      );
+      report(options, limited, () =>
+        jobs ? `At most ${plural(jobs, 'job')} will wait in ${queue}.` : `${queue} has no limit.`,
+      );
+    });
+}

@@ -1,0 +1,31 @@
+import { isOutdeckError } from '@/lib/domain/errors';
+import { removeCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
+import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { queuesEverSentTo } from '@/lib/store/outcomes/followed';
+import type { Outbox } from '../outbox';
+import { requireOwnRedis } from '../relay/binding';
+
+/** On a busy queue an hour's jobs would be gigabytes. */
+const KEEP_AT_MOST = 100_000;
+
+/** BullMQ keeps completed jobs for ever unless told otherwise, so Outdeck clears up after itself. */
+export async function* removeOldCompletedJobs(outbox: Outbox): AsyncGenerator<void> {
+  const queues = await queuesEverSentTo(outbox.db);
+  if (queues.length === 0) return;
+  await requireOwnRedis(outbox);
+  const finishedBefore = Date.now() - (await readOutboxSettings(outbox.db)).completedJobSeconds * 1000;
+  for (const queue of queues) {
+    try {
+      for (let step = { skip: 0, hasMore: true }; step.hasMore; ) {
+        step = await removeCompletedJobs(outbox.redis, queue, {
+          finishedBefore,
+          keepAtMost: KEEP_AT_MOST,
+          skip: step.skip,
+        });
+        if (step.hasMore) yield;
+      }
+    } catch (error) {
+      if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { queueNameShape } from '@/lib/domain/routes';
+import { recordAudit } from '@/lib/store/audit';
+import { setMaxDepth } from '@/lib/store/queue-controls';
+import { outboxInput, outboxOperation } from '../operation';
+
+const limitShape = z.object({
+  queue: queueNameShape,
+  maxDepth: z.int32().min(1).nullable().describe('Null for no limit'),
+});
+
+export const limit = outboxOperation('operator')
+  .route({
+    method: 'PUT',
+    path: '/outboxes/{outbox}/queues/{queue}/limit',
+    summary: 'Hold messages in Postgres while this many jobs wait in the queue',
+    tags: ['Queues'],
+  })
+  .input(limitShape.extend(outboxInput))
+  .output(limitShape)
+  .handler(({ input: { queue, maxDepth }, context: { outbox, actor } }) =>
+    outbox.db.transaction(async (tx) => {
+      await setMaxDepth(tx, queue, maxDepth);
+      await recordAudit(tx, actor, { action: 'queue.limit', target: queue, detail: { maxDepth } });
+      return { queue, maxDepth };
+    }),
+  );

@@ -1,0 +1,71 @@
+import sql, { type Sql } from 'sql-template-tag';
+import type { Queryable } from '../database';
+
+/** A message whose job is being followed. */
+export interface Followed {
+  id: string;
+  jobId: string;
+  /** Null for a consumer failure, which is in `held`. */
+  batch: number | null;
+  isSettled: boolean;
+}
+
+export interface FollowedLane {
+  queue: string;
+  outboxId: string;
+  lastBatch: number;
+  hasUnsettled: boolean;
+  hasFailures: boolean;
+}
+
+const jobIdOf = (id: Sql) =>
+  sql`(SELECT event_id::text || '-' || delivery::text FROM outdeck.messages WHERE id = ${id})`;
+
+/** The lanes with something to follow. */
+export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
+  return db.query(sql`
+    SELECT * FROM (
+      SELECT l.queue, o.id AS "outboxId", l.last_batch::float8 AS "lastBatch",
+        (SELECT max(batch) FROM outdeck.sent s WHERE s.queue = l.queue AND s.outcome IS NULL) IS NOT NULL AS "hasUnsettled",
+        coalesce(failures.count, 0) > 0 AS "hasFailures"
+      FROM outdeck.outbox o, outdeck.lanes l
+      LEFT JOIN (SELECT queue, sum(delta) AS count FROM outdeck.tallies WHERE place = 'consumer' GROUP BY queue) failures USING (queue)
+      OFFSET 0
+    ) lanes WHERE "hasUnsettled" OR "hasFailures"`);
+}
+
+/** About `count` unsettled messages, in whole batches after `afterBatch`, in the order they were sent. */
+export function nextUnsettled(db: Queryable, queue: string, afterBatch: number, count: number): Promise<Followed[]> {
+  const unsettled = sql`outdeck.sent s WHERE s.queue = ${queue} AND s.outcome IS NULL AND s.batch > ${afterBatch}`;
+  return db.query(sql`
+    SELECT s.id, ${jobIdOf(sql`s.id`)} AS "jobId", s.batch::float8, false AS "isSettled" FROM ${unsettled}
+      AND s.batch <= (SELECT max(batch) FROM (SELECT batch FROM ${unsettled} ORDER BY batch LIMIT ${count}) head)
+    ORDER BY s.batch, s.position`);
+}
+
+export function nextFailures(db: Queryable, queue: string, afterId: string, count: number): Promise<Followed[]> {
+  return db.query(sql`
+    SELECT h.id, ${jobIdOf(sql`h.id`)} AS "jobId", NULL AS batch, true AS "isSettled"
+    FROM outdeck.held h WHERE h.hold = 'consumer' AND h.id > ${afterId} AND h.queue = ${queue} ORDER BY h.id LIMIT ${count}`);
+}
+
+export function followedByJob(
+  db: Queryable,
+  queue: string,
+  jobs: readonly { eventId: string; delivery: string }[],
+): Promise<Followed[]> {
+  return db.query(sql`
+    SELECT m.id, m.event_id::text || '-' || m.delivery::text AS "jobId", place.batch::float8, place.is_settled AS "isSettled"
+    FROM unnest(${jobs.map((job) => job.eventId)}::uuid[], ${jobs.map((job) => job.delivery)}::bigint[]) j(event_id, delivery),
+      LATERAL (SELECT id, event_id, delivery, queue FROM outdeck.messages WHERE event_id = j.event_id OFFSET 0) m,
+      LATERAL (
+        SELECT batch, outcome IS NOT NULL AS is_settled FROM outdeck.sent WHERE id = m.id
+        UNION ALL SELECT NULL, true FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
+      ) place
+    WHERE m.delivery = j.delivery AND m.queue = ${queue}`);
+}
+
+export async function queuesEverSentTo(db: Queryable): Promise<string[]> {
+  const lanes = await db.query<{ queue: string }>(sql`SELECT queue FROM outdeck.lanes WHERE last_sent_at IS NOT NULL`);
+  return lanes.map((lane) => lane.queue);
+}
