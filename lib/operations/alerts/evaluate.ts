@@ -30,6 +30,7 @@ const HIDDEN_BY_OUTAGE: FindingCode[] = [
   'no-consumer',
   'queue-throttled',
   'loop-failing',
+  'long-transaction',
   'redis-evicting',
   'finished-jobs-piling-up',
   'redis-not-persistent',

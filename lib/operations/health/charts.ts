@@ -46,7 +46,7 @@ export const charts = outboxOperation('viewer')
     method: 'GET',
     path: '/outboxes/{outbox}/charts',
     summary: 'Lag, latency, throughput and backlog over time',
-    tags: ['health'],
+    tags: ['Health'],
   })
   .input(
     z.object({

@@ -96,7 +96,7 @@ export const doctor = outboxOperation('viewer', { needsSchema: false })
     method: 'GET',
     path: '/outboxes/{outbox}/doctor',
     summary: 'The findings, and checks of the set-up',
-    tags: ['health'],
+    tags: ['Health'],
   })
   .input(z.object(outboxInput))
   .output(z.object({ healthy: z.boolean(), findings: z.array(findingShape), checks: z.array(checkShape) }))

@@ -52,7 +52,7 @@ function labelOf({ name, environment }: Outbox): z.infer<typeof outboxLabelShape
 }
 
 export const outboxes = operation('viewer')
-  .route({ method: 'GET', path: '/outboxes', summary: 'Name the outboxes', tags: ['health'] })
+  .route({ method: 'GET', path: '/outboxes', summary: 'Name the outboxes', tags: ['Health'] })
   .output(z.object({ items: z.array(outboxLabelShape), demo: z.boolean() }))
   .handler(({ context }) => ({
     items: context.fleet.outboxes.map(labelOf),
@@ -60,7 +60,7 @@ export const outboxes = operation('viewer')
   }));
 
 export const fleet = operation('viewer')
-  .route({ method: 'GET', path: '/fleet', summary: 'The status of every outbox', tags: ['health'] })
+  .route({ method: 'GET', path: '/fleet', summary: 'The status of every outbox', tags: ['Health'] })
   .output(z.object({ items: z.array(fleetEntryShape) }))
   .handler(async ({ context }) => {
     const checkups = await checkFleet(context.fleet);

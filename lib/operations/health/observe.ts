@@ -1,3 +1,4 @@
+import type { Finding } from '@/lib/domain/findings';
 import type { Incident, WorkerHealth } from '@/lib/domain/health';
 import {
   commonConsumerErrors,
@@ -10,6 +11,7 @@ import {
 import { recentLatency } from '@/lib/store/health/history';
 import { inSnapshot } from '@/lib/store/health/snapshot';
 import { readWorkers } from '@/lib/store/health/workers';
+import { attachmentFindings } from '../attachments/findings';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema/require';
 import { type QueueFigures, RATE_SECONDS, readQueueFigures } from './figures';
@@ -32,6 +34,8 @@ export interface Observation {
   quotesErrors: boolean;
   transaction: OldTransaction | undefined;
   redis: RedisView;
+  /** What is wrong with attached tables. */
+  attached: Finding[];
 }
 
 const SAMPLED_QUEUES = 20;
@@ -55,5 +59,6 @@ export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
   });
   const names = stored.queues.map(({ name }) => name);
   const quotesErrors = outbox.maskedPaths.length === 0;
-  return { ...stored, outbox: outbox.name, quotesErrors, redis: await observeRedis(outbox, names) };
+  const [redis, attached] = await Promise.all([observeRedis(outbox, names), attachmentFindings(outbox)]);
+  return { ...stored, outbox: outbox.name, quotesErrors, redis, attached };
 });

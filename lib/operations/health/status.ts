@@ -45,7 +45,7 @@ export const status = outboxOperation('viewer', { needsSchema: false })
     method: 'GET',
     path: '/outboxes/{outbox}/status',
     summary: 'Counts, lag and what is wrong',
-    tags: ['health'],
+    tags: ['Health'],
   })
   .input(z.object(outboxInput))
   .output(statusShape)

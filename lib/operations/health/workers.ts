@@ -9,7 +9,7 @@ export const workers = outboxOperation('viewer')
     method: 'GET',
     path: '/outboxes/{outbox}/workers',
     summary: 'List workers, and the times that Redis lost jobs',
-    tags: ['health'],
+    tags: ['Health'],
   })
   .input(z.object(outboxInput))
   .output(z.object({ items: z.array(workerShape), incidents: z.array(incidentShape) }))

@@ -8,7 +8,7 @@ export const list = outboxOperation('viewer')
     method: 'GET',
     path: '/outboxes/{outbox}/queues',
     summary: "List queues, with the outbox's figures beside BullMQ's",
-    tags: ['queues'],
+    tags: ['Queues'],
   })
   .input(z.object(outboxInput))
   .output(z.object({ items: z.array(queueShape), redisError: z.string().nullable() }))

@@ -55,7 +55,10 @@ export interface OldTransaction {
 const OLD_SECONDS = 20;
 const OLD_TRANSACTIONS = 50_000;
 
-/** The session that most holds back vacuum here. Its statement is left out, because it may quote secrets. */
+/**
+ * The session that most holds back vacuum here, unless it only waits for another's lock.
+ * Its statement is left out, because it may quote secrets.
+ */
 export async function oldestTransaction(db: Queryable): Promise<OldTransaction | undefined> {
   const [oldest] = await db.query<OldTransaction>(sql`
     SELECT * FROM (
@@ -64,7 +67,7 @@ export async function oldestTransaction(db: Queryable): Promise<OldTransaction |
              greatest(age(backend_xmin), age(backend_xid)) AS "transactionsSince"
       FROM pg_stat_activity
       WHERE datname = current_database() AND usename IS NOT NULL AND query !~* '^\\s*vacuum'
-        AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)
+        AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL) AND wait_event_type IS DISTINCT FROM 'Lock'
     ) open
     WHERE coalesce(seconds > ${OLD_SECONDS}, "transactionsSince" > ${OLD_TRANSACTIONS})
     ORDER BY "transactionsSince" DESC, seconds DESC LIMIT 1`);

@@ -18,7 +18,7 @@ interface Probed extends Stretch, Span {
 }
 
 const FEW_ROWS = 6;
-const RUN_ROWS = 16;
+const WINDOW_ROWS = 100;
 const MAX_ROUNDS = 4;
 
 function slice(spans: Span[], pieces: number): Span[] {
@@ -31,28 +31,31 @@ function slice(spans: Span[], pieces: number): Span[] {
 }
 
 /**
- * Trims each slice to its first and last row, and counts it if it holds few. Otherwise its density is measured from
- * a spot inside it. The spots follow the golden ratio, so that they cannot fall in step with regular bursts.
+ * Trims each slice to its first and last row, and counts it if it holds few. Otherwise it counts a window inside it,
+ * made wide enough for a few dozen rows. Windows are placed by the golden ratio, so as not to fall in step with bursts.
  */
 function probe(db: Queryable, queue: string, slices: Span[]): Promise<Probed[]> {
-  const rowsFrom = (low: Sql): Sql => sql`
-    SELECT position, due_at FROM outdeck.ready WHERE queue = ${queue} AND position >= ${low} AND position < slice.high`;
-  const firstsFrom = (low: Sql, limit: number): Sql => sql`
-    SELECT count(*) AS rows, floor(min(position)) AS first, max(position) AS last, min(due_at) AS due_at
-    FROM (${rowsFrom(low)} ORDER BY position LIMIT ${limit}) firsts`;
+  const rowsIn = (low: Sql, high: Sql): Sql => sql`
+    SELECT position, due_at FROM outdeck.ready WHERE queue = ${queue} AND position >= ${low} AND position < ${high}`;
+  const inSlice = rowsIn(sql`slice.low`, sql`slice.high`);
+  const firstsOf = (rows: Sql, limit: number): Sql => sql`
+    SELECT count(*) AS rows, floor(min(position)) AS low, floor(max(position)) + 1 AS high, min(due_at) AS due_at
+    FROM (${rows} ORDER BY position LIMIT ${limit}) firsts`;
   return db.query<Probed>(sql`
-    SELECT head.rows <= ${FEW_ROWS} AS exact, head.first::float8 AS low, tail.high::float8,
+    SELECT head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
            CASE WHEN head.rows <= ${FEW_ROWS} THEN head.rows
-                WHEN run.rows <= ${RUN_ROWS} THEN run.rows * (tail.high - head.first) / (tail.high - spot.at)
-                ELSE (run.rows - 1) * (tail.high - head.first) / (run.last - spot.at) END::float8 AS count,
+                ELSE seen.rows * (tail.high - head.low)
+                     / CASE WHEN seen.rows < ${WINDOW_ROWS} THEN size.width ELSE seen.high - spot.low END
+           END::float8 AS count,
            date_part('epoch', least(head.due_at, tail.due_at)) * 1000 AS "firstDueMs",
            date_part('epoch', greatest(head.due_at, tail.due_at)) * 1000 AS "lastDueMs"
     FROM unnest(${slices.map(({ low }) => low)}::numeric[], ${slices.map(({ high }) => high)}::numeric[])
            WITH ORDINALITY slice (low, high, n),
-    LATERAL (SELECT floor(position) + 1 AS high, due_at FROM (${rowsFrom(sql`slice.low`)} ORDER BY position DESC LIMIT 1) last) tail,
-    LATERAL (${firstsFrom(sql`slice.low`, FEW_ROWS + 1)}) head,
-    LATERAL (SELECT head.first + floor(slice.n * 0.618034 % 1 * (tail.high - head.first)) AS at) spot,
-    LATERAL (${firstsFrom(sql`spot.at`, RUN_ROWS + 1)}) run`);
+    LATERAL (SELECT floor(position) + 1 AS high, due_at FROM (${inSlice} ORDER BY position DESC LIMIT 1) last) tail,
+    LATERAL (${firstsOf(inSlice, FEW_ROWS + 1)}) head,
+    LATERAL (SELECT least(4 * (head.high - head.low), tail.high - head.low) AS width) size,
+    LATERAL (SELECT head.low + floor(slice.n * 0.618034 % 1 * (tail.high - head.low - size.width)) AS low) spot,
+    LATERAL (${firstsOf(rowsIn(sql`spot.low`, sql`spot.low + size.width`), WINDOW_ROWS)}) seen`);
 }
 
 /**

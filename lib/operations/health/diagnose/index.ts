@@ -44,8 +44,18 @@ export function diagnose(seen: Observation): Finding[] {
       : relayFailures(seen, queue),
     consumerFailures(seen, queue),
   ]);
-  const loops = relaying && !workers && !seen.queues.some(({ failure }) => failure) ? failingLoops(seen) : [];
-  const all = [outage, workers, ...lost, ...byQueue, ...loops, longTransaction(seen), ...redisRisks(seen, outage)];
+  const explained = outage || workers || seen.attached.length > 0 || seen.queues.some(({ failure }) => failure);
+  const loops = explained ? [] : failingLoops(seen);
+  const all = [
+    outage,
+    workers,
+    ...lost,
+    ...byQueue,
+    ...seen.attached,
+    ...loops,
+    workers?.code === 'worker-stalled' ? undefined : longTransaction(seen),
+    ...redisRisks(seen, outage),
+  ];
   return condensed(
     seen.outbox,
     all.filter((finding) => finding !== undefined),

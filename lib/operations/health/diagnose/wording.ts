@@ -2,7 +2,6 @@ import { join } from 'shlex';
 import { formatCount, formatDuration, plural } from '@/lib/domain/format';
 import type { Figures } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
-import type { Observation } from '../observe';
 
 export function outdeckCommand(outbox: string, ...words: string[]): string {
   return join(['outdeck', ...words, ...(outbox === 'default' ? [] : ['--outbox', outbox])]);
@@ -12,11 +11,11 @@ export function messagesLink(outbox: string, query: string): string {
   return outboxPath(outbox, 'messages', { q: query });
 }
 
-export function secondsSince({ now }: Observation, time: string | Date): number {
+export function secondsSince({ now }: { now: Date }, time: string | Date): number {
   return (now.getTime() - new Date(time).getTime()) / 1000;
 }
 
-export function ago(seen: Observation, time: string | Date): string {
+export function ago(seen: { now: Date }, time: string | Date): string {
   return `${formatDuration(Math.max(1, Math.round(secondsSince(seen, time))) * 1000)} ago`;
 }
 

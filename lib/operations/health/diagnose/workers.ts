@@ -24,6 +24,13 @@ function noWorker(seen: Observation): Finding {
   };
 }
 
+function lockEvidence({ transaction }: Observation): string[] {
+  if (!transaction) return [];
+  return [
+    `Postgres process ${transaction.pid} (role ${transaction.user}) has a long transaction open, and may hold a lock`,
+  ];
+}
+
 function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean): Finding {
   const faults = stalled.map((worker) => ({
     worker,
@@ -40,6 +47,7 @@ function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean
       ...faults
         .slice(0, 3)
         .map(({ worker, loop }) => `${nameOf(worker)}: ${loop?.error ?? 'its relay has stopped turning'}`),
+      ...lockEvidence(seen),
       ...(all ? backlogEvidence(totalFigures(seen.queues)) : []),
     ],
     next: {
@@ -69,9 +77,7 @@ function standstill(seen: Observation, running: WorkerHealth[]): Finding | undef
     evidence: [
       `Nothing was sent in the last ${RATE_SECONDS} s`,
       ...backlogEvidence(totalFigures(still)),
-      ...(seen.transaction
-        ? [`Postgres process ${seen.transaction.pid} has a long transaction open, and may hold a lock`]
-        : []),
+      ...lockEvidence(seen),
     ],
     next: {
       text: "End the session that locks Outdeck's tables, or restart the workers.",
@@ -92,12 +98,12 @@ export function workerTrouble(seen: Observation, outage: Finding | undefined): F
     : standstill(seen, running);
 }
 
-/** Background work other than relaying that keeps failing. Attached tables report their own. */
+/** Background work other than relaying that keeps failing. */
 export function failingLoops({ outbox, workers }: Observation): Finding[] {
   const failing = workers
     .filter(isRunning)
     .flatMap((worker) => worker.loops.map((loop) => ({ worker, ...loop })))
-    .filter(({ name, error, errorCode }) => error && errorCode !== 'QUEUE_REFUSED' && !name.startsWith('attach'));
+    .filter(({ errorCode }) => errorCode && errorCode !== 'QUEUE_REFUSED');
   const [first] = failing;
   if (!first) return [];
   return [

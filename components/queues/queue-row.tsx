@@ -1,0 +1,144 @@
+'use client';
+
+import { useMutation } from '@tanstack/react-query';
+import { Ellipsis, Gauge, Pause, Play } from 'lucide-react';
+import Link from 'next/link';
+import { useState } from 'react';
+import { toast } from 'sonner';
+import { api } from '@/components/api/client';
+import { useCan, useOutbox } from '@/components/shell/session';
+import { Badge } from '@/components/ui/badge';
+import { Button } from '@/components/ui/button';
+import { Menu, MenuItem } from '@/components/ui/menu';
+import { Td, Tr } from '@/components/ui/table';
+import { Time } from '@/components/ui/time';
+import { formatCompact, formatCount, plural } from '@/lib/domain/format';
+import { type QueueHealth, queueState } from '@/lib/domain/health';
+import { outboxPath } from '@/lib/domain/links';
+import { formatTerm } from '@/lib/domain/query/format';
+import { CountCell, LagCell } from './cells';
+import { LimitDialog, PauseDialog } from './queue-dialogs';
+
+const badges = {
+  paused: <Badge tone="warning">Paused</Badge>,
+  refusing: <Badge tone="danger">Refusing jobs</Badge>,
+  throttled: <Badge tone="warning">At its limit</Badge>,
+  open: null,
+};
+
+function Note({ queue: { pause, failure, maxDepth } }: { queue: QueueHealth }) {
+  if (!pause) return failure?.error ?? (maxDepth && `Limited to ${formatCount(maxDepth)} waiting`);
+  return (
+    <>
+      {[pause.by, pause.reason].filter(Boolean).join(': ')}
+      {pause.until && (
+        <>
+          {' · '}resumes <Time value={pause.until} relative />
+        </>
+      )}
+    </>
+  );
+}
+
+function Controls({ queue }: { queue: QueueHealth }) {
+  const outbox = useOutbox();
+  const { name, pause } = queue;
+  const [dialog, setDialog] = useState<'pause' | 'limit'>();
+  const close = (): void => setDialog(undefined);
+  const resume = useMutation(
+    api.queues.resume.mutationOptions({
+      onSuccess: ({ wasPaused }) =>
+        wasPaused ? toast.success(`Delivery to ${name} is resumed.`) : toast(`${name} was no longer paused.`),
+    }),
+  );
+  const verb = pause ? 'Resume' : 'Pause';
+  const Icon = pause ? Play : Pause;
+  const toggle = (): void => (pause ? resume.mutate({ outbox, queue: name }) : setDialog('pause'));
+  return (
+    <div className="flex justify-end gap-1">
+      <Button
+        size="sm"
+        variant={pause ? 'secondary' : 'ghost'}
+        className="max-md:hidden"
+        aria-label={`${verb} ${name}`}
+        busy={resume.isPending}
+        onClick={toggle}
+      >
+        <Icon /> {verb}
+      </Button>
+      <Menu
+        trigger={
+          <Button size="icon" variant="ghost" aria-label={`More for ${name}`}>
+            <Ellipsis />
+          </Button>
+        }
+      >
+        <MenuItem onClick={toggle}>
+          <Icon /> {verb} delivery
+        </MenuItem>
+        <MenuItem onClick={() => setDialog('limit')}>
+          <Gauge /> Set back-pressure
+        </MenuItem>
+      </Menu>
+      {dialog === 'pause' && <PauseDialog queue={queue} onClose={close} />}
+      {dialog === 'limit' && <LimitDialog queue={queue} onClose={close} />}
+    </div>
+  );
+}
+
+export function QueueRow({ queue }: { queue: QueueHealth }) {
+  const outbox = useOutbox();
+  const canOperate = useCan('operator');
+  const { name, jobs, estimated } = queue;
+  const list = (state: string): string =>
+    outboxPath(outbox, 'messages', { q: `state:${state} ${formatTerm('queue', name)}` });
+  const unattended = jobs?.consumers === 0 && jobs.waiting > 0;
+  return (
+    <Tr>
+      <Td className="wrap-anywhere py-1.5 md:min-w-44">
+        <div className="flex flex-wrap items-center gap-x-2 gap-y-0.5">
+          <Link
+            href={outboxPath(outbox, '', { queue: name })}
+            className="font-medium font-mono text-xs hover:underline"
+          >
+            {name}
+          </Link>
+          {badges[queueState(queue)]}
+          {jobs?.paused && <Badge tone="warning">Paused in BullMQ</Badge>}
+        </div>
+        <p className="line-clamp-2 max-w-sm text-muted text-xs">
+          <Note queue={queue} />
+        </p>
+        {jobs && (
+          <p className={`text-xs md:hidden ${unattended ? 'text-danger' : 'text-muted'}`}>
+            {formatCompact(jobs.waiting)} waiting{jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}
+          </p>
+        )}
+      </Td>
+      <CountCell count={queue.pending} estimated={estimated.pending} href={list('pending')} className="max-md:px-1.5" />
+      <CountCell
+        count={queue.stuck}
+        estimated={estimated.stuck}
+        trouble={queue.stuck > 0}
+        href={list('stuck')}
+        className="max-md:px-1.5"
+      />
+      <CountCell count={queue.sent} href={list('sent')} className="max-xl:hidden" />
+      <Td numeric muted={queue.outPerSecond === 0} className="max-xl:hidden">
+        {formatCompact(queue.outPerSecond)}
+        <span className="text-muted">/s</span>
+      </Td>
+      <LagCell figures={queue} className="max-md:px-1.5" />
+      <CountCell count={jobs?.waiting} className="border-l max-md:hidden" />
+      <CountCell count={jobs?.active} className="max-lg:hidden" />
+      <CountCell count={jobs?.delayed} className="max-xl:hidden" />
+      <CountCell count={jobs?.failed} className="max-lg:hidden" />
+      <CountCell count={jobs?.consumers} trouble={unattended} className="max-md:hidden" />
+      {canOperate && (
+        <Td className="w-0 pr-1.5 pl-0">
+          <Controls queue={queue} />
+        </Td>
+      )}
+    </Tr>
+  );
+}

@@ -1,0 +1,129 @@
+'use client';
+
+import { useQuery } from '@tanstack/react-query';
+import { Layers } from 'lucide-react';
+import { useQueryState } from 'nuqs';
+import { api, LIVE_MS } from '@/components/api/client';
+import { useCan, useOutbox } from '@/components/shell/session';
+import { Input } from '@/components/ui/input';
+import { Notice } from '@/components/ui/notice';
+import { Page } from '@/components/ui/page';
+import { Empty, Loaded } from '@/components/ui/states';
+import { Table, Th } from '@/components/ui/table';
+import { formatCount } from '@/lib/domain/format';
+import type { QueueHealth } from '@/lib/domain/health';
+import { QueueRow } from './queue-row';
+
+const FILTER_FROM = 10;
+const SHOWN = 200;
+
+function QueueTable({ queues }: { queues: QueueHealth[] }) {
+  const canOperate = useCan('operator');
+  return (
+    <Table label="Queues">
+      <thead>
+        <tr className="bg-canvas text-muted text-xs max-md:hidden">
+          <td />
+          <th scope="colgroup" colSpan={5} className="px-3 pt-2 text-right font-normal max-xl:hidden">
+            Messages in the outbox
+          </th>
+          <th scope="colgroup" colSpan={3} className="px-3 pt-2 text-right font-normal xl:hidden">
+            Messages in the outbox
+          </th>
+          <th scope="colgroup" colSpan={6} className="border-l px-3 pt-2 font-normal">
+            Jobs in BullMQ
+          </th>
+        </tr>
+        <tr>
+          <Th>Queue</Th>
+          <Th numeric className="max-md:px-1.5">
+            Pending
+          </Th>
+          <Th numeric className="max-md:px-1.5">
+            Stuck
+          </Th>
+          <Th numeric className="max-xl:hidden">
+            Sent
+          </Th>
+          <Th numeric className="max-xl:hidden">
+            Rate
+          </Th>
+          <Th numeric className="max-md:px-1.5">
+            Lag
+          </Th>
+          <Th numeric className="border-l max-md:hidden">
+            Waiting
+          </Th>
+          <Th numeric className="max-lg:hidden">
+            Active
+          </Th>
+          <Th numeric className="max-xl:hidden">
+            Delayed
+          </Th>
+          <Th numeric className="max-lg:hidden">
+            Failed
+          </Th>
+          <Th numeric className="max-md:hidden">
+            Consumers
+          </Th>
+          {canOperate && (
+            <Th>
+              <span className="sr-only">Actions</span>
+            </Th>
+          )}
+        </tr>
+      </thead>
+      <tbody>
+        {queues.slice(0, SHOWN).map((queue) => (
+          <QueueRow key={queue.name} queue={queue} />
+        ))}
+      </tbody>
+    </Table>
+  );
+}
+
+export function Queues() {
+  const query = useQuery(api.queues.list.queryOptions({ input: { outbox: useOutbox() }, refetchInterval: LIVE_MS }));
+  const [filter, setFilter] = useQueryState('name', { defaultValue: '' });
+  const all = query.data?.items ?? [];
+  const queues = all.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));
+  const filterBox = (filter || all.length >= FILTER_FROM) && (
+    <search>
+      <Input
+        aria-label="Filter by name"
+        placeholder="Filter by name"
+        value={filter}
+        onChange={(event) => setFilter(event.target.value)}
+      />
+    </search>
+  );
+  return (
+    <Page
+      title="Queues"
+      description="What waits in the outbox, beside what BullMQ has and who consumes it."
+      actions={filterBox}
+    >
+      <Loaded query={query}>
+        {({ redisError }) => (
+          <>
+            {redisError && <Notice tone="danger">BullMQ's counts are unknown. {redisError}</Notice>}
+            {queues.length > 0 ? (
+              <QueueTable queues={queues} />
+            ) : (
+              <Empty icon={Layers} title={all.length > 0 ? 'No queue has that name' : 'No queues yet'}>
+                {all.length > 0
+                  ? 'Shorten the filter.'
+                  : 'A queue appears with its first message, or once a route names it.'}
+              </Empty>
+            )}
+            {queues.length > SHOWN && (
+              <p className="text-muted">
+                These are the first {SHOWN} of {formatCount(queues.length)}. Filter by name to see the others.
+              </p>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
