@@ -12,7 +12,7 @@ import { seedOrders, seedTrouble } from './seed';
 import { ensurePrograms } from './services/install';
 import { startPostgres } from './services/postgres';
 import { startRedis } from './services/redis';
-import { Service } from './services/service';
+import { Service, type Watch } from './services/service';
 import { openShop, type Shop } from './shop/database';
 import { Traffic } from './traffic';
 
@@ -47,13 +47,14 @@ export interface StackOptions {
   defer(undo: () => unknown): void;
 }
 
-async function freshLog(home: DemoHome, name: string): Promise<string> {
-  const path = home.path('logs', `${name}.log`);
-  await writeFile(path, '');
-  return path;
+async function watch({ home, signal, say }: StackOptions, name: string): Promise<Watch> {
+  const log = home.path('logs', `${name}.log`);
+  await writeFile(log, '');
+  return { log, signal, onCrash: () => say(`The ${name} process ended unexpectedly. See ${log}`) };
 }
 
-async function startServers({ home, signal, say, defer }: StackOptions) {
+async function startServers(options: StackOptions) {
+  const { home, signal, say, defer } = options;
   await ensurePrograms({ say, signal });
   const identity = await home.identity();
   say('Starting Postgres');
@@ -62,8 +63,7 @@ async function startServers({ home, signal, say, defer }: StackOptions) {
     password: identity.postgresPassword,
     port: identity.postgresPort,
     settings: { timezone: 'UTC' },
-    log: await freshLog(home, 'postgres'),
-    signal,
+    ...(await watch(options, 'postgres')),
   });
   defer(() => postgres.stop());
   say('Starting Redis');
@@ -72,8 +72,7 @@ async function startServers({ home, signal, say, defer }: StackOptions) {
     password: identity.redisPassword,
     port: identity.redisPort,
     settings: { appendonly: 'yes' },
-    log: await freshLog(home, 'redis'),
-    signal,
+    ...(await watch(options, 'redis')),
   });
   defer(() => redis.stop());
   const [postgresPort, redisPort] = [postgres, redis].map(({ url }) => Number(new URL(url).port));
@@ -107,9 +106,9 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const { isNew } = await prepareOutbox(fleet, shop);
 
   async function startChild(args: string[], ready: RegExp, url = '', extra = {}): Promise<Service> {
-    const log = await freshLog(home, args.at(-1) ?? '');
+    const watching = await watch(options, args.at(-1) ?? '');
     const launch = commandLine(launcher, args, { ...settings, ...extra });
-    const service = new Service(url, { ...launch, ready, stopSignal: 'SIGTERM', log, signal });
+    const service = new Service(url, { ...launch, ready, stopSignal: 'SIGTERM', ...watching });
     defer(() => service.stop());
     return service.start();
   }

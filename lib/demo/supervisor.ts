@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { serveControl } from './control/server';
 import { forgetSurroundings } from './environment';
 import type { Claim, DemoHome } from './home';
@@ -22,6 +22,14 @@ async function claimOrFind(home: DemoHome, mine: Claim) {
     await home.release(claim);
   }
   return undefined;
+}
+
+/** Data that another version of Postgres, Redis or Outdeck wrote has one cure in a demo. */
+function withWayOut(error: unknown): unknown {
+  const message = describeError(error);
+  if (!isOutdeckError(error, 'SCHEMA_AHEAD') && !/incompatible with server|Can't handle RDB format/.test(message))
+    return error;
+  return new OutdeckError('SETUP_FAILED', `${message}\nTo delete the demo's data and start afresh, add --reset.`);
 }
 
 /** Runs the demo until `signal` aborts, and leaves nothing running however it ends. */
@@ -51,7 +59,7 @@ export async function superviseDemo(options: DemoOptions): Promise<void> {
     onReady({ link: await signInLink(stack), pid: process.pid, alreadyRunning: false });
     if (!signal.aborted) await once(signal, 'abort');
   } catch (error) {
-    if (!signal.aborted) throw error;
+    if (!signal.aborted) throw withWayOut(error);
   } finally {
     if (undo.length > 0) say('Stopping');
     for (const step of undo.reverse()) {

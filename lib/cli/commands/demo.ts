@@ -39,6 +39,10 @@ function announce(folder: string, demo: { link: string | null; pid: number; alre
 
 async function runDemo(options: { port?: number; console: boolean; reset?: boolean }): Promise<void> {
   const signal = stopSignal();
+  // Under npm, one Ctrl-C arrives twice: from the terminal, and passed on. Only a later one may cut the stop short.
+  const ignore = (): void => {};
+  process.on('SIGINT', ignore);
+  signal.addEventListener('abort', () => setTimeout(() => process.off('SIGINT', ignore), 1_000).unref());
   const { superviseDemo } = await import('@/lib/demo/supervisor');
   const home = await demoHome();
   const fromSetting = Number(process.env.PORT);

@@ -4,9 +4,9 @@ import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import getPort from 'get-port';
 import { findProgram, runsAsRoot } from './programs';
-import { type Launch, Service } from './service';
+import { Service, type Watch } from './service';
 
-export interface PostgresOptions extends Pick<Launch, 'log' | 'signal'> {
+export interface PostgresOptions extends Watch {
   directory: string;
   settings?: Readonly<Record<string, string>>;
   /** Another build's `postgres` program. */
@@ -50,7 +50,7 @@ async function initialize(initdb: string, { directory, password, signal }: Postg
 
 /** Starts a private Postgres on a free loopback port, making its data directory if need be. */
 export async function startPostgres(options: PostgresOptions): Promise<Service> {
-  const { directory, settings, program, password, log, signal } = options;
+  const { directory, settings, program, password, log, signal, onCrash } = options;
   const command = await realpath(program ?? (await findProgram('postgres')));
   if (!existsSync(join(directory, 'PG_VERSION'))) await initialize(join(dirname(command), 'initdb'), options);
   const port = await getPort({ host: '127.0.0.1', port: options.port });
@@ -65,5 +65,6 @@ export async function startPostgres(options: PostgresOptions): Promise<Service> 
     inherit: directory,
     log,
     signal,
+    onCrash,
   }).start();
 }

@@ -2,9 +2,9 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import getPort from 'get-port';
 import { findProgram } from './programs';
-import { type Launch, Service } from './service';
+import { Service, type Watch } from './service';
 
-export interface RedisOptions extends Pick<Launch, 'log' | 'signal'> {
+export interface RedisOptions extends Watch {
   directory: string;
   settings?: Readonly<Record<string, string>>;
   /** Another build's server program. */
@@ -16,7 +16,7 @@ export interface RedisOptions extends Pick<Launch, 'log' | 'signal'> {
 
 /** Starts a private Redis on a free loopback port. */
 export async function startRedis(options: RedisOptions): Promise<Service> {
-  const { directory, settings, program, password, log, signal } = options;
+  const { directory, settings, program, password, log, signal, onCrash } = options;
   await mkdir(directory, { recursive: true, mode: 0o700 });
   const port = await getPort({ host: '127.0.0.1', port: options.port });
   const all = { bind: '127.0.0.1', port: String(port), dir: directory, ...settings };
@@ -34,5 +34,6 @@ export async function startRedis(options: RedisOptions): Promise<Service> {
     stopSignal: 'SIGTERM',
     log,
     signal,
+    onCrash,
   }).start();
 }

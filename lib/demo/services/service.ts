@@ -19,7 +19,12 @@ export interface Launch {
   log?: string | undefined;
   /** Gives up a start that is under way. */
   signal?: AbortSignal | undefined;
+  /** Called when it ends after it had started, without having been stopped. */
+  onCrash?: (() => void) | undefined;
 }
+
+/** How its starter watches over a service. */
+export type Watch = Pick<Launch, 'log' | 'signal' | 'onCrash'>;
 
 /** A child process that can be stopped and started again at the same address, and never outlives this one. */
 export class Service {
@@ -55,7 +60,7 @@ export class Service {
   }
 
   private spawn(): Promise<void> {
-    const { command, args, ready, inherit, log, stopSignal } = this.launch;
+    const { command, args, ready, inherit, log, stopSignal, onCrash } = this.launch;
     const inherited = inherit ? [openSync(inherit, 'r')] : [];
     // In a process group of its own, Ctrl-C does not reach it before those that depend on it have stopped.
     const child = spawn(command, args, {
@@ -67,10 +72,12 @@ export class Service {
     tether(child, stopSignal);
     this.child = child;
     let output = '';
+    let isReady = false;
     return new Promise((resolve, reject) => {
       const read = (chunk: Buffer): void => {
         if (log) appendFileSync(log, chunk);
-        if (ready.test(output + chunk)) resolve();
+        isReady ||= ready.test(output + chunk);
+        if (isReady) resolve();
         output = (output + chunk).slice(-4_000);
       };
       child.stdout?.on('data', read);
@@ -80,6 +87,7 @@ export class Service {
       });
       child.once('close', () => {
         this.child = undefined;
+        if (isReady && !child.killed) onCrash?.();
         reject(new OutdeckError('SETUP_FAILED', `${command} did not start:\n${output.trim()}`));
       });
     });
