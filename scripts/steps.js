@@ -1,0 +1,73 @@
+// These scripts run before anything is installed, so they use Node alone.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, join, relative } from 'node:path';
+
+const root = join(import.meta.dirname, '..');
+export const programsDirectory = join(root, '.outdeck', 'bin');
+
+Object.assign(process.env, {
+  NEXT_TELEMETRY_DISABLED: '1',
+  CHECKPOINT_DISABLE: '1',
+  PRISMA_HIDE_UPDATE_MESSAGE: '1',
+  PATH: [join(root, 'node_modules', '.bin'), process.env.PATH, programsDirectory].join(delimiter),
+});
+
+/** Runs a command in the checkout, and ends this process if it fails. A quiet step shows its output only then. */
+export function step(title, command, { quiet = false } = {}) {
+  console.error(`▸ ${title}`);
+  // Standard output stays clean for `npm pack`, which prints the tarball's name there.
+  const result = spawnSync(command, { cwd: root, shell: true, stdio: quiet ? 'pipe' : 'inherit', maxBuffer: 1 << 26 });
+  if (result.status === 0) return;
+  if (result.signal === null) console.error(`${result.stdout ?? ''}${result.stderr ?? ''}\nFailed: ${command}`);
+  process.exit(result.status ?? 130);
+}
+
+function* filesUnder(path) {
+  if (!existsSync(path) || /^(generated|dist|node_modules)$/.test(path.split(/[\\/]/).at(-1))) return;
+  if (statSync(path).isFile()) yield path;
+  else for (const name of readdirSync(path).sort()) yield* filesUnder(join(path, name));
+}
+
+/** Does `work` unless the stamps, which it must leave room for, say that it was done for these very inputs. */
+export function whenChanged(inputs, stamps, work) {
+  const hash = createHash('sha256');
+  for (const file of inputs.flatMap((input) => [...filesUnder(join(root, input))])) {
+    hash.update(relative(root, file)).update(readFileSync(file));
+  }
+  const digest = hash.digest('hex');
+  const paths = stamps.map((stamp) => join(root, stamp));
+  if (paths.every((path) => existsSync(path) && readFileSync(path, 'utf8') === digest)) return;
+  work();
+  for (const path of paths) writeFileSync(path, digest);
+}
+
+export function install() {
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  if (major * 1000 + minor < 20_019) {
+    console.error(`Outdeck needs Node.js 20.19 or later, and this is ${process.versions.node}.`);
+    process.exit(1);
+  }
+  whenChanged(['package-lock.json'], ['node_modules/.outdeck-stamp'], () =>
+    step('Installing packages (about a minute, once)', 'npm ci --include=dev --ignore-scripts --no-audit --no-fund', {
+      quiet: true,
+    }),
+  );
+}
+
+export function build() {
+  const sources = ['app', 'components', 'lib', 'worker', 'prisma', 'proxy.ts', 'scripts/bundle.js'];
+  const settings = ['package.json', 'package-lock.json', 'next.config.js', 'postcss.config.js'];
+  whenChanged([...sources, ...settings], ['dist/.stamp', '.next/.stamp'], () => {
+    step(
+      'Generating the Prisma clients',
+      'prisma generate && prisma generate --config lib/demo/shop/prisma.config.ts',
+      { quiet: true },
+    );
+    step('Building the command line and the SDK', 'node scripts/bundle.js && npm run build -w outdeck-sdk', {
+      quiet: true,
+    });
+    step('Building the console (about a minute, once)', 'next build', { quiet: true });
+  });
+}

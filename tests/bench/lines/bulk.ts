@@ -1,0 +1,59 @@
+import { outdeckBacklog, rowsSql, STANDARD } from '../support/backlogs';
+import { alternate, timeArrivals } from '../support/measure';
+import { outdeckDrain, timeWorker } from '../support/relays';
+import { printRow } from '../support/report';
+import { CLI, until } from '../support/rig';
+import { expireAll, holdAll } from './disturbed';
+
+const { count } = STANDARD;
+const perSecond = (startedAt) => ({ rate: (count / (performance.now() - startedAt)) * 1000 });
+
+/** From typing the command until every job is in Redis, beside a running worker. */
+async function timeAction(db, ...args) {
+  db.start([CLI, 'worker']);
+  await until(async () => (await db.sql('SELECT FROM outdeck.workers')).length > 0);
+  const startedAt = performance.now();
+  let result;
+  const arrivals = timeArrivals(db, STANDARD, async () => {
+    result = perSecond(startedAt);
+    return true;
+  });
+  await Promise.all([db.outdeck(...args, '--yes'), arrivals]);
+  return result;
+}
+
+const keptHistory = (db) => expireAll(db).then(() => db.sql('UPDATE outdeck.retention SET keep_seconds = DEFAULT'));
+const attachedTable = {
+  name: 'attached',
+  async prepare(db) {
+    await db.outdeck('migrate');
+    await db.sql(`CREATE TABLE "Outbox" (id serial PRIMARY KEY, "shopId" text, topic text, message jsonb, "sentAt" timestamp(3));
+      CREATE INDEX ON "Outbox" (id) WHERE "sentAt" IS NULL;
+      INSERT INTO "Outbox" ("shopId", topic, message) SELECT 'mugshop', topic, payload::jsonb FROM (${rowsSql(STANDARD)}) r`);
+    await db.outdeck('attach', 'Outbox', '--yes');
+  },
+};
+
+export async function bulk(rig) {
+  const history = outdeckBacklog(STANDARD, 'sent', undefined, keptHistory);
+  const stuck = outdeckBacklog(STANDARD, 'stuck', undefined, (db) =>
+    holdAll(db, `CASE WHEN id <= 1000 THEN 'failed' ELSE 'blocked' END`),
+  );
+  const { drain, prune, retry, replay, attached } = await alternate({
+    drain: outdeckDrain(rig, STANDARD),
+    prune: () =>
+      rig.on(history, async (db) => {
+        const startedAt = performance.now();
+        const { deleted } = JSON.parse((await db.outdeck('prune', '--older-than', '0s', '--json')).stdout);
+        if (deleted !== count) throw new Error(`Pruned ${deleted} of ${count}.`);
+        return perSecond(startedAt);
+      }),
+    retry: () => rig.on(stuck, (db) => timeAction(db, 'retry', '--query', 'state:stuck')),
+    replay: () => rig.on(history, (db) => timeAction(db, 'replay', '--query', 'state:sent')),
+    attached: () => rig.on(attachedTable, (db) => timeWorker(db, STANDARD)),
+  });
+  printRow('`prune`, start-up included', '/s', prune.rate, drain.rate, { atLeast: 2 });
+  printRow('`retry`, from the command to the last job', '/s', retry.rate, drain.rate, { atLeast: 0.5 });
+  printRow('`replay`, from the command to the last job', '/s', replay.rate, drain.rate, { atLeast: 0.5 });
+  printRow('an attached table', '/s', attached.rate, drain.rate, { atLeast: 0.5 });
+}

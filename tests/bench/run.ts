@@ -1,0 +1,41 @@
+import { cpus, totalmem } from 'node:os';
+import { bulk } from './lines/bulk';
+import { disturbed } from './lines/disturbed';
+import { drain, large, shapes, untuned } from './lines/drain';
+import { commands, firstLoad, idle, reads, sdk, steady, wal } from './lines/everyday';
+import { latency } from './lines/latency';
+import { producers } from './lines/producers';
+import { printHead } from './support/report';
+import { startRig } from './support/rig';
+
+const lines = {
+  drain,
+  shapes,
+  large,
+  untuned,
+  latency,
+  producers,
+  disturbed,
+  bulk,
+  idle,
+  steady,
+  commands,
+  sdk,
+  firstLoad,
+  wal,
+  reads,
+};
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(lines);
+const unknown = chosen.find((name) => !(name in lines));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(lines).join(', ')}.`);
+
+console.log(`${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}`);
+const rig = await startRig();
+try {
+  for (const name of chosen) {
+    printHead(name);
+    await lines[name](rig);
+  }
+} finally {
+  await rig.stop();
+}

@@ -1,0 +1,16 @@
+const figure = (value, unit) => `${value.toLocaleString('en', { maximumSignificantDigits: 3 })}${unit}`;
+
+export function printHead(title) {
+  console.log(`\n## ${title}\n\n| work | Outdeck | baseline | ratio | target |\n| --- | ---: | ---: | ---: | --- |`);
+}
+
+/** One row of a Markdown table. A target is `{ atLeast }` or `{ atMost }` for the ratio, or `{ under }` for the figure. */
+export function printRow(work, unit, ours, theirs = undefined, { atLeast, atMost, under } = {}) {
+  const ratio = ours / theirs;
+  const targets = [atLeast && `≥ ${atLeast}×`, atMost && `≤ ${atMost}×`, under && `< ${figure(under, unit)}`].filter(
+    Boolean,
+  );
+  const verdict = ratio < atLeast || ratio > atMost || ours >= under ? ', **missed**' : '';
+  const comparison = theirs === undefined ? ['', ''] : [figure(theirs, unit), `${ratio.toFixed(2)}×`];
+  console.log(`| ${[work, figure(ours, unit), ...comparison, targets.join(', ') + verdict].join(' | ')} |`);
+}
