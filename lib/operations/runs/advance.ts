@@ -1,7 +1,7 @@
 import type { Actor } from '@/lib/domain/actors';
-import { skipByPlace } from '@/lib/domain/eligibility';
+import { holdsKeyUp, skipByPlace } from '@/lib/domain/eligibility';
 import type { Action, RunStatus } from '@/lib/domain/runs';
-import { locate } from '@/lib/store/actions/locate';
+import { type Located, locate } from '@/lib/store/actions/locate';
 import { releaseKeysOf } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';
 import { recordAudit } from '@/lib/store/audit';
@@ -13,16 +13,15 @@ import type { RunRecord } from '@/lib/store/runs/records';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';
 import { auditTarget } from './view';
-import { Totals, type Verb } from './work/chunk';
+import { type ChunkWork, idsOf, Totals, type Verb } from './work/chunk';
 import { purgeChunk } from './work/purge';
 import { redirectChunk } from './work/redirect';
 import { replayChunk } from './work/replay';
 import { restoreChunk } from './work/restore';
 import { retryChunk } from './work/retry';
 
-const verbs: Record<Action, Verb> = {
+const verbs: Record<Exclude<Action, 'replay'>, Verb> = {
   retry: retryChunk,
-  replay: replayChunk,
   purge: purgeChunk,
   restore: restoreChunk,
   redirect: redirectChunk,
@@ -48,6 +47,24 @@ export async function planStep(outbox: Outbox, run: RunRecord): Promise<Step> {
   const routed = run.action === 'retry' || queue !== undefined;
   const destinations = routed ? await resolveTopics(outbox.db, slice.topics, queue) : [];
   return { run, slice, destinations, queues: [...new Set([...slice.queues, ...destinations.map((to) => to.queue)])] };
+}
+
+/** The messages that have begun to hold their key up since the preview, which therefore planned no release. */
+function newBlockers(slice: Slice, messages: Located[]): string[] {
+  const known = new Set(slice.ids.filter((_, index) => holdsKeyUp(slice.places[index] ?? 'gone')));
+  return idsOf(messages.filter(({ id, place }) => holdsKeyUp(place) && !known.has(id)));
+}
+
+/** Judges the slice's messages again where they stand now, hands them to the verb, and releases their keys. */
+async function changeMessages(verb: Verb, work: ChunkWork, heldLanes: string[]): Promise<void> {
+  const { tx, run, slice, totals } = work;
+  const locked = new Set(heldLanes);
+  const messages = totals.sift(
+    await locate(tx, slice.ids),
+    ({ place, queue }) => skipByPlace[run.action][place] ?? (place !== 'sent' && !locked.has(queue) && 'changed'),
+  );
+  totals.close(messages.length > 0 ? await verb(work, messages) : []);
+  totals.note('released', await releaseKeysOf(tx, [...slice.closers, ...newBlockers(slice, messages)], heldLanes));
 }
 
 function statusAt(cursor: number, run: RunRecord): RunStatus {
@@ -76,14 +93,13 @@ export function takeStep(outbox: Outbox, step: Step, starter?: Actor): Promise<R
     if (starter) await markStarted(tx, run);
 
     const totals = new Totals(run, slice);
-    const locked = new Set(step.queues);
-    const messages = totals.sift(
-      await locate(tx, slice.ids),
-      ({ place, queue }) => skipByPlace[run.action][place] ?? (place !== 'sent' && !locked.has(queue) && 'changed'),
-    );
-    const work = { outbox, tx, redisAsked, run, slice, destinations, totals };
-    totals.close(messages.length > 0 ? await verbs[run.action](work, messages) : []);
-    totals.note('released', await releaseKeysOf(tx, slice.closers, step.queues));
+    if (run.action === 'replay') totals.close(await replayChunk(tx, run, slice));
+    else
+      await changeMessages(
+        verbs[run.action],
+        { outbox, tx, redisAsked, run, slice, destinations, totals },
+        step.queues,
+      );
 
     const cursor = run.cursor + slice.ids.length;
     const { changed, skipped, effects } = totals;

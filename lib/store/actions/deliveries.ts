@@ -1,5 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
+import { idArray } from './id-array';
 
 /** Gives messages whose jobs have failed a new job id. With `once`, the new job gets a single attempt. */
 export async function renewDeliveries(tx: Transaction, ids: string[], { once }: { once: boolean }): Promise<void> {
@@ -8,7 +9,7 @@ export async function renewDeliveries(tx: Transaction, ids: string[], { once }: 
   await tx.query(sql`
     UPDATE outdeck.messages
     SET delivery = nextval('outdeck.deliveries'), job = ${once ? sql`coalesce(job, '{}') || ${options}` : usualJob}
-    WHERE id = ANY(${ids}::bigint[])`);
+    WHERE id = ANY(${idArray(ids)})`);
 }
 
 /** A message's `job` without the single attempt that a retry gave it. */

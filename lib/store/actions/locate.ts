@@ -2,6 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Place } from '@/lib/domain/eligibility';
 import type { Queryable } from '../database';
 import { byId } from '../search/lookups';
+import { idArray } from './id-array';
 
 /**
  * A row for each id that `ids` yields: the message and where it stands. The look-ups are lateral with a LIMIT, so
@@ -22,7 +23,7 @@ export function located(ids: Sql): Sql {
 }
 
 export function listed(ids: readonly string[]): Sql {
-  return sql`SELECT unnest(${ids}::bigint[])`;
+  return sql`SELECT unnest(${idArray(ids)})`;
 }
 
 export interface Located {
@@ -44,7 +45,7 @@ export async function stillBlocked(db: Queryable, blocked: string[], moving: str
     SELECT waiting.id
     FROM (
       SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
-      FROM outdeck.held WHERE id = ANY(${blocked}::bigint[]) GROUP BY queue, key
+      FROM outdeck.held WHERE id = ANY(${idArray(blocked)}) GROUP BY queue, key
     ) chain
     CROSS JOIN LATERAL (
       SELECT position FROM outdeck.held h
@@ -59,7 +60,7 @@ export async function stillBlocked(db: Queryable, blocked: string[], moving: str
 
 export function jobIdentities(db: Queryable, ids: string[]): Promise<JobIdentity[]> {
   return db.query(sql`
-    SELECT id, queue, event_id AS "eventId", delivery FROM outdeck.messages WHERE id = ANY(${ids}::bigint[])`);
+    SELECT id, queue, event_id AS "eventId", delivery FROM outdeck.messages WHERE id = ANY(${idArray(ids)})`);
 }
 
 interface JobIdentity {

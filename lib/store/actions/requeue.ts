@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { makeReady, releaseKeys } from '../relay/moves';
+import { idArray } from './id-array';
 import type { Located } from './locate';
 import { type Move, moveRows } from './reroute';
 
@@ -15,13 +16,13 @@ async function take(tx: Transaction, messages: Located[], newQueues: string, atE
     {
       atEnd,
       prelude: sql`
-        was_held AS (DELETE FROM outdeck.held WHERE id = ANY(${ids}::bigint[]) RETURNING id, queue, position),
-        was_ready AS (DELETE FROM outdeck.ready WHERE id = ANY(${readyIds}::bigint[]) RETURNING id, queue, position)`,
+        was_held AS (DELETE FROM outdeck.held WHERE id = ANY(${idArray(ids)}) RETURNING id, queue, position),
+        was_ready AS (DELETE FROM outdeck.ready WHERE id = ANY(${idArray(readyIds)}) RETURNING id, queue, position)`,
     },
   );
   if (count === ids.length) return ids;
   // Retention takes no lane, so it may just have removed some.
-  const ready = await tx.query<{ id: string }>(sql`SELECT id FROM outdeck.ready WHERE id = ANY(${ids}::bigint[])`);
+  const ready = await tx.query<{ id: string }>(sql`SELECT id FROM outdeck.ready WHERE id = ANY(${idArray(ids)})`);
   return ready.map(({ id }) => id);
 }
 
@@ -68,7 +69,7 @@ export async function releaseKeysOf(tx: Transaction, ids: string[], queues: stri
   // Any of the queues, because a message may have left the one on which it held its key up.
   const blocked = await tx.query<{ queue: string; keys: string[] }>(sql`
     SELECT lane.queue, array_agg(m.key) AS keys
-    FROM (SELECT DISTINCT key FROM outdeck.messages WHERE id = ANY(${ids}::bigint[])) m, unnest(${queues}::text[]) lane (queue)
+    FROM (SELECT DISTINCT key FROM outdeck.messages WHERE id = ANY(${idArray(ids)})) m, unnest(${queues}::text[]) lane (queue)
     WHERE (SELECT hold FROM outdeck.held h
            WHERE h.queue = lane.queue AND h.key = m.key AND hold IN ('retrying', 'failed', 'blocked')
            ORDER BY position LIMIT 1) = 'blocked'

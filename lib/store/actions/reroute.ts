@@ -1,5 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
+import { idArray } from './id-array';
 
 export interface Destination {
   topic: string;
@@ -30,7 +31,7 @@ export async function freeDestinations(db: Queryable, ids: string[], destination
     SELECT DISTINCT ON (m.event_id, d.queue) m.id, d.queue, d."routeId"
     FROM outdeck.messages m
     JOIN json_to_recordset(${JSON.stringify(destinations)}) d (topic text, queue text, "routeId" int) ON d.topic = m.topic
-    WHERE m.id = ANY(${ids}::bigint[])
+    WHERE m.id = ANY(${idArray(ids)})
       AND NOT EXISTS (SELECT FROM outdeck.messages o WHERE o.event_id = m.event_id AND o.queue || '' = d.queue OFFSET 0)
     ORDER BY m.event_id, d.queue, m.id`);
 }
@@ -38,7 +39,7 @@ export async function freeDestinations(db: Queryable, ids: string[], destination
 /** The moves as a relation named `move`. */
 export function moveRows(moves: Move[]): Sql {
   return sql`
-    unnest(${moves.map(({ id }) => id)}::bigint[], ${moves.map(({ queue }) => queue)}::text[],
+    unnest(${idArray(moves.map(({ id }) => id))}, ${moves.map(({ queue }) => queue)}::text[],
            ${moves.map(({ routeId }) => routeId)}::int[]) move (id, queue, route_id)`;
 }
 
@@ -47,7 +48,7 @@ export async function moveMessages(tx: Transaction, moves: Move[]): Promise<void
   if (moves.length === 0) return;
   await tx.query(sql`
     UPDATE outdeck.messages m SET queue = move.queue, route_id = move.route_id
-    FROM ${moveRows(moves)} WHERE m.id = move.id`);
+    FROM ${moveRows(moves)} WHERE m.id = move.id AND m.id = ANY(${idArray(moves.map(({ id }) => id))})`);
 }
 
 /** Moves those that are scheduled, which keep their time. */

@@ -1,6 +1,7 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import { type Counts, type SkipCode, skipByPlace } from '@/lib/domain/eligibility';
 import type { Action } from '@/lib/domain/runs';
+import { idArray } from '../actions/id-array';
 import { located } from '../actions/locate';
 import { overdueBefore, waitingSince } from '../clock';
 import type { Queryable, Transaction } from '../database';
@@ -34,7 +35,9 @@ export interface Frozen {
 
 /** Sets a page of matching ids aside for `freeze`. */
 export async function gather(db: Queryable, runId: string, page: number, ids: readonly string[]): Promise<void> {
-  await db.query(sql`INSERT INTO outdeck.run_chunks (run_id, start, ids) VALUES (${runId}, ${-1 - page}, ${ids})`);
+  await db.query(
+    sql`INSERT INTO outdeck.run_chunks (run_id, start, ids) VALUES (${runId}, ${-1 - page}, ${idArray(ids)})`,
+  );
 }
 
 const isRouted = (queue: Sql): Sql => sql`EXISTS (SELECT FROM outdeck.resolve(l.topic) r WHERE r.queue = ${queue})`;
@@ -104,6 +107,8 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
     selection.action === 'replay' || selection.action === 'restore'
       ? sql`false`
       : sql`lead(id) OVER chain IS NULL AND bool_or(${holdsKey}) OVER chain`;
+  // A purge deletes a sent message, whose key could then not be looked up.
+  const apart = selection.action === 'purge' ? sql`, place = 'sent'` : empty;
   const bytesSoFar = selection.action === 'replay' ? sql`sum(size) OVER run` : sql`0`;
   await tx.script(`SET LOCAL work_mem = '64MB'; SET LOCAL jit = off`);
   const [frozen] = await tx.query<Frozen>(sql`
@@ -118,7 +123,7 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
              coalesce(topic, (SELECT m.topic FROM outdeck.messages m WHERE m.id = kept.id)) AS topic
       FROM (
         SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL
-        WINDOW chain AS (PARTITION BY queue, key ORDER BY position)
+        WINDOW chain AS (PARTITION BY queue, key ${apart} ORDER BY position)
       ) kept
       WINDOW run AS (ORDER BY position, id)
     ), chunk AS (

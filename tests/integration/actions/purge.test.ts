@@ -83,3 +83,12 @@ test('a pending message that already has its job is settled first, or reported w
   const run = await t.act('purge', { ids: ['4'], reason: 'unwanted' });
   expect(run.effects).toMatchObject([{ count: 1, message: expect.stringContaining('may have been delivered') }]);
 });
+
+test('a purge releases the key of a message that failed after its preview', async () => {
+  const t = await actionRig();
+  await t.enqueueMany(UNROUTED, 2, { keys: 1 });
+  const preview = await t.act('purge', { ids: ['1'], dryRun: true });
+  await t.drain();
+  await t.run('start', { id: preview.id, reason: 'poison' });
+  expect(await t.places()).toEqual({ discarded: 1, ready: 1 });
+});

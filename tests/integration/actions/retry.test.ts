@@ -32,10 +32,11 @@ test('a retry takes the new route, brings the blocked messages along and goes ah
 
 test('a retry never gives an event a second message on a queue', async () => {
   const t = await actionRig();
-  await t.route('order', ['emails', 'old:one', 'old:two']);
+  await t.route('order', ['emails']);
+  await t.route('ord*', ['old-one', 'old-two'], { maxBytes: 1 });
   await t.enqueue('order', { n: 1 });
   await t.drain();
-  await t.route('order', ['emails', 'ledger']);
+  await t.route('ord*', ['ledger'], { maxBytes: null });
 
   await t.act('retry', { q: 'state:stuck' });
   await t.drain();

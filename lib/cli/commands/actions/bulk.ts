@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Action, Run, RunOptions } from '@/lib/domain/runs';
+import { wholeNumber } from '../../arguments';
 import { confirmOrStop } from '../../confirm';
 import { printable, report } from '../../output';
 import { type CommonOptions, outboxCommand, type Session, withSession } from '../../session';
-import { finishRun, renderRun, wholeNumber } from './follow';
+import { finishRun, renderRun } from './follow';
 
 interface BulkOptions extends CommonOptions, Pick<RunOptions, 'queue' | 'canary' | 'maxFailures'> {
   query?: string;

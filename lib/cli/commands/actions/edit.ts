@@ -3,8 +3,9 @@ import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import { confirmOrStop } from '../../confirm';
+import { operate } from '../../operate';
 import { report } from '../../output';
-import { type CommonOptions, outboxCommand, withSession } from '../../session';
+import { type CommonOptions, outboxCommand } from '../../session';
 
 interface EditOptions extends CommonOptions {
   payload?: string;
@@ -38,16 +39,16 @@ export function registerEdit(program: Command): void {
     .addHelpText('after', `\nExample:\n  outdeck edit 42 --payload '{"orderId": 93}' --reason "wrong id"`)
     .action(async (id: string, options: EditOptions) => {
       const payload = await readPayload(options);
-      const [{ call }, { edit }] = await Promise.all([
-        import('@orpc/server'),
-        import('@/lib/operations/messages/edit'),
-      ]);
-      await withSession(options, async ({ outbox, as }) => {
-        const input = { outbox, id, payload, reason: options.reason };
-        const check = await call(edit, { ...input, delivery: options.delivery, dryRun: true }, as);
-        if (options.dryRun) return report(options, check, ({ summary }) => summary);
-        await confirmOrStop(`Replace the payload of message ${id}?`, options);
-        report(options, await call(edit, { ...input, delivery: check.delivery }, as), ({ summary }) => summary);
-      });
+      await operate(
+        options,
+        import('@/lib/operations/messages/edit').then(({ edit }) => ({ edit })),
+        async ({ edit }, outbox) => {
+          const input = { outbox, id, payload, reason: options.reason };
+          const check = await edit({ ...input, delivery: options.delivery, dryRun: true });
+          if (options.dryRun) return report(options, check, ({ summary }) => summary);
+          await confirmOrStop(`Replace the payload of message ${id}?`, options);
+          report(options, await edit({ ...input, delivery: check.delivery }), ({ summary }) => summary);
+        },
+      );
     });
 }

@@ -1,4 +1,3 @@
-import { InvalidArgumentError } from 'commander';
 import { canUndo, type Run } from '@/lib/domain/runs';
 import { exitCodes } from '../../failure';
 import { printable, report, table } from '../../output';
@@ -7,12 +6,6 @@ import { stopSignal } from '../../signals';
 
 const PROGRESS_EVERY_MS = 250;
 const LOG_EVERY_MS = 5_000;
-
-export function wholeNumber(text: string): number {
-  const digits = text.trim().replace(/(?<=\d)[,_](?=\d{3})/g, '');
-  if (!/^\d+$/.test(digits)) throw new InvalidArgumentError('Give a whole number, such as 100.');
-  return Number(digits);
-}
 
 function nextStep(run: Run): string | false {
   if (run.status === 'paused' || run.status === 'canary') return `Go on with: outdeck run resume ${run.id}`;

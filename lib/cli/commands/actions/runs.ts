@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import { wholeNumber } from '../../arguments';
 import { report, table } from '../../output';
 import { type CommonOptions, outboxCommand, type Session, withSession } from '../../session';
 import { confirmAndRun } from './bulk';
-import { finishRun, renderRun, wholeNumber } from './follow';
+import { finishRun, renderRun } from './follow';
 
 interface RunCommandOptions extends CommonOptions {
   reason?: string;

@@ -1,6 +1,9 @@
 import { insertReplays } from '@/lib/store/actions/replay';
-import { idsOf, type Verb } from './chunk';
+import type { Transaction } from '@/lib/store/database';
+import type { Slice } from '@/lib/store/runs/chunks';
+import type { RunRecord } from '@/lib/store/runs/records';
 
-/** Fewer are added only where a purge has just deleted some, and the totals need their number, not their names. */
-export const replayChunk: Verb = async ({ tx, run }, messages) =>
-  idsOf(messages).slice(0, await insertReplays(tx, run, idsOf(messages)));
+/** Fewer are added only where some are no longer sent, and the totals need their number, not their names. */
+export async function replayChunk(tx: Transaction, run: RunRecord, { ids }: Slice): Promise<string[]> {
+  return ids.slice(0, await insertReplays(tx, run, ids));
+}

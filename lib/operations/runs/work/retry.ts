@@ -13,41 +13,50 @@ function isPinned({ routeId, queue, topic }: Located): boolean {
   return routeId === null && queue !== topic && queueNameProblem(queue) === undefined;
 }
 
-/** Applies today's routes. Gives the moves to other queues, and the copies that further queues need. */
-async function reroute(work: ChunkWork, messages: Located[]): Promise<{ moves: Move[]; copies: Move[] }> {
+/** Finds the messages whose queue another route names today, and those whose queue none does. */
+function compareRoutes(work: ChunkWork, messages: Located[]): { renewed: Move[]; astray: Located[] } {
   const routes = new Map<string, Destination[]>();
   for (const route of work.destinations) routes.set(route.topic, [...(routes.get(route.topic) ?? []), route]);
 
   const renewed: Move[] = [];
-  const astray: string[] = [];
+  const astray: Located[] = [];
   for (const message of messages) {
     // A ready message may already have its job, which only Redis can tell.
     if (message.place === 'consumer' || (message.place === 'ready' && !work.redisAsked)) continue;
     const own = routes.get(message.topic)?.find((route) => route.queue === message.queue);
-    if (!own && !isPinned(message)) astray.push(message.id);
+    if (!own && !isPinned(message)) astray.push(message);
     if (own && own.routeId !== message.routeId)
       renewed.push({ id: message.id, queue: own.queue, routeId: own.routeId });
   }
+  return { renewed, astray };
+}
 
+/** Gives each message's move to a queue that a route names, and the copies that further queues need. */
+async function reroute(work: ChunkWork, astray: Located[]): Promise<{ moves: Move[]; copies: Move[] }> {
   const moves = new Map<string, Move>();
   const copies: Move[] = [];
-  for (const move of await freeDestinations(work.tx, astray, work.destinations)) {
+  for (const move of await freeDestinations(work.tx, idsOf(astray), work.destinations)) {
     if (moves.has(move.id)) copies.push(move);
     else moves.set(move.id, move);
   }
-  await moveMessages(work.tx, [...renewed, ...moves.values()]);
   return { moves: [...moves.values()], copies };
 }
 
 export const retryChunk: Verb = async (work, selected) => {
   const { tx, totals, run } = work;
-  const holding = idsOf(selected.filter(({ place }) => holdsKeyUp(place)));
-  const behind = new Set(await stillBlocked(tx, idsOf(selected.filter(({ place }) => place === 'blocked')), holding));
+  const { renewed, astray } = compareRoutes(work, selected);
+  // The relay would block a message again that stays on its queue, but one that leaves it could overtake.
+  const leaving = idsOf(astray.filter(({ place }) => place === 'blocked'));
+  const behind = new Set(await stillBlocked(tx, leaving, idsOf(selected.filter(({ place }) => holdsKeyUp(place)))));
   const uncleared = await clearFailedJobs(work, selected);
   const free = totals.sift(selected, ({ id }) => (behind.has(id) ? 'behind-failed' : uncleared.get(id)));
   await renewDeliveries(tx, idsOf(consumerFailures(free)), { once: true });
 
-  const { moves, copies } = await reroute(work, free);
+  const { moves, copies } = await reroute(
+    work,
+    astray.filter(({ id }) => !behind.has(id)),
+  );
+  await moveMessages(tx, [...renewed, ...moves]);
   const moved = new Set(idsOf(moves));
   const messages = totals.sift(free, ({ id, place }) => place === 'ready' && !moved.has(id) && 'already-due');
   const retried = await requeue(tx, messages, moves);
