@@ -7,7 +7,9 @@ export default {
   devIndicators: false,
   poweredByHeader: false,
   // Next.js would leave these outside the build, behind symbolic links, which a package cannot carry.
-  transpilePackages: ['pg', 'pino', 'pino-pretty', 'thread-stream', '@prisma/client'],
+  transpilePackages: ['pg', 'pino', 'pino-pretty', '@prisma/client'],
+  // It cannot be bundled, and pino uses it only for transports, of which Outdeck has none.
+  turbopack: { resolveAlias: { 'thread-stream': 'node:stream' } },
   images: { unoptimized: true },
   // `tsc` checks the whole project, the console included.
   typescript: { ignoreBuildErrors: true },

@@ -1,7 +1,7 @@
 import { type InfiniteData, type UseInfiniteQueryResult, useInfiniteQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api, LIVE_MS } from '@/components/api/client';
-import type { Message, MessagePage, Order } from '@/lib/domain/messages';
+import { MAX_SCAN, type Message, type MessagePage, type Order } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';
 
 const PAGE_SIZE = 50;
@@ -19,7 +19,12 @@ export function useList(
 ): UseInfiniteQueryResult<Pages> {
   return useInfiniteQuery(
     api.messages.list.infiniteOptions({
-      input: (cursor: string | undefined) => ({ ...input, limit: PAGE_SIZE, cursor }),
+      input: (cursor: string | undefined) => ({
+        ...input,
+        limit: PAGE_SIZE,
+        cursor,
+        scan: cursor ? MAX_SCAN : undefined,
+      }),
       initialPageParam: undefined,
       getNextPageParam: (page) => page.nextCursor ?? undefined,
       enabled: checkQuery(input.q) === undefined,

@@ -66,7 +66,7 @@ function Moment({
         )}
         {typeof original === 'string' && (
           <details className="text-muted text-xs/6">
-            <summary>The payload before</summary>
+            <summary>The payload before{detail?.originalTruncated === true && ' (only its start)'}</summary>
             <Json text={original} />
           </details>
         )}

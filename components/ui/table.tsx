@@ -16,7 +16,7 @@ export function Tr({ selected, className, ...props }: ComponentProps<'tr'> & { s
     <tr
       className={clsx(
         'border-t',
-        selected ? 'bg-accent-soft' : 'hover:bg-subtle/60',
+        selected ? 'bg-accent-soft/70' : 'hover:bg-subtle/60',
         props.onClick && 'cursor-pointer',
         className,
       )}

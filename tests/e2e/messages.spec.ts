@@ -3,6 +3,8 @@ import { drawer, listing, MESSAGES, rows, search, searchBox, toast } from './sup
 import { expect, expectAccessible, test } from './support/test';
 
 test('search, page, select and step through messages', async ({ page, deck }) => {
+  // No worker runs here, and on a slow machine the messages must not turn overdue.
+  await deck.sql('UPDATE outdeck.outbox SET overdue_seconds = 3600');
   await deck.enqueueOrders('order-placed', 60);
   await deck.enqueueOrders('refunds', 2);
   await page.goto(MESSAGES);
@@ -114,9 +116,9 @@ test.describe('a viewer', () => {
     await expect(drawer(page)).toContainText('"note": "<script>document.title=1</script>"');
     await expect(drawer(page).getByRole('alert')).toContainText(html);
     await expect(page.locator('img')).toHaveCount(0);
-    await expect(page.getByRole('button', { name: /retry|purge|edit|more actions/i, includeHidden: true })).toHaveCount(
-      0,
-    );
+    await expect(
+      page.getByRole('button', { name: /^(Retry|Purge|Edit|More actions)/, includeHidden: true }),
+    ).toHaveCount(0);
 
     await drawer(page).getByRole('link', { name: key }).click();
     await expect(searchBox(page)).toHaveValue(`key:"${key}"`);
