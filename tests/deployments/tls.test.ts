@@ -38,7 +38,7 @@ async function tryRedis(url) {
 test('everything works over TLS from a private authority, with passwords and a Redis user that is no admin', async () => {
   const files = await testCertificates();
   const port = await securePostgres(files);
-  const user = `user outdeck on >${PASSWORD} ~bull:* ~outdeck:* +@all -@admin -@dangerous +info`;
+  const user = `user outdeck on >${PASSWORD} ~bull:* +@all -@admin -@dangerous +info`;
   const redis = await secureRedis(files, ['tls-auth-clients no', user]);
   const app = await testApplication({
     env: {

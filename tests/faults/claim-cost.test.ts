@@ -1,16 +1,20 @@
 import { expect, test } from 'vitest';
+import { drain } from '@/lib/operations/relay/drain';
+import { relayTurn } from '@/lib/operations/relay/turn';
+import { findDueQueues } from '@/lib/store/relay/lanes';
 import { sized, testScene } from './scene';
 
 const HEAD = sized(15_000, 1_000_000);
 const timeout = sized(120_000, 1_800_000);
 
-/** Runs `drain`, and gives the pages that it touched in the tables of waiting messages and their indexes. */
-async function pagesToDrain({ sql, json }, count) {
+/** Polls and takes a turn as a worker does, and gives the pages that touched in the tables of waiting messages. */
+async function pagesToRelay({ sql, outbox }, count) {
   const pages = async () => {
     // A backend reports its counts at the latest when it ends.
     await sql(`
-      SELECT pg_stat_force_next_flush(), pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+      SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
       WHERE datname = current_database() AND application_name = 'outdeck'`);
+    await expect.poll(() => outbox.db.pool.totalCount).toBe(0);
     const [{ total }] = await sql(`
       SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit) AS total
       FROM pg_statio_user_tables WHERE relname IN ('ready', 'held')`);
@@ -18,7 +22,9 @@ async function pagesToDrain({ sql, json }, count) {
   };
   await sql('SELECT pg_stat_force_next_flush()');
   const before = await pages();
-  expect(await json('drain', '--limit', String(count))).toMatchObject({ sent: count });
+  expect(await findDueQueues(outbox.db)).toEqual(['orders']);
+  const turn = await relayTurn(outbox, 'orders', { maxMessages: count, upTo: 'Infinity', horizon: '0' });
+  expect(turn.sent).toBe(count);
   return (await pages()) - before;
 }
 
@@ -33,9 +39,9 @@ test(`a claim costs the same behind ${HEAD} blocked, paused and scheduled rows e
   const scene = await withoutAutovacuum();
   const { sql, enqueue, enqueueMany, json } = scene;
   await enqueueMany('orders', 50, { keys: 50 });
-  await json('drain');
+  await drain(scene.outbox);
   await enqueueMany('orders', 50, { keys: 50 });
-  const alone = await pagesToDrain(scene, 50);
+  const alone = await pagesToRelay(scene, 50);
 
   await json('route', 'set', 'orders', 'orders', '--max-bytes', '100');
   await enqueue('orders', { padding: 'x'.repeat(200) }, { key: 'blocked' });
@@ -44,14 +50,14 @@ test(`a claim costs the same behind ${HEAD} blocked, paused and scheduled rows e
   await many(`'orders', '{}', send_at => now() + interval '1 day'`);
   await json('pause', 'paused');
   await many(`'paused', '{}'`);
-  expect(await json('drain')).toMatchObject({ sent: 0 });
-  await sql(`UPDATE outdeck.held SET until = now() + interval '1 day' WHERE hold = 'retrying'`);
+  expect(await drain(scene.outbox)).toMatchObject({ sent: 0 });
   await enqueueMany('orders', 50, { keys: 50 });
-  await json('drain');
+  await drain(scene.outbox);
   await enqueueMany('orders', 50, { keys: 50 });
 
   // The indexes are a level or two deeper, and no more than that shows.
-  expect(await pagesToDrain(scene, 50)).toBeLessThan(alone * 3);
+  const behind = await pagesToRelay(scene, 50);
+  expect(behind).toBeLessThan(alone * 3);
 });
 
 test('a claim costs the same at the head and the tail of 200 long keys, under an old snapshot', {
@@ -62,11 +68,11 @@ test('a claim costs the same at the head and the tail of 200 long keys, under an
   const snapshot = await scene.begin('BEGIN ISOLATION LEVEL REPEATABLE READ');
   await snapshot.query('SELECT FROM outdeck.ready');
   await scene.enqueueMany('orders', total, { keys: 200 });
-  await scene.json('drain', '--limit', '50');
+  await drain(scene.outbox, 50);
 
-  const atHead = await pagesToDrain(scene, 50);
-  await scene.json('drain', '--limit', String(total - 200));
-  const atTail = await pagesToDrain(scene, 50);
+  const atHead = await pagesToRelay(scene, 50);
+  await drain(scene.outbox, total - 200);
+  const atTail = await pagesToRelay(scene, 50);
 
   expect(atTail).toBeLessThan(atHead * 1.5);
   expect(atHead).toBeLessThan(atTail * 1.5);

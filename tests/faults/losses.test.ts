@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { requireOwnRedis } from '@/lib/operations/relay/binding';
 import { runCli } from '../support/outbox';
 import { numbers, sized, testLink, testScene } from './scene';
 
@@ -114,8 +115,9 @@ test('a worker pointed at another Redis or prefix sends nothing and says why; an
   await enqueueMany('orders', 5, { from: 6 });
 
   const stray = worker({ REDIS_URL: other.env.REDIS_URL });
-  const address = new URL(env.REDIS_URL).host;
-  await expect.poll(stray.output).toContain(address);
+  await expect
+    .poll(stray.output)
+    .toMatch(new RegExp(`relays to Redis at .*:${new URL(env.REDIS_URL).port}/0.*confirm-move`));
   for (const elsewhere of [{ REDIS_URL: `${env.REDIS_URL}/1` }, { OUTDECK_PREFIX: 'jobs' }]) {
     const { stderr, exitCode } = await runCli(['drain', '--json'], { ...env, ...elsewhere });
     expect([JSON.parse(stderr.split('\n').at(-1)).code, exitCode]).toEqual(['REDIS_MOVED', 3]);
@@ -126,4 +128,16 @@ test('a worker pointed at another Redis or prefix sends nothing and says why; an
   await runCli(['drain'], { ...env, REDIS_URL: alias.url.replace('127.0.0.1', 'localhost') });
   expect(await waiting('orders')).toEqual(numbers(1, 10));
   expect(await incidents()).toEqual([]);
+});
+
+test('a Redis that keeps nothing is still the same Redis after fifty restarts', async () => {
+  const { outbox, redisServer } = await testScene();
+  const marker = await requireOwnRedis(outbox, { bind: true });
+  const look = () => requireOwnRedis(outbox).catch((error) => (error.code === 'REDIS_MOVED' ? error.code : undefined));
+
+  for (const _ of numbers(1, 50)) {
+    await redisServer.stop('SIGKILL');
+    await redisServer.start();
+    expect(await vi.waitUntil(look, { timeout: 45_000, interval: 10 })).toBe(marker);
+  }
 });

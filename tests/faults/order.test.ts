@@ -45,23 +45,16 @@ test("a scheduled message joins the end of its key's order when it becomes due",
   expect(await waiting('orders')).toEqual([1, 2, 3]);
 });
 
-/** A route that refuses payloads over 100 bytes, and a way to use up their retries without waiting. */
+/** A route that refuses payloads over 100 bytes. */
 async function withSizeLimit() {
   const scene = await testScene();
   await scene.json('route', 'set', 'orders', 'orders', '--max-bytes', '100');
-  const exhaustRetries = () =>
-    expect
-      .poll(async () => {
-        await scene.sql(`UPDATE outdeck.held SET until = now() WHERE hold = 'retrying'`);
-        return scene.count(`held WHERE hold = 'retrying'`).then(async (held) => held + (await scene.count('ready')));
-      })
-      .toBe(0);
-  return { ...scene, exhaustRetries };
+  return scene;
 }
 const oversized = (n) => ({ n, padding: 'x'.repeat(200) });
 
 test("a key's failing message holds up only that key, and a retry or a purge releases the rest in order", async () => {
-  const { enqueue, worker, json, waiting, untilSent, exhaustRetries } = await withSizeLimit();
+  const { enqueue, worker, json, waiting, untilSent } = await withSizeLimit();
   await enqueue('orders', oversized(10), { key: 'retried' });
   const purged = await enqueue('orders', oversized(20), { key: 'purged' });
   for (const n of [1, 2]) {
@@ -72,7 +65,6 @@ test("a key's failing message holds up only that key, and a retry or a purge rel
   await enqueue('mail', { n: 1 }, { key: 'retried' });
   worker();
   await untilSent(3);
-  await exhaustRetries();
   await enqueue('orders', { n: 13 }, { key: 'retried' });
   await expect.poll(() => json('status')).toMatchObject({ sent: 3, stuck: 7 });
   expect([await waiting('orders'), await waiting('mail')]).toEqual([[1, 2], [1]]);
@@ -86,7 +78,7 @@ test("a key's failing message holds up only that key, and a retry or a purge rel
 });
 
 test('1,000 bad messages ahead, and one in every 100 after them, do not delay the good', async () => {
-  const { sql, json, worker, waiting, count, exhaustRetries } = await withSizeLimit();
+  const { sql, json, waiting, count } = await withSizeLimit();
   const bad = (n) => n <= 1_000 || n % 100 === 0;
   await sql(
     `SELECT outdeck.enqueue('orders', json_build_object('n', n, 'padding', repeat('x', 200 * (n = ANY ($1))::integer)), 'k' || n)
@@ -96,8 +88,28 @@ test('1,000 bad messages ahead, and one in every 100 after them, do not delay th
 
   expect(await json('drain')).toMatchObject({ sent: 990 });
   expect(await waiting('orders')).toEqual(numbers(1, 2_000).filter((n) => !bad(n)));
+  expect(await count(`held WHERE hold = 'failed' AND error LIKE '%limit of 100 bytes%'`)).toBe(1_010);
+});
 
+test('when Redis refuses one job in mid-batch, it is retried, then stuck, and nothing of its key overtakes it', async () => {
+  const { enqueueMany, sql, redis, worker, json, count, waiting, attemptsSpent } = await testScene();
+  await enqueueMany('orders', 3_000, { keys: 2 });
+  const [{ event_id }] = await sql(`SELECT event_id FROM outdeck.messages WHERE payload = '{"n":500}'`);
+  await redis.set(`bull:orders:${event_id}-1`, 'the wrong type');
   worker();
-  await exhaustRetries();
-  await expect.poll(() => count(`held WHERE hold = 'failed' AND attempts > 0 AND error LIKE '%bytes%'`)).toBe(1_010);
+
+  const hurryRetry = async () => {
+    await sql(`UPDATE outdeck.held SET until = now() WHERE hold = 'retrying'`);
+    return count(`held WHERE hold = 'failed'`);
+  };
+  await expect.poll(hurryRetry).toBe(1);
+  await expect.poll(() => count('ready')).toBe(0);
+  const isHeldUp = (n) => n >= 500 && n % 2 === 0;
+  const flowed = numbers(1, 3_000).filter((n) => !isHeldUp(n));
+  expect(await waiting('orders')).toEqual(flowed);
+  expect(await attemptsSpent()).toBe(5);
+
+  await redis.del(`bull:orders:${event_id}-1`);
+  await json('retry', '--query', 'cause:failed', '--yes');
+  await expect.poll(() => waiting('orders')).toEqual([...flowed, ...numbers(1, 3_000).filter(isHeldUp)]);
 });
