@@ -25,7 +25,7 @@ export function FigureStats({ figures, sentNote }: { figures: Figures; sentNote:
       <Stat
         label="Lag"
         value={shown(lagSeconds === null ? 'unknown' : formatDuration(lagSeconds * 1000))}
-        note="age of the oldest unsent row"
+        note="oldest unsent row"
       />
     </Stats>
   );

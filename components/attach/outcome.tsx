@@ -28,7 +28,7 @@ function Jobs({ jobs }: { jobs: PreviewJob[] }) {
             <Td mono muted className="max-w-24 truncate max-md:hidden">
               {job.rowId}
             </Td>
-            <Td mono className="max-w-36 truncate">
+            <Td mono className="wrap-break-word max-w-56 md:min-w-44">
               {job.queues.join(', ')}
             </Td>
             <Td mono className="max-w-36 truncate">
@@ -37,7 +37,7 @@ function Jobs({ jobs }: { jobs: PreviewJob[] }) {
             <Td mono className="max-w-24 truncate max-md:hidden">
               {job.key}
             </Td>
-            <Td className="min-w-40 max-w-0">
+            <Td className="min-w-28 max-w-0">
               <div className="truncate font-mono text-xs" title={job.data}>
                 {job.data}
               </div>
@@ -74,7 +74,7 @@ export function Outcome({ preview }: { preview: Preview }) {
       {figures && mapping.marker && <FigureStats figures={figures} sentNote="marked in the table" />}
       <Section
         title={jobsAreUnsent ? 'The first jobs' : 'Jobs that rows like these would become'}
-        description={`Sent: ${describeMarker(mapping.marker)}.`}
+        description={`Sent mark: ${describeMarker(mapping.marker)}.`}
       >
         <Jobs jobs={jobs} />
       </Section>

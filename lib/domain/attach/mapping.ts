@@ -57,7 +57,7 @@ export function misfits(mapping: Mapping, table: Table): string[] {
 }
 
 export function describeMarker(marker: Marker | null): string {
-  if (!marker) return 'no marker: a trigger captures each insert';
+  if (!marker) return 'none, so a trigger captures each insert';
   if (marker.kind === 'time') return `${marker.column} is null until sent`;
   const stamp = marker.stamp ? `, and ${marker.stamp} is set` : '';
   if (marker.kind === 'boolean') return `${marker.column} becomes true${stamp}`;
@@ -77,7 +77,7 @@ export function describeMapping(mapping: Mapping): [part: string, source: string
     ['created', mapping.created ?? 'none'],
     ['order', mapping.order ?? 'none'],
     ['not before', mapping.due],
-    ['sent', describeMarker(mapping.marker)],
+    ['sent mark', describeMarker(mapping.marker)],
     ['left alone', mapping.skip && `rows with ${mapping.skip}`],
     ['queue', always(mapping.queue) ?? "the topic's routes"],
     ['job name', mapping.jobName ?? always(mapping.fixedJobName) ?? 'the topic'],

@@ -4,7 +4,8 @@ import { countRows } from '@/lib/store/attach/inspect';
 import type { Source } from '@/lib/store/attach/source';
 import type { Database } from '@/lib/store/database';
 
-const CHEAP_MS = 100;
+const CHEAP_MS = 20;
+const CHEAP_ROWS = 50_000;
 /** Counting may use one part in this many of a Postgres core, however many people watch. */
 const COUNTING_SHARE = 20;
 
@@ -26,9 +27,10 @@ export async function figuresOf(
     const forget = (): void => void counts.delete(key);
     counting = countRows(db, source, { estimatedRows, overdueSeconds });
     counts.set(key, counting);
-    counting.then(() => {
+    counting.then((figures) => {
       const elapsed = performance.now() - started;
-      if (elapsed < CHEAP_MS || estimatedRows < 10_000) forget();
+      const isSmall = figures && (figures.pending ?? 0) + (figures.sent ?? 0) < CHEAP_ROWS;
+      if (elapsed < CHEAP_MS || isSmall) forget();
       else setTimeout(forget, elapsed * COUNTING_SHARE).unref();
     }, forget);
   }

@@ -43,7 +43,7 @@ export async function sampleColumns(db: Database, table: Table, statuses: readon
 interface Counted {
   pending: number;
   overdue: number;
-  sent: number | null;
+  sent: number;
   lag: number | null;
 }
 
@@ -55,13 +55,12 @@ export async function countRows(
 ): Promise<Figures | undefined> {
   const { marker, created, due } = source.mapping;
   if (!marker) return { pending: null, overdue: null, sent: null, lagSeconds: null, estimated: [] };
-  const large = estimatedRows > COUNT_LIMIT;
-  const sent = large ? sql`NULL::int` : sql`(SELECT count(*)::int FROM ${theirTable(source)} WHERE ${isSent(marker)})`;
+  const sentRows = sql`SELECT FROM ${theirTable(source)} WHERE ${isSent(marker)} LIMIT ${COUNT_LIMIT}`;
   const [counted] =
     (await glance<Counted>(
       db,
       sql`
-      SELECT count(*)::int AS pending, ${sent} AS sent,
+      SELECT count(*)::int AS pending, (SELECT count(*)::int FROM (${sentRows}) marked) AS sent,
         count(*) FILTER (WHERE since < now() - ${overdueSeconds} * interval '1 s')::int AS overdue,
         extract(epoch FROM now() - min(since) FILTER (WHERE isfinite(since)))::float8 AS lag
       FROM (
@@ -71,11 +70,12 @@ export async function countRows(
     )) ?? [];
   if (!counted) return undefined;
   const cut = counted.pending === COUNT_LIMIT;
+  const large = counted.sent === COUNT_LIMIT;
   const timed = created !== null || counted.pending === 0;
   return {
     pending: counted.pending,
     overdue: timed ? counted.overdue : null,
-    sent: counted.sent ?? (cut ? null : Math.max(0, Math.round(estimatedRows) - counted.pending)),
+    sent: large && !cut ? Math.max(COUNT_LIMIT, Math.round(estimatedRows) - counted.pending) : counted.sent,
     lagSeconds: timed ? Math.max(0, Math.round((counted.lag ?? 0) * 10) / 10) : null,
     estimated: [...(cut ? (['pending', 'overdue'] as const) : []), ...(large ? (['sent'] as const) : [])],
   };

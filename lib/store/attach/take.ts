@@ -16,15 +16,17 @@ function asMessages(attachment: Attachment): Sql {
   const { id, kinds, queue, jobOptions } = attachment.mapping;
   const kind = id === null ? undefined : kinds[id];
   const isUuid = kind === 'text' ? sql`row_id ~ ${UUID}` : sql`${kind === 'uuid'} AND row_id IS NOT NULL`;
+  const idHeader = sql`jsonb_object(ARRAY['outdeck-row-id', row_id])`;
+  // `source` names the attachment and the row, so that detaching can hand the row back.
+  const job = sql`${JSON.stringify({ options: jobOptions ?? undefined, source: [attachment.id, null] })}::jsonb`;
   return sql`
     SELECT rank AS ordinal, topic, payload, key, tenant, ${queue}::text AS queue, NULL::bigint AS replay_of, now() AS due_at,
       CASE WHEN is_uuid THEN row_id::uuid ELSE outdeck.new_event_id() END AS event_id,
       CASE WHEN is_uuid THEN nextval('outdeck.deliveries') ELSE 1 END AS delivery,
       CASE WHEN is_uuid OR row_id IS NULL THEN headers
-        ELSE coalesce(headers, '{}') || jsonb_build_object('outdeck-row-id', row_id) END AS headers,
-      jsonb_strip_nulls(jsonb_build_object(
-        'name', job_name, 'options', ${jobOptions && JSON.stringify(jobOptions)}::jsonb,
-        'source', jsonb_build_array(${attachment.id}::int, row_id))) AS job,
+        WHEN headers IS NULL THEN ${idHeader} ELSE headers || ${idHeader} END AS headers,
+      jsonb_set(CASE WHEN job_name IS NULL THEN ${job} ELSE ${job} || jsonb_object(ARRAY['name', job_name]) END,
+                '{source,1}', coalesce(to_jsonb(row_id), 'null')) AS job,
       problem AS error, left(regexp_replace(problem, '\\d+', '<n>', 'g'), 200) AS error_group
     FROM (SELECT *, ${isUuid} AS is_uuid FROM (${asEvents(attachment, sql`taken`)}) events) identified`;
 }

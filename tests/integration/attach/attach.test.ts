@@ -25,7 +25,7 @@ test('the command previews, asks, and then relays with the queue, name and optio
   const flags = ['--queue', 'legacy', '--job-name', 'send', '--job-options', '{"attempts":7}'];
 
   const unconfirmed = await t.cli('attach', 'outbox', ...flags);
-  expect(unconfirmed.stdout).toMatch(/sent +sentAt is null until sent/);
+  expect(unconfirmed.stdout).toMatch(/sent mark +sentAt is null until sent/);
   expect(unconfirmed.stdout).toMatch(/3 +legacy +send +- +\{"id": 9007199254740993, "price": 1.10\}/);
   expect(unconfirmed.stdout).toContain('CREATE INDEX CONCURRENTLY ON "public"."Outbox" ("id") WHERE "sentAt" IS NULL;');
   expect(unconfirmed.stderr).toMatch(/old relay .* stopped.*--yes/);

@@ -81,7 +81,8 @@ test('skipping a long history without an index misses neither a late commit nor 
   const t = await testOutbox();
   await t.sql(shopTable);
   await shopRows(t, 400_000, { sent: true });
-  await attach(t, 'Outbox');
+  const { figures } = await attach(t, 'Outbox');
+  expect(figures).toMatchObject({ pending: 0, estimated: ['sent'] });
   const [attachment] = await listAttachments(t.outbox.db);
   const scanner = new Scanner(t.outbox.db, attachment);
   const late = await t.pool.connect();
