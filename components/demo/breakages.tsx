@@ -59,7 +59,7 @@ export function Breakages({ running, outages }: DemoState) {
           <Act action="start-worker">Start the worker</Act>
         )}
       </Part>
-      <Part name="Redis" up={running.redis} note="An outage or a flush loses no event.">
+      <Part name="Redis" up={running.redis} note="Neither loses an event.">
         <div className="flex gap-2">
           {running.redis ? <Act action="stop-redis">Stop Redis</Act> : <Act action="start-redis">Start Redis</Act>}
           <Act action="flush-redis" disabled={!running.redis}>

@@ -35,7 +35,7 @@ function Steps({ steps }: Pick<Lesson, 'steps'>) {
 
 function Choices({ chosen, onChoose }: { chosen: ExperimentName; onChoose(name: ExperimentName): void }) {
   return (
-    <div className="flex flex-col gap-3">
+    <div className="flex flex-col gap-3 self-start rounded-lg border p-1.5 pt-2.5">
       {[false, true].map((withOutbox) => (
         <div key={String(withOutbox)} className="flex flex-col gap-0.5">
           <p className="px-2.5 pb-0.5 text-muted text-xs">{withOutbox ? 'With the outbox' : 'Without an outbox'}</p>
@@ -73,7 +73,7 @@ export function CrashLab({ redisIsUp }: { redisIsUp: boolean }) {
   const running = run.isPending && run.variables.name === name;
 
   return (
-    <div className="grid gap-x-6 gap-y-4 lg:grid-cols-[18.5rem_1fr]">
+    <div className="grid gap-x-6 gap-y-4 lg:grid-cols-[19.5rem_1fr]">
       <Choices chosen={name} onChoose={choose} />
       <div className="flex min-w-0 flex-col gap-3">
         <div className="flex flex-wrap items-center justify-between gap-3">

@@ -22,7 +22,7 @@ function Column({
   return (
     <div className="flex min-w-0 gap-3 px-3 py-2">
       <p className="w-12 shrink-0 text-muted text-xs/5 md:sr-only">{name}</p>
-      <div className="flex min-w-0 flex-1 flex-col gap-1.5">
+      <div className="flex min-w-0 flex-1 flex-col gap-1">
         {children.length > 0 ? children : <p className="text-muted">{empty}</p>}
         {note && <p className="text-muted text-xs">{note}</p>}
       </div>
@@ -30,20 +30,37 @@ function Column({
   );
 }
 
-function Entry({ name, note, children }: { name: string; note?: string; children: ReactNode }) {
+interface EntryProps {
+  name: string;
+  note?: string;
+  changed: boolean;
+  children: ReactNode;
+}
+
+function Entry({ name, note, changed, children }: EntryProps) {
   return (
-    <div>
+    <div className={clsx('-mx-1.5 rounded px-1.5 py-0.5', changed && 'ring-1 ring-accent/50')}>
       <p className="flex items-center justify-between gap-2">
         <span className="truncate font-mono text-xs">{name}</span>
+        {changed && <span className="sr-only">changed</span>}
         {children}
       </p>
-      {note && <p className="text-muted text-xs">{note}</p>}
+      {note && <p className={clsx('text-xs', !changed && 'text-muted')}>{note}</p>}
     </div>
   );
 }
 
-function Moment({ caption, killed, stock, orders, outbox, jobs }: Frame) {
-  const refunds = orders.flatMap((order) => order.refunds).length;
+/** Whether an entry is new or different since the moment before. */
+function isNews(entry: object, earlier: object[] | undefined): boolean {
+  return earlier?.every((other) => JSON.stringify(other) !== JSON.stringify(entry)) ?? false;
+}
+
+function jobNote({ queue, runs, skipped }: Frame['jobs'][number]): string {
+  return [`on ${queue}`, runs > 0 && plural(runs, 'run'), skipped && 'repeat skipped'].filter(Boolean).join(', ');
+}
+
+function Moment({ frame, before }: { frame: Frame; before: Frame | undefined }) {
+  const { caption, killed, stock, orders, outbox, jobs } = frame;
   return (
     <li className="border-t max-md:first:border-t-0">
       <div className={clsx('flex flex-wrap items-center gap-x-3 px-3 py-1.5', killed ? 'bg-danger-soft' : 'bg-canvas')}>
@@ -55,28 +72,34 @@ function Moment({ caption, killed, stock, orders, outbox, jobs }: Frame) {
         )}
       </div>
       <div className={clsx(COLUMNS, 'border-t')}>
-        <Column name="Orders" empty="No order" note={`${stock} in stock, ${plural(refunds, 'refund')}`}>
-          {orders.map(({ id, status }) => (
-            <Entry key={id} name={`order ${id}`}>
-              <OrderStatus status={status} />
+        <Column name="Orders" empty="No order" note={`${stock} mugs in stock`}>
+          {orders.map((order) => (
+            <Entry
+              key={order.id}
+              name={`order ${order.id}`}
+              note={order.status === 'CANCELLED' ? plural(order.refunds.length, 'refund') : undefined}
+              changed={isNews(order, before?.orders)}
+            >
+              <OrderStatus status={order.status} />
             </Entry>
           ))}
         </Column>
         <Column name="Outbox" empty="No row">
-          {outbox.map(({ id, topic, queue, state }) => (
-            <Entry key={id} name={topic} note={`for ${queue}`}>
-              <Badge tone={state === 'pending' ? 'accent' : 'neutral'}>{state}</Badge>
+          {outbox.map((row) => (
+            <Entry key={row.id} name={row.topic} note={`for ${row.queue}`} changed={isNews(row, before?.outbox)}>
+              <Badge tone={row.state === 'pending' ? 'accent' : 'neutral'}>{row.state}</Badge>
             </Entry>
           ))}
         </Column>
         <Column name="Queue" empty="No job">
-          {jobs.map(({ id, queue, name, state, runs, skipped }) => (
+          {jobs.map((job) => (
             <Entry
-              key={`${queue} ${id}`}
-              name={name}
-              note={`on ${queue}${runs ? `, ${plural(runs, 'run')}` : ''}${skipped ? ', repeat skipped' : ''}`}
+              key={`${job.queue} ${job.id}`}
+              name={job.name}
+              note={jobNote(job)}
+              changed={isNews(job, before?.jobs)}
             >
-              <Badge tone={state === 'completed' ? 'neutral' : 'accent'}>{state}</Badge>
+              <Badge tone={job.state === 'completed' ? 'success' : 'neutral'}>{job.state}</Badge>
             </Entry>
           ))}
         </Column>
@@ -85,7 +108,7 @@ function Moment({ caption, killed, stock, orders, outbox, jobs }: Frame) {
   );
 }
 
-/** Orders, outbox and queue side by side, at each moment of an experiment. */
+/** Orders, outbox and queue side by side, at each moment of an experiment. What changed is outlined. */
 export function Frames({ frames }: { frames: Frame[] }) {
   return (
     <div className="overflow-hidden rounded-lg border">
@@ -95,8 +118,8 @@ export function Frames({ frames }: { frames: Frame[] }) {
         <p>Queue, in Redis</p>
       </div>
       <ol aria-label="What was seen">
-        {frames.map((frame) => (
-          <Moment key={frame.caption} {...frame} />
+        {frames.map((frame, index) => (
+          <Moment key={frame.caption} frame={frame} before={frames[index - 1]} />
         ))}
       </ol>
     </div>

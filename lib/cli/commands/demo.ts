@@ -2,15 +2,16 @@ import { relative } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { shopUrls } from '@/lib/demo/environment';
 import type { Script } from '@/lib/demo/lab/actor';
+import { wholeNumber } from '../arguments';
 import { report } from '../output';
 import { stopSignal } from '../signals';
 
 const DEFAULT_FOLDER = '.outdeck/demo';
 const MAX_ORDERS = 1_000_000;
 
-function wholeNumber(max: number): (text: string) => number {
+function upTo(max: number): (text: string) => number {
   return (text) => {
-    const value = /^\d[\d,_]*$/.test(text.trim()) ? Number(text.replace(/[,_]/g, '')) : 0;
+    const value = wholeNumber(text);
     if (value >= 1 && value <= max) return value;
     throw new InvalidArgumentError(`Give a whole number from 1 to ${max}.`);
   };
@@ -101,7 +102,7 @@ export function registerDemo(program: Command): void {
   const demo = program
     .command('demo')
     .description('run a private Postgres and Redis, the worker, the console and a demo shop')
-    .option('--port <port>', "the console's port, if it is free (default: PORT, or 3000)", wholeNumber(65_535))
+    .option('--port <port>', "the console's port, if it is free (default: PORT, or 3000)", upTo(65_535))
     .option('--no-console', 'leave the console out')
     .option('--reset', 'delete the data of earlier runs first')
     .addHelpText('after', `\nKeeps its data in ${DEFAULT_FOLDER}. Ignores DATABASE_URL, REDIS_URL and OUTDECK_*.`)
@@ -116,7 +117,7 @@ export function registerDemo(program: Command): void {
   program
     .command('seed')
     .description("place demo orders, each in a real transaction, in the running demo's database")
-    .option('--orders <count>', 'how many', wholeNumber(MAX_ORDERS), 50)
+    .option('--orders <count>', 'how many', upTo(MAX_ORDERS), 50)
     .option('--database-url <url>', "use this migrated database instead, and create the shop's tables in it")
     .option('--json', 'print JSON')
     .addHelpText('after', '\nDATABASE_URL is ignored, so that demo orders never reach production by accident.')

@@ -77,7 +77,7 @@ export class Bench {
 
   private async jobs(): Promise<Frame['jobs']> {
     const found: Frame['jobs'] = [];
-    for (const queue of shopQueues) {
+    for (const queue of shopQueues.toSorted()) {
       for (const job of await this.outbox.redis.useQueue(queue, (handle) => handle.getJobs())) {
         const skipped = job.returnvalue?.skipped === true;
         const state = await job.getState();
