@@ -40,7 +40,7 @@ function Figures({ retention: { sent, discarded, bytes, oldestAt, lastPass } }: 
   const outbox = useOutbox();
   const oldest = oldestAt && (
     <>
-      The oldest from <Time value={oldestAt} relative />
+      Oldest <Time value={oldestAt} relative />
     </>
   );
   return (

@@ -1,7 +1,7 @@
 import type { ShownPayload } from './message-story';
 import { type Masks, maskPayload } from './payloads/mask';
 
-const MAX_SHOWN_LENGTH = 65_536;
+export const MAX_SHOWN_LENGTH = 65_536;
 
 /** The start of a payload, cut between characters, with the reader's masks on it. */
 export function shownPayload(payload: string, masks: Masks): ShownPayload {

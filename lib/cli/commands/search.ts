@@ -1,15 +1,20 @@
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import type { RouterClient } from '@orpc/server';
+import { type Command, Option } from 'commander';
+import { describeError, OutdeckError } from '@/lib/domain/errors';
 import type { ExportFormat, MessagePage } from '@/lib/domain/messages';
+import type { messageReads } from '@/lib/operations/messages/reads';
+import { wholeNumber } from '../arguments';
 import { renderAudit, renderGroups, renderPage, renderStory } from '../message-views';
-import { report } from '../output';
-import { type CommonOptions, outboxCommand, type Session, withSession } from '../session';
+import { operate } from '../operate';
+import { printable, report } from '../output';
+import { type CommonOptions, outboxCommand } from '../session';
+
+type Reads = RouterClient<typeof messageReads>;
 
 interface QueryOptions extends CommonOptions {
   query?: string;
-  oldestFirst?: boolean;
 }
 
 interface PagingOptions {
@@ -17,29 +22,25 @@ interface PagingOptions {
   cursor?: string;
 }
 
+type ListOptions = QueryOptions & PagingOptions & { oldestFirst?: boolean };
+
 const QUERY_HELP = `
 A query is terms that must all hold:
   state:stuck cause:failed topic:order-* queue:a,b key:93 tenant:mugshop
   payload.orderId:93 error:"timed out" after:2h before:2027-01-01T10:00Z
   -topic:audit (not), and a bare word for a message id, event id, job id or key`;
 
-async function loadReads() {
-  const [{ call }, { messageReads }, limits] = await Promise.all([
-    import('@orpc/server'),
-    import('@/lib/operations/messages/reads'),
-    import('@/lib/domain/messages'),
-  ]);
-  return { call, reads: messageReads, limits };
-}
-
-function parseLimit(text: string): number {
-  if (/^\s*0*[1-9]\d{0,5}\s*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number from 1 to 999999.');
+function reading(options: CommonOptions, work: (reads: Reads, outbox: string) => Promise<void>): Promise<void> {
+  return operate(
+    options,
+    import('@/lib/operations/messages/reads').then((loaded) => loaded.messageReads),
+    work,
+  );
 }
 
 function withPaging(command: Command): Command {
   return command
-    .option('--limit <n>', 'how many to list', parseLimit, 50)
+    .option('--limit <n>', 'how many to list', wholeNumber, 50)
     .option('--cursor <cursor>', 'go on from where the last call stopped');
 }
 
@@ -51,18 +52,18 @@ function queryCommand(program: Command, name: string, description: string): Comm
 }
 
 /** Each answer is bounded, so this asks again until the limit is filled or the history ends. */
-async function listMessages({ outbox, as }: Session, options: QueryOptions & PagingOptions): Promise<MessagePage> {
-  const { call, reads, limits } = await loadReads();
+async function listMessages(reads: Reads, outbox: string, options: ListOptions): Promise<MessagePage> {
+  const { MAX_PAGE_SIZE, MAX_SCAN } = await import('@/lib/domain/messages');
   const request = {
     outbox,
     q: options.query,
     order: options.oldestFirst ? 'oldest' : 'newest',
-    scan: limits.MAX_SCAN,
+    scan: MAX_SCAN,
   } as const;
   const items: MessagePage['items'] = [];
   for (let cursor = options.cursor; ; ) {
-    const limit = Math.min(options.limit - items.length, limits.MAX_PAGE_SIZE);
-    const { items: found, nextCursor, searched } = await call(reads.list, { ...request, limit, cursor }, as);
+    const limit = Math.min(options.limit - items.length, MAX_PAGE_SIZE);
+    const { items: found, nextCursor, searched } = await reads.list({ ...request, limit, cursor });
     items.push(...found);
     if (nextCursor === null || items.length >= options.limit) return { items, nextCursor, searched: null };
     if (searched && process.stderr.isTTY) console.error(`Searched to ${searched.until}, found ${items.length}…`);
@@ -70,30 +71,29 @@ async function listMessages({ outbox, as }: Session, options: QueryOptions & Pag
   }
 }
 
-async function showMessage(
-  { outbox, as }: Session,
-  name: string,
-  options: CommonOptions & { payload?: boolean },
-): Promise<void> {
-  const { call, reads } = await loadReads();
+/** An event id or a job id stands for the event's first message. */
+async function messageIdOf(reads: Reads, outbox: string, name: string): Promise<string> {
   const typed = name.trim().replace(/^#/, '');
-  const [first] = /^\d+$/.test(typed)
-    ? [{ id: typed }]
-    : (await call(reads.list, { outbox, q: `event:${JSON.stringify(typed)}`, order: 'oldest', limit: 1 }, as)).items;
-  if (!first)
-    throw new OutdeckError('NOT_FOUND', `There is no event ${typed}. Retention or a purge may have removed it.`);
-  if (options.payload) await save((await call(reads.download, { outbox, id: first.id }, as)).body.stream());
-  else report(options, await call(reads.get, { outbox, id: first.id }, as), renderStory);
+  if (/^\d+$/.test(typed)) return typed;
+  const [first] = (await reads.list({ outbox, q: `event:${JSON.stringify(typed)}`, order: 'oldest', limit: 1 })).items;
+  if (first) return first.id;
+  throw new OutdeckError('NOT_FOUND', `There is no event ${typed}. Retention or a purge may have removed it.`);
 }
 
-async function save(content: ReadableStream<Uint8Array>, file?: string): Promise<void> {
+async function* forTerminal(content: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const chunk of content) yield printable(decoder.decode(chunk, { stream: true }).replaceAll('\r', ''));
+}
+
+async function save(content: AsyncIterable<Uint8Array>, file?: string): Promise<void> {
   try {
-    await pipeline(content, file ? createWriteStream(file) : process.stdout);
+    if (file) await pipeline(content, createWriteStream(file));
+    else await pipeline(process.stdout.isTTY ? forTerminal(content) : content, process.stdout);
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     // The reader, such as `head`, has all that it wants.
     if (code === 'EPIPE') return;
-    if (isOutdeckError(error) || syscall !== 'open') throw error;
+    if (syscall !== 'open') throw error;
     throw new OutdeckError('BAD_INPUT', `Cannot write ${file}: ${describeError(error)}. Choose another --output.`);
   }
 }
@@ -101,14 +101,15 @@ async function save(content: ReadableStream<Uint8Array>, file?: string): Promise
 export function registerSearch(program: Command): void {
   withPaging(queryCommand(program, 'list', 'list the messages that match a query, newest first'))
     .option('--oldest-first', 'list in outbox order')
-    .action((options: QueryOptions & PagingOptions) =>
-      withSession(options, async (session) => report(options, await listMessages(session, options), renderPage)),
+    .action((options: ListOptions) =>
+      reading(options, async (reads, outbox) =>
+        report(options, await listMessages(reads, outbox, options), renderPage),
+      ),
     );
 
   queryCommand(program, 'count', 'count the messages that match a query').action((options: QueryOptions) =>
-    withSession(options, async ({ outbox, as }) => {
-      const { call, reads } = await loadReads();
-      const counted = await call(reads.count, { outbox, q: options.query }, as);
+    reading(options, async (reads, outbox) => {
+      const counted = await reads.count({ outbox, q: options.query });
       report(options, counted, ({ count, exact }) => `${exact ? '' : 'about '}${count}`);
     }),
   );
@@ -116,26 +117,28 @@ export function registerSearch(program: Command): void {
   outboxCommand(program, 'show <id>')
     .description("tell a message's story, given its id, its event's or its job's")
     .option('--payload', 'print only the payload, whole and unchanged')
-    .action((id: string, options: CommonOptions) =>
-      withSession(options, (session) => showMessage(session, id, options)),
+    .action((name: string, options: CommonOptions & { payload?: boolean }) =>
+      reading(options, async (reads, outbox) => {
+        const message = { outbox, id: await messageIdOf(reads, outbox, name) };
+        if (options.payload) await save((await reads.download(message)).body.stream());
+        else report(options, await reads.get(message), renderStory);
+      }),
     );
 
   queryCommand(program, 'groups', 'group the stuck messages by cause, queue and error').action(
     (options: QueryOptions) =>
-      withSession(options, async ({ outbox, as }) => {
-        const { call, reads } = await loadReads();
-        report(options, await call(reads.groups, { outbox, q: options.query }, as), renderGroups);
-      }),
+      reading(options, async (reads, outbox) =>
+        report(options, await reads.groups({ outbox, q: options.query }), renderGroups),
+      ),
   );
 
   queryCommand(program, 'export', 'write every match with its payload, oldest first')
     .addOption(new Option('--format <format>', 'default: csv for a .csv file, else jsonl').choices(['jsonl', 'csv']))
     .option('-o, --output <file>', 'the file to write (default: standard output)')
     .action((options: QueryOptions & { format?: ExportFormat; output?: string }) =>
-      withSession(options, async ({ outbox, as }) => {
-        const { call, reads } = await loadReads();
+      reading(options, async (reads, outbox) => {
         const format = options.format ?? (/\.csv$/i.test(options.output ?? '') ? 'csv' : 'jsonl');
-        await save((await call(reads.export, { outbox, q: options.query, format }, as)).body, options.output);
+        await save((await reads.export({ outbox, q: options.query, format })).body, options.output);
       }),
     );
 
@@ -143,10 +146,13 @@ export function registerSearch(program: Command): void {
     .description('list who changed what and why, newest first')
     .option('--search <words>', 'words to find in the actor, action, target or reason')
     .action((options: CommonOptions & PagingOptions & { search?: string }) =>
-      withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { audit }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/audit')]);
-        const { search, limit, cursor } = options;
-        report(options, await call(audit.list, { outbox, search, limit, cursor }, as), renderAudit);
-      }),
+      operate(
+        options,
+        import('@/lib/operations/audit').then((loaded) => loaded.audit),
+        async (audit, outbox) => {
+          const { search, limit, cursor } = options;
+          report(options, await audit.list({ outbox, search, limit, cursor }), renderAudit);
+        },
+      ),
     );
 }

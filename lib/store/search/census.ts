@@ -1,9 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Count } from '@/lib/domain/messages';
 import { allowedStandings, type Standing } from '@/lib/domain/query/standings';
-import { type Query, withoutFields } from '@/lib/domain/query/terms';
+import { type Query, termsOn, withoutFields } from '@/lib/domain/query/terms';
 import { readyHistograms } from '../health/ready';
-import { allowsQueue } from './name-sources';
+import { allowedQueues, allowsQueue } from './name-sources';
 import { allQueues } from './names';
 import { oncePerScope, type Scope } from './scope';
 import { excusedQueues } from './standing-sources';
@@ -54,9 +54,7 @@ const heldAndSentCells = oncePerScope(async (scope): Promise<Cell[]> => {
   });
 });
 
-const readyCells = oncePerScope(async (scope): Promise<Cell[] | undefined> => {
-  const queues = await allQueues(scope);
-  if (!queues) return undefined;
+async function readyCells(scope: Scope, queues: string[]): Promise<Cell[]> {
   const excused = await excusedQueues(scope);
   const histograms = await readyHistograms(scope.db, queues, [scope.overdueBefore]);
   return [...histograms].flatMap(
@@ -71,14 +69,18 @@ const readyCells = oncePerScope(async (scope): Promise<Cell[] | undefined> => {
       { queue, standing: 'ready-overdue', count: excused.has(queue) ? 0 : old, exact: !estimated },
     ],
   );
-});
+}
+
+const allReadyCells = oncePerScope(async (scope) => readyCells(scope, (await allQueues(scope)) ?? []));
 
 /** Counts a query by queue and standing without reading messages. Undefined if it asks about anything else. */
 export async function censusOf(scope: Scope, query: Query): Promise<Cell[] | undefined> {
   if (withoutFields(query, 'state', 'cause', 'waiting', 'queue').terms.length > 0) return undefined;
   const allowed = allowedStandings(query);
-  const ready = allowed.some((standing) => standing.startsWith('ready')) ? await readyCells(scope) : [];
-  if (!ready) return undefined;
+  const queues = allowed.some((standing) => standing.startsWith('ready')) ? await allowedQueues(scope, query) : [];
+  if (!queues) return undefined;
+  const ofAll = queues.length > 0 && termsOn(query, 'queue').length === 0;
+  const ready = await (ofAll ? allReadyCells(scope) : readyCells(scope, queues));
   const cells = [...ready, ...(await heldAndSentCells(scope))];
   return cells.filter(
     ({ queue, standing, count }) => count > 0 && allowed.includes(standing) && allowsQueue(query, queue),

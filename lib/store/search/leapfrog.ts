@@ -47,6 +47,7 @@ export async function* leapfrog(
   order: Order,
   firstSize: number,
 ): AsyncGenerator<Window> {
+  if (sources.some(({ ids, streams }) => ids.length + streams.length === 0)) return;
   // Negating ids makes a walk from the newest an ascending one too.
   const signed = (id: bigint): bigint => (order === 'newest' ? -id : id);
   const [start, end] = order === 'newest' ? [-range.high, -range.low] : [range.low, range.high];

@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Message } from '@/lib/domain/messages';
 import type { StepKind } from '@/lib/domain/states';
+import { MAX_SHOWN_LENGTH } from '@/lib/domain/story-telling';
 import { byId, messagesWithIds } from './lookups';
 import { readMessages, readUnmaskedMessages } from './rows';
 import type { Scope } from './scope';
@@ -51,8 +52,10 @@ async function keyNeighbours({ db }: Scope, { id, key }: Message): Promise<bigin
 export async function readMessageRecord(scope: Scope, id: string): Promise<MessageRecord | undefined> {
   const { db, masks } = scope;
   const [message] = await readUnmaskedMessages(db, [id]);
+  // A masked value may lie past what is shown and still be repeated in the error.
+  const payload = masks.length > 0 ? sql`m.payload` : sql`substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1})`;
   const [particulars] = await db.query<Particulars>(sql`
-    SELECT m.payload, m.headers::text, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
+    SELECT ${payload} AS payload, m.headers::text, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held
        WHERE h.hold = 'blocked' AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ('retrying', 'failed', 'blocked') ORDER BY position LIMIT 1) AS "blockedBy",

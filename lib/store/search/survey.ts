@@ -42,9 +42,9 @@ export async function surveyMatches(scope: Scope, query: Query, bound: number): 
     const { ids, stoppedAt } = await findMatches(
       scope,
       { ...plan, range },
-      { order: 'oldest', wanted: share, bound: share },
+      { order: 'newest', wanted: share, bound: share },
     );
-    const weight = Number(range.high - range.low + 1n) / Number((stoppedAt ?? range.high) - range.low + 1n);
+    const weight = Number(range.high - range.low + 1n) / Number(range.high - (stoppedAt ?? range.low) + 1n);
     survey.ids.push(...ids);
     survey.weights.push(...ids.map(() => weight));
     survey.exact &&= stoppedAt === undefined;
