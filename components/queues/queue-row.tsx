@@ -14,6 +14,7 @@ import { Td, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatCompact, formatCount, plural } from '@/lib/domain/format';
 import { type QueueHealth, queueState } from '@/lib/domain/health';
+import { queueNameProblem } from '@/lib/domain/job-identity';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { CountCell, LagCell } from './cells';
@@ -104,6 +105,7 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
             {name}
           </Link>
           {badges[queueState(queue)]}
+          {queueNameProblem(name) && <Badge tone="danger">Invalid name</Badge>}
           {jobs?.paused && <Badge tone="warning">Paused in BullMQ</Badge>}
         </div>
         <p className="line-clamp-2 max-w-sm text-muted text-xs">

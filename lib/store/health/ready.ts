@@ -9,7 +9,7 @@ export interface ReadyHistogram {
 }
 
 const EXACT_PER_QUEUE = 10_000;
-const EXACT_IN_ALL = 40_000;
+const EXACT_IN_ALL = 12_000;
 const EXACT_AT_LEAST = 200;
 const PROBES_IN_ALL = 192;
 const PROBES_AT_LEAST = 16;
