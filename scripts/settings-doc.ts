@@ -1,16 +1,19 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { execaSync } from 'execa';
 import { z } from 'zod';
 import { settingGroups } from '@/lib/runtime/settings/groups';
 
 const page = new URL('../docs/settings.md', import.meta.url);
 const GENERATED = /(?<=<!-- generated[^>]*-->\n).*(?=<!-- end -->)/s;
+/** A command, a URL, a pattern or a setting's name. */
+const LITERAL = /(?<=with: ).*|\S+:\/\/\S*[\w/]|\S*\*\S*\w|\b[A-Z]+_[A-Z_]+/g;
 
 function row([name, shape]: [string, z.ZodType]): string {
   const preset = z.toJSONSchema(shape, { io: 'input', unrepresentable: 'any' }).default;
   const unset = shape.safeParse(undefined);
   const fallback = preset ?? unset.data;
   const shown = unset.success ? (fallback === undefined ? '' : `\`${fallback}\``) : 'required';
-  const meaning = shape.description?.replace(/\S+:\/\/\S*[\w/]|\S*[*$]\S*\w(?: [\w -]+\))?/g, '`$&`');
+  const meaning = shape.description?.replace(LITERAL, '`$&`');
   return `| \`${name}\` | ${shown} | ${meaning} |`;
 }
 
@@ -25,7 +28,9 @@ export function currentSettingsDoc(): string {
       ...Object.entries(shape).map(row),
     ].join('\n'),
   );
-  return readFileSync(page, 'utf8').replace(GENERATED, () => `\n${tables.join('\n\n')}\n\n`);
+  const input = readFileSync(page, 'utf8').replace(GENERATED, () => `\n${tables.join('\n\n')}\n\n`);
+  const options = { input, preferLocal: true, stripFinalNewline: false };
+  return execaSync(options)`biome format --stdin-file-path docs/settings.md`.stdout;
 }
 
 if (process.argv[1] === import.meta.filename) writeFileSync(page, currentSettingsDoc());

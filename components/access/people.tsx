@@ -36,7 +36,7 @@ function PersonRow({ person, onOpen }: { person: Person; onOpen(Dialog: PersonDi
   return (
     <Tr className="h-11">
       <Td className="wrap-anywhere font-medium">
-        {email} {isViewer && <Badge className="ml-1">you</Badge>}
+        {email} {isViewer && <Badge className="ml-1 max-md:hidden">you</Badge>}
       </Td>
       <Td>
         <Select

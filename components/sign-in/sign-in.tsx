@@ -49,8 +49,7 @@ export function SignIn({ next, sso, refusal }: { next: string; sso: boolean; ref
       title="Sign in to Outdeck"
       footer={
         <>
-          No password, or forgot it? Ask an admin for a sign-in link, or run{' '}
-          <Code>outdeck&nbsp;user&nbsp;link&nbsp;EMAIL</Code>
+          No password, or forgot it? Ask an admin for a link, or run <Code>outdeck&nbsp;user&nbsp;link&nbsp;EMAIL</Code>
         </>
       }
     >

@@ -4,7 +4,7 @@ const MIB = 1024 * 1024;
 export const MAX_BODY_BYTES = MIB;
 /** A payload of 8 MiB travels as a JSON string, and escaping can triple it. */
 export const MAX_PAYLOAD_BODY_BYTES = 25 * MIB;
-export const MAX_NESTING = 16;
+const MAX_NESTING = 16;
 
 function tooLarge(maxBytes: number): OutdeckError {
   return new OutdeckError('TOO_LARGE', `The body is larger than ${maxBytes / MIB} MiB, the limit for this request.`);

@@ -3,6 +3,9 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import next from 'next';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import type { WebSettings } from '@/lib/runtime/settings/web';
+import type { WebRuntime } from '@/lib/runtime/web';
+import { errorResponse } from './errors';
+import { refuseMalformed } from './malformed';
 
 const STOP_DEADLINE_MS = 5_000;
 
@@ -24,6 +27,12 @@ function stampAddress(settings: WebSettings, request: IncomingMessage): void {
   request.headers['x-forwarded-for'] = [claimed, request.socket.remoteAddress].filter(Boolean).join(', ');
 }
 
+async function answerWith(answer: Response, response: ServerResponse): Promise<void> {
+  const body = await answer.text();
+  if (response.headersSent) response.destroy();
+  else response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(body);
+}
+
 async function listen(server: Server, { HOST, PORT }: WebSettings): Promise<void> {
   await once(server.listen(PORT, HOST), 'listening').catch((error: NodeJS.ErrnoException) => {
     const problems: Record<string, string> = {
@@ -35,13 +44,13 @@ async function listen(server: Server, { HOST, PORT }: WebSettings): Promise<void
   });
 }
 
-export interface WebServer {
+interface WebServer {
   /** Lets requests under way finish, up to a deadline. */
   stop(): Promise<void>;
 }
 
 /** Serves the production build in `directory`. Its pages use the runtime that this process opened. */
-export async function startWebServer(settings: WebSettings, directory: string): Promise<WebServer> {
+export async function startWebServer({ fleet, settings }: WebRuntime, directory: string): Promise<WebServer> {
   const server = createServer();
   // Next.js would put its WebSocket handler on the first server it meets, and only development needs one.
   const app = next({ dir: directory, hostname: settings.HOST, port: settings.PORT, httpServer: createServer() });
@@ -52,10 +61,17 @@ export async function startWebServer(settings: WebSettings, directory: string): 
     );
   });
   const handle = app.getRequestHandler();
-  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
+  const underWay = new Set<ServerResponse>();
+  server.on('request', async (request: IncomingMessage, response: ServerResponse) => {
+    underWay.add(response.once('close', () => underWay.delete(response)));
     stampAddress(settings, request);
     response.setHeaders(SECURITY_HEADERS);
-    handle(request, response).catch(() => response.destroy());
+    try {
+      refuseMalformed(request);
+      await handle(request, response);
+    } catch (error) {
+      await answerWith(errorResponse(error, fleet.log), response);
+    }
   });
   // Longer than the 60 s after which load balancers drop an idle connection, so that they close it first.
   server.keepAliveTimeout = 65_000;
@@ -63,9 +79,11 @@ export async function startWebServer(settings: WebSettings, directory: string): 
 
   return {
     async stop() {
-      const deadline = setTimeout(() => server.closeAllConnections(), STOP_DEADLINE_MS);
-      await once(server.close(), 'close');
-      clearTimeout(deadline);
+      server.close();
+      // Closing alone would wait for the connections that browsers open ahead of time and never use.
+      const signal = AbortSignal.timeout(STOP_DEADLINE_MS);
+      await Promise.allSettled([...underWay].map((response) => once(response, 'close', { signal })));
+      server.closeAllConnections();
       await app.close();
     },
   };

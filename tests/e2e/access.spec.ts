@@ -64,6 +64,17 @@ test('every page and route handler declares who may open it, and lets in nobody 
   }
   expect(nonces.size).toBe(routes.filter(({ isPage }) => isPage).length * 4);
 
+  for (const [path, options, code] of [
+    ['/api/v1/outboxes/%E0%A4%A/status', {}, 'BAD_INPUT'],
+    ['/o/%ff', {}, 'BAD_INPUT'],
+    ['/sign-in', { headers: { rsc: '1', 'next-router-state-tree': 'x' } }, 'BAD_INPUT'],
+    ['/api/v1/me', { method: 'PROPFIND' }, 'METHOD_NOT_ALLOWED'],
+    ['/sign-in', { method: 'POST' }, 'METHOD_NOT_ALLOWED'],
+    ['/api/v2/me', {}, 'NOT_FOUND'],
+  ]) {
+    expect(await (await fetch(deck.url + path, options)).json(), path).toMatchObject({ code });
+  }
+
   // With no proxy trusted, the address that is throttled is the connection's, whatever a header claims.
   const guess = { method: 'POST', body: JSON.stringify({ email: 'nobody@example.com', password: PASSWORD }) };
   await fetch(`${deck.url}/api/auth/password`, { ...guess, headers: { 'x-forwarded-for': '192.0.2.1' } });

@@ -24,7 +24,7 @@ async function serve(runtime: WebRuntime, stop: AbortSignal): Promise<void> {
   const { runAlerts } = await import('@/lib/runtime/alerts');
   const { setupPath } = await checkHome(runtime);
   const { startWebServer } = await import('@/lib/api/server');
-  const server = await startWebServer(runtime.settings, packageRoot);
+  const server = await startWebServer(runtime, packageRoot);
   try {
     const alerts = runAlerts(runtime.fleet, stop);
     const url = consoleUrl(runtime.settings);

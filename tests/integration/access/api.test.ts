@@ -58,6 +58,18 @@ test('a body without end is cut off at the limit, and is not read for a stranger
   expect(await bytesRead(t.client())).toEqual([401, 0]);
 });
 
+test('a parameter left blank counts as not given, and only an edit may have a large body', async () => {
+  const t = await testWeb();
+  const admin = await t.bearer('admin');
+  await t.enqueue('orders', {}, { sendAt: '2100-01-01' });
+  const { status, body } = await admin('GET /api/v1/outboxes/default/messages?q=&limit=&cursor=');
+  expect([status, body]).toMatchObject([200, { items: [{ topic: 'orders' }] }]);
+  const edit = (payload) =>
+    admin(`POST /api/v1/outboxes/default/messages/${body.items[0].id}/edit`, { payload, dryRun: true });
+  expect((await edit(JSON.stringify('"'.repeat(4 * MIB - 1)))).status).toBe(200);
+  expect((await edit(' '.repeat(25 * MIB))).status).toBe(413);
+});
+
 test("the console's client gets the same codes and sentences", async () => {
   const t = await testWeb();
   const { token } = await t.access.tokens.create({ name: 'console', role: 'admin' });
