@@ -106,3 +106,18 @@ test('where wal_level is not logical, the worker polls and a finding says why', 
   await Promise.all([shopRows(t, 1), t.enqueue('orders')]);
   await expect.poll(() => t.queue('orders').getWaitingCount()).toBe(2);
 });
+
+test('a role that may not publish is told what to have run, and then streams', async () => {
+  const t = await walOutbox();
+  await t.pool.query(`CREATE ROLE relay LOGIN REPLICATION; GRANT USAGE ON SCHEMA outdeck TO relay;
+    GRANT ALL ON ALL TABLES IN SCHEMA outdeck TO relay`);
+  const limited = await testOutbox({ env: { DATABASE_URL: t.postgres.url.replace('postgres@', 'relay@') } });
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  const waker = new WalWaker(limited.outbox, { relay() {}, handOver() {}, changed() {} }, stop.signal);
+  await waker.maintain();
+  const [{ evidence }] = await attachmentFindings(t.outbox);
+  await t.sql(/run: (CREATE PUBLICATION.*)/.exec(evidence[0])[1]);
+  await expect.poll(() => waker.maintain().then(() => attachmentFindings(t.outbox))).toEqual([]);
+  expect(waker.live).toBe(true);
+});
