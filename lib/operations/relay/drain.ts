@@ -14,7 +14,7 @@ import { Horizon } from './horizon';
 import { promoteAllDue, relayTurn } from './turn';
 import { watchReceipts } from './watch-receipts';
 
-const BUSY_WAIT_MS = 25;
+const WAIT_MS = 25;
 
 export interface Drained {
   sent: number;
@@ -22,27 +22,25 @@ export interface Drained {
   refusals: { queue: string; error: string }[];
 }
 
-/** Relays what is due now, oldest first, and at most `limit` messages. */
-export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): Promise<Drained> {
+async function relayDue(outbox: Outbox, limit: number, result: Drained): Promise<void> {
   const { db } = outbox;
-  await requireCurrentSchema(db);
-  await requireOwnRedis(outbox, { bind: true });
-  await watchReceipts(outbox);
-  await handOverAll(outbox, limit);
-  await lowerWrongFloors(db);
-  const due = await findDueQueues(db);
+  const refused = new Set(result.refusals.map(({ queue }) => queue));
+  const open = new Set((await findDueQueues(db)).filter((queue) => !refused.has(queue)));
   for (const queue of await queuesWithDueHolds(db)) await promoteAllDue(outbox, queue);
-
   const upTo = await latestPosition(db);
   const horizon = new Horizon(db);
-  const open = new Set(due);
-  const result: Drained = { sent: 0, refusals: [] };
 
-  async function drainShare({ queue, count }: QueueShare): Promise<void> {
-    const { sent, ended } = await relayTurn(outbox, queue, { maxMessages: count, upTo, horizon: horizon.position });
-    result.sent += sent;
-    if (ended === 'busy') await sleep(BUSY_WAIT_MS);
-    else if (ended !== 'more') open.delete(queue);
+  async function relayShare({ queue, count }: QueueShare): Promise<void> {
+    try {
+      const { sent, ended } = await relayTurn(outbox, queue, { maxMessages: count, upTo, horizon: horizon.position });
+      result.sent += sent;
+      if (ended === 'busy') await sleep(WAIT_MS);
+      else if (ended !== 'more') open.delete(queue);
+    } catch (error) {
+      if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
+      result.refusals.push({ queue, error: error.message });
+      open.delete(queue);
+    }
   }
 
   while (open.size > 0 && result.sent < limit) {
@@ -51,13 +49,23 @@ export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): P
       : [...open].map((queue) => ({ queue, count: limit }));
     if (shares.length === 0) break;
     await horizon.advance();
-    const drainOrNote = (share: QueueShare): Promise<void> =>
-      drainShare(share).catch((error: unknown) => {
-        if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
-        result.refusals.push({ queue: share.queue, error: error.message });
-        open.delete(share.queue);
-      });
-    await pMap(shares, drainOrNote, { concurrency: CONCURRENT_TURNS });
+    await pMap(shares, relayShare, { concurrency: CONCURRENT_TURNS });
   }
+}
+
+/** Relays what is due now, oldest first, and at most `limit` messages. */
+export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): Promise<Drained> {
+  await requireCurrentSchema(outbox.db);
+  await requireOwnRedis(outbox, { bind: true });
+  await watchReceipts(outbox);
+  await lowerWrongFloors(outbox.db);
+
+  const result: Drained = { sent: 0, refusals: [] };
+  const handedOver = handOverAll(outbox, limit).then(() => true);
+  // Without a limit, relaying need not wait for the attached tables' last rows.
+  while (!(await Promise.race([handedOver, sleep(WAIT_MS, false)]))) {
+    if (!Number.isFinite(limit)) await relayDue(outbox, limit, result);
+  }
+  await relayDue(outbox, limit, result);
   return result;
 }

@@ -1,6 +1,6 @@
 import { type Added, addJobs } from '@/lib/queue/relay/add-jobs';
 import type { Transaction } from '@/lib/store/database';
-import { type Claimed, claim, holdBack, markSent } from '@/lib/store/relay/claims';
+import { type Claimed, claim, holdBack, markSent, type Setback } from '@/lib/store/relay/claims';
 import type { Lane } from '@/lib/store/relay/lanes';
 import { Rollup } from '@/lib/store/relay/rollups';
 import { commitTurn } from '@/lib/store/relay/turns';
@@ -21,8 +21,7 @@ export interface TurnLimits {
 }
 
 export type Sending =
-  | { outcome: 'committed'; sent: number; claimed: number; hasMore: boolean }
-  | { outcome: 'interrupted'; refusal?: Refusal };
+  { outcome: 'committed'; sent: number; hasMore: boolean } | { outcome: 'interrupted'; refusal?: Refusal };
 
 interface InFlight {
   number: number;
@@ -44,34 +43,37 @@ export async function sendBatches(
   const startedAt = performance.now();
   const sort = batchSorter(lane, refusal);
   const rollup = new Rollup();
-  let { lastBatch, floor: reached, hasBlockers: checkKeys } = lane;
+  let { lastBatch, floor: reached } = lane;
   let claimedCount = 0;
   let hasMore = true;
-  let inFlight: InFlight | undefined;
 
-  async function claimAndSend(): Promise<InFlight | undefined> {
+  async function claimNext(): Promise<Claimed[]> {
     const maxRows = Math.min(BATCH_ROWS, maxMessages - claimedCount);
-    const claimed = await claim(tx, lane.queue, { after: reached, upTo, maxRows, maxBytes: BATCH_BYTES, checkKeys });
+    if (!hasMore || maxRows <= 0 || (claimedCount > 0 && performance.now() - startedAt > TURN_MS)) return [];
+    const bounds = { after: reached, upTo, maxRows, maxBytes: BATCH_BYTES, checkKeys: lane.hasBlockers };
+    const claimed = await claim(tx, lane.queue, bounds);
     claimedCount += claimed.length;
     reached = claimed.at(-1)?.position ?? reached;
     hasMore = claimed.length === maxRows || claimed.reduce((bytes, { size }) => bytes + size, 0) >= BATCH_BYTES;
+    return claimed;
+  }
 
+  async function send(claimed: Claimed[]): Promise<{ sending?: InFlight; setbacks: Setback[] }> {
     const { messages, jobs, setbacks } = sort(claimed);
-    if (setbacks.length > 0) {
-      await holdBack(tx, lane.queue, setbacks);
-      checkKeys = true;
-    }
-    if (jobs.length === 0) return undefined;
+    if (jobs.length === 0) return { setbacks };
     const follows = lastBatch;
     lastBatch = Math.max(lastBatch, lane.batchCounter) + 1;
     const added = addJobs(redis, lane, { owner, follows, number: lastBatch, jobs });
-    // It is awaited after the next claim, or never if that fails.
+    // It is awaited a round later, or never if something else fails first.
     added.catch(() => {});
-    return { number: lastBatch, messages, added };
+    return { sending: { number: lastBatch, messages, added }, setbacks };
   }
 
-  for (let goesOn = true; goesOn || inFlight; ) {
-    const next: InFlight | undefined = goesOn ? await claimAndSend() : undefined;
+  let claimed = await claimNext();
+  let inFlight: InFlight | undefined;
+  while (claimed.length > 0 || inFlight) {
+    const [next, { sending, setbacks }] = await Promise.all([claimNext(), send(claimed)]);
+    if (setbacks.length > 0) await holdBack(tx, lane.queue, setbacks);
     if (inFlight) {
       const added = await inFlight.added;
       if (added.outcome === 'stale') return { outcome: 'interrupted' };
@@ -84,11 +86,10 @@ export async function sendBatches(
       rollup.add(inFlight.messages, lane.nowMs + performance.now() - startedAt);
       await markSent(tx, lane.queue, inFlight.number, inFlight.messages);
     }
-    inFlight = next;
-    goesOn &&= hasMore && claimedCount < maxMessages && performance.now() - startedAt < TURN_MS;
+    [claimed, inFlight] = [next, sending];
   }
 
   if (claimedCount > 0) await commitTurn(tx, lane, { lastBatch, reached, horizon, rollup });
   else await tx.script('ROLLBACK');
-  return { outcome: 'committed', sent: rollup.sent, claimed: claimedCount, hasMore };
+  return { outcome: 'committed', sent: rollup.sent, hasMore };
 }

@@ -21,9 +21,10 @@ export interface SortedBatch {
   setbacks: Setback[];
 }
 
-/** Gives a function that parts claimed messages into jobs to add and messages to hold back. */
+/** Gives a function that parts a turn's batches, one after the other, into jobs to add and messages to hold back. */
 export function batchSorter(lane: Lane, refusal: Refusal | undefined): (claimed: Claimed[]) => SortedBatch {
   const nameProblem = queueNameProblem(lane.queue);
+  const heldKeys = new Set<string | null>();
   const unrouted = sharedOptions();
   const routed = new Map<number | null, SharedOptions & { maxBytes: number | null }>(
     Object.entries(lane.routes).map(([id, { options, maxBytes }]) => [
@@ -59,7 +60,6 @@ export function batchSorter(lane: Lane, refusal: Refusal | undefined): (claimed:
 
   return (claimed) => {
     const sorted: SortedBatch = { messages: [], jobs: [], setbacks: [] };
-    const heldKeys = new Set<string | null>();
     for (const message of claimed) {
       const { key, payload } = message;
       if (payload === null || (heldKeys.size > 0 && heldKeys.has(key))) {

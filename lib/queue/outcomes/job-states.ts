@@ -17,6 +17,7 @@ local states = {}
 for i = 3, #ARGV do
   local id = ARGV[i]
   local job = redis.pcall('HMGET', ARGV[2] .. id, 'timestamp', 'processedOn', 'finishedOn')
+  if job.err and not string.find(job.err, 'WRONGTYPE') then return job end
   local state = job[2] and 'open' or 'untouched'
   if not job[1] then state = 'gone'
   elseif job[3] and redis.call('ZSCORE', completed, id) then state = 'completed'

@@ -6,7 +6,7 @@ import type { LaneName } from './receipts';
 import { luaScript } from './script';
 
 // The one file that leans on BullMQ's internals, which is why its version is pinned. BullMQ's own add scripts run
-// unmodified, once per job, inside one call that also advances the receipt.
+// once per job, inside one call that also advances the receipt.
 
 export interface NewJob {
   id: string;
@@ -48,6 +48,18 @@ const keyTypes = {
 };
 const keyNames = Object.keys(keyTypes);
 
+/** Lua would make a script's two dozen local functions anew for every job, so they are lifted out of the loop. */
+function asFactory(script: string): string {
+  const definitions = /^local function [\s\S]*?^end$/gm;
+  return `function(redis, cmsgpack, cjson)
+local rcall = redis.call
+${script.match(definitions)?.join('\n')}
+return function(KEYS, ARGV)
+${script.replace(definitions, '')}
+end
+end`;
+}
+
 const add = luaScript<[Added['outcome'], number, string]>(
   'outdeckAddJobs',
   `
@@ -67,77 +79,113 @@ for i, expected in ipairs({ '${Object.values(keyTypes).join("', '")}' }) do
   end
 end
 
--- Nothing else runs during this call, so the queue's settings are read once and its marker is set once.
-local maxEvents, limits, isMarked, stored
-local function cachingCall(command, key, ...)
-  if key == meta then
-    if command == 'HGET' then maxEvents = maxEvents or call(command, key, ...) return maxEvents end
-    if command == 'HMGET' then limits = limits or call(command, key, ...) return limits end
+local ARGV, total, find, sub = ARGV, #ARGV - 9, string.find, string.sub
+local function split(column)
+  local values, from = {}, 1
+  for i = 1, total do
+    local to = find(column, '\\0', from, true) or 0
+    values[i], from = sub(column, from, to - 1), to + 1
+  end
+  return values
+end
+local ids, names, optionsJsons, priorities = split(ARGV[6]), split(ARGV[7]), split(ARGV[8]), split(ARGV[9])
+local jobKeys = {}
+for i = 1, total do jobKeys[i] = jobPrefix .. ids[i] end
+local areAllNew = call('EXISTS', unpack(jobKeys)) == 0
+
+-- Nothing else runs during this call, so what every job would ask or repeat is done once for the batch.
+local maxEvents, limits, isMarked
+local stored, storedCount, pushed, pushedCount = {}, 0, {}, 0
+local function batchingCall(command, key, ...)
+  if command == 'HMSET' then
+    storedCount = storedCount + 1
+    stored[storedCount] = key
+  elseif key == events then
+  elseif command == 'EXISTS' and areAllNew or key == id then
+    return 0
+  elseif key == wait then
+    pushedCount = pushedCount + 1
+    pushed[pushedCount] = ...
+    return
   elseif key == marker then
-    if isMarked then return 0 end
+    if isMarked then return end
     isMarked = true
-  elseif command == 'HMSET' then
-    stored = key
+  elseif key == meta and command == 'HGET' then
+    maxEvents = maxEvents or call(command, key, ...)
+    return maxEvents
+  elseif key == meta and command == 'HMGET' then
+    limits = limits or call(command, key, ...)
+    return limits
   end
   return call(command, key, ...)
 end
 
-local args, options, jobArgv = { jobPrefix, '', '', timestamp }, {}, {}
-local optionsJson
-jobArgv[1], jobArgv[3] = args, options
--- The arguments are tables already, and the options are JSON already.
-local scripts = { call = cachingCall }
-local unpacked = { unpack = function(value) return value end }
-local encoded = { encode = function() return optionsJson end }
-
-local function addStandard(KEYS, ARGV, redis, cmsgpack, cjson)
-${addStandardJob.content}
-end
-local function addPrioritized(KEYS, ARGV, redis, cmsgpack, cjson)
-${addPrioritizedJob.content}
-end
+-- The scripts get their arguments as tables, and the options as the JSON that they already are.
+local args, options, optionsJson = { jobPrefix, '', '', timestamp }, { delay = '0' }
+local jobArgv = { args, '', options }
+local shims = {
+  { call = batchingCall },
+  { unpack = function(value) return value end },
+  { encode = function() return optionsJson end },
+}
+local addStandard = (${asFactory(addStandardJob.content)})(unpack(shims))
+local addPrioritized = (${asFactory(addPrioritizedJob.content)})(unpack(shims))
 local standardKeys = { wait, paused, meta, id, completed, delayed, active, events, marker }
 local prioritizedKeys = { marker, meta, id, prioritized, delayed, completed, active, events, pc }
 
-local ids, count = {}, 0
-local ok, failure = pcall(function()
-  for i = 6, #ARGV, 5 do
-    args[2], args[3], jobArgv[2], optionsJson, options.priority = unpack(ARGV, i, i + 4)
-    if options.priority == '0' then
-      addStandard(standardKeys, jobArgv, scripts, unpacked, encoded)
-    else
-      addPrioritized(prioritizedKeys, jobArgv, scripts, unpacked, encoded)
-    end
-    count = count + 1
-    ids[count] = args[2]
+local count = 0
+local isWhole, failure = pcall(function()
+  for i = 1, total do
+    args[2], args[3], jobArgv[2], optionsJson, options.priority = ids[i], names[i], ARGV[9 + i], optionsJsons[i], priorities[i]
+    if options.priority == '0' then addStandard(standardKeys, jobArgv) else addPrioritized(prioritizedKeys, jobArgv) end
+    count = i
   end
 end)
-if count > 0 then call('HSET', receipt, 'last', batch, batch, table.concat(ids, ',')) end
-if ok then return { 'added' } end
--- The next batch is on its way already, and must not overtake the rest of this one.
-call('HDEL', receipt, 'owner')
+local foundType = not isWhole and call('TYPE', jobKeys[count + 1]).ok
+local isJobsOwnFault = foundType and foundType ~= 'none' and foundType ~= 'hash'
 
-local reason = type(failure) == 'table' and failure.err or tostring(failure)
-local jobKey = jobPrefix .. args[2]
-local found = call('TYPE', jobKey).ok
-if found ~= 'none' and found ~= 'hash' then
-  return { 'refused', count, 'Redis already has a ' .. found .. ' under the job\\'s key ' .. jobKey .. '.' }
+local isQueued = isWhole or isJobsOwnFault
+if isQueued and count > 0 then
+  isQueued, failure = pcall(function()
+    call('INCRBY', id, count)
+    if pushedCount > 0 then call('LPUSH', wait, unpack(pushed)) end
+    call('HSET', receipt, 'last', batch, batch, table.concat(ids, ',', 1, count))
+  end)
 end
+if isQueued and isWhole then return { 'added' } end
+-- The next batch is on its way already, and must not overtake this one.
+call('HDEL', receipt, 'owner')
+if isQueued then
+  return { 'refused', count, 'Redis already has a ' .. foundType .. " under the job's key " .. jobKeys[count + 1] .. '.' }
+end
+
 -- A job that is stored but not queued would pass for a duplicate at the next try.
-if stored == jobKey then
+for _, jobKey in ipairs(stored) do
   call('DEL', jobKey)
-  redis.pcall('LREM', wait, 1, args[2])
-  redis.pcall('ZREM', prioritized, args[2])
+  redis.pcall('ZREM', prioritized, sub(jobKey, #jobPrefix + 1))
 end
-return redis.error_reply(reason)`,
+return redis.error_reply(type(failure) == 'table' and failure.err or tostring(failure))`,
 );
 
-/** Adds a batch in order. A throw means that any first part of it may have been added: the receipt says which. */
+/** Adds a batch in order. After a throw, only the receipt can tell whether it was added. */
 export async function addJobs(redis: QueueServer, { outboxId, queue }: LaneName, batch: Batch): Promise<Added> {
   const { prefix } = redis;
   const keys = [...keyNames.map((name) => queueKey(prefix, queue, name)), receiptKey(prefix, outboxId, queue)];
-  const args = [batch.owner, batch.follows, batch.number, queueKey(prefix, queue, ''), Date.now()];
-  for (const { id, name, data, options, priority } of batch.jobs) args.push(id, name, data, options, priority);
+  const { owner, follows, number, jobs } = batch;
+  // Each argument costs both sides more than splitting does, so the short fields travel as columns.
+  // Text from Postgres never holds a NUL.
+  const columns = (['id', 'name', 'options', 'priority'] as const).map((field) =>
+    jobs.map((job) => job[field]).join('\0'),
+  );
+  const args = [
+    owner,
+    follows,
+    number,
+    queueKey(prefix, queue, ''),
+    Date.now(),
+    ...columns,
+    ...jobs.map((job) => job.data),
+  ];
   const [outcome, index, error] = await redis.use((client) => add(client, keys, args));
   return outcome === 'refused' ? { outcome, index, error } : { outcome };
 }

@@ -46,9 +46,10 @@ export function sharesOfOldest(
 ): Promise<QueueShare[]> {
   return db.query(sql`
     SELECT queue, count(*)::int FROM (
-      SELECT head.queue FROM unnest(${queues}::text[]) name, LATERAL (
-        SELECT queue, position FROM outdeck.ready WHERE queue = name AND position <= ${upTo} ORDER BY position LIMIT ${limit}
-      ) head ORDER BY head.position LIMIT ${limit}
+      SELECT head.queue FROM outdeck.lanes l, LATERAL (
+        SELECT queue, position FROM outdeck.ready WHERE queue = l.queue AND position > l.floor AND position <= ${upTo}
+        ORDER BY position LIMIT ${limit}
+      ) head WHERE l.queue = ANY (${queues}) ORDER BY head.position LIMIT ${limit}
     ) oldest GROUP BY queue`);
 }
 

@@ -13,7 +13,7 @@ async function timeAction(db, ...args) {
   db.start([CLI, 'worker']);
   await until(async () => (await db.sql('SELECT FROM outdeck.workers')).length > 0);
   const startedAt = performance.now();
-  let result;
+  let result = {};
   const arrivals = timeArrivals(db, STANDARD, async () => {
     result = perSecond(startedAt);
     return true;

@@ -70,7 +70,10 @@ export async function timeFirstLoad(db) {
         const page = await browser.newPage({ storageState });
         await page.goto(`${url}/o/default${path}`, { waitUntil: 'commit' });
         const ms = await (
-          await page.waitForFunction((text) => document.body?.innerText.includes(text) && performance.now(), shown)
+          await page.waitForFunction(
+            (text) => document.querySelector('main')?.textContent.includes(text) && performance.now(),
+            shown,
+          )
         ).jsonValue();
         const sizes = await page.evaluate(() =>
           performance
