@@ -44,7 +44,7 @@ export const fleetEntryShape = outboxLabelShape.extend({
 });
 export type FleetEntry = z.infer<typeof fleetEntryShape>;
 
-export const jobCountsShape = z.object({
+const jobCountsShape = z.object({
   waiting: count,
   active: count,
   delayed: count,

@@ -45,7 +45,8 @@ export async function inspectQueues(server: QueueServer, names: string[]): Promi
       try {
         reports.set(name, await inspectQueue(server, name, clients));
       } catch (error) {
-        if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
+        // Whether Redis as a whole is well was asked before. One queue's error must not overrule that.
+        if (!isOutdeckError(error)) throw error;
       }
     }),
   );

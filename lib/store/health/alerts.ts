@@ -12,7 +12,7 @@ export interface AlertRow {
   unseenForSeconds: number;
 }
 
-export interface NoticeRow {
+interface NoticeRow {
   id: string;
   channel: string;
   notice: Notice;

@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Queryable } from '../database';
 
-export interface PostgresSetup {
+interface PostgresSetup {
   version: number;
   encoding: string;
   readOnly: boolean;
