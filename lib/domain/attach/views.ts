@@ -6,11 +6,11 @@ import { mappingShape } from './mapping';
 
 export const tableInput = { table: textShape(200).trim().min(1).describe('The table, as name or schema.name') };
 
-export const attachmentModes = ['observing', 'relaying', 'detaching'] as const;
+const attachmentModes = ['observing', 'relaying', 'detaching'] as const;
 export type AttachmentMode = (typeof attachmentModes)[number];
 
 /** Counts of the table's own rows. A figure that its columns cannot give is null. */
-export const figuresShape = z.object({
+const figuresShape = z.object({
   pending: z.number().nullable(),
   overdue: z.number().nullable(),
   sent: z.number().nullable().describe('Marked in the table: sent by the old relay, or handed over'),
