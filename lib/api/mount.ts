@@ -52,6 +52,12 @@ function refuseMistypedFields(given: string[], known: string[]): void {
   }
 }
 
+/** `?limit=` is how forms and templates leave a parameter out. */
+function withoutBlanks(url: URL): URL {
+  const given = [...url.searchParams].filter(([, value]) => value !== '');
+  return new URL(`?${new URLSearchParams(given)}`, url);
+}
+
 async function readInput(raw: Request, url: URL, procedure: AnyProcedure): Promise<unknown> {
   const fields = inputFields(procedure);
   refuseDeepQuery(url);
@@ -81,7 +87,12 @@ export function mount({ prefix, router, protocol, admit }: Mount): Serve {
         const method = raw.method === 'HEAD' ? 'GET' : raw.method;
         const path = request.url.pathname.slice(prefix.length + 1).replace(/\/$/, '');
         const body = await readInput(raw, request.url, await findProcedure(matcher, method, `/${path}`));
-        const admitted = { ...request, method, body: async () => body ?? (protocol === 'openapi' ? {} : undefined) };
+        const admitted = {
+          ...request,
+          method,
+          url: withoutBlanks(request.url),
+          body: async () => body ?? (protocol === 'openapi' ? {} : undefined),
+        };
         return await next({ prefix, request: admitted, context: { ...arrival, ...context } });
       } catch (thrown) {
         const error = toApiError(thrown, runtime.fleet.log);

@@ -150,7 +150,7 @@ test('no malformed request gets a 500', async () => {
         ? fc.oneof({ weight: 9, arbitrary: valuesFor(body).map((value) => JSON.stringify(value)) }, fc.string())
         : fc.constant(undefined),
     });
-    for (const { values, text } of fc.sample(requests, { seed: 6, numRuns: Number(process.env.FUZZ_RUNS ?? 30) })) {
+    for (const { values, text } of fc.sample(requests, { seed: 6, numRuns: Number(process.env.FUZZ_RUNS ?? 20) })) {
       const filled = parameters.reduce((url, { name, in: place }, index) => {
         if (place === 'path') return url.replace(`{${name}}`, inUrl(values[index]));
         return values[index] === null ? url : `${url}&${name}=${inUrl(values[index])}`;

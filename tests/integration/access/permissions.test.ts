@@ -16,7 +16,8 @@ const changesBelowAdmin = {
       'demo.setTraffic',
     ],
     ...['messages.purge', 'messages.redirect', 'messages.replay', 'messages.restore', 'messages.retry'],
-    ...['queues.pause', 'queues.resume', 'relay.drain', 'runs.cancel', 'runs.pause', 'runs.resume', 'runs.start'],
+    ...['queues.limit', 'queues.pause', 'queues.resume', 'relay.confirmMove', 'relay.drain'],
+    ...['runs.cancel', 'runs.pause', 'runs.resume', 'runs.start'],
   ],
 };
 
