@@ -16,10 +16,17 @@ function linkOf({ action, target, detail }: AuditEntry, outbox: string): string 
   return action.startsWith('route.') ? outboxPath(outbox, 'routes') : undefined;
 }
 
-function detailsOf({ detail }: AuditEntry): [string, string][] {
-  return Object.entries(detail ?? {})
-    .map(([name, value]): [string, string] => [name, typeof value === 'string' ? value : JSON.stringify(value)])
-    .filter(([, text]) => !['null', '{}', '[]', ''].includes(text));
+/** JSON as words: {"skipped": {"alreadySent": 2}} reads "skipped (already sent 2)". What is unset is left out. */
+function inWords(value: unknown, separator: string): string {
+  if (typeof value !== 'object' || value === null) return String(value ?? '');
+  if (Array.isArray(value)) return value.map((item) => inWords(item, ', ')).join(', ');
+  return Object.entries(value)
+    .flatMap(([name, child]) => {
+      const words = inWords(child, ', ');
+      const label = name.replace(/(?<=[a-z])[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+      return words ? `${label} ${typeof child === 'object' ? `(${words})` : words}` : [];
+    })
+    .join(separator);
 }
 
 export function EntryRow({ entry }: { entry: AuditEntry }) {
@@ -50,11 +57,7 @@ export function EntryRow({ entry }: { entry: AuditEntry }) {
           )}
         </p>
         {entry.reason && <p>“{entry.reason}”</p>}
-        <p className="line-clamp-3 text-muted text-xs/5">
-          {detailsOf(entry)
-            .map(([name, text]) => `${name.replace(/[A-Z]/g, ' $&').toLowerCase()} ${text}`)
-            .join(' · ')}
-        </p>
+        <p className="text-muted text-xs/5">{inWords(entry.detail, ' · ')}</p>
         <p className="text-muted text-xs/5 md:hidden">
           <Time value={entry.at} /> · {who}
         </p>

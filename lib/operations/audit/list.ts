@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { hasRole } from '@/lib/domain/actors';
 import { auditPageShape } from '@/lib/domain/audit';
 import { cursorShape, pageSizeShape } from '@/lib/domain/messages';
 import { masksFor } from '@/lib/domain/payloads/mask';
@@ -24,5 +25,7 @@ export const list = outboxOperation('viewer')
   )
   .output(auditPageShape)
   .handler(({ input, context: { outbox, actor } }) =>
-    searching(outbox.db, masksFor(outbox, actor), (scope) => readAuditLog(scope, input)),
+    searching(outbox.db, masksFor(outbox, actor), (scope) =>
+      readAuditLog(scope, { ...input, withAccess: hasRole(actor, 'admin') }),
+    ),
   );

@@ -10,11 +10,16 @@ const SEARCHED_PER_PAGE = 20_000n;
 export interface AuditRequest {
   /** Words that must each appear in the actor, the action, the target or the reason. */
   search: string;
+  /** Whether to include changes to people and tokens. */
+  withAccess: boolean;
   limit: number;
   cursor?: string | undefined;
 }
 
-export async function readAuditLog({ db, masks }: Scope, { search, limit, cursor }: AuditRequest): Promise<AuditPage> {
+export async function readAuditLog(
+  { db, masks }: Scope,
+  { search, withAccess, limit, cursor }: AuditRequest,
+): Promise<AuditPage> {
   const [ends] = await db.query<{ low: string | null; high: string | null }>(sql`
     SELECT min(id) AS low, max(id) AS high FROM outdeck.audit WHERE id < coalesce(${cursor || null}::bigint, 9223372036854775807)`);
   if (!ends?.low || !ends.high) return { items: [], nextCursor: null };
@@ -28,6 +33,7 @@ export async function readAuditLog({ db, masks }: Scope, { search, limit, cursor
   const rows = await db.query<Omit<AuditEntry, 'at'> & { at: Date }>(sql`
     SELECT id, at, actor, actor_kind AS "actorKind", action, target, reason, detail FROM outdeck.audit
     WHERE id BETWEEN ${floor} AND ${ends.high} AND concat_ws(' ', actor, action, ${target}, reason) ILIKE ALL(${words}::text[])
+      AND (${withAccess} OR split_part(action, '.', 1) NOT IN ('person', 'token'))
     ORDER BY id DESC LIMIT ${limit + 1}`);
 
   const hide = (text: string): string => maskQueryText(text, masks);

@@ -57,18 +57,14 @@ const heldAndSentCells = oncePerScope(async (scope): Promise<Cell[]> => {
 async function readyCells(scope: Scope, queues: string[]): Promise<Cell[]> {
   const excused = await excusedQueues(scope);
   const histograms = await readyHistograms(scope.db, queues, [scope.overdueBefore]);
-  return [...histograms].flatMap(
-    ([
-      queue,
-      {
-        counts: [old = 0, fresh = 0],
-        estimated,
-      },
-    ]): Cell[] => [
-      { queue, standing: 'ready', count: fresh + (excused.has(queue) ? old : 0), exact: !estimated },
-      { queue, standing: 'ready-overdue', count: excused.has(queue) ? 0 : old, exact: !estimated },
-    ],
-  );
+  return [...histograms].flatMap(([queue, { counts, estimated }]): Cell[] => {
+    const [old = 0, fresh = 0] = counts;
+    const overdue = excused.has(queue) ? 0 : old;
+    return [
+      { queue, standing: 'ready', count: old + fresh - overdue, exact: !estimated },
+      { queue, standing: 'ready-overdue', count: overdue, exact: !estimated },
+    ];
+  });
 }
 
 const allReadyCells = oncePerScope(async (scope) => readyCells(scope, (await allQueues(scope)) ?? []));

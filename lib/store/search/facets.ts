@@ -1,13 +1,15 @@
 import sql, { raw } from 'sql-template-tag';
 import type { Count, Facet, Facets } from '@/lib/domain/messages';
-import { allowedStandings, standings } from '@/lib/domain/query/standings';
+import { allowedStandings, type Standing, standings } from '@/lib/domain/query/standings';
 import { type Condition, type Query, termsOn, withCondition, withoutFields } from '@/lib/domain/query/terms';
 import { causes, states } from '@/lib/domain/states';
 import { censusOf, totalOf } from './census';
+import { placeJoin, standingAt } from './lookups';
 import type { Scope } from './scope';
-import { countMatches, type Survey, surveyed, surveyMatches } from './survey';
+import { countOf, type Survey, surveyed, surveyMatches } from './survey';
 
 const FACET_BOUND = 2_000;
+const STANDING_BOUND = 1_000;
 const MAX_VALUES = 20;
 const NAME_FACETS = ['queue', 'topic', 'tenant'] as const;
 type NameFacet = (typeof NAME_FACETS)[number];
@@ -33,11 +35,33 @@ async function namesIn(scope: Scope, survey: Survey, fields: readonly NameFacet[
   return Object.fromEntries(fields.map((field) => [field, facetOf(field)]));
 }
 
-/** Each state and cause is counted by itself, since a sample would miss five stuck messages among millions sent. */
-async function standingFacets(scope: Scope, query: Query): Promise<Pick<Facets, 'state' | 'cause'>> {
+type Counter = (condition: Condition) => Promise<Count>;
+
+function counterOver(counts: (Count & { standing: Standing })[]): Counter {
+  return async (condition) => {
+    const allowed = allowedStandings(withCondition({ text: '', terms: [] }, condition));
+    return totalOf(counts.filter(({ standing }) => allowed.includes(standing)));
+  };
+}
+
+/** Where matches are many, each state is surveyed by itself: one sample would miss five stuck among millions sent. */
+async function standingCounter(scope: Scope, open: Query, known: Survey | undefined): Promise<Counter> {
+  const cells = await censusOf(scope, open);
+  if (cells) return counterOver(cells);
+  const survey = known ?? (await surveyMatches(scope, open, FACET_BOUND));
+  if (!survey.exact)
+    return async (condition) =>
+      countOf(await surveyMatches(scope, withCondition(open, condition), STANDING_BOUND, STANDING_BOUND));
+  const { from, count } = surveyed(survey);
+  return counterOver(
+    await scope.db.query(sql`
+      SELECT ${standingAt(scope.overdueBefore)} AS standing, ${count} AS count, true AS exact FROM ${from} ${placeJoin} GROUP BY 1`),
+  );
+}
+
+async function standingFacets(scope: Scope, query: Query, survey: Survey): Promise<Pick<Facets, 'state' | 'cause'>> {
   const open = withoutFields(query, 'state', 'cause', 'waiting');
-  const countWith = (condition: Condition): Promise<Count> =>
-    countMatches(scope, withCondition(open, condition), FACET_BOUND);
+  const countWith = await standingCounter(scope, open, open.terms.length === query.terms.length ? survey : undefined);
   const cause: Facet = [];
   for (const value of causes) cause.push({ value, ...(await countWith({ field: 'cause', values: [value] })) });
   const state: Facet = [];
@@ -51,11 +75,12 @@ async function standingFacets(scope: Scope, query: Query): Promise<Pick<Facets, 
 
 export async function readFacets(scope: Scope, query: Query): Promise<Facets> {
   const survey = await surveyMatches(scope, query, FACET_BOUND);
-  const { state, cause } = await standingFacets(scope, query);
+  const { state, cause } = await standingFacets(scope, query, survey);
   const allowed = allowedStandings(query).map((standing) => standings[standing]);
+  // An estimated total is the sum of the estimates shown beside it.
   const total =
-    termsOn(query, 'waiting').length > 0
-      ? await countMatches(scope, query, FACET_BOUND)
+    survey.exact || termsOn(query, 'waiting').length > 0
+      ? countOf(survey)
       : totalOf([
           ...state.filter(({ value }) => value !== 'stuck' && allowed.some((meaning) => meaning.state === value)),
           ...cause.filter(({ value }) => allowed.some((meaning) => meaning.cause === value)),

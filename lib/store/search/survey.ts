@@ -12,6 +12,8 @@ const SLICES = 4;
 /** Fewer sampled matches than this say nothing about the rest, so each counts only for itself. */
 const MIN_TO_EXTRAPOLATE = 10;
 const COUNT_BOUND = 5_000;
+/** While matches are few, a survey looks as far as a list's first page, so that the two agree. */
+const THOROUGH_BOUND = 20_000;
 
 /** Some of a query's matches, each with the number of matches that it stands for. Exact when it has them all. */
 export interface Survey {
@@ -27,9 +29,14 @@ async function lowestCandidate({ db }: Scope, { sources, range }: Plan): Promise
 }
 
 /** Reads the newest matches up to a bound, and then a little of each of a few slices of what is older. */
-export async function surveyMatches(scope: Scope, query: Query, bound: number): Promise<Survey> {
+export async function surveyMatches(
+  scope: Scope,
+  query: Query,
+  bound: number,
+  examined: number = THOROUGH_BOUND,
+): Promise<Survey> {
   const plan = await planSearch(scope, query);
-  const head = await findMatches(scope, plan, { order: 'newest', wanted: bound, bound });
+  const head = await findMatches(scope, plan, { order: 'newest', wanted: bound, bound: examined });
   const survey = { ids: head.ids, weights: head.ids.map(() => 1), exact: true };
   if (head.stoppedAt === undefined) return survey;
 
@@ -58,9 +65,11 @@ export function surveyed({ ids, weights }: Survey): { from: Sql; count: Sql } {
   return { from: messagesWithIds(ids), count: sql`round(sum((${weights}::float8[])[c.nth]))` };
 }
 
-export async function countMatches(scope: Scope, query: Query, bound: number = COUNT_BOUND): Promise<Count> {
-  const cells = await censusOf(scope, query);
-  if (cells) return totalOf(cells);
-  const { weights, exact } = await surveyMatches(scope, query, bound);
+export function countOf({ weights, exact }: Survey): Count {
   return { count: Math.round(weights.reduce((sum, weight) => sum + weight, 0)), exact };
+}
+
+export async function countMatches(scope: Scope, query: Query): Promise<Count> {
+  const cells = await censusOf(scope, query);
+  return cells ? totalOf(cells) : countOf(await surveyMatches(scope, query, COUNT_BOUND));
 }

@@ -140,6 +140,12 @@ test('finds rare matches among many rows without looking at the others, whatever
   expect(first.searched.messages).toBeLessThan(5000);
   expect(await idsOf('payload.n:7', { order: 'newest', scan: 1000 })).toEqual([1510]);
 
+  expect((await read('facets', { q: 'payload.n:7' })).state).toContainEqual({
+    value: 'pending',
+    count: 1,
+    exact: true,
+  });
+
   const estimate = await read('count', { q: 'key:k*' });
   expect(estimate.exact).toBe(false);
   expect(Math.abs(estimate.count - 12_000)).toBeLessThan(1800);

@@ -51,3 +51,18 @@ test('a story follows an event from its commit to its job, across queues and rep
   });
   await expect(story('99')).rejects.toThrow('There is no message 99');
 });
+
+test('the audit log pages from the newest, and keeps entries about access for admins', async () => {
+  const { as } = await searchWorld();
+  await call(router.tokens.create, { name: 'deploy', role: 'viewer' }, as());
+  for (const queue of ['a', 'b']) await call(router.queues.pause, { outbox: 'default', queue }, as());
+  const list = (role, input) => call(router.audit.list, { outbox: 'default', ...input }, as(role));
+
+  const first = await list('admin', { limit: 2 });
+  expect(first.items).toMatchObject([{ target: 'b', actor: 'admin@example.com' }, { target: 'a' }]);
+  expect(await list('admin', { cursor: first.nextCursor })).toMatchObject({
+    items: [{ target: 'deploy' }],
+    nextCursor: null,
+  });
+  expect((await list('operator')).items).toMatchObject([{ target: 'b' }, { target: 'a' }]);
+});
