@@ -1,4 +1,4 @@
-import { type Client, isPgPool, isPrismaRoot, type PgLike, type PrismaRoot } from './clients.js';
+import { type Client, isPgPool, isPrismaRoot, type PgLike, type PrismaLike, type PrismaRoot } from './clients.js';
 import { OutdeckSdkError } from './errors.js';
 import { claimEvent } from './inbox-table.js';
 import type { JobLike } from './job.js';
@@ -15,7 +15,7 @@ interface PgPool extends PgLike {
 }
 
 interface Transacting {
-  $transaction<Result>(work: (tx: Client) => Promise<Result>, options?: object): Promise<Result>;
+  $transaction<Result>(work: (tx: PrismaLike) => Promise<Result>, options?: object): Promise<Result>;
 }
 
 /** What a database hands to a transaction: Prisma's `tx`, or a client of the pool. */
@@ -50,7 +50,7 @@ async function inPoolTransaction<Result>(pool: PgPool, work: (tx: Client) => Pro
     const result = await work(client);
     // Postgres answers ROLLBACK, and no error, where the work caught a failed statement and went on.
     if ((await client.query('COMMIT')).command !== 'COMMIT')
-      throw new Error('The transaction was rolled back, because one of its statements failed.');
+      throw new Error('The transaction is aborted, because one of its statements failed. Nothing was committed.');
     return result;
   } catch (error) {
     await client.query('ROLLBACK').catch(() => {
@@ -61,6 +61,19 @@ async function inPoolTransaction<Result>(pool: PgPool, work: (tx: Client) => Pro
     client.off('error', ignore);
     client.release(broken);
   }
+}
+
+function inPrismaTransaction<Result>(
+  prisma: Transacting,
+  work: (tx: Client) => Promise<Result>,
+  options?: object,
+): Promise<Result> {
+  return prisma.$transaction(async (tx) => {
+    const result = await work(tx);
+    // Prisma hides that answer, and would report success. One more statement fails in an aborted transaction.
+    await tx.$queryRawUnsafe('SELECT');
+    return result;
+  }, options);
 }
 
 /** Wraps a BullMQ processor so that what it writes through `tx` takes effect once per event. */
@@ -78,7 +91,7 @@ export function withInbox<Db extends PrismaRoot | PgPool, Job extends JobLike, R
     const work = async (tx: Client): Promise<Result | Skipped> =>
       (await claimEvent(tx, job, consumer)) ? handler(job, tx as TransactionOf<Db>, token, signal) : { skipped: true };
     return isPrismaRoot(db)
-      ? (db as unknown as Transacting).$transaction(work, transaction)
+      ? inPrismaTransaction(db as unknown as Transacting, work, transaction)
       : inPoolTransaction(db as PgPool, work);
   };
 }

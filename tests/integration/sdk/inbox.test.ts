@@ -13,10 +13,10 @@ describe.each(['Prisma', 'pg'])('on %s', (library) => {
     const db = library === 'pg' ? t.pool : await testShop(t.env.DATABASE_URL);
     await Promise.all([installInbox(db), installInbox(db), t.pool.query(inboxSql)]);
     await t.sql('CREATE TABLE effects (queue text)');
+    const execute = (tx, text) => (library === 'pg' ? tx.query(text) : tx.$executeRawUnsafe(text));
     let failures = 2;
     const processor = withInbox({ db }, async (job, tx) => {
-      const insert = `INSERT INTO effects SELECT '${job.queueName}' FROM pg_sleep(0.02)`;
-      await (library === 'pg' ? tx.query(insert) : tx.$executeRawUnsafe(insert));
+      await execute(tx, `INSERT INTO effects SELECT '${job.queueName}' FROM pg_sleep(0.02)`);
       if (failures-- > 0) throw new Error('bank is away');
       return 'done';
     });
@@ -30,6 +30,9 @@ describe.each(['Prisma', 'pg'])('on %s', (library) => {
     expect(await withInbox({ db, consumer: 'email' }, async () => 'done')(jobFor(event))).toEqual({ skipped: true });
     expect(await t.sql('SELECT queue FROM effects ORDER BY 1')).toEqual([{ queue: 'email' }, { queue: 'refunds' }]);
     await expect(processor({ ...jobFor(event), id: '17' })).rejects.toThrow('did not come from Outdeck');
+
+    const careless = withInbox({ db }, (_job, tx) => execute(tx, 'SELECT 1/0').catch(() => 'swallowed'));
+    await expect(careless(jobFor(newEvent()))).rejects.toThrow('transaction is aborted');
   });
 });
 
@@ -63,13 +66,6 @@ test('an event first handled by a reprocessing is not handled again by its late 
   await installInbox(t.pool);
   expect(await processor(jobFor(event, { reprocess: 'a' }))).toBe('done');
   expect(await processor(jobFor(event))).toEqual({ skipped: true });
-});
-
-test('a job fails where its work swallowed an error that rolled the transaction back', async () => {
-  const t = await testOutbox({ migrated: false });
-  await installInbox(t.pool);
-  const careless = withInbox({ db: t.pool }, (_job, tx) => tx.query('SELECT 1/0').catch(() => 'done'));
-  await expect(careless(jobFor(newEvent()))).rejects.toThrow('rolled back');
 });
 
 test('the clean-up outlasts retention, counted from the last delivery', async () => {
