@@ -68,6 +68,9 @@ function oncePerEvent(queue: string | undefined): Sql {
     FROM selected WINDOW same AS (PARTITION BY event_id ${target} ORDER BY skip NULLS FIRST, ${preferred} id)`;
 }
 
+const heldInChain = sql`
+  outdeck.held WHERE queue = chain.queue AND key = chain.key AND hold IN ('retrying', 'failed', 'blocked')`;
+
 /**
  * Adds the blocked messages behind the selected ones, as far as the first failed one that is not selected. Windows
  * over one sort do this, because a join between two large unanalysed sets is planned blindly.
@@ -83,11 +86,11 @@ const withFollowers = sql`
         SELECT id, place, position, topic, queue, key, false AS follower, skip FROM selected
         UNION ALL
         SELECT h.id, h.hold::text, h.position, NULL, chain.queue, chain.key, true, NULL
-        FROM (SELECT DISTINCT queue, key FROM selected WHERE ${holdsKey}) chain
-        CROSS JOIN LATERAL (
-          SELECT id, hold, position FROM outdeck.held
-          WHERE queue = chain.queue AND key = chain.key AND hold IN ('retrying', 'failed', 'blocked') OFFSET 0
-        ) h
+        FROM (
+          SELECT queue, key FROM (SELECT queue, key, count(*) FROM selected WHERE ${holdsKey} GROUP BY queue, key) chain
+          WHERE chain.count < (SELECT count(*) FROM ${heldInChain}) OFFSET 0
+        ) chain
+        CROSS JOIN LATERAL (SELECT id, hold, position FROM ${heldInChain} OFFSET 0) h
       ) together
     ) paired
     WHERE previous IS DISTINCT FROM id
