@@ -8,11 +8,11 @@ export default defineConfig({
   workers: 2,
   forbidOnly: Boolean(process.env.CI),
   timeout: 240_000,
-  expect: { timeout: 45_000 },
+  expect: { timeout: 30_000 },
   reporter: 'list',
   use: {
     launchOptions: { executablePath: chromiumPath },
-    actionTimeout: 45_000,
+    actionTimeout: 30_000,
     viewport: { width: 1360, height: 860 },
     // Far from UTC, so that a misread time would show.
     timezoneId: 'Asia/Kolkata',

@@ -15,8 +15,8 @@ const modes = [
 ] as const;
 
 const modeHints: Record<Mode, string> = {
-  redeliver: 'A consumer with an inbox skips work that it has already done.',
-  reprocess: 'The work runs again, even where an inbox has seen the event.',
+  redeliver: 'An inbox skips work that is already done.',
+  reprocess: 'The work runs again, even behind an inbox.',
 };
 
 export function useQueueNames(): string[] {

@@ -27,8 +27,9 @@ interface GroupsProps extends QueryProps {
 
 function GroupRow({ group, actions, onOpen, onSearch }: Omit<GroupsProps, 'q' | 'refetchInterval'> & { group: Group }) {
   const { cause, queue, sample, query } = group;
+  // A real error reads better than the group's own, whose varying parts are blanked out.
   const problem =
-    group.error ?? (cause === 'blocked' ? 'Behind a failed message with the same key' : 'Due for too long');
+    sample.error ?? (cause === 'blocked' ? 'Behind a failed message with the same key' : 'Due for too long');
   return (
     <Tr>
       <Td numeric className="font-medium">

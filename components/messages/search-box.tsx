@@ -103,7 +103,7 @@ export function SearchBox({ q, onSearch }: { q: string; onSearch(q: string): voi
           <Autocomplete.Portal>
             <Autocomplete.Positioner sideOffset={4} align="start">
               <Autocomplete.Popup className="popup w-(--anchor-width) max-w-xl">
-                <Autocomplete.List aria-label="Suggestions" className="p-1">
+                <Autocomplete.List aria-label="Suggestions" className="max-h-(--available-height) overflow-y-auto p-1">
                   {(item: Suggestion) => (
                     <Autocomplete.Item
                       key={item.insert}

@@ -37,14 +37,22 @@ export function Headline({ outbox, figures, scope }: HeadlineProps) {
         label="Pending"
         href={list('pending')}
         value={<Counted count={pending} estimated={estimated.pending} />}
-        note={scheduled > 0 ? `${formatCount(scheduled)} scheduled or retrying` : 'On their way'}
+        note={
+          scheduled > 0
+            ? `${formatCount(scheduled)} scheduled or retrying`
+            : pending > 0
+              ? 'On their way'
+              : 'Nothing on its way'
+        }
       />
       <Stat
         label="Stuck"
         href={list('stuck')}
         tone={stuck > 0 ? 'danger' : undefined}
         value={<Counted count={stuck} estimated={estimated.stuck} />}
-        note={parts.map((cause) => `${formatCompact(figures.causes[cause])} ${cause}`).join(' · ') || 'None to mend'}
+        note={
+          parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to mend'
+        }
       />
       <Stat
         label="Sent"

@@ -1,9 +1,10 @@
 'use client';
 
-import { useMutation } from '@tanstack/react-query';
 import { Keyboard, LockKeyhole, LogOut } from 'lucide-react';
 import Link from 'next/link';
 import { useTheme } from 'next-themes';
+import { toast } from 'sonner';
+import { errorMessage } from '@/components/api/error-message';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { setZone, useZone } from '@/components/ui/time-zone';
 import { themes, zones } from './preferences';
@@ -19,7 +20,7 @@ export function AccountMenu({ onHelp }: { onHelp(): void }) {
   const { viewer } = useSession();
   const { theme = 'system', setTheme } = useTheme();
   const zone = useZone();
-  const leave = useMutation({ mutationFn: signOut });
+
   return (
     <Menu
       align="start"
@@ -54,7 +55,7 @@ export function AccountMenu({ onHelp }: { onHelp(): void }) {
       <MenuItem render={<Link href="/settings/password" prefetch={false} />}>
         <LockKeyhole /> Password
       </MenuItem>
-      <MenuItem onClick={() => leave.mutate()}>
+      <MenuItem onClick={() => signOut().catch((error: Error) => toast.error(errorMessage(error)))}>
         <LogOut /> Sign out
       </MenuItem>
     </Menu>

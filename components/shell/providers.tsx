@@ -1,7 +1,7 @@
 'use client';
 
 import { CSPProvider } from '@base-ui/react/csp-provider';
-import { Tooltip } from '@base-ui/react/tooltip';
+
 import { QueryClientProvider } from '@tanstack/react-query';
 import { ThemeProvider } from 'next-themes';
 import { NuqsAdapter } from 'nuqs/adapters/next/app';
@@ -16,10 +16,8 @@ export function Providers({ nonce, children }: { nonce?: string; children: React
       <CSPProvider nonce={nonce}>
         <QueryClientProvider client={queryClient}>
           <NuqsAdapter>
-            <Tooltip.Provider delay={300}>
-              <div className="isolate">{children}</div>
-              <Toaster />
-            </Tooltip.Provider>
+            <div className="isolate">{children}</div>
+            <Toaster />
           </NuqsAdapter>
         </QueryClientProvider>
       </CSPProvider>

@@ -121,8 +121,8 @@ export function StoryDrawer({ id, previous, next, onOpen, onClose }: StoryDrawer
           <>
             <ActionButtons actions={actions} states={[story.state]} target={{ ids: [id] }} />
             {canEdit && (story.state === 'stuck' || story.state === 'pending') && (
-              <Button className="sm:ml-auto" onClick={() => setEditing(story)}>
-                <Pencil /> Edit and retry
+              <Button className="ml-auto max-sm:px-2" onClick={() => setEditing(story)}>
+                <Pencil /> <span className="max-sm:sr-only">Edit and retry</span>
               </Button>
             )}
           </>

@@ -28,7 +28,7 @@ export function buttonClass({ variant = 'secondary', size = 'md', className }: L
   );
 }
 
-export type ButtonProps = ComponentProps<'button'> & Look & { busy?: boolean };
+type ButtonProps = ComponentProps<'button'> & Look & { busy?: boolean };
 
 export function Button({ variant, size, className, busy, disabled, children, ...props }: ButtonProps) {
   return (

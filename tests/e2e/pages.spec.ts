@@ -38,7 +38,8 @@ test('every page is accessible in both themes, fits a phone and logs no error', 
 });
 
 test.describe('the shell', () => {
-  test.use({ settings: { OUTDECK_ENVIRONMENT: 'production' } });
+  // A poll may be under way at the moment of signing out.
+  test.use({ settings: { OUTDECK_ENVIRONMENT: 'production' }, expectedErrors: /status of 401/ });
 
   test('has keys, a time zone, charts that list a period, a phone menu and a way out', async ({ page, deck }) => {
     await visit(page, '/o/default');

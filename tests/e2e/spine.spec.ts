@@ -4,6 +4,8 @@ import { expect, test } from './support/test';
 test.use({ role: null });
 
 test('sign in, watch lag rise and fall, retry a stuck event, purge one and restore it', async ({ page, deck }) => {
+  // On a slow machine the pending orders must not turn overdue.
+  await deck.sql('UPDATE outdeck.outbox SET overdue_seconds = 3600');
   await page.goto('/o/default');
   await expect(page).toHaveURL(/\/sign-in/);
   await page.goto(await deck.signInLink('operator'));
@@ -54,7 +56,7 @@ test('sign in, watch lag rise and fall, retry a stuck event, purge one and resto
     await expect(page.getByText('Nothing is stuck')).toBeVisible();
 
     await tab(page, 'discarded').click();
-    await rows(page).getByText('second').click();
+    await rows(page).getByText('second', { exact: true }).click();
     await expect(drawer(page)).toContainText('Purged: A test order');
     await drawer(page).getByRole('button', { name: 'Restore' }).click();
     await expect(toast(page, '1 message was restored.')).toBeVisible();
