@@ -4,7 +4,6 @@ import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { toast } from 'sonner';
 import { api, client } from '@/components/api/client';
-import { knock } from '@/components/sign-in/knock';
 import { type FormValues, NewPasswordField, SecretForm } from '@/components/sign-in/secret-form';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
@@ -16,9 +15,7 @@ export function Password() {
   const [changes, setChanges] = useState(0);
 
   async function change({ currentPassword, password = '' }: FormValues): Promise<void> {
-    const { email } = await client.people.changePassword({ currentPassword, password });
-    // The change ended every session, this one too.
-    await knock('password', { email, password });
+    await client.people.changePassword({ currentPassword, password });
     toast.success('Your password is saved.');
     setChanges(changes + 1);
   }

@@ -29,7 +29,8 @@ export async function signedInPerson(runtime: WebRuntime, headers: Headers): Pro
   if (!headers.has('cookie')) return undefined;
   const session = await withAuth(runtime, headers, (auth) => auth.api.getSession({ headers }));
   if (!session) return undefined;
-  return { kind: 'person', name: session.user.email, role: session.user.role as Role, personId: session.user.id };
+  const { id, email, role } = session.user;
+  return { kind: 'person', name: email, role: role as Role, personId: id, sessionId: session.session.id };
 }
 
 async function recognise(runtime: WebRuntime, headers: Headers): Promise<Caller> {

@@ -8,6 +8,7 @@ export const MAX_PASSWORD_LENGTH = 128;
 /** An actor who came over HTTP. `personId` is the person, or the owner of the token. */
 export interface Caller extends Actor {
   personId?: string | undefined;
+  sessionId?: string;
 }
 
 export const roleShape = z.enum(roles);

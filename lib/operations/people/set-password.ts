@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { MAX_PASSWORD_LENGTH, passwordShape } from '@/lib/domain/access';
-import type { Actor } from '@/lib/domain/actors';
+import { type Caller, MAX_PASSWORD_LENGTH, passwordShape } from '@/lib/domain/access';
 import { OutdeckError } from '@/lib/domain/errors';
 import { textShape } from '@/lib/domain/text';
 import { changePeople, readPasswordHash, replacePassword } from '@/lib/store/access/people';
@@ -12,10 +11,10 @@ import { throttled, unlockAccount } from './throttle';
 
 const changedShape = z.object({ email: z.string() });
 
-async function storePassword(home: Database, actor: Actor, email: string, password: string): Promise<void> {
+async function storePassword(home: Database, actor: Caller, email: string, password: string): Promise<void> {
   const hash = await hashPassword(password);
   await changePeople(home, async (tx) => {
-    await replacePassword(tx, (await requirePerson(tx, email)).id, hash);
+    await replacePassword(tx, (await requirePerson(tx, email)).id, hash, actor.sessionId);
     await unlockAccount(tx, email);
     await recordAudit(tx, actor, { action: 'person.password', target: email });
   });
@@ -39,7 +38,7 @@ export const changePassword = homeOperation('viewer')
   .route({
     method: 'PUT',
     path: '/me/password',
-    summary: 'Change your own password and end your sessions',
+    summary: 'Change your own password and end your other sessions',
     tags: ['People'],
   })
   .input(

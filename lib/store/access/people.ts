@@ -75,9 +75,14 @@ export async function readPasswordHash(db: Queryable, email: string): Promise<st
 }
 
 /** Sets the password, or with null removes it, and ends whatever the old one may have let in. */
-export async function replacePassword(tx: Transaction, personId: string, hash: string | null): Promise<void> {
+export async function replacePassword(
+  tx: Transaction,
+  personId: string,
+  hash: string | null,
+  keptSessionId = '',
+): Promise<void> {
   await tx.query(sql`
-    WITH signed_out AS (DELETE FROM outdeck.sessions WHERE person_id = ${personId}),
+    WITH signed_out AS (DELETE FROM outdeck.sessions WHERE person_id = ${personId} AND id <> ${keptSessionId}),
          unlinked AS (DELETE FROM outdeck.sign_in_links WHERE person_id = ${personId})
     DELETE FROM outdeck.accounts WHERE person_id = ${personId} AND provider_id = ${PASSWORD_PROVIDER}`);
   if (hash === null) return;

@@ -94,20 +94,21 @@ test('an address is throttled across accounts, and is read past trusted proxies 
   expect(await guess('192.0.2.2, 10.0.0.1', 4)).toBe(401);
 });
 
-test('changing your password needs the current one and ends every session', async () => {
+test('changing your password needs the current one and ends your other sessions', async () => {
   const t = await testWeb();
   const browser = await t.person('operator');
   expect((await browser('PUT /api/v1/me/password', { password: 'short' })).body.message).toBe(
     '"password" must have at least 12 characters.',
   );
   expect((await browser('PUT /api/v1/me/password', { password: PASSWORD })).status).toBe(200);
-  expect((await browser('GET /api/v1/me')).status).toBe(401);
 
-  await browser('POST /api/auth/password', { email, password: PASSWORD });
+  const elsewhere = t.client();
+  expect((await elsewhere('POST /api/auth/password', { email, password: PASSWORD })).status).toBe(200);
   const password = 'another long password';
   expect((await browser('PUT /api/v1/me/password', { password })).body.message).toBe('The current password is wrong.');
   expect((await browser('PUT /api/v1/me/password', { password, currentPassword: PASSWORD })).status).toBe(200);
-  expect((await browser('POST /api/auth/password', { email, password })).status).toBe(200);
+  expect([(await browser('GET /api/v1/me')).status, (await elsewhere('GET /api/v1/me')).status]).toEqual([200, 401]);
+  expect((await elsewhere('POST /api/auth/password', { email, password })).status).toBe(200);
 
   await t.access.people.link({ email, resetPassword: true });
   expect((await browser('GET /api/v1/me')).status).toBe(401);
