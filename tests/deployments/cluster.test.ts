@@ -66,7 +66,7 @@ test('a queue without a hash tag is told how to get one, and holds up no other',
   app.cli('worker');
 
   await expect.poll(() => redis.llen('bull:{mail}:wait')).toBe(3);
-  await expect.poll(async () => JSON.stringify((await app.json('status')).findings)).toContain('need a hash tag');
+  await expect.poll(async () => JSON.stringify(await app.findings())).toContain('need a hash tag');
   expect(await app.count(`ready WHERE queue = 'orders' AND attempts = 0`)).toBe(3);
 
   const REDIS_URL = `redis://:${password}@127.0.0.1:${nodes[0].port}`;

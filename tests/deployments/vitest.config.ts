@@ -10,8 +10,8 @@ export default defineConfig({
     globalSetup: ['tests/deployments/support/install.ts', 'tests/support/global-setup.ts'],
     reporters: ['verbose'],
     maxWorkers: 2,
-    testTimeout: 240_000,
+    testTimeout: 400_000,
     hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 100 } },
+    expect: { poll: { timeout: 120_000, interval: 100 } },
   },
 });

@@ -128,6 +128,9 @@ test('a worker pointed at another Redis or prefix sends nothing and says why; an
   await runCli(['drain'], { ...env, REDIS_URL: alias.url.replace('127.0.0.1', 'localhost') });
   expect(await waiting('orders')).toEqual(numbers(1, 10));
   expect(await incidents()).toEqual([]);
+
+  await runCli(['confirm-move', '--yes'], { ...env, REDIS_URL: other.env.REDIS_URL });
+  await expect.poll(() => other.waiting('orders')).toEqual(numbers(1, 10));
 });
 
 test('a Redis that keeps nothing is still the same Redis after fifty restarts', async () => {

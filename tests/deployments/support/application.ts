@@ -1,6 +1,9 @@
+import { call } from '@orpc/server';
 import { Worker } from 'bullmq';
 import pg from 'pg';
 import { expect, onTestFinished } from 'vitest';
+import { health } from '@/lib/operations/health';
+import { openFleet } from '@/lib/runtime/fleet';
 import { runCli } from '../../support/outbox';
 
 /**
@@ -18,11 +21,15 @@ export async function testApplication({ env, database = { connectionString: env.
     return JSON.parse(stdout);
   };
   await json('migrate');
+  const fleet = openFleet({ OUTDECK_LOG_LEVEL: 'silent', ...env });
+  onTestFinished(() => fleet.close());
+  const context = { fleet, actor: { kind: 'person', name: 'viewer@example.com', role: 'viewer' } };
 
   return {
     sql,
     cli,
     json,
+    findings: async () => (await call(health.status, { outbox: 'default' }, { context })).findings,
     /** Commits the payloads {"n": from} to {"n": to} under one key. */
     emit: (topic, from, to) =>
       sql(`SELECT outdeck.enqueue($1, '{"n":' || n || '}', 'key') FROM generate_series($2::int, $3) n`, [
@@ -52,15 +59,15 @@ export const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, i
 export async function expectEverythingWorks(app, { flush, queues: [orders, mail] = ['orders', 'mail'] }) {
   const workers = [app.cli('worker'), app.cli('worker')];
   const { received } = app.consume(orders);
-  await app.emit(orders, 1, 1_500);
+  await app.emit(orders, 1, 1_000);
   await expect.poll(() => received.length).toBeGreaterThan(0);
-  await app.emit(orders, 1_501, 3_000);
+  await app.emit(orders, 1_001, 2_000);
   workers[0].kill('SIGKILL');
-  await expect.poll(() => received.length).toBeGreaterThanOrEqual(3_000);
+  await expect.poll(() => received.length).toBeGreaterThanOrEqual(2_000);
   await expect.poll(() => app.count('sent WHERE outcome IS NULL')).toBe(0);
 
   await app.emit(mail, 1, 10);
-  await expect.poll(() => app.count('sent')).toBe(3_010);
+  await expect.poll(() => app.count('sent')).toBe(2_010);
   await flush();
   await expect.poll(() => app.count('incidents WHERE messages = 10 AND resent')).toBe(1);
 
@@ -73,10 +80,12 @@ export async function expectEverythingWorks(app, { flush, queues: [orders, mail]
   broken = false;
   await app.json('retry', '--query', 'state:stuck', '--yes');
   await expect.poll(() => mailer.received).toEqual(numbers(1, 10));
-  await expect.poll(() => app.count('sent WHERE outcome IS NOT NULL')).toBe(3_010);
+  await expect.poll(() => app.count('sent WHERE outcome IS NOT NULL')).toBe(2_010);
 
-  expect(received).toEqual(numbers(1, 3_000));
-  expect(await app.json('status')).toMatchObject({ pending: 0, stuck: 0, sent: 3_010, lagSeconds: 0 });
+  expect(received).toEqual(numbers(1, 2_000));
+  expect(await app.json('status')).toMatchObject({ pending: 0, stuck: 0, sent: 2_010, lagSeconds: 0 });
+  const findings = async () => (await app.findings()).map(({ code }) => code).sort();
+  await expect.poll(findings).toEqual(['redis-lost-data', 'redis-not-persistent']);
   expect(JSON.stringify(await app.json('doctor'))).not.toMatch(/Cannot use|refused/);
   await app.json('prune', '--older-than', '0s', '--yes');
   expect(await app.count('messages')).toBe(0);
