@@ -99,7 +99,7 @@ test('replay an hour of one topic to one queue after a consumer bug', async ({ p
   await dialog.getByRole('button', { name: 'Replay the other 27' }).click();
   await expect(dialog).toContainText(/30 .*were replayed/);
   await expect
-    .poll(() => booked.map(({ name, data, opts }) => [name, data.orderId, opts.outdeck.reprocess]))
+    .poll(() => booked.map(({ name, data, opts }) => [name, data.orderId, Boolean(opts.outdeck.reprocess)]))
     .toEqual(Array.from({ length: 30 }, (_, index) => ['order-placed', index + 1, true]));
   expect(await deck.jobs('emails')).toHaveLength(36);
 

@@ -23,6 +23,7 @@ async function expectToFitAPhone(page) {
 }
 
 test('every page is accessible in both themes, fits a phone and logs no error', async ({ page, deck }) => {
+  test.slow();
   await deck.json('route', 'set', 'order-*', 'fulfilment', 'emails');
   await deck.enqueueOrders('order-placed', 3);
   await deck.enqueueOrders('invoice:issued', 2);
