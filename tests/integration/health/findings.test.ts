@@ -111,13 +111,15 @@ async function lockedLane() {
   await box.finds();
 }
 
-async function slowRelay() {
+async function slowRelay(age, code, said) {
   const { box } = await relaying();
   await box.sql(`
     CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.002); RETURN NEW; END';
     CREATE TRIGGER dawdle BEFORE INSERT ON outdeck.sent FOR EACH ROW EXECUTE FUNCTION dawdle()`);
-  await box.enqueueMany('orders', 7_000);
-  expect((await box.finds('falling-behind'))[0].evidence[0]).toMatch(/\/s in and .*\/s out/);
+  await box.sql(`
+    SELECT count(outdeck.enqueue('orders', '{}')) FROM generate_series(1, 7000);
+    UPDATE outdeck.ready SET due_at = due_at - interval '${age}'`);
+  await expect.poll(async () => (await box.finds(code))[0].next.text).toContain(said);
   await box.sql(`CREATE OR REPLACE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'`);
   await box.finds();
 }
@@ -138,7 +140,12 @@ async function frozenWorkerAndOldSnapshot() {
 }
 
 test('faults that take time to show: a lock, a slow relay, a frozen worker and an old snapshot', async () => {
-  await Promise.all([lockedLane(), slowRelay(), frozenWorkerAndOldSnapshot()]);
+  await Promise.all([
+    lockedLane(),
+    slowRelay('0 s', 'falling-behind', 'Slow the producers'),
+    slowRelay('2 min', 'messages-overdue', 'it should drain in about'),
+    frozenWorkerAndOldSnapshot(),
+  ]);
 });
 
 test('an unreadable outbox says why, and gives no figures', async () => {
