@@ -65,6 +65,14 @@ test('search, page, select and step through messages', async ({ page, deck }) =>
     await expect(toast(page, '61 messages were restored.')).toBeVisible();
     expect(await deck.json('status')).toMatchObject({ pending: 63 });
   });
+
+  await test.step('a bounded search says how far it looked, and goes on', async () => {
+    await deck.enqueueOrders('noise', 30_000);
+    await search(page, 'payload.orderId:2');
+    await expect(page.getByText(/Found 0 so far, after looking at [\d,]+ messages, back to/)).toBeVisible();
+    await page.getByRole('button', { name: 'Keep looking' }).click();
+    await expect(rows(page)).toHaveText([/noise/, /refunds/, /order-placed/]);
+  });
 });
 
 test('edit a payload with a diff, and redirect a message', async ({ page, deck }) => {

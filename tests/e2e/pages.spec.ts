@@ -39,11 +39,14 @@ test('every page is accessible in both themes, fits a phone and logs no error', 
 });
 
 test.describe('the shell', () => {
-  // A poll may be under way at the moment of signing out.
-  test.use({ settings: { OUTDECK_ENVIRONMENT: 'production' }, expectedErrors: /status of 401/ });
+  // One outbox has no database, and a poll may be under way at the moment of signing out.
+  test.use({
+    settings: { OUTDECK_CONFIG: join(import.meta.dirname, 'support/two-outboxes.yml') },
+    expectedErrors: /status of (401|503)/,
+  });
 
-  test('has keys, a time zone, charts that list a period, a phone menu and a way out', async ({ page, deck }) => {
-    await visit(page, '/o/default');
+  test('has keys, a time zone, charts that list a period, a switcher and a phone menu', async ({ page, deck }) => {
+    await visit(page, '/o/shop');
     await expect(page.getByRole('complementary').getByTitle('Environment: production')).toBeVisible();
     await expect(page.getByRole('link', { name: 'Demo' })).toHaveCount(0);
     await page.keyboard.press('Shift+?');
@@ -76,6 +79,15 @@ test.describe('the shell', () => {
       await expect(time).toContainText(utcClock);
     });
 
+    await test.step('the switcher keeps the page, and an outbox that is down says so', async () => {
+      await page.getByTitle('Switch outbox').filter({ visible: true }).click();
+      await page.getByRole('menuitemradio', { name: 'billing staging' }).click();
+      await expect(page).toHaveURL('/o/billing/messages');
+      await expect(page.getByRole('main').getByRole('alert')).toContainText(/Postgres|database/);
+      await page.goBack();
+      await expect(rows(page)).toHaveCount(1);
+    });
+
     await page.keyboard.type('gq');
     await expect(page.getByRole('heading', { name: 'Queues', level: 1 })).toBeVisible();
 
@@ -87,6 +99,6 @@ test.describe('the shell', () => {
     await page.getByRole('dialog').getByTitle('Account').click();
     await page.getByRole('menuitem', { name: 'Sign out' }).click();
     await expect(page).toHaveURL(/\/sign-in/);
-    expect((await page.request.get('/api/v1/outboxes/default/status')).status()).toBe(401);
+    expect((await page.request.get('/api/v1/outboxes/shop/status')).status()).toBe(401);
   });
 });
