@@ -8,8 +8,8 @@ import { withStand } from './stand';
 
 const QUEUES = [...new Set(Object.values(TOPICS).flat())];
 const OVERLAPPING_FAULTS = 4;
-/** Producers slow down when consumers are this far behind, so that faults keep meeting live traffic. */
-const MAX_BACKLOG = 150_000;
+/** Producers wait for consumers. Behind a long queue a job would still exist when resent, and its id would hide that. */
+const MAX_QUEUED = 600;
 /** How long an idle system gets to notice a loss. The promise is 10 s. */
 const NOTICE_MS = 15_000;
 const STALL_MS = 90_000;
@@ -37,12 +37,20 @@ async function drive(stand, consumers, { seed, events, faults, loss, kinds, prog
   let started = 0;
   let striking = true;
   let retries = 0;
+  let queued = 0;
 
   const pace = () => {
     if (stand.signal.aborted || (!striking && producers.acknowledged >= events)) return 'stop';
     const aheadOfFaults = producers.acknowledged >= ((started + 1) * events) / (faults + 1) + events / faults;
-    const aheadOfConsumers = producers.acknowledged - consumers.count() > MAX_BACKLOG;
-    return striking && (aheadOfFaults || aheadOfConsumers) ? 'trickle' : 'full';
+    if (striking && queued > MAX_QUEUED) return 'wait';
+    return striking && aheadOfFaults ? 'trickle' : 'full';
+  };
+  const measureQueues = async () => {
+    while (striking) {
+      const lengths = await Promise.all(QUEUES.map((queue) => stand.redis.llen(`bull:${queue}:wait`).catch(() => 0)));
+      queued = lengths.reduce((sum, length) => sum + length);
+      await sleep(15, undefined, { signal: stand.signal });
+    }
   };
 
   const strike = async () => {
@@ -77,7 +85,7 @@ async function drive(stand, consumers, { seed, events, faults, loss, kinds, prog
   const strikers = Promise.all(Array.from({ length: OVERLAPPING_FAULTS }, strike)).then(() => {
     striking = false;
   });
-  await Promise.all([producers.run(seed, pace), strikers, attend()]);
+  await Promise.all([producers.run(seed, pace), strikers, attend(), measureQueues()]);
 
   const transactions = await producers.settle(stand.sql);
   const judge = () => check({ ...producers, received: consumers.received });

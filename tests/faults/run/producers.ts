@@ -31,13 +31,17 @@ export class Producers {
     this.pool.on('connect', (client) => client.on('error', () => {}));
   }
 
-  /** `pace` gives 'full', 'trickle' or 'stop'. */
+  /** `pace` gives 'full', 'trickle', 'wait' or 'stop'. */
   async run(seed, pace) {
     await this.pool.query('CREATE TABLE ledger (transaction integer PRIMARY KEY)');
     await Promise.all(
       Array.from({ length: PRODUCERS }, async (_, index) => {
         const roll = dice(seed, `producer ${index}`);
         for (let speed = pace(); speed !== 'stop'; speed = pace()) {
+          if (speed === 'wait') {
+            await sleep(10);
+            continue;
+          }
           if (speed === 'trickle') await sleep(roll.between(20, 200));
           const size = roll.between(1, speed === 'trickle' || roll.chance(0.4) ? 4 : 150);
           await this.transact(roll, size).catch(() => sleep(100));
