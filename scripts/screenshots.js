@@ -1,5 +1,5 @@
 // Takes the pictures in docs/images from the demo that runs in the current folder.
-// Let the demo run for a quarter of an hour first, so that its charts are full.
+// Let the demo run for a quarter of an hour with steady traffic first, so that its charts are full.
 import { join } from 'node:path';
 import { chromium } from '@playwright/test';
 import { execa } from 'execa';
