@@ -1,0 +1,48 @@
+const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+const brief = new Intl.NumberFormat('en-US', {
+  maximumSignificantDigits: 2,
+  roundingPriority: 'morePrecision',
+  maximumFractionDigits: 0,
+});
+
+/** 1,234,567 */
+export function formatCount(count: number): string {
+  return whole.format(count);
+}
+
+/** 1.2M */
+export function formatCompact(count: number): string {
+  return count < 1 ? brief.format(count) : compact.format(count);
+}
+
+/** 1 message, 2 messages */
+export function plural(count: number, noun: string, many = `${noun}s`): string {
+  return `${formatCount(count)} ${count === 1 ? noun : many}`;
+}
+
+const spans = [
+  ['d', 86_400, 'h', 3_600],
+  ['h', 3_600, 'min', 60],
+  ['min', 60, 's', 1],
+] as const;
+
+/** 12 ms, 1.5 s, 4 min 10 s, 2 d 3 h */
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds <= 0) return '0 s';
+  if (milliseconds < 999.5) return `${brief.format(milliseconds)} ms`;
+  const seconds = Math.round(milliseconds / 1_000);
+  const span = spans.find(([, size]) => seconds >= size);
+  if (!span) return `${brief.format(milliseconds / 1_000)} s`;
+  const [unit, size, smallUnit, smallSize] = span;
+  const rest = Math.floor((seconds % size) / smallSize);
+  return `${formatCount(Math.floor(seconds / size))} ${unit}${rest ? ` ${rest} ${smallUnit}` : ''}`;
+}
+
+const byteUnits = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+
+/** 230 B, 1.5 MiB */
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), byteUnits.length - 1);
+  return `${brief.format(bytes / 1024 ** power)} ${byteUnits[power]}`;
+}
