@@ -7,7 +7,8 @@ import { canUndo, isLive, type Run } from '@/lib/domain/runs';
 function announce(run: Run, action?: { label: string; onClick(): void }): void {
   const description = [...run.effects, ...run.skipped].map(({ message }) => message).join(' ');
   const say = run.changed > 0 ? toast.success : toast.warning;
-  say(run.summary, { description: isLive(run) ? 'It goes on under Runs.' : description, action });
+  // A double click gets the same run back twice, and the id makes that one toast.
+  say(run.summary, { id: `run-${run.id}`, description: isLive(run) ? 'It goes on under Runs.' : description, action });
 }
 
 /** Says what a run really changed. A purge that discarded messages comes with its undo. */
