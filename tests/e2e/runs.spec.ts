@@ -1,5 +1,8 @@
 import { expect, expectAccessible, test } from './support/test';
 
+// The route with a bad queue name is refused on purpose.
+test.use({ expectedErrors: /status of 400/ });
+
 test('an admin adds a route, tries it, and sees a replay through from its canary', async ({ page, deck }) => {
   await page.goto('/o/default/routes');
   await page.getByLabel('Topic', { exact: true }).fill('invoice:issued');
