@@ -7,7 +7,7 @@ test('an admin sets a rule, holds retention, prunes, and finds it all in the aud
   await page.goto(`${deck.url}/o/default/retention`);
 
   await press('Add rule');
-  await page.getByLabel('Topics').fill('mail-*');
+  await page.getByRole('textbox', { name: 'Topics' }).fill('mail-*');
   await page.getByLabel('Keep for').fill('30 days');
   await press('Save');
   await expect(page.getByRole('row', { name: /mail-\*/ })).toContainText('30 d');
