@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { demoInputs } from '@/lib/domain/demo';
+import { plural } from '@/lib/domain/format';
 import { outboxInput } from '../operation';
 import { auditDemo, demoOperation } from './supervised';
 
@@ -9,6 +10,6 @@ export const seed = demoOperation('operator')
   .output(z.object({ placed: z.number() }))
   .handler(async ({ input, context }) => {
     const placed = await context.supervisor.seed(input);
-    await auditDemo(context, 'seed', `${placed} orders`);
+    await auditDemo(context, 'seed', plural(placed, 'order'));
     return { placed };
   });

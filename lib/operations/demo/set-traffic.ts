@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { demoInputs } from '@/lib/domain/demo';
+import { plural } from '@/lib/domain/format';
 import { outboxInput } from '../operation';
 import { auditDemo, demoOperation } from './supervised';
 
@@ -14,6 +15,6 @@ export const setTraffic = demoOperation('operator')
   .output(demoInputs.traffic)
   .handler(async ({ input, context }) => {
     await context.supervisor.traffic(input);
-    await auditDemo(context, 'traffic', `${input.ordersPerSecond} orders a second`);
+    await auditDemo(context, 'traffic', `${plural(input.ordersPerSecond, 'order')} a second`);
     return input;
   });
