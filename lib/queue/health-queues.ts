@@ -53,6 +53,11 @@ export async function inspectQueues(server: QueueServer, names: string[]): Promi
   return reports;
 }
 
+/** On a busy machine loading BullMQ takes seconds, which must not be mistaken for a silent Redis. */
+export async function loadBullmq(): Promise<void> {
+  await import('bullmq');
+}
+
 const SAMPLED_JOBS = 5;
 
 /** About how much memory a queue's finished jobs take, from the size of the newest few. */

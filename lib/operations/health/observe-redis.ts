@@ -1,6 +1,6 @@
 import pTimeout from 'p-timeout';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { finishedJobBytes, inspectQueues, type QueueReport } from '@/lib/queue/health-queues';
+import { finishedJobBytes, inspectQueues, loadBullmq, type QueueReport } from '@/lib/queue/health-queues';
 import { inspectNodes, type NodeReport, writeRefusal } from '@/lib/queue/health-server';
 import { readMarker } from '@/lib/queue/relay/marker';
 import { readBinding } from '@/lib/store/relay/binding';
@@ -56,6 +56,7 @@ async function inspect(outbox: Outbox, names: string[]): Promise<RedisView> {
 }
 
 export async function observeRedis(outbox: Outbox, queues: string[]): Promise<RedisView> {
+  if (queues.length > 0) await loadBullmq();
   try {
     return await pTimeout(inspect(outbox, queues), {
       milliseconds: DEADLINE_MS,
