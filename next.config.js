@@ -7,7 +7,7 @@ export default {
   devIndicators: false,
   poweredByHeader: false,
   // Next.js would leave these outside the build, behind symbolic links, which a package cannot carry.
-  transpilePackages: ['pg', 'pino', 'pino-pretty', '@prisma/client'],
+  transpilePackages: ['pg', 'pino', '@prisma/client'],
   // It cannot be bundled, and pino uses it only for transports, of which Outdeck has none.
   turbopack: { resolveAlias: { 'thread-stream': 'node:stream' } },
   images: { unoptimized: true },

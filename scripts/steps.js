@@ -31,7 +31,7 @@ function* filesUnder(path) {
 }
 
 /** Does `work` unless the stamps, which it must leave room for, say that it was done for these very inputs. */
-export function whenChanged(inputs, stamps, work) {
+function whenChanged(inputs, stamps, work) {
   const hash = createHash('sha256');
   for (const file of inputs.flatMap((input) => [...filesUnder(join(root, input))])) {
     hash.update(relative(root, file)).update(readFileSync(file));
@@ -57,8 +57,8 @@ export function install() {
 }
 
 export function build() {
-  const sources = ['app', 'components', 'lib', 'worker', 'prisma', 'proxy.ts', 'scripts/bundle.js'];
-  const settings = ['package.json', 'package-lock.json', 'next.config.js', 'postcss.config.js'];
+  const sources = ['app', 'components', 'lib', 'worker', 'prisma', 'proxy.ts', 'instrumentation-client.ts'];
+  const settings = ['package.json', 'package-lock.json', 'next.config.js', 'postcss.config.js', 'scripts/bundle.js'];
   whenChanged([...sources, ...settings], ['dist/.stamp', '.next/.stamp'], () => {
     step(
       'Generating the Prisma clients',

@@ -8,7 +8,7 @@ install();
 build();
 step('Finding Postgres and Redis', 'node dist/outdeck.js demo programs');
 step('Finding Chromium and promtool', 'node scripts/test-programs.js');
-step('Lint', 'biome ci --error-on-warnings');
+step('Lint', 'biome ci --error-on-warnings --colors=off');
 step('Types', 'tsc');
 step('Unused files, exports and packages', 'knip');
 step('Unit, integration and fault tests', 'vitest run');

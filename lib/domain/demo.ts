@@ -5,9 +5,9 @@ export const shopQueues = ['orders', 'shipping', 'email', 'refunds'] as const;
 export type ShopQueue = (typeof shopQueues)[number];
 
 export const MAX_SEED_ORDERS = 10_000;
-export const MAX_ORDERS_PER_SECOND = 100;
+const MAX_ORDERS_PER_SECOND = 100;
 
-export const orderIdShape = z.coerce
+const orderIdShape = z.coerce
   .number<number>()
   .int()
   .min(1)
@@ -36,7 +36,7 @@ export const demoStateShape = z.object({
 });
 export type DemoState = z.infer<typeof demoStateShape>;
 
-export const interventions = [
+const interventions = [
   'kill-worker',
   'start-worker',
   'stop-redis',

@@ -51,7 +51,7 @@ export function complaintOf(issue: z.core.$ZodIssue): string {
 }
 
 /** One issue as a sentence that names the field. */
-export function describeIssue(issue: z.core.$ZodIssue): string {
+function describeIssue(issue: z.core.$ZodIssue): string {
   const field = issue.path.map(String).join('.').slice(0, 200);
   const complaint = complaintOf(issue).replace(/\.$/, '');
   const continuesTheName = /^[a-z]/.test(complaint);

@@ -75,7 +75,7 @@ export const facetsShape = z.object({
 });
 export type Facets = z.infer<typeof facetsShape>;
 
-export const groupShape = countShape.extend({
+const groupShape = countShape.extend({
   cause: z.enum(causes),
   queue: z.string(),
   error: z.string().nullable().describe('The error without the parts that vary'),

@@ -8,7 +8,7 @@ import { openWebRuntime } from '@/lib/runtime/web';
 import { testOutbox } from './outbox';
 
 export const PASSWORD = 'correct horse battery';
-export const SECRET = '0123456789abcdef0123456789abcdef';
+const SECRET = '0123456789abcdef0123456789abcdef';
 export const ORIGIN = 'http://127.0.0.1:3000';
 
 /** Every operation in the router, with its declared role and its HTTP route. */

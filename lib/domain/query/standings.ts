@@ -37,8 +37,3 @@ export function allowedStandings(query: Query): Standing[] {
 export function namedCauses(query: Query): Cause[] {
   return termsOn(query, 'cause').flatMap((term) => (term.negated ? [] : term.values));
 }
-
-/** The states that a query asks for by name. */
-export function namedStates(query: Query): State[] {
-  return termsOn(query, 'state').flatMap((term) => (term.negated ? [] : term.values));
-}

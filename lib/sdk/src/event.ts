@@ -4,7 +4,7 @@ import type { Topic } from './topic.js';
 import { traceHeaders } from './trace.js';
 
 /** Database ids are often numbers. They are stored as their digits. */
-export type Identifier = string | number | bigint;
+type Identifier = string | number | bigint;
 
 export interface OutboxEvent<Of extends Topic | string = Topic | string> {
   topic: Of;

@@ -5,7 +5,7 @@ import type { Queryable } from '../database';
 import { oncePerScope } from './scope';
 
 /** Where a column has more values than this, a search stops telling them apart. */
-export const MAX_NAMES = 1_000;
+const MAX_NAMES = 1_000;
 const LAST_CHARACTER = '\u{10FFFF}';
 
 export function likeOf(pattern: Pattern): string {

@@ -4,7 +4,7 @@ import { Database } from '@/lib/store/database';
 import { insertMessages } from '@/lib/store/relay/moves';
 
 /** Shrinks every backlog, for a quick look. */
-export const SCALE = Number(process.env.OUTDECK_BENCH_SCALE ?? 1);
+const SCALE = Number(process.env.OUTDECK_BENCH_SCALE ?? 1);
 export const scaled = (count) => Math.ceil(count * SCALE);
 
 export const STANDARD = { count: scaled(200_000), keys: 1_000, queues: 1, bytes: 230 };

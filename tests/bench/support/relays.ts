@@ -2,7 +2,7 @@ import { handTunedBacklog, outdeckBacklog } from './backlogs';
 import { peakMegabytes, timeArrivals } from './measure';
 import { baseline, CLI } from './rig';
 
-export const sentCount = async (db) =>
+const sentCount = async (db) =>
   (
     await db.sql(
       `SELECT coalesce(sum(delta), 0)::int AS sent FROM outdeck.tallies WHERE place = 'sent' AND queue LIKE 'orders%'`,
