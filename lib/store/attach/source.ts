@@ -63,11 +63,14 @@ export function locator({ id, kinds }: Mapping): { column: Sql; type: Sql } {
   return { column: theirs(id), type: raw(type) };
 }
 
-/** Ties fall to the older transaction, then to the earlier statement in it, then to the earlier row of that. */
+/**
+ * Ties fall to the older transaction, then to the earlier statement in it, then to the earlier row of that.
+ * A hand-over that was rolled back has overwritten its rows' cmin, but xmax tells them apart, and they came first.
+ */
 export function sendingOrder({ order, id }: Mapping): Sql {
   if (order !== null && order === id) return theirs(order);
   const first = order === null ? empty : sql`${theirs(order)},`;
-  return sql`${first} age(theirs.xmin) DESC, theirs.cmin::text::bigint, theirs.ctid`;
+  return sql`${first} age(theirs.xmin) DESC, theirs.xmax = '0', theirs.cmin::text::bigint, theirs.ctid`;
 }
 
 /** The mapped columns in the order of `outdeck.captured`, from row_id to job_name. */

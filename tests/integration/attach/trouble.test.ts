@@ -3,7 +3,7 @@ import { attachmentFindings } from '@/lib/operations/attachments/findings';
 import { handOverAll } from '@/lib/operations/attachments/hand-over';
 import { Scanner } from '@/lib/operations/attachments/scanner';
 import { listAttachments } from '@/lib/store/attach/attachments';
-import { attach, debeziumTable, shopRows, shopTable } from '../../support/attach';
+import { attach, debeziumTable, shapes, shopRows, shopTable } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';
 
 const messagesOf = async (t) => (await attachmentFindings(t.outbox)).map((finding) => finding.message);
@@ -94,4 +94,16 @@ test('skipping a long history without an index misses neither a late commit nor 
 
   await t.sql('UPDATE "Outbox" SET "sentAt" = CASE WHEN id <> 7 THEN now() END WHERE id IN (7, 400001)');
   await expect.poll(() => scanner.scan(), { interval: 250 }).toEqual(['7']);
+});
+
+test('rows with the same created time keep their order after a hand-over that was rolled back', async () => {
+  const t = await testOutbox();
+  const shape = shapes['a status enum'];
+  await t.pool.query(shape.create.replace('clock_timestamp()', 'now()'));
+  await t.sql(shape.insert(`SELECT 'k' AS key, n, false AS sent FROM generate_series(1, 4) n`));
+  await attach(t, shape.table);
+  await t.pool.query(`BEGIN; UPDATE outdeck.attachments SET error = NULL;
+    UPDATE "OutboxEvent" SET status = 'PROCESSED' WHERE (payload ->> 'n')::int <= 2; ROLLBACK`);
+  await t.json('drain');
+  expect((await t.jobs('orders')).map(({ data }) => data.n)).toEqual([1, 2, 3, 4]);
 });

@@ -84,7 +84,7 @@ test('the demo runs a shop apart from its surroundings, can be broken, and stops
   await intervene('stop-redis');
   const waiting = await demo('place');
   expect(await demo('state')).toMatchObject({ running: { worker: false, redis: false } });
-  expect(await status()).toMatchObject({ pending: 1 });
+  await expect.poll(status).toMatchObject({ pending: 1 });
   await expect(intervene('flush-redis')).rejects.toThrow('Redis is not running');
   await intervene('start-redis');
   await intervene('flush-redis');

@@ -37,7 +37,7 @@ test('counts each state exactly, and time on a paused queue is neither lag nor o
   expect(resumed.lagSeconds).toBeLessThan(60);
 
   await box.json('drain');
-  expect(await statusOf(box)).toMatchObject({ pending: 1, stuck: 0, sent: 5, lagSeconds: 0 });
+  expect(await box.json('status')).toMatchObject({ pending: 1, stuck: 0, sent: 5, lagSeconds: 0 });
 });
 
 test('a scheduled message whose time has passed is lag, with no worker to move it', async () => {
