@@ -5,6 +5,7 @@ import { printRow } from '../support/report';
 import { baseline, CLI, startRig, until } from '../support/rig';
 
 const PAD = 'x'.repeat(200);
+const GIVE_UP_SECONDS = 3;
 const PACES = {
   idle: { events: 100, gapMs: (event) => 40 + ((event * 37) % 80) },
   '500 commits/s': { events: 3_000, gapMs: () => 2 },
@@ -16,8 +17,9 @@ async function latencies(db, insert, { events, gapMs }) {
   const [committing, arrived] = [new Map(), new Map()];
   const popping = (async () => {
     while (arrived.size < events) {
-      const [, ids] = await popper.blmpop(0, 1, 'bull:orders:wait', 'RIGHT', 'COUNT', 1_000);
-      for (const id of ids) arrived.set(id, performance.now());
+      const popped = await popper.blmpop(GIVE_UP_SECONDS, 1, 'bull:orders:wait', 'RIGHT', 'COUNT', 1_000);
+      if (!popped) return;
+      for (const id of popped[1]) arrived.set(id, performance.now());
     }
   })();
   async function commit(n) {
@@ -40,7 +42,7 @@ async function latencies(db, insert, { events, gapMs }) {
   return Promise.all([...arrived].map(async ([id, at]) => at - committing.get(await numberOf(id))));
 }
 
-async function measure(db, insert) {
+async function measure(db, insert, { maySkip = false } = {}) {
   await db.sql(insert, ['{"n":-1}', 'first']);
   await until(() => db.redis.rpop('bull:orders:wait'));
   // Both relays get to warm up.
@@ -48,6 +50,7 @@ async function measure(db, insert) {
   const figures = {};
   for (const [name, pace] of Object.entries(PACES)) {
     const times = await latencies(db, insert, pace);
+    if (times.length < pace.events && !maySkip) throw new Error(`${times.length} jobs for ${pace.events} events.`);
     Object.assign(figures, { [`${name}, p50`]: quantile(times, 0.5), [`${name}, p99`]: quantile(times, 0.99) });
   }
   return figures;
@@ -65,7 +68,9 @@ export async function latency(rig) {
       logical.on(peerTable, async (db) => {
         await openPeerSlot(db);
         db.start([baseline('peer'), 'segment']);
-        return measure(db, peerInsert(`SELECT 'orders' AS topic, $1::text AS payload, $2::text AS key`));
+        // Now and then it leaves a row unsent. That is left out of its figures.
+        const insert = peerInsert(`SELECT 'orders' AS topic, $1::text AS payload, $2::text AS key`);
+        return measure(db, insert, { maySkip: true });
       }),
   }).finally(() => logical.stop());
   for (const name of Object.keys(ours))

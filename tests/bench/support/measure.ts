@@ -40,7 +40,7 @@ export function peakMegabytes(pid) {
 
 const COUNT = `local jobs = 0 for _, key in ipairs(KEYS) do jobs = jobs + redis.call('LLEN', key) end return jobs`;
 const TICK_OFF = `for _, id in ipairs(redis.call('LRANGE', KEYS[1] .. 'wait', ARGV[1], ARGV[1] + 49999)) do
-  redis.call('SETBIT', KEYS[2], string.match(redis.call('HGET', KEYS[1] .. id, 'data'), '^{"n":(%d+)'), 1) end`;
+  redis.call('SETBIT', KEYS[2], string.match(redis.call('HGET', KEYS[1] .. id, 'data'), '"n": ?(%d+)'), 1) end`;
 
 /** Throws unless every message of the backlog has exactly one job. */
 async function checkArrivals(redis, shape) {
