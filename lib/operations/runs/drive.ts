@@ -10,6 +10,8 @@ import { planStep, takeStep } from './advance';
 import { requireRun } from './view';
 
 const BEHIND_RELAY_MS = 15;
+/** While another process works on the run, racing it for each step would only keep the relay from the lane. */
+const STAND_BY_MS = 250;
 const AFTER_OUTAGE_MS = 1_000;
 
 async function haltIfConsumersFail(outbox: Outbox, run: RunRecord): Promise<boolean> {
@@ -28,8 +30,7 @@ async function nudge(outbox: Outbox, run: RunRecord): Promise<number> {
     const step = await planStep(outbox, run);
     const fed = run.options.queue ? [run.options.queue] : step.queues;
     if (run.action !== 'purge' && (await relayIsBehind(outbox.db, fed))) return BEHIND_RELAY_MS;
-    await takeStep(outbox, step);
-    return 0;
+    return (await takeStep(outbox, step)) ? 0 : STAND_BY_MS;
   } catch (error) {
     if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
     const note = storableText(describeError(error));

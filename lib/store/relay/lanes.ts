@@ -47,7 +47,10 @@ export async function beginTurn(tx: Transaction, queue: string): Promise<Lane | 
 
 /** Waits for the lanes, in one order so that two callers cannot deadlock. */
 export async function lockLanes(tx: Transaction, queues: readonly string[]): Promise<LaneLedger[]> {
-  await tx.script(`SET LOCAL lock_timeout = '25s'; SET LOCAL jit = off; SELECT outdeck.limit_lane_hold()`);
+  // For a chunk of ids the planner would rather read all of `held`, once for each chunk.
+  await tx.script(
+    `SET LOCAL lock_timeout = '25s'; SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SELECT outdeck.limit_lane_hold()`,
+  );
   try {
     // A write, not a mere lock: a turn whose snapshot is older than this transaction must fail to take the lane.
     return await tx.query<LaneLedger>(sql`

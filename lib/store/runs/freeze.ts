@@ -7,7 +7,7 @@ import { overdueBefore, waitingSince } from '../clock';
 import type { Queryable, Transaction } from '../database';
 
 /** A lane is held for one chunk at a time. */
-export const CHUNK_SIZE = 2_000;
+export const CHUNK_SIZE = 5_000;
 /** Bounds a replay's chunk, which copies payloads. */
 const CHUNK_BYTES = 32 * 1024 * 1024;
 const SAMPLE_SIZE = 10;
@@ -81,7 +81,7 @@ const withFollowers = sql`
            coalesce(skip, CASE WHEN ${holdsKey} AND bool_or(follower AND place <> 'blocked') OVER chain
                                THEN 'behind-failed' END) AS skip
     FROM (
-      SELECT *, lag(id) OVER (PARTITION BY queue, key ORDER BY position, follower) AS previous
+      SELECT *, lag(id) OVER (PARTITION BY key, queue ORDER BY position, follower) AS previous
       FROM (
         SELECT id, place, position, topic, queue, key, false AS follower, skip FROM selected
         UNION ALL
@@ -94,7 +94,7 @@ const withFollowers = sql`
       ) together
     ) paired
     WHERE previous IS DISTINCT FROM id
-    WINDOW chain AS (PARTITION BY queue, key ORDER BY position)
+    WINDOW chain AS (PARTITION BY key, queue ORDER BY position)
   ) judged
   WHERE NOT (follower AND skip IS NOT NULL)`;
 
@@ -126,7 +126,7 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
              coalesce(topic, (SELECT m.topic FROM outdeck.messages m WHERE m.id = kept.id)) AS topic
       FROM (
         SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL
-        WINDOW chain AS (PARTITION BY queue, key ${apart} ORDER BY position)
+        WINDOW chain AS (PARTITION BY key, queue ${apart} ORDER BY position)
       ) kept
       WINDOW run AS (ORDER BY position, id)
     ), chunk AS (

@@ -53,3 +53,5 @@ CREATE TABLE outdeck.run_chunks (
   topics text[],
   PRIMARY KEY (run_id, start)
 );
+-- Compressing ids takes longer than writing them.
+ALTER TABLE outdeck.run_chunks ALTER ids SET STORAGE EXTERNAL;

@@ -8,7 +8,7 @@ import { expireAll, holdAll } from './disturbed';
 const { count } = STANDARD;
 const perSecond = (startedAt) => ({ rate: (count / (performance.now() - startedAt)) * 1000 });
 
-/** From typing the command until every job is in Redis, beside a running worker. */
+/** Until every job is in Redis, beside a running worker: from typing the command, and from the first job. */
 async function timeAction(db, ...args) {
   db.start([CLI, 'worker']);
   await until(async () => (await db.sql('SELECT FROM outdeck.workers')).length > 0);
@@ -18,8 +18,8 @@ async function timeAction(db, ...args) {
     result = perSecond(startedAt);
     return true;
   });
-  await Promise.all([db.outdeck(...args, '--yes'), arrivals]);
-  return result;
+  const [afterPreview] = await Promise.all([arrivals, db.outdeck(...args, '--yes')]);
+  return { ...result, afterPreview };
 }
 
 const keptHistory = (db) => expireAll(db).then(() => db.sql('UPDATE outdeck.retention SET keep_seconds = DEFAULT'));
@@ -53,7 +53,9 @@ export async function bulk(rig) {
     attached: () => rig.on(attachedTable, (db) => timeWorker(db, STANDARD)),
   });
   printRow('`prune`, start-up included', '/s', prune.rate, drain.rate, { atLeast: 2 });
-  printRow('`retry`, from the command to the last job', '/s', retry.rate, drain.rate, { atLeast: 0.5 });
-  printRow('`replay`, from the command to the last job', '/s', replay.rate, drain.rate, { atLeast: 0.5 });
+  for (const [name, { rate, afterPreview }] of Object.entries({ retry, replay })) {
+    printRow(`\`${name}\`, from the command to the last job`, '/s', rate, drain.rate, { atLeast: 0.5 });
+    printRow('the same, once the selection is frozen', '/s', afterPreview, drain.rate);
+  }
   printRow('an attached table', '/s', attached.rate, drain.rate, { atLeast: 0.5 });
 }
