@@ -1,4 +1,4 @@
-import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
 import type { Fleet } from '@/lib/operations/outbox';
 import { requireCurrentSchema } from '@/lib/operations/schema/require';
 import { runWorker } from './worker';
@@ -9,13 +9,7 @@ const POSTGRES_SILENCE_MS = 60_000;
 
 /** Refuses what waiting cannot mend. A server that is down is no reason: it will be back. */
 async function checkSetUp({ outboxes }: Fleet): Promise<void> {
-  const withoutRedis = outboxes.find(({ redis }) => !redis.url);
-  if (withoutRedis) {
-    throw new OutdeckError(
-      'BAD_SETTING',
-      'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.',
-    );
-  }
+  if (outboxes.some(({ redis }) => !redis.url)) throw new OutdeckError('BAD_SETTING', NO_REDIS_URL);
   // With several outboxes, one that is behind must not keep the others from relaying.
   const [only, ...others] = outboxes;
   if (!only || others.length > 0) return;

@@ -47,3 +47,6 @@ export function describeError(error: unknown): string {
   const text = error instanceof Error ? error.message : String(error);
   return text.replace(/(:\/\/[^\s:/@]*):\S*@/g, '$1:***@');
 }
+
+export const NO_REDIS_URL =
+  'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.';

@@ -1,5 +1,8 @@
 const MAX_ERROR_LENGTH = 4_000;
 const MAX_GROUP_LENGTH = 200;
+/** An HTTP or SMTP status tells causes apart, as 429 and 500 do, so it stays. */
+const STATUS_OR_NUMBER =
+  /((?<=^|\b(?:status|code|HTTP):? )[45]\d\d\b(?![.,:]\d)(?: [45]\.\d\.\d+\b)?)|\d+(?:[.,:]\d+)*/gi;
 
 /** Postgres text holds neither NUL nor half a surrogate pair, and an error must always be recordable. */
 export function storableText(text: string, maxLength: number = MAX_ERROR_LENGTH): string {
@@ -18,6 +21,6 @@ export function errorGroup(error: string): string {
     .replace(/[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+/g, '<email>')
     .replace(/"[^"]*"|(?<!\w)'[^']*'(?!\w)/g, '"…"')
     .replace(/\b(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{12,}\b/gi, '<id>')
-    .replace(/\d+([.,:]\d+)*/g, '<n>');
+    .replace(STATUS_OR_NUMBER, (_, status?: string) => status ?? '<n>');
   return storableText(general, MAX_GROUP_LENGTH);
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Queue } from 'bullmq';
-import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { describeError, isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
 import { createRedisClient, parseRedisUrl, type RedisClient, type RedisTarget } from './redis-url';
 
 const CONNECT_TIMEOUT_MS = 3_000;
@@ -42,10 +42,7 @@ export class QueueServer {
   get target(): RedisTarget {
     if (this.url) this.parsed ??= parseRedisUrl(this.url);
     if (this.parsed) return this.parsed;
-    throw new OutdeckError(
-      'REDIS_UNAVAILABLE',
-      'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.',
-    );
+    throw new OutdeckError('REDIS_UNAVAILABLE', NO_REDIS_URL);
   }
 
   /** Runs Redis commands, and turns any failure into REDIS_UNAVAILABLE or QUEUE_REFUSED. */

@@ -6,6 +6,7 @@ import { parseIntoClientConfig } from 'pg-connection-string';
 const DEFAULT_POOL_SIZE = 10;
 const DEFAULT_CONNECT_SECONDS = 5;
 const SSL_MODES = ['disable', 'allow', 'prefer', 'no-verify', 'require', 'verify-ca', 'verify-full'];
+const THIS_MACHINE = /^(localhost$|127\.[\d.]+$|\[?::1\]?$|\/)/i;
 
 /** Reads a URL as Prisma or libpq users write it. Its `schema` names the application's schema and is ignored. */
 export function poolConfig(databaseUrl: string): PoolConfig {
@@ -30,7 +31,7 @@ export function poolConfig(databaseUrl: string): PoolConfig {
 
 /** Undefined where the URL says nothing, which leaves the choice to PGSSLMODE. */
 function readTls(parameters: URLSearchParams, host: string | undefined): ConnectionOptions | false | undefined {
-  const mode = sslMode(parameters);
+  const mode = sslMode(parameters, host);
   if (mode === undefined) return undefined;
   if (mode === 'disable') return false;
 
@@ -58,13 +59,14 @@ function readTls(parameters: URLSearchParams, host: string | undefined): Connect
   };
 }
 
-function sslMode(parameters: URLSearchParams): string | undefined {
+function sslMode(parameters: URLSearchParams, host: string | undefined): string | undefined {
   const mode = parameters.get('sslmode')?.toLowerCase() || undefined;
   if (mode && !SSL_MODES.includes(mode)) throw new TypeError(`sslmode must be one of ${SSL_MODES.join(', ')}`);
   if (mode && mode !== 'allow' && mode !== 'prefer') return mode;
   if (['true', '1'].includes(parameters.get('ssl') ?? '')) return 'verify-full';
   if (['sslrootcert', 'sslcert', 'sslidentity', 'sslaccept'].some((name) => parameters.has(name))) return 'require';
-  // pg cannot fall back from TLS to plain text, which is all that "prefer" adds to "disable".
+  // pg cannot try TLS and fall back, and someone who prefers TLS must not get plain text on a network.
+  if (mode === 'prefer' && host && !THIS_MACHINE.test(host)) return 'require';
   return mode && 'disable';
 }
 

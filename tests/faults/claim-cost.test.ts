@@ -7,14 +7,18 @@ import { sized, testScene } from './scene';
 const HEAD = sized(15_000, 1_000_000);
 const timeout = sized(120_000, 1_800_000);
 
+/** A backend reports its counts at the latest when it ends. */
+async function flushStatistics({ sql, outbox }) {
+  await sql(`
+    SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'outdeck'`);
+  await expect.poll(() => outbox.db.pool.totalCount).toBe(0);
+}
+
 /** Polls and takes a turn as a worker does, and gives the pages that touched in the tables of waiting messages. */
 async function pagesToRelay({ sql, outbox }, count) {
   const pages = async () => {
-    // A backend reports its counts at the latest when it ends.
-    await sql(`
-      SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
-      WHERE datname = current_database() AND application_name = 'outdeck'`);
-    await expect.poll(() => outbox.db.pool.totalCount).toBe(0);
+    await flushStatistics({ sql, outbox });
     const [{ total }] = await sql(`
       SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit) AS total
       FROM pg_statio_user_tables WHERE relname IN ('ready', 'held')`);
@@ -76,4 +80,21 @@ test('a claim costs the same at the head and the tail of 200 long keys, under an
 
   expect(atTail).toBeLessThan(atHead * 1.5);
   expect(atHead).toBeLessThan(atTail * 1.5);
+});
+
+test('a bulk retry finds its messages by index, and never reads all that is held', async () => {
+  const scene = await withoutAutovacuum();
+  await scene.enqueueMany('no:route', 12_000);
+  await drain(scene.outbox);
+  await scene.json('route', 'set', 'no:route', 'orders');
+  await scene.sql('ANALYZE outdeck.held');
+  const { id } = await scene.json('retry', '--query', 'state:stuck', '--dry-run');
+  const scanned = async () => {
+    await flushStatistics(scene);
+    return (await scene.sql(`SELECT seq_tup_read::int FROM pg_stat_user_tables WHERE relname = 'held'`))[0];
+  };
+
+  const before = await scanned();
+  expect(await scene.json('run', 'start', String(id), '--yes')).toMatchObject({ changed: 12_000 });
+  expect(await scanned()).toEqual(before);
 });

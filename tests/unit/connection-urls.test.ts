@@ -61,7 +61,10 @@ test("a database URL may carry Prisma's and pg's parameters", () => {
 test.each([
   ['', undefined],
   ['sslmode=disable&sslaccept=strict', false],
-  ['sslmode=prefer', false],
+  ['sslmode=allow', false],
+  ['sslmode=prefer', { rejectUnauthorized: false }],
+  ['sslmode=prefer&host=127.0.0.1', false],
+  ['sslmode=prefer&host=/run/postgresql', false],
   ['sslmode=require', { rejectUnauthorized: false }],
   ['sslmode=no-verify', { rejectUnauthorized: false }],
   ['sslmode=VERIFY-FULL', { rejectUnauthorized: true }],
