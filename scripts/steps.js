@@ -1,8 +1,8 @@
 // These scripts run before anything is installed, so they use Node alone.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { delimiter, join, relative } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join, relative } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
 export const programsDirectory = join(root, '.outdeck', 'bin');
@@ -18,7 +18,12 @@ Object.assign(process.env, {
 export function step(title, command, { quiet = false } = {}) {
   console.error(`▸ ${title}`);
   // Standard output stays clean for `npm pack`, which prints the tarball's name there.
-  const result = spawnSync(command, { cwd: root, shell: true, stdio: quiet ? 'pipe' : 'inherit', maxBuffer: 1 << 26 });
+  const stdio = quiet ? 'pipe' : 'inherit';
+  // Ctrl-C reaches the command too. npm takes seconds to undo an install, and the next start must not meet it.
+  const outlast = () => {};
+  process.on('SIGINT', outlast);
+  const result = spawnSync(command, { cwd: root, shell: true, stdio, maxBuffer: 1 << 26 });
+  process.off('SIGINT', outlast);
   if (result.status === 0) return;
   if (result.signal === null) console.error(`${result.stdout ?? ''}${result.stderr ?? ''}\nFailed: ${command}`);
   process.exit(result.status ?? 130);
@@ -30,6 +35,30 @@ function* filesUnder(path) {
   else for (const name of readdirSync(path).sort()) yield* filesUnder(join(path, name));
 }
 
+function isRunning(pid) {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** Two installs or builds in one folder break each other. */
+function alone(work) {
+  const file = join(root, '.outdeck', 'setup.pid');
+  const pid = existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0;
+  if (pid !== process.pid && isRunning(pid)) {
+    console.error(
+      `Process ${pid} is still installing or building in this folder. Run this again when it has finished.`,
+    );
+    process.exit(1);
+  }
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, String(process.pid));
+  work();
+  rmSync(file);
+}
+
 /** Does `work` unless the stamps, which it must leave room for, say that it was done for these very inputs. */
 function whenChanged(inputs, stamps, work) {
   const hash = createHash('sha256');
@@ -39,7 +68,7 @@ function whenChanged(inputs, stamps, work) {
   const digest = hash.digest('hex');
   const paths = stamps.map((stamp) => join(root, stamp));
   if (paths.every((path) => existsSync(path) && readFileSync(path, 'utf8') === digest)) return;
-  work();
+  alone(work);
   for (const path of paths) writeFileSync(path, digest);
 }
 
