@@ -1,3 +1,3 @@
 import { build } from './steps.js';
 
-build();
+await build();

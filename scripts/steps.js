@@ -1,9 +1,12 @@
 // These scripts run before anything is installed, so they use Node alone.
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join, relative } from 'node:path';
+import { text } from 'node:stream/consumers';
 
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 const root = join(import.meta.dirname, '..');
 export const programsDirectory = join(root, '.outdeck', 'bin');
 
@@ -15,18 +18,19 @@ Object.assign(process.env, {
 });
 
 /** Runs a command in the checkout, and ends this process if it fails. A quiet step shows its output only then. */
-export function step(title, command, { quiet = false } = {}) {
+export async function step(title, command, { quiet = false } = {}) {
   console.error(`▸ ${title}`);
   // Standard output stays clean for `npm pack`, which prints the tarball's name there.
-  const stdio = quiet ? 'pipe' : 'inherit';
-  // Ctrl-C reaches the command too. npm takes seconds to undo an install, and the next start must not meet it.
-  const outlast = () => {};
-  process.on('SIGINT', outlast);
-  const result = spawnSync(command, { cwd: root, shell: true, stdio, maxBuffer: 1 << 26 });
-  process.off('SIGINT', outlast);
-  if (result.status === 0) return;
-  if (result.signal === null) console.error(`${result.stdout ?? ''}${result.stderr ?? ''}\nFailed: ${command}`);
-  process.exit(result.status ?? 130);
+  const child = spawn(command, { cwd: root, shell: true, stdio: quiet ? 'pipe' : 'inherit', detached: quiet });
+  const output = Promise.all(quiet ? [text(child.stdout), text(child.stderr)] : []);
+  // After Ctrl-C, npm would go on installing for a while, under the next start. A quiet step is simply done again.
+  const stop = (signal) => (quiet ? process.kill(-child.pid, 'SIGKILL') : child.kill(signal));
+  for (const signal of STOP_SIGNALS) process.once(signal, stop);
+  const [status] = await once(child, 'exit');
+  for (const signal of STOP_SIGNALS) process.off(signal, stop);
+  if (status === 0) return;
+  if (status !== null) console.error(`${(await output).join('')}\nFailed: ${command}`);
+  process.exit(status ?? 130);
 }
 
 function* filesUnder(path) {
@@ -44,7 +48,7 @@ function isRunning(pid) {
 }
 
 /** Two installs or builds in one folder break each other. */
-function alone(work) {
+async function alone(work) {
   const file = join(root, '.outdeck', 'setup.pid');
   const pid = existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0;
   if (pid !== process.pid && isRunning(pid)) {
@@ -55,12 +59,12 @@ function alone(work) {
   }
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, String(process.pid));
-  work();
+  await work();
   rmSync(file);
 }
 
 /** Does `work` unless the stamps, which it must leave room for, say that it was done for these very inputs. */
-function whenChanged(inputs, stamps, work) {
+async function whenChanged(inputs, stamps, work) {
   const hash = createHash('sha256');
   for (const file of inputs.flatMap((input) => [...filesUnder(join(root, input))])) {
     hash.update(relative(root, file)).update(readFileSync(file));
@@ -68,35 +72,35 @@ function whenChanged(inputs, stamps, work) {
   const digest = hash.digest('hex');
   const paths = stamps.map((stamp) => join(root, stamp));
   if (paths.every((path) => existsSync(path) && readFileSync(path, 'utf8') === digest)) return;
-  alone(work);
+  await alone(work);
   for (const path of paths) writeFileSync(path, digest);
 }
 
-export function install() {
+export async function install() {
   const [major, minor] = process.versions.node.split('.').map(Number);
   if (major * 1000 + minor < 20_019) {
     console.error(`Outdeck needs Node.js 20.19 or later, and this is ${process.versions.node}.`);
     process.exit(1);
   }
-  whenChanged(['package-lock.json'], ['node_modules/.outdeck-stamp'], () =>
+  await whenChanged(['package-lock.json'], ['node_modules/.outdeck-stamp'], () =>
     step('Installing packages (about a minute, once)', 'npm ci --include=dev --ignore-scripts --no-audit --no-fund', {
       quiet: true,
     }),
   );
 }
 
-export function build() {
+export async function build() {
   const sources = ['app', 'components', 'lib', 'worker', 'prisma', 'proxy.ts', 'instrumentation-client.ts'];
   const settings = ['package.json', 'package-lock.json', 'next.config.js', 'postcss.config.js', 'scripts/bundle.js'];
-  whenChanged([...sources, ...settings], ['dist/.stamp', '.next/.stamp'], () => {
-    step(
+  await whenChanged([...sources, ...settings], ['dist/.stamp', '.next/.stamp'], async () => {
+    await step(
       'Generating the Prisma clients',
       'prisma generate && prisma generate --config lib/demo/shop/prisma.config.ts',
       { quiet: true },
     );
-    step('Building the command line and the SDK', 'node scripts/bundle.js && npm run build -w outdeck-sdk', {
+    await step('Building the command line and the SDK', 'node scripts/bundle.js && npm run build -w outdeck-sdk', {
       quiet: true,
     });
-    step('Building the console (about a minute, once)', 'next build', { quiet: true });
+    await step('Building the console (about a minute, once)', 'next build', { quiet: true });
   });
 }
