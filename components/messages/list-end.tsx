@@ -23,6 +23,11 @@ const whenEmpty = new Map([
     ['Nothing is discarded', 'Purged messages wait here and can be restored, until retention removes them.'],
   ],
 ]);
+const ASKS_FOR_STUCK = /(^|\s)(state:stuck(\s|$)|cause:)/i;
+const NONE_STUCK = [
+  'Nothing that matches is stuck',
+  'What was retried is under Pending or Sent, and what was purged under Discarded.',
+];
 
 interface ListEndProps {
   q: string;
@@ -58,7 +63,7 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
     );
   }
   if (shown === 0 && !nextCursor) {
-    const known = whenEmpty.get(q);
+    const known = whenEmpty.get(q) ?? (ASKS_FOR_STUCK.test(q) ? NONE_STUCK : undefined);
     const [
       title = 'No message matches',
       advice = 'Widen the query or the period. Retention may have removed older messages.',

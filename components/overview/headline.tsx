@@ -41,8 +41,8 @@ export function Headline({ outbox, figures, scope }: HeadlineProps) {
           scheduled > 0
             ? `${formatCount(scheduled)} scheduled or retrying`
             : pending > 0
-              ? 'On their way'
-              : 'Nothing on its way'
+              ? 'Waiting to be sent'
+              : 'Nothing to send'
         }
       />
       <Stat

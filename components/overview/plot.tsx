@@ -45,13 +45,16 @@ function Readout({ spec, point }: { spec: ChartSpec; point: ChartPoint }) {
   );
 }
 
-export default function Plot({ spec, charts: { points, outages, stepSeconds, range }, onPeriod }: PlotProps) {
+export default function Plot({ spec, charts, onPeriod }: PlotProps) {
+  const { points, outages, stepSeconds, range, createdAt } = charts;
   const zone = useZone();
   const [drag, setDrag] = useState<{ from: number; to: number }>();
   const times = points.map(startOf);
   const [first = 0, last = 0] = [times[0], times.at(-1)];
   const highest = Math.max(spec.floor, ...points.flatMap((point) => spec.series.map(({ value }) => value(point) ?? 0)));
   const ticks = valueTicks(highest, spec.isDuration);
+  // A line at zero would say that all was well before there was an outbox.
+  const existed = (point: ChartPoint): boolean => startOf(point) + stepSeconds * 1_000 > Date.parse(createdAt);
 
   function follow({ activeLabel }: MouseHandlerDataParam): void {
     if (drag && activeLabel !== undefined) setDrag({ ...drag, to: Number(activeLabel) });
@@ -102,7 +105,7 @@ export default function Plot({ spec, charts: { points, outages, stepSeconds, ran
         <Area
           key={label}
           name={label}
-          dataKey={value}
+          dataKey={(point: ChartPoint) => (existed(point) ? value(point) : value(point) || null)}
           stroke={color}
           strokeWidth={1.5}
           fill={color}

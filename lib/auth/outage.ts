@@ -19,7 +19,7 @@ const outages: Partial<Record<ErrorCode, Outage>> = {
   },
   SCHEMA_AHEAD: {
     title: 'Outdeck needs an upgrade',
-    advice: 'The schema is newer than this version of Outdeck. Run: npm install outdeck@latest',
+    advice: 'The schema is newer than this version of Outdeck. Run: npm update outdeck',
   },
 };
 

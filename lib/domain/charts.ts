@@ -30,6 +30,7 @@ export const chartsShape = z.object({
   range: z.enum(chartRangeNames),
   queue: z.string().nullable(),
   stepSeconds: z.number(),
+  createdAt: z.iso.datetime().describe('When the outbox was created. Earlier steps are empty.'),
   estimated: z.boolean().describe('Whether arrivals and backlog come partly from a sample'),
   points: z.array(pointShape),
   outages: z.array(z.object({ from: z.iso.datetime(), to: z.iso.datetime() })).describe('When no worker ran'),

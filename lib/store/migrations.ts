@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import sql from 'sql-template-tag';
-import { OutdeckError } from '@/lib/domain/errors';
-import { type Database, type Queryable, sqlState } from './database';
+import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { type Database, isPermissionDenied, type Queryable, sqlState } from './database';
 
 /** The folders of prisma/migrations, named here so that a schema check reads no files. */
 export const migrationNames = [
@@ -32,16 +32,24 @@ function missingMigrations(applied: string[]): string[] {
   if (unknown) {
     throw new OutdeckError(
       'SCHEMA_AHEAD',
-      `The database has migration ${unknown}, which this version of Outdeck does not know. Run: npm install outdeck@latest`,
+      `The database has migration ${unknown}, which this version of Outdeck does not know. Run: npm update outdeck`,
     );
   }
   return migrationNames.filter((name) => !applied.includes(name));
 }
 
+function explainRefusal(error: unknown, advice: string): unknown {
+  if (!isPermissionDenied(error)) return error;
+  return new OutdeckError(
+    'BAD_SETTING',
+    `Postgres refused the role in DATABASE_URL: ${describeError(error)}. ${advice}`,
+  );
+}
+
 export async function assertSchemaCurrent(db: Database): Promise<void> {
   const applied = await appliedMigrations(db).catch((error: unknown) => {
     if (sqlState(error) === UNDEFINED_TABLE) return [];
-    throw error;
+    throw explainRefusal(error, 'Put the role that ran outdeck migrate into DATABASE_URL.');
   });
   const missing = missingMigrations(applied);
   if (missing.length === 0) return;
@@ -68,10 +76,17 @@ export async function migrationScript(packageRoot: string): Promise<string> {
 
 /** Applies what is missing, in one transaction under a lock, and names it. */
 export function migrate(db: Database, packageRoot: string): Promise<string[]> {
-  return db.transaction(async (tx) => {
-    await tx.script(BOOKKEEPING);
-    const missing = missingMigrations(await appliedMigrations(tx));
-    for (const name of missing) await tx.script(await guardedMigration(packageRoot, name));
-    return missing;
-  });
+  return db
+    .transaction(async (tx) => {
+      await tx.script(BOOKKEEPING);
+      const missing = missingMigrations(await appliedMigrations(tx));
+      for (const name of missing) await tx.script(await guardedMigration(packageRoot, name));
+      return missing;
+    })
+    .catch((error: unknown) => {
+      throw explainRefusal(
+        error,
+        'Migrate as a role that may create a schema in this database, or that owns the schema outdeck.',
+      );
+    });
 }

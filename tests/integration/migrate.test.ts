@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { migrationNames } from '@/lib/store/migrations';
-import { testDatabase, testOutbox } from '../support/outbox';
+import { runCli, testDatabase, testOutbox } from '../support/outbox';
 
 test('the known migrations are the folders of prisma/migrations', async () => {
   const folders = (await readdir('prisma/migrations')).filter((name) => /^\d/.test(name));
@@ -32,4 +32,16 @@ test('the Prisma schema equals what the migrations make', async () => {
     reject: false,
   })`prisma migrate diff --from-config-datasource --to-schema prisma/schema --script --exit-code`;
   expect(diff.exitCode, diff.stdout + diff.stderr).toBe(0);
+});
+
+test('a role without the rights is told which one to use', async () => {
+  const owner = await testOutbox({ migrated: false });
+  const url = new URL(owner.env.DATABASE_URL);
+  url.username = `guest_${crypto.randomUUID().slice(0, 8)}`;
+  await owner.sql(`CREATE ROLE ${url.username} LOGIN`);
+  const asGuest = async (command) => (await runCli([command], { ...owner.env, DATABASE_URL: url.href })).stderr;
+
+  expect(await asGuest('migrate')).toContain('a role that may create a schema');
+  await owner.json('migrate');
+  expect(await asGuest('list')).toContain('the role that ran outdeck migrate');
 });

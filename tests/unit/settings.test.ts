@@ -48,7 +48,7 @@ test('docs/settings.md is current, and no setting is left out of it', async () =
 }, 60_000);
 
 test.each([
-  [{ OUTDECK_SECRET: ' ' }, 'OUTDECK_SECRET is not set. The secret that signs sessions'],
+  [{ OUTDECK_SECRET: ' ' }, 'OUTDECK_SECRET is not set. It is the secret that signs sessions'],
   [{ OUTDECK_SECRET: 'short' }, 'OUTDECK_SECRET is not valid: it must have at least 32 characters.'],
   [{ PORT: 'eighty' }, 'PORT is not valid: it must be a number.'],
   [{ PORT: '70000' }, 'PORT is not valid: it must be at most 65535.'],

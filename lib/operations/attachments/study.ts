@@ -7,10 +7,9 @@ import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { type Attachment, listAttachments } from '@/lib/store/attach/attachments';
 import { type CatalogTable, describeTable, grantStatement, listTables } from '@/lib/store/attach/catalog';
 import { sampleColumns } from '@/lib/store/attach/inspect';
-import { type Database, sqlState } from '@/lib/store/database';
+import { type Database, isPermissionDenied, sqlState } from '@/lib/store/database';
 import { requireCurrentSchema } from '../schema/require';
 
-const INSUFFICIENT_PRIVILEGE = '42501';
 const READ_ONLY_TRANSACTION = '25006';
 const NAMES_SHOWN = 10;
 
@@ -24,7 +23,7 @@ export type Study = Proposal & {
 
 /** The role, or the server, does not allow it. */
 export function isRefusal(error: unknown): boolean {
-  return [INSUFFICIENT_PRIVILEGE, READ_ONLY_TRANSACTION].includes(sqlState(error) ?? '');
+  return isPermissionDenied(error) || sqlState(error) === READ_ONLY_TRANSACTION;
 }
 
 /** The one table that a typed name means. `none` says what was looked through. */
@@ -51,7 +50,7 @@ async function attachmentsIfReadable(db: Database): Promise<Attachment[] | undef
     await requireCurrentSchema(db);
     return await listAttachments(db);
   } catch (error) {
-    if (isRefusal(error) || isOutdeckError(error, 'SCHEMA_BEHIND')) return undefined;
+    if (isRefusal(error) || isOutdeckError(error, 'SCHEMA_BEHIND', 'BAD_SETTING')) return undefined;
     throw error;
   }
 }

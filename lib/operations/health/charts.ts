@@ -28,12 +28,14 @@ const readCharts = shared(({ db }: Outbox, range: ChartRange, queue: string | un
     );
     const lagSeconds = Math.max(0, ...queues.map((row) => row.lagSeconds));
     const history = await readHistory(tx, start, stepSeconds, queue);
-    const outages = outagesBetween(await readPresence(tx, start), start, now);
+    const presence = await readPresence(tx, start);
+    const outages = outagesBetween(presence, start, now);
     const waitingSinceMs = lagSeconds > 0 ? nowMs - lagSeconds * 1000 : undefined;
     return {
       range,
       queue: queue ?? null,
       stepSeconds,
+      createdAt: (presence[0]?.since ?? now).toISOString(),
       estimated: histograms.some(({ estimated }) => estimated),
       points: chartPoints({ startMs, nowMs, stepMs, history, waiting, waitingSinceMs, outages }),
       outages: outages.map(({ since, until }) => ({ from: since.toISOString(), to: until.toISOString() })),

@@ -7,6 +7,8 @@ export type QueueFigures = Omit<QueueHealth, 'jobs'>;
 
 /** Rates cover about this long. They start on a multiple of ten seconds, because arrivals are recorded in those steps. */
 export const RATE_SECONDS = 20;
+/** Where messages wait and none has left for this long, the average would still promise a drain. */
+const STOPPED_SECONDS = 5;
 
 function drainSeconds({ backlog, inPerSecond, outPerSecond }: Omit<Figures, 'drainSeconds'>): number | null {
   return backlog > 0 && outPerSecond > inPerSecond ? Math.ceil(backlog / (outPerSecond - inPerSecond)) : null;
@@ -16,12 +18,14 @@ function figuresOf(
   row: QueueRow,
   due: Record<'all' | 'overdue' | 'lately', number>,
   sampled: boolean,
-  seconds: number,
+  { now, seconds }: { now: Date; seconds: number },
 ): Figures {
   const { sent = 0, discarded = 0, failed = 0, blocked = 0, consumer = 0, scheduled = 0, retrying = 0 } = row.places;
   const overdue = row.canBeOverdue ? due.overdue + row.lateOverdue : 0;
   const late = row.late + row.lateOverdue;
   const roughly = sampled || Math.max(row.late, row.lateOverdue) === MAX_LATE;
+  const silentSeconds = (Number(now) - Number(row.lastSentAt ?? now)) / 1000;
+  const hasStopped = Math.min(row.lagSeconds, silentSeconds) > STOPPED_SECONDS;
   const figures = {
     pending: due.all + scheduled + retrying - overdue,
     stuck: failed + blocked + consumer + overdue,
@@ -33,7 +37,7 @@ function figuresOf(
     backlog: row.stopped ? 0 : due.all + late,
     scheduled: scheduled + retrying - late,
     inPerSecond: Math.round(((row.arrivedLately + due.lately) / seconds) * 100) / 100,
-    outPerSecond: Math.round((row.sentLately / seconds) * 100) / 100,
+    outPerSecond: hasStopped ? 0 : Math.round((row.sentLately / seconds) * 100) / 100,
   };
   return { ...figures, drainSeconds: drainSeconds(figures) };
 }
@@ -69,7 +73,10 @@ export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queu
       overdue: before(edges.indexOf(overdueBefore) + 1),
       lately: all - before(edges.indexOf(lately) + 1),
     };
-    return { ...figuresOf(row, due, estimated || withReady.length === MAX_QUEUES, seconds), ...controlsOf(row) };
+    return {
+      ...figuresOf(row, due, estimated || withReady.length === MAX_QUEUES, { now, seconds }),
+      ...controlsOf(row),
+    };
   });
   return { now, queues };
 }

@@ -17,7 +17,7 @@ export function settingProblem(
 ): string {
   const complaint = issue && complaintOf(issue).replace(/\.$/, '');
   const problem = complaint ? `is not valid: ${complaint.replace(/^(?=must|cannot|is |has )/, 'it ')}` : 'is not set';
-  return `${name} ${problem}. ${shape?.description ?? ''}`.trimEnd();
+  return `${name} ${problem}. ${shape?.description?.replace(/^The /, 'It is the ') ?? ''}`.trimEnd();
 }
 
 /** Validates one group of settings. */

@@ -33,6 +33,7 @@ test('time with no worker shows its true lag and backlog, before and after the m
     expect(pointAt(charts, 300).lagSeconds).toBeLessThan(360);
     expect(total(charts, 'arrived')).toBe(32);
     expect(charts.outages).toHaveLength(1);
+    expect((Date.now() - Date.parse(charts.createdAt)) / 86_400_000).toBeCloseTo(1);
   };
   expectOutage(await chartsOf(box, { range: '15m' }));
 

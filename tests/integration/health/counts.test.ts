@@ -101,3 +101,19 @@ test('a crowd of readers shares a reading, yet sees an action at once', async ()
   await call(router.queues.pause, { outbox: 'default', queue: 'orders' }, box.as());
   expect((await statusOf(box)).findings.map(({ code }) => code)).toContain('queue-paused');
 });
+
+test('a queue that has stopped moving shows no outflow and no time to drain', async () => {
+  const box = await testOutbox();
+  await box.enqueueMany('orders', 100);
+  await box.json('drain', '--limit', '90');
+  await box.sql(`
+    UPDATE outdeck.ready SET due_at = now() - interval '50 s';
+    UPDATE outdeck.rollups SET at = now() - interval '50 s' WHERE arrived > 0;
+    UPDATE outdeck.rollups SET at = now() WHERE sent > 0;
+    UPDATE outdeck.lanes SET last_sent_at = now()`);
+  const figures = async () => (await readQueueFigures(box.outbox.db)).queues[0];
+  expect((await figures()).drainSeconds).toBeGreaterThan(0);
+
+  await box.sql(`UPDATE outdeck.lanes SET last_sent_at = now() - interval '6 s'`);
+  expect(await figures()).toMatchObject({ backlog: 10, outPerSecond: 0, drainSeconds: null });
+});

@@ -62,6 +62,7 @@ test('each fault of a queue or its messages is named alone, and its next step cl
   await box.enqueue('bad:topic', {}, { key: 'order-93' });
   const [blocked] = await box.finds('key-blocked');
   expect(blocked.evidence[0]).toMatch(/^Key order-93 has 1 waiting behind message \d+$/);
+  expect(blocked.next.text).toContain('outdeck route set');
   await box.json('route', 'set', 'bad:topic', 'orders');
   await follow(box, blocked, '--yes');
   await box.finds();

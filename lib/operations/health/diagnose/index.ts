@@ -35,7 +35,8 @@ export function diagnose(seen: Observation): Finding[] {
   const relaying = !outage && workers?.severity !== 'critical';
   const lost = losses(seen);
 
-  const byQueue = seen.queues.flatMap((queue) => [
+  const worstFirst = seen.queues.toSorted((a, b) => b.stuck - a.stuck);
+  const byQueue = worstFirst.flatMap((queue) => [
     paused(seen, queue),
     outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
     outage ? undefined : (unattended(seen, queue) ?? throttled(seen, queue)),

@@ -1,5 +1,6 @@
 import type { Finding } from '@/lib/domain/findings';
 import { formatCount, plural } from '@/lib/domain/format';
+import { queueNameProblem } from '@/lib/domain/job-identity';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { MAX_BEHIND } from '@/lib/store/health/evidence';
@@ -13,7 +14,11 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
   const { failed, blocked } = causes;
   if (failed + blocked === 0) return undefined;
   const sample = seen.failures.get(name);
-  const error = seen.quotesErrors && sample?.errorGroup ? [`Error: ${sample.errorGroup}`] : [];
+  const nameProblem = queueNameProblem(name);
+  const quoted = nameProblem ?? (seen.quotesErrors && sample?.errorGroup && `Error: ${sample.errorGroup}`);
+  const error = quoted ? [quoted] : [];
+  const routeFirst =
+    nameProblem && 'Set a route for the topic, on the Routes page or with outdeck route set. Then retry.';
   const query = `cause:failed ${formatTerm('queue', name)}`;
   const command = outdeckCommand(outbox, 'retry', '--query', query);
   const common = { severity: 'warning', subject: name } as const;
@@ -23,7 +28,7 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
       code: 'messages-failed',
       message: `The relay gave up on ${plural(failed, 'message')} for ${name}.`,
       evidence: sample ? [`Message ${sample.id} is one`, ...error] : [],
-      next: { text: 'Mend the cause and retry, or purge.', link: messagesLink(outbox, query), command },
+      next: { text: routeFirst ?? 'Mend the cause and retry, or purge.', link: messagesLink(outbox, query), command },
     };
   }
 
@@ -39,7 +44,7 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
       ...(failed > 1 ? [`${plural(failed, 'message')} failed on this queue`] : []),
     ],
     next: {
-      text: 'Retry or purge the failed message. The rest then follow in order.',
+      text: routeFirst ?? 'Retry or purge the failed message. The rest then follow in order.',
       link: head
         ? outboxPath(outbox, 'messages', { q: `state:stuck ${formatTerm('queue', name)}`, message: head.id })
         : messagesLink(outbox, query),

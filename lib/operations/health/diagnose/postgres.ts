@@ -22,7 +22,7 @@ export function unreadable(outbox: string, error: unknown): Finding {
   }
   if (error.code === 'SCHEMA_AHEAD') {
     const message = "The database's schema is ahead of this version of Outdeck.";
-    return finding('schema-ahead', message, 'Upgrade Outdeck.', 'npm install outdeck@latest');
+    return finding('schema-ahead', message, 'Upgrade Outdeck.', 'npm update outdeck');
   }
   const message = 'Postgres is down or cannot be reached, so nothing can be sent or shown.';
   const text = 'Start Postgres or correct DATABASE_URL. Workers then go on by themselves.';
