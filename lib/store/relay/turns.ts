@@ -22,7 +22,7 @@ export async function commitTurn(
       UPDATE outdeck.lanes
       SET last_batch = ${lastBatch}, batch_counter = greatest(batch_counter, ${lastBatch}),
           floor = greatest(floor, least(${reached}::numeric, ${horizon}::numeric)),
-          last_sent_at = CASE WHEN ${rollup.sent > 0} THEN now() ELSE last_sent_at END
+          last_sent_at = CASE WHEN ${rollup.sent > 0} THEN statement_timestamp() ELSE last_sent_at END
       WHERE queue = ${lane.queue}
     ) ${rollup.insert(lane.queue, lane.resumedMs)}`);
   await tx.script('COMMIT');

@@ -84,7 +84,8 @@ export function behind(seen: Observation, queue: QueueFigures): Finding | undefi
   const rates = `${formatCompact(inPerSecond)}/s in and ${formatCompact(outPerSecond)}/s out over the last ${RATE_SECONDS} s`;
   const evidence = [rates, ...backlogEvidence(queue)];
   const link = outboxPath(seen.outbox, 'workers');
-  if (queue.lagSeconds > BEHIND_SECONDS && outPerSecond > 0 && inPerSecond > outPerSecond) {
+  const isMoving = queue.lastSentAt !== null && secondsSince(seen, queue.lastSentAt) <= RATE_SECONDS;
+  if (queue.lagSeconds > BEHIND_SECONDS && isMoving && inPerSecond > outPerSecond) {
     const text = 'Slow the producers, or spread the load over more queues and workers.';
     return {
       code: 'falling-behind',
