@@ -3,7 +3,6 @@
 import { useRouter } from 'next/navigation';
 import { useEffect } from 'react';
 import { Code } from '@/components/ui/code';
-import { Notice } from '@/components/ui/notice';
 import { Door } from './door';
 
 const RECHECK_MS = 3_000;
@@ -24,7 +23,9 @@ export function Unavailable({ title, advice }: { title: string; advice: string }
         </>
       }
     >
-      <Notice tone="danger">{advice}</Notice>
+      <p role="alert" className="text-balance text-center">
+        {advice}
+      </p>
     </Door>
   );
 }

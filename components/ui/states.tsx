@@ -20,7 +20,7 @@ export function Empty({ icon: Icon, title, action, children }: EmptyProps) {
     <div className="flex flex-col items-center gap-1 rounded-lg border px-6 py-12 text-center">
       {Icon && <Icon className="mb-2 size-9 rounded-lg border p-2 text-muted" strokeWidth={1.75} />}
       <p className="font-medium">{title}</p>
-      {children && <div className="wrap-anywhere max-w-md text-muted">{children}</div>}
+      {children && <div className="wrap-anywhere max-w-md text-balance text-muted">{children}</div>}
       {action && <div className="mt-3 flex gap-2">{action}</div>}
     </div>
   );
