@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { parseAndValidateFlightRouterState } from 'next/dist/server/app-render/parse-and-validate-flight-router-state.js';
 import { OutdeckError } from '@/lib/domain/errors';
 
 const PAGE_METHODS = ['GET', 'HEAD'];
@@ -20,6 +21,6 @@ export function refuseMalformed({ method = '', url = '', headers }: IncomingMess
     throw new OutdeckError('METHOD_NOT_ALLOWED', `This path does not take ${method}.`, { allow });
   refuseUnreadable('The path is not valid percent-encoded UTF-8. Write a % as %25.', () => decodeURIComponent(path));
   refuseUnreadable('The header Next-Router-State-Tree is not valid.', () =>
-    JSON.parse(decodeURIComponent(String(headers['next-router-state-tree'] ?? null))),
+    parseAndValidateFlightRouterState(headers['next-router-state-tree']),
   );
 }

@@ -68,6 +68,7 @@ test('every page and route handler declares who may open it, and lets in nobody 
     ['/api/v1/outboxes/%E0%A4%A/status', {}, 'BAD_INPUT'],
     ['/o/%ff', {}, 'BAD_INPUT'],
     ['/sign-in', { headers: { rsc: '1', 'next-router-state-tree': 'x' } }, 'BAD_INPUT'],
+    ['/sign-in', { headers: { rsc: '1', 'next-router-state-tree': '[1]' } }, 'BAD_INPUT'],
     ['/api/v1/me', { method: 'PROPFIND' }, 'METHOD_NOT_ALLOWED'],
     ['/sign-in', { method: 'POST' }, 'METHOD_NOT_ALLOWED'],
     ['/api/v2/me', {}, 'NOT_FOUND'],
