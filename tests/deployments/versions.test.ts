@@ -5,7 +5,7 @@ import { testPostgres, testRedisNode } from './support/servers';
 const programs = inject('programs');
 
 test.each([
-  ["the machine's Postgres and Redis", programs.postgres, programs.redis],
+  ["the machine's Postgres and Redis 7", programs.postgres, programs.redis],
   ['Postgres 18 and Redis 8', programs.postgres18, programs.redis8],
   ['Postgres 18 and Valkey', programs.postgres18, programs.valkey],
 ])('%s', async (_, postgresProgram, redisProgram) => {

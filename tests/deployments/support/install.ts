@@ -47,7 +47,7 @@ export default async function install(project) {
     redis8: await fromCondaForge('redis-8', 'redis-server=8', 'redis-server'),
     valkey: await fromCondaForge('valkey', 'valkey-server', 'valkey-server'),
     postgres: await findProgram('postgres'),
-    redis: await findProgram('redis-server'),
+    redis: await fromCondaForge('redis-7', 'redis-server=7', 'redis-server'),
   };
   const pooler = await pgbouncer();
   for (const command of [...Object.values(programs), pooler.command]) {
