@@ -190,7 +190,9 @@ CREATE TABLE outdeck.rollups (
   sent integer NOT NULL DEFAULT 0,
   oldest_due_at timestamptz,
   queue text COLLATE "C" NOT NULL,
-  latency integer[]
+  latency integer[],
+  -- Folding rounds `at` down, so the lag that its rows saw is kept apart.
+  peak_lag_seconds real
 );
 CREATE INDEX rollups_step_seconds_at_idx ON outdeck.rollups (step_seconds, at);
 

@@ -1,6 +1,3 @@
--- Folding rounds `at` down, so the lag that its rows saw is kept apart.
-ALTER TABLE outdeck.rollups ADD COLUMN peak_lag_seconds real;
-
 -- Each unbroken period in which some worker ran. The gaps are the outages on the charts.
 CREATE TABLE outdeck.presence (
   id serial PRIMARY KEY,
