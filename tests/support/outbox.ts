@@ -37,8 +37,10 @@ export async function testRedis(settings = {}, program = undefined) {
 
 /** Runs the built command line with only the given settings. It is killed when the test ends. */
 export function runCli(args, env, options = {}) {
+  // These lead to the server programs.
+  const { PATH, HOME, XDG_CACHE_HOME } = process.env;
   const child = execa(process.execPath, [inject('cli'), ...args], {
-    env: { PATH: process.env.PATH, ...env },
+    env: { PATH, HOME, XDG_CACHE_HOME, ...env },
     extendEnv: false,
     cwd: tmpdir(),
     reject: false,

@@ -3,7 +3,7 @@ import { actionRig, UNROUTED } from './rig';
 
 test('commands ask first, and finish their work with no worker alive', async () => {
   const t = await actionRig();
-  await t.enqueueMany(UNROUTED, 4_500, { keys: 10 });
+  await t.enqueueMany(UNROUTED, 5_500, { keys: 10 });
   await t.drain();
   await t.route(UNROUTED, ['invoices']);
 
@@ -14,12 +14,12 @@ test('commands ask first, and finish their work with no worker alive', async () 
   ]);
   expect([unconfirmed.exitCode, unselected.exitCode, dry.exitCode]).toEqual([2, 2, 0]);
   expect(unconfirmed.stderr).toContain('pass --yes');
-  expect(dry.stdout).toContain('4,500 messages will be retried.');
-  expect(await t.places()).toEqual({ failed: 10, blocked: 4_490 });
+  expect(dry.stdout).toContain('5,500 messages will be retried.');
+  expect(await t.places()).toEqual({ failed: 10, blocked: 5_490 });
 
   const run = await t.json('retry', '--query', 'cause:failed', '--rate', '20,000', '--yes');
   expect(run).toMatchObject({ status: 'done', changed: 10 });
-  expect(await t.places()).toEqual({ ready: 4_500 });
+  expect(await t.places()).toEqual({ ready: 5_500 });
 
   const purge = await t.cli('purge', '--ids', '1,2', '--yes');
   const [, undo] = /outdeck restore --undo (\d+)/.exec(purge.stdout);
@@ -27,7 +27,7 @@ test('commands ask first, and finish their work with no worker alive', async () 
   expect(await t.json('restore', '--undo', undo, '--yes')).toMatchObject({ changed: 2 });
   expect(await t.json('edit', '3', '--payload', '{"n": 0}', '--yes')).toMatchObject({ edited: true });
   expect(await t.json('redirect', '--ids', '3', '--queue', 'rescue', '--yes')).toMatchObject({ changed: 1 });
-  expect(await t.json('drain')).toMatchObject({ sent: 4_500 });
+  expect(await t.json('drain')).toMatchObject({ sent: 5_500 });
   expect(await t.numbers('rescue')).toEqual([0]);
 
   const canary = await t.json('replay', '--query', 'key:k1', '--canary', '5', '--yes');

@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import { expect, test } from 'vitest';
 import { advanceRuns, driveRun, expireRuns } from '@/lib/operations/runs/drive';
+import { CHUNK_SIZE } from '@/lib/store/runs/freeze';
 import { isKeptForRun } from '@/lib/store/runs/kept';
 import { actionRig, counts, UNROUTED } from './rig';
 
@@ -75,9 +76,9 @@ test('a run keeps to its rate, pauses and resumes, and a cancel leaves no key bl
 
 test('a run feeds a queue no faster than a live worker empties it', async () => {
   const t = await actionRig();
-  await t.enqueueMany('emails', 4_500);
+  await t.enqueueMany('emails', CHUNK_SIZE + 500);
   await t.drain();
-  await t.enqueueMany('emails', 4_100);
+  await t.enqueueMany('emails', CHUNK_SIZE * 2 + 100);
   await t.sql(
     `INSERT INTO outdeck.workers (id, host, pid, version, seen_at) VALUES (gen_random_uuid(), 'a', 1, '1', 'infinity')`,
   );
@@ -86,7 +87,7 @@ test('a run feeds a queue no faster than a live worker empties it', async () => 
   const { id, changed } = await t.act('replay', { q: 'state:sent', ratePerSecond: 1_000_000 });
   expect(await driveRun(t.outbox, id, 200)).toMatchObject({ status: 'running', changed });
   await t.sql('DELETE FROM outdeck.workers');
-  expect(await driveRun(t.outbox, id, 60_000)).toMatchObject({ status: 'done', changed: 4_500 });
+  expect(await driveRun(t.outbox, id, 60_000)).toMatchObject({ status: 'done', changed: CHUNK_SIZE + 500 });
 });
 
 test(`a retry of ${STUCK} stuck messages, with its worker killed, sends each once and in key order`, {
