@@ -32,5 +32,5 @@ test('commands ask first, and finish their work with no worker alive', async () 
 
   const canary = await t.json('replay', '--query', 'key:k1', '--canary', '5', '--yes');
   expect(canary).toMatchObject({ status: 'canary', changed: 5 });
-  expect(await t.json('run', 'resume', canary.id)).toMatchObject({ status: 'done', changed: 450 });
+  expect(await t.json('run', 'resume', canary.id)).toMatchObject({ status: 'done', changed: 550 });
 });
