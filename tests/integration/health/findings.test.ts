@@ -68,7 +68,8 @@ test('each fault of a queue or its messages is named alone, and its next step cl
   await box.finds();
 
   await box.sql('ALTER TABLE outdeck.presence RENAME TO mislaid');
-  expect((await box.finds('loop-failing'))[0].message).toContain('presence');
+  // Two loops use the table, and either may fail first.
+  await expect.poll(async () => (await box.finds('loop-failing'))[0].message).toContain('presence');
   await box.sql('ALTER TABLE outdeck.mislaid RENAME TO presence');
 
   for (let n = 0; n < 8; n++) await box.enqueue(`bad:${n}`);
