@@ -10,6 +10,8 @@ export default {
   transpilePackages: ['pg', 'pino', '@prisma/client'],
   // It cannot be bundled, and pino uses it only for transports, of which Outdeck has none.
   turbopack: { resolveAlias: { 'thread-stream': 'node:stream' } },
+  // Browsers ask for this whenever they find no icon link in the page, as they may in mid-navigation.
+  rewrites: async () => [{ source: '/favicon.ico', destination: '/icon.svg' }],
   images: { unoptimized: true },
   // `tsc` checks the whole project, the console included.
   typescript: { ignoreBuildErrors: true },

@@ -100,5 +100,6 @@ test.describe('the shell', () => {
     await page.getByRole('menuitem', { name: 'Sign out' }).click();
     await expect(page).toHaveURL(/\/sign-in/);
     expect((await page.request.get('/api/v1/outboxes/shop/status')).status()).toBe(401);
+    await expect(await page.request.get('/favicon.ico')).toBeOK();
   });
 });

@@ -25,7 +25,10 @@ export const test = base.extend({
 
   page: async ({ page, deck, role, expectedErrors }, use) => {
     const errors = [];
-    page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+    page.on(
+      'console',
+      (message) => message.type() === 'error' && errors.push(`${message.text()} ${message.location().url}`),
+    );
     page.on('pageerror', (error) => errors.push(error.message));
     if (role) {
       const secret = new URL(await deck.signInLink(role)).hash.slice(1);
