@@ -48,7 +48,8 @@ test('everything works over TLS from a private authority, with passwords and a R
     redis: { host: '127.0.0.1', port: redis.port, password: 'admin-password', tls: redis.tls },
   });
 
-  await expectEverythingWorks(app, { flush: () => redis.admin.flushall() });
+  // This user may not run CONFIG, so it cannot tell that the server keeps no snapshots.
+  await expectEverythingWorks(app, { flush: () => redis.admin.flushall(), risks: [] });
 });
 
 test("Postgres is verified as libpq's and Prisma's parameters say", async () => {

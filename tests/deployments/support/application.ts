@@ -56,7 +56,10 @@ export async function testApplication({ env, database = { connectionString: env.
 export const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
 
 /** What every deployment must do: relay in order through a crash, follow outcomes, repair a loss, and be operated. */
-export async function expectEverythingWorks(app, { flush, queues: [orders, mail] = ['orders', 'mail'] }) {
+export async function expectEverythingWorks(
+  app,
+  { flush, risks = ['redis-not-persistent'], queues: [orders, mail] = ['orders', 'mail'] },
+) {
   const workers = [app.cli('worker'), app.cli('worker')];
   const { received } = app.consume(orders);
   await app.emit(orders, 1, 1_000);
@@ -84,10 +87,8 @@ export async function expectEverythingWorks(app, { flush, queues: [orders, mail]
 
   expect(received).toEqual(numbers(1, 2_000));
   expect(await app.json('status')).toMatchObject({ pending: 0, stuck: 0, sent: 2_010, lagSeconds: 0 });
-  // These servers keep no snapshots, which only a user who may run CONFIG can tell.
-  const findings = async () =>
-    (await app.findings()).map(({ code }) => code).filter((code) => code !== 'redis-not-persistent');
-  await expect.poll(findings).toEqual(['redis-lost-data']);
+  const findings = async () => (await app.findings()).map(({ code }) => code).sort();
+  await expect.poll(findings).toEqual(['redis-lost-data', ...risks]);
   expect(JSON.stringify(await app.json('doctor'))).not.toMatch(/Cannot use|refused/);
   await app.json('prune', '--older-than', '0s', '--yes');
   expect(await app.count('messages')).toBe(0);
