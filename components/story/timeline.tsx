@@ -22,6 +22,7 @@ const kinds: Record<StoryMoment['kind'], [label: string, tone?: Tone]> = {
   replayed: ['Replayed', 'accent'],
   purged: ['Purged', 'accent'],
   restored: ['Restored', 'accent'],
+  'sibling-deleted': ["The event's sent message was deleted"],
 };
 
 function Moment({
@@ -33,7 +34,7 @@ function Moment({
 }) {
   const outbox = useOutbox();
   const [label, tone] = kinds[kind];
-  const { run, from, original } = detail ?? {};
+  const { run, from, queue, original } = detail ?? {};
   return (
     <li className="group relative flex gap-3 pb-2.5 last:pb-0">
       <span className="absolute top-4.5 -bottom-0.5 left-[2.5px] border-line-strong border-l group-last:hidden" />
@@ -46,6 +47,7 @@ function Moment({
             <span className="whitespace-nowrap">{label}</span>
             <span className="text-muted">
               {typeof from === 'string' && ` from ${from}`}
+              {typeof queue === 'string' && ` on ${queue}`}
               {actor && ` by ${actor}`}{' '}
               {typeof run === 'string' && (
                 <Link className="link" href={outboxPath(outbox, 'runs', { run })}>

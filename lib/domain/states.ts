@@ -19,5 +19,6 @@ export const stepKinds = [
   'replayed',
   'purged',
   'restored',
+  'sibling-deleted',
 ] as const;
 export type StepKind = (typeof stepKinds)[number];

@@ -1,7 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import type { RunRecord } from '../runs/records';
+import { byId } from '../search/lookups';
 import { idArray } from './id-array';
+import { messagesOfEvent, noteDeletedSiblings } from './siblings';
 
 /** Puts undelivered messages under the hold `discarded`. The step remembers the time of a scheduled one. */
 export async function discard(tx: Transaction, run: RunRecord, ids: string[]): Promise<string[]> {
@@ -44,7 +46,11 @@ export async function deleteHistory(tx: Transaction, ids: string[]): Promise<str
   if (ids.length === 0) return [];
   const rows = await tx.query<{ id: string }>(sql`
     WITH was_sent AS (DELETE FROM outdeck.sent WHERE id = ANY(${idArray(ids)}) RETURNING id),
-         story AS (DELETE FROM outdeck.steps WHERE message_id = ANY(ARRAY(TABLE was_sent)))
-    DELETE FROM outdeck.messages WHERE id = ANY(ARRAY(TABLE was_sent)) RETURNING id`);
+         story AS (DELETE FROM outdeck.steps WHERE message_id = ANY(ARRAY(TABLE was_sent))),
+         erased AS (DELETE FROM outdeck.messages WHERE id = ANY(ARRAY(TABLE was_sent)) RETURNING id, event_id, queue),
+         noted AS (${noteDeletedSiblings(sql`
+           SELECT sibling.id AS survivor, erased.queue FROM erased, LATERAL ${messagesOfEvent(sql`erased.event_id`)} sibling
+           WHERE sibling.id <> erased.id AND NOT EXISTS ${byId('sent', '', 'sibling.id')}`)})
+    SELECT id FROM erased`);
   return rows.map((row) => row.id);
 }

@@ -1,6 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
 import { idArray } from './id-array';
+import { hasReached } from './siblings';
 
 export interface Destination {
   topic: string;
@@ -24,7 +25,7 @@ export function resolveTopics(db: Queryable, topics: string[], only: string | un
     FROM ${each} LEFT JOIN LATERAL outdeck.resolve(topic) r ON r.queue = ${only}`);
 }
 
-/** The destinations of these messages where their event has no message yet, each given to one message only. */
+/** The destinations of these messages that their event has not reached yet, each given to one message only. */
 export async function freeDestinations(db: Queryable, ids: string[], destinations: Destination[]): Promise<Move[]> {
   if (ids.length === 0) return [];
   return db.query(sql`
@@ -32,7 +33,7 @@ export async function freeDestinations(db: Queryable, ids: string[], destination
     FROM outdeck.messages m
     JOIN json_to_recordset(${JSON.stringify(destinations)}) d (topic text, queue text, "routeId" int) ON d.topic = m.topic
     WHERE m.id = ANY(${idArray(ids)})
-      AND NOT EXISTS (SELECT FROM outdeck.messages o WHERE o.event_id = m.event_id AND o.queue || '' = d.queue OFFSET 0)
+      AND NOT ${hasReached(sql`m.event_id`, sql`d.queue`)}
     ORDER BY m.event_id, d.queue, m.id`);
 }
 

@@ -1,8 +1,12 @@
-import sql, { empty, type Sql } from 'sql-template-tag';
+import sql, { empty, join, type Sql } from 'sql-template-tag';
+import { messagesOfEvent, noteDeletedSiblings } from '../actions/siblings';
 import { type Database, isLockTimeout, type Queryable } from '../database';
 import { isKeptForRun } from '../runs/kept';
+import { byId } from '../search/lookups';
 
 const WINDOW_ROWS = 10_000;
+/** An event's messages draw their ids in one call, so only concurrent producers come between them. */
+const SIBLING_SPREAD = 5_000;
 
 /** Messages that share one retention period: all of them, or one topic's. */
 export interface Scope {
@@ -41,6 +45,24 @@ function cutoffOf({ topic, keepSeconds }: Scope): Sql {
   ) * interval '1 s' FROM outdeck.retention WHERE NOT coalesce(held_until > now(), false))`;
 }
 
+/** Starts from the undelivered messages in and beside the window, which are few, where the expired ones are many. */
+function survivingSiblings(inWindow: Sql, after: string): Sql {
+  const last = sql`(SELECT ids[cardinality(ids)] FROM ids)`;
+  const ranges = [
+    inWindow,
+    sql`id <= ${after} AND id > ${after}::bigint - ${SIBLING_SPREAD}`,
+    sql`id > ${last} AND id <= ${last} + ${SIBLING_SPREAD}`,
+  ];
+  const undelivered = ranges.map(
+    (range) => sql`SELECT id FROM outdeck.ready WHERE ${range} UNION ALL SELECT id FROM outdeck.held WHERE ${range}`,
+  );
+  return sql`
+    SELECT undelivered.id AS survivor, sibling.queue
+    FROM (${join(undelivered, ' UNION ALL ')}) undelivered,
+      LATERAL ${byId('messages', 'event_id', 'undelivered.id')} m, LATERAL ${messagesOfEvent(sql`m.event_id`)} sibling
+    WHERE EXISTS (TABLE settled) AND (sibling.id IN (TABLE settled)) IS TRUE AND undelivered.id NOT IN (TABLE discarded)`;
+}
+
 /** Deletes, or only counts, the expired messages in the window of ids after `after`. */
 export async function pruneWindow(db: Database, scope: Scope, after: string, dryRun: boolean): Promise<Pruned> {
   const ofTopic = scope.topic === null ? empty : sql`topic = ${scope.topic} AND`;
@@ -65,6 +87,7 @@ export async function pruneWindow(db: Database, scope: Scope, after: string, dry
   };
   const erase = sql`,
     erased AS (DELETE FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM expired)::bigint[])),
+    noted AS (${noteDeletedSiblings(survivingSiblings(inWindow, after))}),
     untold AS (
       DELETE FROM outdeck.steps WHERE message_id > ${after} AND message_id <= (SELECT ids[cardinality(ids)] FROM ids)
         AND message_id IN (SELECT unnest(ids) FROM expired))`;

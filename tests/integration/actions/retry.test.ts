@@ -45,6 +45,27 @@ test('a retry never gives an event a second message on a queue', async () => {
   expect([await t.numbers('emails'), await t.numbers('ledger')]).toEqual([[1], [1]]);
 });
 
+test.each([
+  ['retention', (t) => t.json('prune', '--older-than', '0s')],
+  ['a purge', (t) => t.act('purge', { q: 'state:sent' })],
+])('nor where %s has deleted the message that was sent there', async (_how, deleteSent) => {
+  const t = await actionRig();
+  await t.route('order', ['emails', 'texts']);
+  await t.route('ord*', ['old'], { maxBytes: 1 });
+  // One of the event's messages ends a window of retention, and the next begins one.
+  await t.enqueueMany('filler', 9_999);
+  await t.enqueue('order', { n: 1 });
+  await t.drain();
+  for (const queue of ['filler', 'emails', 'texts']) await t.queue(queue).drain();
+  await deleteSent(t);
+  expect(await t.places()).toEqual({ failed: 1 });
+
+  await t.route('ord*', ['ledger'], { maxBytes: null });
+  await t.act('retry', { q: 'state:stuck' });
+  await t.drain();
+  expect(await Promise.all(['emails', 'texts', 'ledger'].map(t.numbers))).toEqual([[], [], [1]]);
+});
+
 test('a retry sends a scheduled message now, and says why it leaves the others', async () => {
   const t = await actionRig();
   await t.enqueue('emails', { n: 1 });
