@@ -8,6 +8,7 @@ import { z } from 'zod';
 import { consoleUrl, type WebSettings } from '@/lib/runtime/settings/web';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { noteSignIn } from '@/lib/store/access/people';
+import { knownBrowsers } from './known-browser';
 import { isHttps } from './request';
 
 export const SSO_PROVIDER = 'oidc';
@@ -75,7 +76,7 @@ async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { se
       cookiePrefix: `outdeck-${installation}`,
       ipAddress: { trustedProxies: settings.OUTDECK_TRUSTED_PROXIES },
     },
-    plugins: sso ? [linkSessions, singleSignOn(settings)] : [linkSessions],
+    plugins: sso ? [linkSessions, knownBrowsers, singleSignOn(settings)] : [linkSessions, knownBrowsers],
   });
 }
 

@@ -52,9 +52,10 @@ const password = door
     const { fleet, settings } = runtime;
     const ipAddress = { trustedProxies: settings.OUTDECK_TRUSTED_PROXIES };
     const address = getIP(headers, { advanced: { ipAddress } }) ?? 'a trusted proxy';
+    const last = await withAuth(runtime, headers, (auth) => auth.api.lastEmailHere({ headers }));
     try {
       return withCookies(
-        await throttled(home, { email: input.email, address }, () =>
+        await throttled(home, input.email, last.email === input.email ? 'own browser' : { address }, () =>
           withAuth(runtime, headers, (auth) => auth.api.signInEmail({ body: input, headers, returnHeaders: true })),
         ),
       );

@@ -52,7 +52,7 @@ export const changePassword = homeOperation('viewer')
     if (actor.kind !== 'person') throw new OutdeckError('BAD_INPUT', 'Only a person who signed in has a password.');
     const email = actor.name;
     const hash = await readPasswordHash(home, email);
-    await throttled(home, { email }, async () => {
+    await throttled(home, email, 'own browser', async () => {
       if (hash && !(await passwordMatches(input.currentPassword, hash)))
         throw new OutdeckError('BAD_INPUT', 'The current password is wrong.');
     });

@@ -3,7 +3,7 @@ import { countAttempt, forgetAttempts, uncountAttempt } from '@/lib/store/access
 import type { Queryable } from '@/lib/store/database';
 
 const WINDOW_SECONDS = 15 * 60;
-const MAX_FAILURES = { account: 10, address: 30 };
+const MAX_FAILURES = { account: 10, address: 30, browser: 10 };
 
 async function spendAttempt(db: Queryable, kind: keyof typeof MAX_FAILURES, name: string): Promise<void> {
   const { attempts, secondsLeft } = await countAttempt(db, `${kind}:${name}`, WINDOW_SECONDS);
@@ -15,21 +15,27 @@ async function spendAttempt(db: Queryable, kind: keyof typeof MAX_FAILURES, name
   );
 }
 
-export function unlockAccount(db: Queryable, email: string): Promise<void> {
-  return forgetAttempts(db, `account:${email}`);
+export async function unlockAccount(db: Queryable, email: string): Promise<void> {
+  await forgetAttempts(db, `account:${email}`);
+  await forgetAttempts(db, `browser:${email}`);
 }
 
-/** Runs a password check that throws when it fails. Counting comes first, so parallel guesses get no extra tries. */
+/**
+ * Runs a password check that throws when it fails. Counting comes first, so parallel guesses get no extra tries.
+ * The browsers that a person has signed in with have a count of their own, which no stranger can use up.
+ */
 export async function throttled<Result>(
   db: Queryable,
-  { email, address }: { email: string; address?: string },
+  email: string,
+  from: 'own browser' | { address: string },
   check: () => Promise<Result>,
 ): Promise<Result> {
-  if (address) await spendAttempt(db, 'address', address);
-  await spendAttempt(db, 'account', email);
+  const kind = from === 'own browser' ? 'browser' : 'account';
+  if (from !== 'own browser') await spendAttempt(db, 'address', from.address);
+  await spendAttempt(db, kind, email);
   const result = await check();
-  await unlockAccount(db, email);
+  await forgetAttempts(db, `${kind}:${email}`);
   // Only this attempt is given back: signing in to one account must not buy guesses at others.
-  if (address) await uncountAttempt(db, `address:${address}`);
+  if (from !== 'own browser') await uncountAttempt(db, `address:${from.address}`);
   return result;
 }

@@ -78,6 +78,21 @@ test('guesses at an account are throttled, in parallel and from any address, unt
   expect((await attempt(PASSWORD, 99)).status).toBe(200);
 });
 
+test("a stranger's guesses do not lock a person out of their own browser, which has its own count", async () => {
+  const t = await testWeb();
+  const [own, colleagues] = [await t.person('operator'), await t.person('viewer')];
+  await t.access.people.setPassword({ email, password: PASSWORD });
+  const attempt = async (browser, password) => (await browser('POST /api/auth/password', { email, password })).status;
+  expect(await attempt(t.client(), 'guess')).toBe(401);
+  await t.sql('UPDATE outdeck.sign_in_attempts SET attempts = 30');
+
+  expect([await attempt(colleagues, PASSWORD), await attempt(own, PASSWORD)]).toEqual([429, 200]);
+  expect(await attempt(t.client(), PASSWORD)).toBe(429);
+  await own('POST /api/auth/sign-out');
+  const guesses = await Promise.all(Array.from({ length: 12 }, (_, n) => attempt(own, `guess ${n}`)));
+  expect(guesses.filter((status) => status === 401)).toHaveLength(10);
+});
+
 test('an address is throttled across accounts, and is read past trusted proxies only', async () => {
   const t = await testWeb({ OUTDECK_TRUSTED_PROXIES: '10.0.0.0/8' });
   const guess = async (chain, n) =>
