@@ -1,46 +1,49 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, isOutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
-import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
 import { changeStatus, postpone } from '@/lib/store/runs/progress';
 import { deleteExpiredRuns, type RunRecord, runsWithStatus } from '@/lib/store/runs/records';
-import { countReplayFailures, relayIsBehind } from '@/lib/store/runs/watch';
+import { relayIsBehind } from '@/lib/store/runs/watch';
 import type { Outbox } from '../outbox';
 import { planStep, takeStep } from './advance';
+import { reasonToHalt, reasonToWait } from './brakes';
 import { requireRun } from './view';
 
 const BEHIND_RELAY_MS = 15;
+const BEHIND_CONSUMERS_MS = 250;
 /** While another process works on the run, racing it for each step would only keep the relay from the lane. */
 const STAND_BY_MS = 250;
 const AFTER_OUTAGE_MS = 1_000;
 
-async function haltIfConsumersFail(outbox: Outbox, run: RunRecord): Promise<boolean> {
-  const failures = await countReplayFailures(outbox.db, run);
-  if (failures - run.acceptedFailures < (run.options.maxFailures ?? DEFAULT_MAX_FAILURES)) return false;
-  const note = `It paused itself, because ${failures} of its jobs failed in their consumer. Mend that, then resume it.`;
-  await changeStatus(outbox.db, run.id, { from: ['running'], to: 'paused', note });
-  return true;
+async function pauseRun({ db }: Outbox, run: RunRecord, note: string): Promise<number> {
+  await changeStatus(db, run.id, { from: ['running'], to: 'paused', note });
+  return 0;
+}
+
+async function postponeRun({ db }: Outbox, run: RunRecord, forMs: number, note: string): Promise<number> {
+  await postpone(db, run.id, forMs, note);
+  return forMs;
 }
 
 /** Takes a running run one step on if it may go, and gives the milliseconds to wait before the next try. */
 async function nudge(outbox: Outbox, run: RunRecord): Promise<number> {
   if (run.dueInMs > 0) return run.dueInMs;
   try {
-    if (await haltIfConsumersFail(outbox, run)) return 0;
+    const halt = await reasonToHalt(outbox, run);
+    if (halt) return await pauseRun(outbox, run, halt);
     const step = await planStep(outbox, run);
     const fed = run.options.queue ? [run.options.queue] : step.queues;
     if (run.action !== 'purge' && (await relayIsBehind(outbox.db, fed))) return BEHIND_RELAY_MS;
+    const wait = await reasonToWait(outbox, run, fed);
+    if (wait) return await postponeRun(outbox, run, BEHIND_CONSUMERS_MS, wait);
     return (await takeStep(outbox, step)) ? 0 : STAND_BY_MS;
   } catch (error) {
     if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
     const note = storableText(describeError(error));
-    if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE')) {
-      await postpone(outbox.db, run.id, AFTER_OUTAGE_MS, note);
-      return AFTER_OUTAGE_MS;
-    }
+    if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE'))
+      return postponeRun(outbox, run, AFTER_OUTAGE_MS, note);
     outbox.log.error({ err: error, run: run.id }, 'A run failed and was paused');
-    await changeStatus(outbox.db, run.id, { from: ['running'], to: 'paused', note: `It paused on an error: ${note}` });
-    return 0;
+    return pauseRun(outbox, run, `It paused on an error: ${note}`);
   }
 }
 

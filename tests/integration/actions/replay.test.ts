@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { driveRun } from '@/lib/operations/runs/drive';
 import { actionRig, counts } from './rig';
 
 test('a replay runs while the old job exists, once per event and queue, behind what is pending', async () => {
@@ -55,6 +56,29 @@ test('a replay waits after its canary, and pauses itself when its consumer fails
     .poll(read)
     .toMatchObject({ status: 'paused', note: expect.stringContaining('failed in their consumer') });
   expect((await read()).remaining).toBeGreaterThan(0);
+});
+
+test('a large replay keeps pace with its consumers, unless it is given a rate', async () => {
+  const t = await actionRig();
+  await t.enqueueMany('emails', 15_001);
+  await t.drain();
+  await t.queue('emails').drain();
+  t.consume('emails', () => new Promise(() => {}));
+  await expect.poll(() => t.queue('emails').getWorkersCount()).toBe(1);
+
+  const { id } = await t.act('replay', { q: 'state:sent', canary: 10_001 });
+  const finish = () => driveRun(t.outbox, id, 60_000);
+  await finish();
+  await t.drain();
+  await t.run('resume', { id });
+  expect(await t.run('get', { id })).toMatchObject({
+    status: 'running',
+    changed: 10_001,
+    note: expect.stringContaining('keeps pace with the consumers of emails'),
+  });
+
+  await t.run('resume', { id, ratePerSecond: 100_000 });
+  expect(await finish()).toMatchObject({ status: 'done', changed: 15_001, note: null });
 });
 
 test('a replay of large payloads works in smaller chunks', async () => {
