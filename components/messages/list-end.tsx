@@ -6,6 +6,7 @@ import { Time } from '@/components/ui/time';
 import { formatCount, plural } from '@/lib/domain/format';
 import type { Count, MessagePage, Order } from '@/lib/domain/messages';
 import { formatEstimate } from './count';
+import { asksOnlyForStuck } from './query-text';
 
 const whenEmpty = new Map([
   [
@@ -23,7 +24,6 @@ const whenEmpty = new Map([
     ['Nothing is discarded', 'Purged messages wait here and can be restored, until retention removes them.'],
   ],
 ]);
-const ASKS_FOR_STUCK = /(^|\s)(state:stuck(\s|$)|cause:)/i;
 const NONE_STUCK = [
   'Nothing that matches is stuck',
   'What was retried is under Pending or Sent, and what was purged under Discarded.',
@@ -63,7 +63,7 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
     );
   }
   if (shown === 0 && !nextCursor) {
-    const known = whenEmpty.get(q) ?? (ASKS_FOR_STUCK.test(q) ? NONE_STUCK : undefined);
+    const known = whenEmpty.get(q) ?? (asksOnlyForStuck(q) ? NONE_STUCK : undefined);
     const [
       title = 'No message matches',
       advice = 'Widen the query or the period. Retention may have removed older messages.',

@@ -1,5 +1,6 @@
 import { formatTerm } from '@/lib/domain/query/format';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
+import { allowedStandings, standings } from '@/lib/domain/query/standings';
 import { type Term, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 
@@ -24,6 +25,11 @@ export function chosenValues(q: string, field: FacetField): string[] {
   return asserted(q, [field]).flatMap((term): string[] =>
     'values' in term ? term.values : term.patterns.filter((pattern) => pattern.length === 1).flat(),
   );
+}
+
+export function asksOnlyForStuck(q: string): boolean {
+  const open = checkQuery(q) ? [] : allowedStandings(parseQuery(q));
+  return open.length > 0 && open.every((standing) => standings[standing].state === 'stuck');
 }
 
 export function withValueToggled(q: string, field: FacetField, value: string): string {

@@ -1,6 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { chosenValues, periodBounds, periodTerms, withTerms, withValueToggled } from '@/components/messages/query-text';
+import {
+  asksOnlyForStuck,
+  chosenValues,
+  periodBounds,
+  periodTerms,
+  withTerms,
+  withValueToggled,
+} from '@/components/messages/query-text';
 import { valueTicks } from '@/components/overview/axes';
 import { indentJson } from '@/components/story/json-layout';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
@@ -82,4 +89,10 @@ test('durations and sizes read well at the edges of their units', () => {
     '1 d 1 h',
   ]);
   expect([0, 230, 1_536, 8 * 1024 ** 2].map(formatBytes)).toEqual(['0 B', '230 B', '1.5 KiB', '8 MiB']);
+});
+
+test('a query asks only for stuck messages however it says so', () => {
+  const stuck = ['STATE:Stuck queue:a', 'cause:failed', 'state:stuck,sent -state:sent'];
+  const others = ['', 'state:stuck,sent', '-cause:failed', 'error:"a cause:b"', 'state:sent cause:failed', 'cause:'];
+  expect([...stuck, ...others].filter(asksOnlyForStuck)).toEqual(stuck);
 });
