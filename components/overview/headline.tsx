@@ -13,6 +13,14 @@ function Counted({ count, estimated }: { count: number; estimated: boolean }) {
   );
 }
 
+type Shown = Figures & { inTables?: number };
+
+function pendingNote({ pending, scheduled, inTables = 0 }: Shown): string {
+  if (inTables > 0) return `${formatCount(inTables)} still in attached tables`;
+  if (scheduled > 0) return `${formatCount(scheduled)} scheduled or retrying`;
+  return pending > 0 ? 'Waiting to be sent' : 'Nothing to send';
+}
+
 function drainNote({ backlog, drainSeconds }: Figures): string {
   if (backlog === 0) return 'Nothing is waiting';
   return drainSeconds === null
@@ -22,28 +30,22 @@ function drainNote({ backlog, drainSeconds }: Figures): string {
 
 interface HeadlineProps {
   outbox: string;
-  figures: Figures;
+  figures: Shown;
   /** A query term that narrows each figure's list, such as a queue. */
   scope: string;
 }
 
 export function Headline({ outbox, figures, scope }: HeadlineProps) {
-  const { pending, stuck, sent, lagSeconds, estimated, scheduled, inPerSecond, outPerSecond } = figures;
+  const { pending, stuck, sent, lagSeconds, estimated, inTables = 0, inPerSecond, outPerSecond } = figures;
   const list = (state: string): string => outboxPath(outbox, 'messages', { q: `state:${state} ${scope}`.trim() });
   const parts = causes.filter((cause) => figures.causes[cause] > 0);
   return (
     <Stats>
       <Stat
         label="Pending"
-        href={list('pending')}
+        href={inTables > pending / 2 ? outboxPath(outbox, 'attach') : list('pending')}
         value={<Counted count={pending} estimated={estimated.pending} />}
-        note={
-          scheduled > 0
-            ? `${formatCount(scheduled)} scheduled or retrying`
-            : pending > 0
-              ? 'Waiting to be sent'
-              : 'Nothing to send'
-        }
+        note={pendingNote(figures)}
       />
       <Stat
         label="Stuck"

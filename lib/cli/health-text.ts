@@ -19,10 +19,10 @@ function findingsText(findings: Finding[]): string {
 
 export function statusText(status: Status): string {
   if (!status.readable) return findingsText(status.findings);
-  const { pending, stuck, sent, estimated, causes, lagSeconds, drainSeconds } = status;
+  const { pending, stuck, sent, estimated, causes, lagSeconds, drainSeconds, inTables } = status;
   const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
   const lines = [
-    `Pending  ${counted(pending, estimated.pending)}`,
+    `Pending  ${counted(pending, estimated.pending)}${inTables > 0 ? ` (${formatCount(inTables)} in attached tables)` : ''}`,
     `Stuck    ${counted(stuck, estimated.stuck)}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
     `Sent     ${formatCount(sent)}`,
     `Lag      ${formatDuration(lagSeconds * 1000)}${drainSeconds ? `, drained in about ${formatDuration(drainSeconds * 1000)}` : ''}`,

@@ -23,7 +23,13 @@ export type Figures = z.infer<z.ZodObject<typeof figures>>;
 const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };
 
 export const statusShape = z.discriminatedUnion('readable', [
-  z.object({ ...figures, ...always, readable: z.literal(true), workers: count.describe('Workers that are alive') }),
+  z.object({
+    ...figures,
+    ...always,
+    readable: z.literal(true),
+    workers: count.describe('Workers that are alive'),
+    inTables: count.describe('The part of pending that no worker has taken from attached tables yet'),
+  }),
   z
     .object({
       pending: z.null(),

@@ -2,8 +2,9 @@ import { misfits } from '@/lib/domain/attach/mapping';
 import type { Figures } from '@/lib/domain/attach/views';
 import { describeError } from '@/lib/domain/errors';
 import type { Attachment } from '@/lib/store/attach/attachments';
-import { isCapturing, nextCapturedAt } from '@/lib/store/attach/capture';
+import { countCaptured, isCapturing, nextCapturedAt } from '@/lib/store/attach/capture';
 import { describeTable } from '@/lib/store/attach/catalog';
+import { COUNT_LIMIT } from '@/lib/store/attach/inspect';
 import { type Database, sqlState } from '@/lib/store/database';
 import { figuresOf } from './figures';
 
@@ -16,7 +17,9 @@ export interface Checked {
 async function capturedFigures(db: Database, attachment: Attachment): Promise<Figures> {
   const next = (await nextCapturedAt(db, attachment)) ?? (attachment.backfill ? attachment.attachedAt : undefined);
   const lagSeconds = next ? Math.max(0, Math.round((Date.now() - next.getTime()) / 1000)) : 0;
-  return { pending: next ? null : 0, overdue: next ? null : 0, sent: attachment.handedOver, lagSeconds, estimated: [] };
+  const pending = next ? await countCaptured(db, attachment, COUNT_LIMIT) : 0;
+  const estimated: Figures['estimated'] = pending === COUNT_LIMIT || attachment.backfill ? ['pending'] : [];
+  return { pending, overdue: next ? null : 0, sent: attachment.handedOver, lagSeconds, estimated };
 }
 
 /** Looks at the table itself, so the answer is true while every worker is dead. */

@@ -6,7 +6,6 @@ import { readOutboxSettings } from '@/lib/store/outbox-settings';
 import { readWalOutage } from '@/lib/store/wal/outage';
 import { outdeckCommand } from '../health/diagnose/wording';
 import type { Outbox } from '../outbox';
-import { viewAttachments } from './list';
 
 function failing(outbox: string, { table, mode, problems }: AttachmentView): Finding {
   const text =
@@ -64,8 +63,8 @@ function walDown(outbox: string, problem: string): Finding {
   };
 }
 
-export async function attachmentFindings({ db, name }: Outbox): Promise<Finding[]> {
-  const [views, outage] = await Promise.all([viewAttachments(db), readWalOutage(db)]);
+export async function attachmentFindings({ db, name }: Outbox, views: AttachmentView[]): Promise<Finding[]> {
+  const outage = await readWalOutage(db);
   const findings = outage ? [walDown(name, outage)] : [];
   if (views.length === 0) return findings;
   const { overdueSeconds } = await readOutboxSettings(db);

@@ -1,3 +1,4 @@
+import type { AttachmentView } from '@/lib/domain/attach/views';
 import type { Figures, QueueHealth } from '@/lib/domain/health';
 import type { Queryable } from '@/lib/store/database';
 import { MAX_LATE, MAX_QUEUES, type QueueRow, readClock, readQueueRows } from '@/lib/store/health/queues';
@@ -81,8 +82,10 @@ export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queu
   return { now, queues };
 }
 
-export function totalFigures(queues: QueueFigures[]): Figures {
-  const sum = (of: (queue: QueueFigures) => number): number => queues.reduce((total, queue) => total + of(queue), 0);
+type Part = Figures & Partial<Pick<QueueFigures, 'pause' | 'throttled'>>;
+
+export function totalFigures(queues: Part[]): Figures {
+  const sum = (of: (queue: Part) => number): number => queues.reduce((total, queue) => total + of(queue), 0);
   const totals = {
     pending: sum((queue) => queue.pending),
     stuck: sum((queue) => queue.stuck),
@@ -107,4 +110,18 @@ export function totalFigures(queues: QueueFigures[]): Figures {
   // What arrives on a stopped queue does not compete with the backlog.
   const inPerSecond = sum((queue) => (queue.pause || queue.throttled ? 0 : queue.inPerSecond));
   return { ...totals, drainSeconds: drainSeconds({ ...totals, inPerSecond }) };
+}
+
+/** A row that waits in a relayed table is as undelivered as a message, and must show while every worker is dead. */
+export function tableFigures(tables: AttachmentView[]): Figures | undefined {
+  const relayed = tables.flatMap(({ mode, figures }) => (mode === 'relaying' && figures) || []);
+  if (relayed.length === 0) return undefined;
+  const pending = relayed.reduce((sum, table) => sum + (table.pending ?? 0), 0);
+  return {
+    ...totalFigures([]),
+    pending,
+    backlog: pending,
+    lagSeconds: Math.max(...relayed.map(({ lagSeconds }) => lagSeconds ?? 0)),
+    estimated: { pending: relayed.some(({ estimated }) => estimated.includes('pending')), stuck: false },
+  };
 }

@@ -12,6 +12,7 @@ export const metricsContentType = Registry.PROMETHEUS_CONTENT_TYPE;
 /** Queues beyond this many share one label. No real queue has that name: BullMQ allows no colon. */
 const LABELLED_QUEUES = 100;
 const OTHER_QUEUES = ':other';
+const ATTACHED_TABLES = ':attached';
 
 const gauges = {
   postgres_up: ['Whether Postgres answers and its schema matches.'],
@@ -33,7 +34,7 @@ const gauges = {
 
 type Recorder = (name: keyof typeof gauges, value: number, labels?: Record<string, string>) => void;
 
-function recordQueues(record: Recorder, { queues, redis }: Observation): void {
+function recordQueues(record: Recorder, { queues, redis, inTables }: Observation): void {
   const sorted = queues.toSorted((a, b) => a.name.localeCompare(b.name));
   const labelled = sorted.slice(0, LABELLED_QUEUES);
   const rest =
@@ -45,6 +46,10 @@ function recordQueues(record: Recorder, { queues, redis }: Observation): void {
     record('lag_seconds', figures.lagSeconds, { queue });
     record('inflow_per_second', figures.inPerSecond, { queue });
     record('outflow_per_second', figures.outPerSecond, { queue });
+  }
+  if (inTables) {
+    record('messages', inTables.pending, { queue: ATTACHED_TABLES, state: 'pending' });
+    record('lag_seconds', inTables.lagSeconds, { queue: ATTACHED_TABLES });
   }
   for (const { name: queue, pause } of labelled) {
     record('queue_paused', pause ? 1 : 0, { queue });

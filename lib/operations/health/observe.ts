@@ -1,5 +1,5 @@
 import type { Finding } from '@/lib/domain/findings';
-import type { Incident, WorkerHealth } from '@/lib/domain/health';
+import type { Figures, Incident, WorkerHealth } from '@/lib/domain/health';
 import {
   commonConsumerErrors,
   type OldTransaction,
@@ -12,9 +12,10 @@ import { recentLatency } from '@/lib/store/health/history';
 import { inSnapshot } from '@/lib/store/health/snapshot';
 import { readWorkers } from '@/lib/store/health/workers';
 import { attachmentFindings } from '../attachments/findings';
+import { viewAttachments } from '../attachments/list';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema/require';
-import { type QueueFigures, RATE_SECONDS, readQueueFigures } from './figures';
+import { type QueueFigures, RATE_SECONDS, readQueueFigures, tableFigures, totalFigures } from './figures';
 import { observeRedis, type RedisView } from './observe-redis';
 import { shared } from './sharing';
 
@@ -23,6 +24,9 @@ export interface Observation {
   outbox: string;
   now: Date;
   queues: QueueFigures[];
+  /** The rows of attached tables that no worker has taken yet. Undefined where no table is relayed. */
+  inTables: Figures | undefined;
+  totals: Figures;
   workers: WorkerHealth[];
   incidents: Incident[];
   /** Messages sent in the last moments, by latency bucket. */
@@ -59,6 +63,9 @@ export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
   });
   const names = stored.queues.map(({ name }) => name);
   const quotesErrors = outbox.maskedPaths.length === 0;
-  const [redis, attached] = await Promise.all([observeRedis(outbox, names), attachmentFindings(outbox)]);
-  return { ...stored, outbox: outbox.name, quotesErrors, redis, attached };
+  const [redis, tables] = await Promise.all([observeRedis(outbox, names), viewAttachments(outbox.db)]);
+  const attached = await attachmentFindings(outbox, tables);
+  const inTables = tableFigures(tables);
+  const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
+  return { ...stored, outbox: outbox.name, quotesErrors, redis, attached, inTables, totals };
 });

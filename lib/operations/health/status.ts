@@ -7,7 +7,6 @@ import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { diagnose } from './diagnose';
 import { unreadable } from './diagnose/postgres';
-import { totalFigures } from './figures';
 import { type Observation, observe } from './observe';
 
 export interface Checkup {
@@ -25,7 +24,8 @@ export async function checkUp(outbox: Outbox): Promise<Checkup> {
     const message = new OutdeckError('POSTGRES_UNAVAILABLE', silence);
     const seen = await pTimeout(observe(outbox), { milliseconds: DEADLINE_MS, message });
     const status: Status = {
-      ...totalFigures(seen.queues),
+      ...seen.totals,
+      inTables: seen.inTables?.pending ?? 0,
       outbox: outbox.name,
       at: seen.now.toISOString(),
       findings: diagnose(seen).sort(byUrgency),

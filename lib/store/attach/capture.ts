@@ -71,9 +71,9 @@ export async function nextCapturedAt(db: Queryable, { id }: Attachment): Promise
   return next?.at;
 }
 
-export async function countCaptured(db: Queryable, { id }: Attachment): Promise<number> {
+export async function countCaptured(db: Queryable, { id }: Attachment, limit: number | null = null): Promise<number> {
   const [row] = await db.query<{ rows: number }>(
-    sql`SELECT count(*)::int AS rows FROM outdeck.captured WHERE attachment_id = ${id}`,
+    sql`SELECT count(*)::int AS rows FROM (SELECT FROM outdeck.captured WHERE attachment_id = ${id} LIMIT ${limit}) few`,
   );
   return row?.rows ?? 0;
 }

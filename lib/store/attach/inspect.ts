@@ -5,7 +5,7 @@ import { type Database, sqlState } from '../database';
 import { asEvents, rowFields } from './events';
 import { isDue, isSent, isUnsent, type Source, sendingOrder, theirs, theirTable } from './source';
 
-const COUNT_LIMIT = 250_000;
+export const COUNT_LIMIT = 250_000;
 const SAMPLE_ROWS = 100;
 const PREVIEW_JOBS = 5;
 /** SQLSTATEs for a statement and a lock that ran out of time. */

@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
-import { attachmentFindings } from '@/lib/operations/attachments/findings';
 import { handOverAll } from '@/lib/operations/attachments/hand-over';
 import { Scanner } from '@/lib/operations/attachments/scanner';
+import { fleetMetrics } from '@/lib/operations/health/metrics';
+import { checkUp } from '@/lib/operations/health/status';
 import { listAttachments } from '@/lib/store/attach/attachments';
-import { attach, debeziumTable, shapes, shopRows, shopTable } from '../../support/attach';
+import { attach, attachedFindings, debeziumTable, shapes, shopRows, shopTable } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';
 
-const messagesOf = async (t) => (await attachmentFindings(t.outbox)).map((finding) => finding.message);
+const messagesOf = async (t) => (await attachedFindings(t)).map((finding) => finding.message);
 
 test('an altered or dropped table is a finding, other traffic flows, and undoing the change resumes it', async () => {
   const t = await testOutbox();
@@ -47,7 +48,30 @@ test('rows that wait while no worker runs are a finding', async () => {
   await shopRows(t, 2);
   expect(await messagesOf(t)).toEqual([]);
   await t.sql(`UPDATE "Outbox" SET "createdAt" = "createdAt" - interval '2 min'`);
-  expect(await attachmentFindings(t.outbox)).toMatchObject([{ code: 'attachment-behind', subject: 'public."Outbox"' }]);
+  expect(await attachedFindings(t)).toMatchObject([{ code: 'attachment-behind', subject: 'public."Outbox"' }]);
+});
+
+test('rows that no worker has taken count as pending and toward lag, unless the table is only observed', async () => {
+  const t = await testOutbox();
+  await t.pool.query(`${shopTable}; ${debeziumTable}`);
+  await t.json('attach', 'Outbox', '--observe');
+  await shopRows(t, 2);
+  await t.sql(`UPDATE "Outbox" SET "createdAt" = "createdAt" - interval '1 hour'`);
+  const status = async () => (await checkUp(t.outbox)).status;
+  expect(await status()).toMatchObject({ pending: 0, inTables: 0, lagSeconds: 0 });
+
+  await attach(t, 'Outbox');
+  await attach(t, 'outboxevent', { from: 'now' });
+  await t.sql(`INSERT INTO outboxevent (aggregatetype, payload) VALUES ('captured', '1')`);
+  await t.enqueue('own');
+  const waiting = await status();
+  expect(waiting).toMatchObject({ pending: 4, inTables: 3, stuck: 0 });
+  expect(waiting.lagSeconds).toBeGreaterThanOrEqual(3_600);
+  expect(waiting.findings.find(({ code }) => code === 'no-worker').evidence[1]).toMatch(/^4 messages waiting/);
+  expect(await (await fleetMetrics(t.fleet)).metrics()).toContain('queue=":attached",state="pending"} 3');
+
+  await t.json('drain');
+  expect(await t.json('status')).toMatchObject({ pending: 0, inTables: 0, sent: 4, lagSeconds: 0 });
 });
 
 test('nothing is copied from a table whose trigger undoes the marker', async () => {

@@ -2,9 +2,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startPostgres } from '@/lib/demo/services/postgres';
-import { attachmentFindings } from '@/lib/operations/attachments/findings';
 import { WalWaker } from '@/lib/operations/attachments/wal-waker';
-import { attach, debeziumTable, shopRows, shopTable } from '../../support/attach';
+import { attach, attachedFindings, debeziumTable, shopRows, shopTable } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';
 import { scratchDirectory } from '../../support/scratch';
 
@@ -101,7 +100,7 @@ test('where wal_level is not logical, the worker polls and a finding says why', 
   const t = await walOutbox({ wal_level: 'replica' });
   t.cli('worker');
   await expect
-    .poll(() => attachmentFindings(t.outbox))
+    .poll(() => attachedFindings(t))
     .toMatchObject([{ code: 'wal-unavailable', evidence: [expect.stringContaining('wal_level is replica')] }]);
   await Promise.all([shopRows(t, 1), t.enqueue('orders')]);
   await expect.poll(() => t.queue('orders').getWaitingCount()).toBe(2);
@@ -116,8 +115,8 @@ test('a role that may not publish is told what to have run, and then streams', a
   onTestFinished(() => stop.abort());
   const waker = new WalWaker(limited.outbox, { relay() {}, handOver() {}, changed() {} }, stop.signal);
   await waker.maintain();
-  const [{ evidence }] = await attachmentFindings(t.outbox);
+  const [{ evidence }] = await attachedFindings(t);
   await t.sql(/run: (CREATE PUBLICATION.*)/.exec(evidence[0])[1]);
-  await expect.poll(() => waker.maintain().then(() => attachmentFindings(t.outbox))).toEqual([]);
+  await expect.poll(() => waker.maintain().then(() => attachedFindings(t))).toEqual([]);
   expect(waker.live).toBe(true);
 });

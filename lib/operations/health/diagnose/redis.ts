@@ -3,7 +3,6 @@ import { formatBytes, plural } from '@/lib/domain/format';
 import { isRunning } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import type { NodeReport } from '@/lib/queue/health-server';
-import { totalFigures } from '../figures';
 import type { Observation } from '../observe';
 import { CROWDED } from '../observe-redis';
 import { backlogEvidence, outdeckCommand } from './wording';
@@ -39,7 +38,7 @@ export function redisOutage(seen: Observation): Finding | undefined {
     severity: 'critical',
     subject: null,
     message,
-    evidence: [...evidence, ...backlogEvidence(totalFigures(seen.queues))],
+    evidence: [...evidence, ...backlogEvidence(seen.totals)],
     next: { text, command, link: outboxPath(outbox, code === 'redis-moved' ? 'workers' : 'queues') },
   });
 

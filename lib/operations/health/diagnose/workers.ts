@@ -18,7 +18,7 @@ function noWorker(seen: Observation): Finding {
     message: 'No worker is alive, so nothing is being sent.',
     evidence: [
       last ? `The last one, on ${nameOf(last)}, ${fate} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
-      ...backlogEvidence(totalFigures(seen.queues)),
+      ...backlogEvidence(seen.totals),
     ],
     next: { text: 'Start a worker.', link: outboxPath(seen.outbox, 'workers'), command: 'outdeck worker' },
   };
@@ -48,7 +48,7 @@ function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean
         .slice(0, 3)
         .map(({ worker, loop }) => `${nameOf(worker)}: ${loop?.error ?? 'its relay has stopped turning'}`),
       ...lockEvidence(seen),
-      ...(all ? backlogEvidence(totalFigures(seen.queues)) : []),
+      ...(all ? backlogEvidence(seen.totals) : []),
     ],
     next: {
       text: moved
