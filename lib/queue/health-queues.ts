@@ -24,8 +24,15 @@ function inspectQueue(server: QueueServer, name: string, clients: string[] | und
   return server.useQueue(name, async (queue) => {
     const [counts, paused] = await Promise.all([queue.getJobCounts(), queue.isPaused()]);
     const { active = 0, delayed = 0, failed = 0, completed = 0 } = counts;
-    const waiting = (counts.waiting ?? 0) + (counts.prioritized ?? 0);
-    const [next] = waiting > 0 && active === 0 ? await queue.getRanges(['waiting', 'prioritized'], 0, 0, true) : [];
+    // Where BullMQ 5 has paused the queue, its jobs wait in a list that BullMQ 6 does not count.
+    const setAside = paused ? await server.use((client) => client.llen(queue.toKey('paused'))) : 0;
+    const waiting = (counts.waiting ?? 0) + (counts.prioritized ?? 0) + setAside;
+    const [next] =
+      setAside > 0
+        ? await server.use((client) => client.lrange(queue.toKey('paused'), -1, -1))
+        : waiting > 0 && active === 0
+          ? await queue.getRanges(['waiting', 'prioritized'], 0, 0, true)
+          : [];
     const addedAt = next && (await server.use((client) => client.hget(queue.toKey(next), 'timestamp')));
     const own = queue.getBackend().clientName();
     const consumers = clients?.filter((client) => client === own || client.startsWith(`${own}:w:`)).length ?? null;

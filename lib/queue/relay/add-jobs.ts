@@ -5,8 +5,8 @@ import { queueKey, receiptKey } from './keys';
 import type { LaneName } from './receipts';
 import { luaScript } from './script';
 
-// The one file that leans on BullMQ's internals, which is why its version is pinned. BullMQ's own add scripts run
-// once per job, inside one call that also advances the receipt.
+// BullMQ's own add scripts run once per job, inside one call that also advances the receipt. That leans on its
+// internals, which is why its version is pinned.
 
 export interface NewJob {
   id: string;
@@ -133,6 +133,14 @@ local addPrioritized = (${asFactory(addPrioritizedJob.content)})(unpack(shims))
 local standardKeys = { wait, paused, meta, id, completed, delayed, active, events, marker }
 local prioritizedKeys = { marker, meta, id, prioritized, delayed, completed, active, events, pc }
 
+-- BullMQ 5 keeps a paused queue's jobs in another list, and resumes by renaming that over the wait list.
+-- BullMQ 6 takes jobs from both, so the other list is the safe one unless the queue is known to be run by 6.
+local function targetList()
+  if call('HEXISTS', meta, 'paused') == 0 or call('EXISTS', wait) == 1 then return wait end
+  local major = string.match(call('HGET', meta, 'version') or '', '^bullmq:(%d+)')
+  return (tonumber(major) or 0) >= 6 and call('EXISTS', paused) == 0 and wait or paused
+end
+
 local count = 0
 local isWhole, failure = pcall(function()
   for i = 1, total do
@@ -148,7 +156,7 @@ local isQueued = isWhole or isJobsOwnFault
 if isQueued and count > 0 then
   isQueued, failure = pcall(function()
     call('INCRBY', id, count)
-    if pushedCount > 0 then call('LPUSH', wait, unpack(pushed)) end
+    if pushedCount > 0 then call('LPUSH', targetList(), unpack(pushed)) end
     call('HSET', receipt, 'last', batch, batch, table.concat(ids, ',', 1, count))
   end)
 end

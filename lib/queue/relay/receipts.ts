@@ -37,7 +37,7 @@ for _, field in ipairs(redis.call('HKEYS', receipt)) do
     redis.call('HDEL', receipt, field)
   end
 end
-local depth = ARGV[3] == '1' and redis.call('LLEN', KEYS[2]) + redis.call('ZCARD', KEYS[3]) or 0
+local depth = ARGV[3] == '1' and redis.call('LLEN', KEYS[2]) + redis.call('LLEN', KEYS[3]) + redis.call('ZCARD', KEYS[4]) or 0
 return { tonumber(redis.call('HGET', receipt, 'last')) or 0, depth, unmarked }`,
 );
 
@@ -51,8 +51,7 @@ export async function openReceipt(
   const owner = randomUUID();
   const keys = [
     receiptKey(prefix, outboxId, queue),
-    queueKey(prefix, queue, 'wait'),
-    queueKey(prefix, queue, 'prioritized'),
+    ...['wait', 'paused', 'prioritized'].map((name) => queueKey(prefix, queue, name)),
   ];
   const [lastBatch, depth, entries] = await redis.use((client) =>
     open(client, keys, [owner, marked, Number(measureDepth)]),
