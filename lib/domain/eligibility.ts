@@ -41,8 +41,10 @@ export const skipByPlace: Record<Action, Partial<Record<Place, SkipCode>>> = {
 };
 
 /** A message in one of these places keeps the later ones with its key waiting. */
+export const placesThatHoldKeys: readonly Place[] = ['retrying', 'failed', 'blocked'];
+
 export function holdsKeyUp(place: Place): boolean {
-  return place === 'retrying' || place === 'failed' || place === 'blocked';
+  return placesThatHoldKeys.includes(place);
 }
 
 /**

@@ -1,6 +1,6 @@
-import { removeJob } from 'bullmq/dist/cjs/scripts/removeJob-2.js';
 import { queueKey } from './relay/keys';
 import { luaScript } from './relay/script';
+import { defineRemoveJob } from './remove-job';
 import type { QueueServer } from './server';
 
 /**
@@ -10,15 +10,11 @@ import type { QueueServer } from './server';
 const removeIfFailed = luaScript<string[]>(
   'outdeckRemoveIfFailed',
   `
-local function removeJob(KEYS, ARGV)
-${removeJob.content}
-end
+${defineRemoveJob}
 local prefix, alive = ARGV[1], {}
 for i = 2, #ARGV do
   local id = ARGV[i]
-  if redis.call('ZSCORE', KEYS[1], id) then
-    removeJob({prefix .. id, prefix .. 'repeat'}, {id, '0', prefix})
-  end
+  if redis.call('ZSCORE', KEYS[1], id) then removeJob(prefix, id) end
   if redis.call('EXISTS', prefix .. id) == 1 then alive[#alive + 1] = id end
 end
 return alive`,

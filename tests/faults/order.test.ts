@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { promoteAllDue } from '@/lib/operations/relay/turn';
 import { numbers, testScene } from './scene';
 
 const EMIT = `SELECT outdeck.enqueue('orders', json_build_object('n', $1::integer), $2)`;
@@ -43,6 +44,41 @@ test("a scheduled message joins the end of its key's order when it becomes due",
   await json('drain');
 
   expect(await waiting('orders')).toEqual([1, 2, 3]);
+});
+
+test('a scheduled message goes ahead of a later event whose transaction is open while it gets its place', async () => {
+  const { enqueue, sql, json, waiting, pool, outbox } = await testScene();
+  await enqueue('orders', { n: 1 }, { key: 'a', sendAt: new Date(Date.now() + 3_600_000) });
+  await sql('UPDATE outdeck.held SET until = clock_timestamp()');
+  const producer = await pool.connect();
+  await producer.query(`BEGIN; SELECT outdeck.enqueue('orders', '{"n":2}', 'a')`);
+  await promoteAllDue(outbox, 'orders');
+  await producer.query('COMMIT').finally(() => producer.release());
+
+  await json('drain');
+
+  expect(await waiting('orders')).toEqual([1, 2]);
+});
+
+test('a running worker lets no event overtake a scheduled message that was due before it', async () => {
+  const { sql, waiting, cli } = await testScene();
+  const KEYS = 300;
+  cli('worker');
+  await sql(`SELECT outdeck.enqueue('warm-up', '{"n":0}')`);
+  await expect.poll(() => waiting('warm-up')).toEqual([0]);
+  const times = await sql(`
+    SELECT n, at::text, outdeck.enqueue('orders', json_build_object('n', -n), 'k' || n, send_at => at)
+    FROM generate_series(1, ${KEYS}) n, LATERAL (SELECT now() + interval '500 ms' + n * interval '7 ms') t (at)`);
+  for (const { n, at } of times) {
+    await sql(
+      `SELECT outdeck.enqueue('orders', json_build_object('n', $1::int), 'k' || $1) FROM pg_sleep_until($2::timestamptz + '1 ms')`,
+      [n, at],
+    );
+  }
+
+  await expect.poll(() => waiting('orders')).toHaveLength(2 * KEYS);
+  const sent = await waiting('orders');
+  expect(numbers(1, KEYS).filter((n) => sent.indexOf(n) < sent.indexOf(-n))).toEqual([]);
 });
 
 /** A route that refuses payloads over 100 bytes. */

@@ -5,6 +5,7 @@ import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { drain } from '@/lib/operations/relay/drain';
 import { routes } from '@/lib/operations/routes';
 import { testOutbox } from '../support/outbox';
+import { actionRig } from './actions/rig';
 
 async function finish(rounds) {
   for await (const _ of rounds);
@@ -99,4 +100,59 @@ test("old completed jobs are removed, but not another producer's, nor those whos
   await t.json('config', '--keep-completed-jobs', '0s');
   await finish(removeOldCompletedJobs(t.outbox));
   expect((await t.queue('q').getCompleted()).map((job) => job.name).sort()).toEqual(['foreign', 'q']);
+});
+
+test('headers too deep for Redis to read keep no other completed job from being removed', async () => {
+  const t = await testOutbox();
+  await t.sql('UPDATE outdeck.outbox SET completed_job_seconds = 0');
+  await t.enqueue('q', {}, { headers: `{"a":${'['.repeat(1_001)}${']'.repeat(1_001)}}` });
+  await t.enqueueMany('q', 2);
+  await drain(t.outbox);
+  await consumeAll(t, async () => {});
+  await finish(removeOldCompletedJobs(t.outbox));
+  expect(await t.queue('q').getCompletedCount()).toBe(1);
+});
+
+test('a job that fails and is removed before its mark commits makes its message stuck', async () => {
+  const t = await actionRig();
+  await oneAttempt(t);
+  await t.enqueue('q');
+  await t.drain();
+  await t.enqueue('q');
+  await t.sendWithoutMarking();
+  await consumeAll(t, () => Promise.reject(new Error('no')), { removeOnFail: { count: 0 } });
+  const sweeper = new Sweeper(t.outbox);
+  await finish(sweeper.sweep());
+  await t.drain();
+  await finish(sweeper.sweep());
+  expect(await places(t)).toEqual(['consumer', 'consumer']);
+});
+
+test('obliterating a queue whose jobs wait for another attempt settles them', async () => {
+  const t = await testOutbox();
+  await oneAttempt(t, { attempts: 2, backoff: { type: 'fixed', delay: 600_000 } });
+  await t.enqueue('q');
+  await drain(t.outbox);
+  await consumeAll(t, () => Promise.reject(new Error('no')));
+  const sweeper = new Sweeper(t.outbox);
+  await finish(sweeper.sweep());
+  await t.queue('q').obliterate();
+  await finish(sweeper.sweep());
+  expect(await places(t)).toEqual(['gone']);
+});
+
+test('a sweep ends though a queue finishes jobs as fast as it is swept', async () => {
+  const t = await testOutbox();
+  const pass = async () => {
+    await t.enqueueMany('q', 1_000);
+    await drain(t.outbox);
+    await t.queue('q').drain();
+  };
+  await pass();
+  let chunks = 0;
+  for await (const _ of new Sweeper(t.outbox).sweep()) {
+    if (++chunks === 4) break;
+    await pass();
+  }
+  expect(chunks).toBe(1);
 });

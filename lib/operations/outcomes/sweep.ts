@@ -1,6 +1,6 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import { parseJobId } from '@/lib/domain/job-identity';
-import { type QueueActivity, readActivity } from '@/lib/queue/outcomes/events';
+import { type Ending, type QueueActivity, readActivity } from '@/lib/queue/outcomes/events';
 import {
   type FollowedLane,
   followedByJob,
@@ -13,14 +13,30 @@ import { requireOwnRedis } from '../relay/binding';
 import { inspectJobs } from './inspect';
 
 const CHUNK = 1_000;
+/** Longer than a frozen worker can keep a batch unmarked. */
+const AWAIT_MARK_MS = 60_000;
 
 interface Memory {
   /** Where the last sweep stopped reading the event stream. */
   cursor?: string;
   /** What the queue looked like then. While it looks the same, no job has changed. */
   look?: string;
+  /** Failed jobs whose messages were not marked as sent yet, with the time until which to wait for that. */
+  early: Map<string, { ending: Ending; until: number }>;
   failuresAfter: string;
   owesFailureRound: boolean;
+}
+
+/** A consumer can fail a job and remove it before the relay has committed its mark, and the stream is read only once. */
+function stillEarly({ early }: Memory, { endings }: QueueActivity, matched: Set<string>): Memory['early'] {
+  const now = Date.now();
+  const kept: Memory['early'] = new Map();
+  for (const [jobId, ending] of endings) {
+    const until = early.get(jobId)?.until ?? now + AWAIT_MARK_MS;
+    if (ending.event === 'failed' && !matched.has(jobId) && parseJobId(jobId) && until > now)
+      kept.set(jobId, { ending, until });
+  }
+  return kept;
 }
 
 /** Follows jobs in BullMQ: settles the messages whose jobs are finished or gone, and makes failures stuck. */
@@ -44,13 +60,20 @@ export class Sweeper {
   }
 
   private async *sweepLane(lane: FollowedLane): AsyncGenerator<void> {
-    const memory = this.memories.get(lane.queue) ?? { failuresAfter: '0', owesFailureRound: true };
+    const memory: Memory = this.memories.get(lane.queue) ?? {
+      early: new Map(),
+      failuresAfter: '0',
+      owesFailureRound: true,
+    };
     this.memories.set(lane.queue, memory);
     const activity = await readActivity(this.outbox.redis, lane.queue, memory.cursor);
-    const look = [lane.lastBatch, activity.cursor, activity.waiting, activity.prioritized].join();
+    const look = [lane.lastBatch, activity.cursor, activity.open].join();
 
     if (look !== memory.look) {
-      yield* this.inspectEnded(lane, activity);
+      for (const [jobId, { ending }] of memory.early)
+        if (!activity.endings.has(jobId)) activity.endings.set(jobId, ending);
+      const matched = yield* this.inspectEnded(lane, activity);
+      memory.early = stillEarly(memory, activity, matched);
       if (lane.hasUnsettled) yield* this.inspectUnsettled(lane, activity);
       // A job that failed and was removed during the sweep was taken for gone. Its event puts that right.
       const since = await readActivity(this.outbox.redis, lane.queue, activity.cursor);
@@ -65,22 +88,26 @@ export class Sweeper {
     }
   }
 
-  /** The jobs that the stream names and that a walk from the oldest might not reach. */
-  private async *inspectEnded(lane: FollowedLane, { endings }: QueueActivity): AsyncGenerator<void> {
+  /** The jobs that the stream names and that a walk from the oldest might not reach. Gives those that have a message. */
+  private async *inspectEnded(lane: FollowedLane, { endings }: QueueActivity): AsyncGenerator<void, Set<string>> {
+    const matched = new Set<string>();
     const named = [...endings].flatMap(([jobId, { event }]) =>
       event !== 'completed' || lane.hasFailures ? (parseJobId(jobId) ?? []) : [],
     );
     for (let from = 0; from < named.length; from += CHUNK) {
       const messages = await followedByJob(this.outbox.db, lane.queue, named.slice(from, from + CHUNK));
       await inspectJobs(this.outbox, lane, messages, endings);
+      for (const { jobId } of messages) matched.add(jobId);
       yield;
     }
+    return matched;
   }
 
   private async *inspectUnsettled(lane: FollowedLane, activity: QueueActivity): AsyncGenerator<void> {
     // Consumers take jobs in the order they were added, unless there are priorities.
     const isInOrder = activity.prioritized === 0 || activity.endings.size === 0;
-    for (let afterBatch = 0; ; ) {
+    // What is sent meanwhile is for the next sweep, or a busy queue would keep this one from the others.
+    for (let afterBatch = 0; afterBatch < lane.lastBatch; ) {
       const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, CHUNK);
       const jobs = await inspectJobs(this.outbox, lane, messages, activity.endings);
       yield;

@@ -2,7 +2,7 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import { queueNameProblem } from '@/lib/domain/job-identity';
 import { openReceipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
-import { promoteDue } from '@/lib/store/relay/due';
+import { PROMOTION_ROWS, positionBeforeDue, promoteDue } from '@/lib/store/relay/due';
 import { beginTurn, type Lane } from '@/lib/store/relay/lanes';
 import { clearQueueFailure, recordQueueFailure, throttleFor } from '@/lib/store/relay/queue-state';
 import type { Outbox } from '../outbox';
@@ -11,7 +11,6 @@ import { withLanes } from './lanes';
 import { type Sending, sendBatches, type TurnLimits } from './send-batches';
 import type { Refusal } from './sort-batch';
 
-const PROMOTION_ROWS = 5_000;
 const THROTTLE_LEASE_MS = 10_000;
 /** Enough to bind, reconcile, promote and meet a refusal, one after the other. */
 const MAX_TRIES = 6;
@@ -43,12 +42,18 @@ async function attempt(outbox: Outbox, tx: Transaction, progress: Progress, limi
   if (lastBatch !== lane.lastBatch) return { outcome: 'interrupted', refusal };
   const maxMessages = Math.min(limits.maxMessages, (lane.maxDepth ?? Number.POSITIVE_INFINITY) - depth);
   if (maxMessages <= 0) return { outcome: 'too-deep' };
-  return sendBatches(outbox, tx, { lane, owner, refusal }, { ...limits, maxMessages });
+
+  // More may have fallen due since the promotion. What was emitted after that is left for the next turn.
+  const beforeDue = lane.hasDue ? await positionBeforeDue(tx, lane.queue) : undefined;
+  const isCut = beforeDue !== undefined && Number(beforeDue) < Number(limits.upTo);
+  const upTo = isCut ? beforeDue : limits.upTo;
+  const sending = await sendBatches(outbox, tx, { lane, owner, refusal }, { ...limits, maxMessages, upTo });
+  return isCut && sending.outcome === 'committed' ? { ...sending, hasMore: true } : sending;
 }
 
 /** Makes a lane's scheduled and retrying messages ready, all that are due, so that none is overtaken. */
 export async function promoteAllDue(outbox: Outbox, queue: string): Promise<void> {
-  while ((await withLanes(outbox, [queue], ({ tx }) => promoteDue(tx, queue, PROMOTION_ROWS))) === PROMOTION_ROWS);
+  while ((await withLanes(outbox, [queue], ({ tx }) => promoteDue(tx, queue))) === PROMOTION_ROWS);
 }
 
 async function takeTurn(outbox: Outbox, queue: string, limits: TurnLimits): Promise<Turn> {

@@ -2,10 +2,11 @@ import type { Actor } from '@/lib/domain/actors';
 import { holdsKeyUp, skipByPlace } from '@/lib/domain/eligibility';
 import type { Action, RunStatus } from '@/lib/domain/runs';
 import { type Located, locate } from '@/lib/store/actions/locate';
-import { releaseKeysOf } from '@/lib/store/actions/requeue';
+import { releaseKeysOn } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
+import { promoteEverythingDue } from '@/lib/store/relay/due';
 import { nextSlice, type Slice } from '@/lib/store/runs/chunks';
 import { CHUNK_SIZE } from '@/lib/store/runs/freeze';
 import { lockUnmoved, markStarted, saveProgress } from '@/lib/store/runs/progress';
@@ -13,7 +14,7 @@ import type { RunRecord } from '@/lib/store/runs/records';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';
 import { auditTarget } from './view';
-import { type ChunkWork, idsOf, Totals, type Verb } from './work/chunk';
+import { type ChunkWork, Totals, type Verb } from './work/chunk';
 import { purgeChunk } from './work/purge';
 import { redirectChunk } from './work/redirect';
 import { replayChunk } from './work/replay';
@@ -49,22 +50,23 @@ export async function planStep(outbox: Outbox, run: RunRecord): Promise<Step> {
   return { run, slice, destinations, queues: [...new Set([...slice.queues, ...destinations.map((to) => to.queue)])] };
 }
 
-/** The messages that have begun to hold their key up since the preview, which therefore planned no release. */
-function newBlockers(slice: Slice, messages: Located[]): string[] {
+/** The keys of the messages that have begun to hold them up since the preview, which therefore planned no release. */
+function newlyHeldKeys(slice: Slice, messages: Located[]): string[] {
   const known = new Set(slice.ids.filter((_, index) => holdsKeyUp(slice.places[index] ?? 'gone')));
-  return idsOf(messages.filter(({ id, place }) => holdsKeyUp(place) && !known.has(id)));
+  return messages.flatMap(({ id, place, key }) => (key !== null && holdsKeyUp(place) && !known.has(id) ? key : []));
 }
 
 /** Judges the slice's messages again where they stand now, hands them to the verb, and releases their keys. */
 async function changeMessages(verb: Verb, work: ChunkWork, heldLanes: string[]): Promise<void> {
   const { tx, run, slice, totals } = work;
   const locked = new Set(heldLanes);
+  if (run.action !== 'purge') await promoteEverythingDue(tx, heldLanes);
   const messages = totals.sift(
     await locate(tx, slice.ids),
     ({ place, queue }) => skipByPlace[run.action][place] ?? (place !== 'sent' && !locked.has(queue) && 'changed'),
   );
   totals.close(messages.length > 0 ? await verb(work, messages) : []);
-  totals.note('released', await releaseKeysOf(tx, [...slice.closers, ...newBlockers(slice, messages)], heldLanes));
+  totals.note('released', await releaseKeysOn(tx, [...slice.closedKeys, ...newlyHeldKeys(slice, messages)], heldLanes));
 }
 
 function statusAt(cursor: number, run: RunRecord): RunStatus {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { reasonShape, runShape, startInput } from '@/lib/domain/runs';
-import { releaseKeysOf } from '@/lib/store/actions/requeue';
+import { releaseKeysOn } from '@/lib/store/actions/requeue';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
 import { unreleasedChunks } from '@/lib/store/runs/chunks';
@@ -88,7 +88,7 @@ export const cancel = control('cancel', 'Cancel a run, or drop a preview. What i
     const end = async (tx: Transaction): Promise<RunRecord> => {
       const run = await move(tx, actor, 'cancel', input, change);
       // Where the run took away what blocked a key, nothing else would release the rest of that key.
-      for (const { closers } of chunks) await releaseKeysOf(tx, closers, queues);
+      for (const { closedKeys } of chunks) await releaseKeysOn(tx, closedKeys, queues);
       return run;
     };
     const run = await (queues.length > 0 ? withLanes(outbox, queues, ({ tx }) => end(tx)) : outbox.db.transaction(end));

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { masksFor } from '@/lib/domain/payloads/mask';
@@ -7,7 +8,7 @@ import type { Action, RunOptions } from '@/lib/domain/runs';
 import type { Transaction } from '@/lib/store/database';
 import { purgedBy } from '@/lib/store/runs/chunks';
 import { freeze, gather, type Selection } from '@/lib/store/runs/freeze';
-import { findRun, insertRun, type RunRecord, savePreview } from '@/lib/store/runs/records';
+import { findRun, insertRun, type Request, type RunRecord, savePreview } from '@/lib/store/runs/records';
 import { matchingIds } from '@/lib/store/search/matches';
 import { readMessages } from '@/lib/store/search/rows';
 import { type Caller, requireRun } from './view';
@@ -57,22 +58,42 @@ async function sourceOf(caller: Caller, action: Action, request: ActionRequest):
   return { query: null, spared: [], pages: (tx) => purgedBy(tx, undo) };
 }
 
-async function earlierRun(tx: Transaction, action: Action, source: Source, requestId: string): Promise<RunRecord> {
-  const run = await findRun(tx, { requestId });
-  if (run?.action === action && run.query === source.query) return run;
-  throw new OutdeckError('CONFLICT', 'This requestId belongs to a different action. Give each action its own.');
+function identify(
+  action: Action,
+  { requestId, q, ids, undo }: ActionRequest,
+  options: RunOptions,
+): Request | undefined {
+  if (requestId === undefined) return undefined;
+  return { id: requestId, digest: hash('sha256', JSON.stringify({ action, q, ids, undo, options })) };
+}
+
+async function earlierRun(tx: Transaction, request: Request | undefined): Promise<RunRecord> {
+  const run = request && (await findRun(tx, { request }));
+  if (run) return run;
+  throw new OutdeckError(
+    'CONFLICT',
+    'This requestId came with another action, selection or options before. Give each request its own.',
+  );
 }
 
 /** Freezes what the request selects as a run that has not started. */
 export async function previewRun(caller: Caller, action: Action, request: ActionRequest): Promise<RunRecord> {
   const { outbox, actor } = caller;
   const source = await sourceOf(caller, action, request);
-  const { queue, ratePerSecond, mode, canary, maxFailures, requestId } = request;
+  const { queue, ratePerSecond, mode, canary, maxFailures } = request;
   const options = { queue, ratePerSecond, mode, canary, maxFailures };
+  const identity = identify(action, request, options);
   return outbox.db.transaction(async (tx) => {
     const reason = request.reason || null;
-    const runId = await insertRun(tx, { action, query: source.query, reason, options, actor: actor.name, requestId });
-    if (runId === undefined) return earlierRun(tx, action, source, String(requestId));
+    const runId = await insertRun(tx, {
+      action,
+      query: source.query,
+      reason,
+      options,
+      actor: actor.name,
+      request: identity,
+    });
+    if (runId === undefined) return earlierRun(tx, identity);
 
     let [pages, gathered] = [0, 0];
     for await (const ids of source.pages(tx)) {

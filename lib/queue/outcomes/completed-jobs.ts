@@ -1,6 +1,6 @@
-import { removeJob } from 'bullmq/dist/cjs/scripts/removeJob-2.js';
 import { queueKey } from '../relay/keys';
 import { luaScript } from '../relay/script';
+import { defineRemoveJob } from '../remove-job';
 import type { QueueServer } from '../server';
 
 const JOBS_PER_CALL = 500;
@@ -8,18 +8,17 @@ const JOBS_PER_CALL = 500;
 const remove = luaScript<[number, number]>(
   'outdeckRemoveCompleted',
   `
-local function removeJob(KEYS, ARGV)
-${removeJob.content}
-end
+${defineRemoveJob}
 local completed, prefix, skip, limit = KEYS[1], ARGV[1], tonumber(ARGV[4]), ARGV[5]
 local overflow = redis.call('ZRANGE', completed, -ARGV[3] - 1, -ARGV[3] - 1, 'WITHSCORES')[2]
 local cutoff = math.max(tonumber(ARGV[2]), tonumber(overflow) or 0)
 local ids = redis.call('ZRANGEBYSCORE', completed, '-inf', cutoff, 'LIMIT', skip, limit)
 local removed = 0
 for _, id in ipairs(ids) do
-  local options = cjson.decode(redis.call('HGET', prefix .. id, 'opts') or '{}')
-  if options.outdeck and options.removeOnComplete == nil then
-    removeJob({ prefix .. id, prefix .. 'repeat' }, { id, '0', prefix })
+  -- Headers may nest deeper than cjson reads, and one such job must not keep all the others.
+  local isRead, options = pcall(cjson.decode, redis.call('HGET', prefix .. id, 'opts') or '{}')
+  if isRead and options.outdeck and options.removeOnComplete == nil then
+    removeJob(prefix, id)
     removed = removed + 1
   end
 end

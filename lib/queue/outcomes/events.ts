@@ -12,7 +12,8 @@ export interface QueueActivity {
   cursor: string;
   /** How each job last ended, as far as the trimmed stream still tells. */
   endings: Map<string, Ending>;
-  waiting: number;
+  /** The jobs that have not ended. Draining or obliterating a queue changes this, and leaves no event. */
+  open: number;
   prioritized: number;
 }
 
@@ -31,18 +32,23 @@ for _, entry in ipairs(events) do
   end
 end
 local cursor = #events > 0 and events[#events][1] or ARGV[1]
-return { cursor, #events, redis.call('LLEN', KEYS[2]), redis.call('ZCARD', KEYS[3]), endings }`,
+local prioritized = redis.call('ZCARD', KEYS[2])
+local open = prioritized + redis.call('ZCARD', KEYS[3])
+for i = 4, #KEYS do open = open + redis.call('LLEN', KEYS[i]) end
+return { cursor, #events, open, prioritized, endings }`,
 );
 
 /** Reads on in a queue's event stream. It is the only witness to jobs that are removed as they finish. */
 export async function readActivity(redis: QueueServer, queue: string, after = '0-0'): Promise<QueueActivity> {
-  const keys = ['events', 'wait', 'prioritized'].map((name) => queueKey(redis.prefix, queue, name));
-  const activity: QueueActivity = { cursor: after, endings: new Map(), waiting: 0, prioritized: 0 };
+  const keys = ['events', 'prioritized', 'delayed', 'wait', 'paused', 'active'].map((name) =>
+    queueKey(redis.prefix, queue, name),
+  );
+  const activity: QueueActivity = { cursor: after, endings: new Map(), open: 0, prioritized: 0 };
   for (let calls = 0; calls < MAX_CALLS; calls++) {
-    const [cursor, count, waiting, prioritized, endings] = await redis.use((client) =>
+    const [cursor, count, open, prioritized, endings] = await redis.use((client) =>
       read(client, keys, [activity.cursor, EVENTS_PER_CALL]),
     );
-    Object.assign(activity, { cursor, waiting, prioritized });
+    Object.assign(activity, { cursor, open, prioritized });
     for (let index = 0; index < endings.length; index += 3) {
       const [event, jobId, error] = endings.slice(index, index + 3) as [Ending['event'], string, string];
       // Removing a finished job does not change how it ended.

@@ -1,8 +1,8 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
+import { idArray } from '../id-array';
 import type { RunRecord } from '../runs/records';
 import { byId } from '../search/lookups';
-import { idArray } from './id-array';
 import { messagesOfEvent, noteDeletedSiblings } from './siblings';
 
 /** Puts undelivered messages under the hold `discarded`. The step remembers the time of a scheduled one. */

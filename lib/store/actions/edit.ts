@@ -12,7 +12,7 @@ export interface Editable extends Located {
 
 export async function readEditable(db: Queryable, id: string, payload: string): Promise<Editable> {
   const [message] = await db.query<Editable>(sql`
-    SELECT l.id, l.place, l.topic, l.queue, l.route_id AS "routeId", l.delivery,
+    SELECT l.id, l.place, l.topic, l.queue, l.key, l.route_id AS "routeId", l.delivery,
            (SELECT payload = ${payload} FROM outdeck.messages WHERE id = l.id) AS "samePayload",
            (SELECT max_payload_bytes FROM outdeck.outbox) AS "maxBytes",
            (SELECT actor FROM outdeck.steps WHERE message_id = l.id AND actor IS NOT NULL

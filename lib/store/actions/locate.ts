@@ -1,8 +1,9 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Place } from '@/lib/domain/eligibility';
 import type { Queryable } from '../database';
+import { keyHolds } from '../holds';
+import { idArray } from '../id-array';
 import { byId } from '../search/lookups';
-import { idArray } from './id-array';
 
 /**
  * A row for each id that `ids` yields: the message and where it stands. The look-ups are lateral with a LIMIT, so
@@ -31,25 +32,26 @@ export interface Located {
   place: Place;
   topic: string;
   queue: string;
+  key: string | null;
   routeId: number | null;
 }
 
 export function locate(db: Queryable, ids: readonly string[]): Promise<Located[]> {
-  return db.query(sql`SELECT id, place, topic, queue, route_id AS "routeId" FROM (${located(listed(ids))}) l`);
+  return db.query(sql`SELECT id, place, topic, queue, key, route_id AS "routeId" FROM (${located(listed(ids))}) l`);
 }
 
-/** Those of the given blocked messages that wait behind a message with their key that is not among `moving`. */
-export async function stillBlocked(db: Queryable, blocked: string[], moving: string[]): Promise<string[]> {
-  if (blocked.length === 0) return [];
+/** Those of the given messages that wait, or will once the relay reaches them, behind a message with their key that is not among `moving`. */
+export async function stillBlocked(db: Queryable, ids: string[], moving: string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
   const rows = await db.query<{ id: string }>(sql`
     SELECT waiting.id
     FROM (
       SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
-      FROM outdeck.held WHERE id = ANY(${idArray(blocked)}) GROUP BY queue, key
+      FROM (${located(listed(ids))}) l GROUP BY queue, key
     ) chain
     CROSS JOIN LATERAL (
       SELECT position FROM outdeck.held h
-      WHERE h.queue = chain.queue AND h.key = chain.key AND h.hold IN ('retrying', 'failed', 'blocked')
+      WHERE h.queue = chain.queue AND h.key = chain.key AND h.hold IN ${keyHolds}
         AND h.id NOT IN (${listed(moving)})
       ORDER BY position LIMIT 1
     ) head

@@ -1,7 +1,8 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
+import { keyHolds } from '../holds';
+import { idArray } from '../id-array';
 import { makeReady, releaseKeys } from '../relay/moves';
-import { idArray } from './id-array';
 import type { Located } from './locate';
 import { type Move, moveRows } from './reroute';
 
@@ -63,18 +64,18 @@ export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]>
   return added.map(({ id }) => id);
 }
 
-/** Releases what is blocked with these messages' keys on these queues and has nothing failed ahead. Gives its count. */
-export async function releaseKeysOf(tx: Transaction, ids: string[], queues: string[]): Promise<number> {
-  if (ids.length === 0) return 0;
+/** Releases what is blocked with these keys on these queues and has nothing failed ahead. Gives its count. */
+export async function releaseKeysOn(tx: Transaction, keys: string[], queues: string[]): Promise<number> {
+  if (keys.length === 0) return 0;
   // Any of the queues, because a message may have left the one on which it held its key up.
   const blocked = await tx.query<{ queue: string; keys: string[] }>(sql`
     SELECT lane.queue, array_agg(m.key) AS keys
-    FROM (SELECT DISTINCT key FROM outdeck.messages WHERE id = ANY(${idArray(ids)})) m, unnest(${queues}::text[]) lane (queue)
+    FROM (SELECT DISTINCT unnest(${keys}::text[]) AS key) m, unnest(${queues}::text[]) lane (queue)
     WHERE (SELECT hold FROM outdeck.held h
-           WHERE h.queue = lane.queue AND h.key = m.key AND hold IN ('retrying', 'failed', 'blocked')
+           WHERE h.queue = lane.queue AND h.key = m.key AND hold IN ${keyHolds}
            ORDER BY position LIMIT 1) = 'blocked'
     GROUP BY lane.queue`);
   let released = 0;
-  for (const { queue, keys } of blocked) released += await releaseKeys(tx, queue, keys);
+  for (const lane of blocked) released += await releaseKeys(tx, lane.queue, lane.keys);
   return released;
 }

@@ -1,6 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { StepKind } from '@/lib/domain/states';
-import type { Transaction } from '../database';
+import type { Queryable, Transaction } from '../database';
 import type { RunRecord } from '../runs/records';
 import { listed } from './locate';
 
@@ -17,4 +17,13 @@ export function insertSteps(kind: StepKind, run: RunRecord, ids: Sql): Sql {
 
 export async function recordSteps(tx: Transaction, kind: StepKind, run: RunRecord, ids: string[]): Promise<void> {
   if (ids.length > 0) await tx.query(insertSteps(kind, run, listed(ids)));
+}
+
+/** Those of the messages whose queue a redirect or a replay named. */
+export async function placedByHand(db: Queryable, ids: string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const rows = await db.query<{ id: string }>(sql`
+    SELECT id FROM (${listed(ids)}) wanted (id)
+    WHERE EXISTS (SELECT FROM outdeck.steps WHERE message_id = wanted.id AND detail ? 'to' OFFSET 0)`);
+  return rows.map((row) => row.id);
 }

@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Incident } from '@/lib/domain/health';
 import type { Queryable } from '../database';
+import { keyHolds } from '../holds';
 
 export interface StuckSample {
   id: string;
@@ -17,7 +18,7 @@ const SCANNED = 500;
 /** For each queue, a message that holds up its key, found among the first few rows that are in trouble. */
 export async function sampleBlockers(db: Queryable, queues: string[]): Promise<Map<string, StuckSample>> {
   if (queues.length === 0) return new Map();
-  const inTrouble = sql`queue = named.queue AND hold IN ('retrying', 'failed', 'blocked')`;
+  const inTrouble = sql`queue = named.queue AND hold IN ${keyHolds}`;
   const rows = await db.query<StuckSample & { queue: string }>(sql`
     SELECT named.queue, head.id, head.key, head.since, head.error_group AS "errorGroup",
            (SELECT count(*)::int FROM (

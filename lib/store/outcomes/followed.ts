@@ -1,5 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable } from '../database';
+import { type JobName, messagesWithJobs } from '../jobs';
 
 /** A message whose job is being followed. */
 export interface Followed {
@@ -18,8 +19,8 @@ export interface FollowedLane {
   hasFailures: boolean;
 }
 
-const jobIdOf = (id: Sql) =>
-  sql`(SELECT event_id::text || '-' || delivery::text FROM outdeck.messages WHERE id = ${id})`;
+const jobId = sql`event_id::text || '-' || delivery::text`;
+const jobIdOf = (id: Sql): Sql => sql`(SELECT ${jobId} FROM outdeck.messages WHERE id = ${id})`;
 
 /** The lanes with something to follow. */
 export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
@@ -49,20 +50,14 @@ export function nextFailures(db: Queryable, queue: string, afterId: string, coun
     FROM outdeck.held h WHERE h.hold = 'consumer' AND h.id > ${afterId} AND h.queue = ${queue} ORDER BY h.id LIMIT ${count}`);
 }
 
-export function followedByJob(
-  db: Queryable,
-  queue: string,
-  jobs: readonly { eventId: string; delivery: string }[],
-): Promise<Followed[]> {
+export function followedByJob(db: Queryable, queue: string, jobs: readonly JobName[]): Promise<Followed[]> {
   return db.query(sql`
-    SELECT m.id, m.event_id::text || '-' || m.delivery::text AS "jobId", place.batch::float8, place.is_settled AS "isSettled"
-    FROM unnest(${jobs.map((job) => job.eventId)}::uuid[], ${jobs.map((job) => job.delivery)}::bigint[]) j(event_id, delivery),
-      LATERAL (SELECT id, event_id, delivery, queue FROM outdeck.messages WHERE event_id = j.event_id OFFSET 0) m,
+    SELECT m.id, ${jobId} AS "jobId", place.batch::float8, place.is_settled AS "isSettled"
+    FROM (${messagesWithJobs(queue, jobs)}) m,
       LATERAL (
         SELECT batch, outcome IS NOT NULL AS is_settled FROM outdeck.sent WHERE id = m.id
         UNION ALL SELECT NULL, true FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
-      ) place
-    WHERE m.delivery = j.delivery AND m.queue = ${queue}`);
+      ) place`);
 }
 
 export async function queuesEverSentTo(db: Queryable): Promise<string[]> {

@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import { errorGroup, storableText } from '@/lib/domain/failures';
 import type { Queryable } from '../database';
+import { idArray } from '../id-array';
 import type { Followed } from './followed';
 
 // Each statement checks the batch that was read, so a verdict on a job that Redis has since lost,
@@ -17,7 +18,7 @@ export async function settle(
   const newestBatch = Math.max(...messages.map((message) => message.batch ?? 0));
   await db.query(sql`
     UPDATE outdeck.sent SET outcome = ${outcome}
-    WHERE id = ANY (${`{${messages.map((message) => message.id).join()}}`}::bigint[]) AND batch <= ${newestBatch}`);
+    WHERE id = ANY (${idArray(messages.map((message) => message.id))}) AND batch <= ${newestBatch}`);
 }
 
 export interface ConsumerFailure {

@@ -1,6 +1,8 @@
 import sql from 'sql-template-tag';
 import { errorGroup, storableText } from '@/lib/domain/failures';
 import type { Transaction } from '../database';
+import { idArray, numberArray } from '../id-array';
+import { type JobName, messagesWithJobs } from '../jobs';
 
 /** A message taken out of `ready`, which the same transaction must mark as sent or hold. */
 export interface Taken {
@@ -39,18 +41,10 @@ export function claim(tx: Transaction, queue: string, bounds: ClaimBounds): Prom
 }
 
 /** Takes the messages with these jobs from wherever they wait. A purged one counts: its job is in Redis. */
-export function takeByJob(
-  tx: Transaction,
-  queue: string,
-  jobs: readonly { eventId: string; delivery: string }[],
-): Promise<Taken[]> {
+export function takeByJob(tx: Transaction, queue: string, jobs: readonly JobName[]): Promise<Taken[]> {
   return tx.query(sql`
     WITH named AS (
-      SELECT ARRAY(
-        SELECT m.id FROM unnest(${jobs.map((job) => job.eventId)}::uuid[], ${jobs.map((job) => job.delivery)}::bigint[]) j(event_id, delivery),
-        LATERAL (SELECT * FROM outdeck.messages WHERE event_id = j.event_id OFFSET 0) m
-        WHERE m.delivery = j.delivery AND m.queue = ${queue}
-      ) AS ids
+      SELECT ARRAY(SELECT id FROM (${messagesWithJobs(queue, jobs)}) m) AS ids
     ), due AS (
       DELETE FROM outdeck.ready WHERE id = ANY ((SELECT ids FROM named)::bigint[]) RETURNING id, position, due_at
     ), waiting AS (
@@ -65,12 +59,11 @@ export async function markSent(
   batch: number,
   messages: readonly Taken[],
 ): Promise<void> {
-  // Digits need no quoting, and the driver's own array encoding is several times slower.
-  const ids = `{${messages.map((message) => message.id).join()}}`;
-  const positions = `{${messages.map((message) => message.position).join()}}`;
+  const ids = idArray(messages.map((message) => message.id));
+  const positions = numberArray(messages.map((message) => message.position));
   await tx.query(sql`
     INSERT INTO outdeck.sent (id, position, sent_at, batch, queue)
-    SELECT unnest(${ids}::bigint[]), unnest(${positions}::numeric[]), statement_timestamp(), ${batch}, ${queue}`);
+    SELECT unnest(${ids}), unnest(${positions}::numeric[]), statement_timestamp(), ${batch}, ${queue}`);
 }
 
 export interface Setback {

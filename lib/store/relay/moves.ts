@@ -1,5 +1,6 @@
 import sql, { empty, type Sql } from 'sql-template-tag';
 import type { Transaction } from '../database';
+import { keyHolds } from '../holds';
 
 export const nextPosition = sql`nextval('outdeck.messages_id_seq')`;
 const wakeWorkers = sql`(SELECT count(pg_notify('outdeck', '')) FROM outdeck.outbox WHERE notify)`;
@@ -51,7 +52,7 @@ export async function releaseKeys(tx: Transaction, queue: string, keys: readonly
         SELECT chain.* FROM (SELECT DISTINCT unnest(${keys}::text[]) AS key) released, LATERAL (
           SELECT id, bool_or(hold <> 'blocked') OVER (ORDER BY position) AS is_held_up
           FROM outdeck.held
-          WHERE queue = ${queue} AND key = released.key AND hold IN ('retrying', 'failed', 'blocked')
+          WHERE queue = ${queue} AND key = released.key AND hold IN ${keyHolds}
         ) chain)`,
     },
   );

@@ -9,16 +9,17 @@ export interface Slice {
   /** Where each stood in the preview. */
   places: Place[];
   followers: string[];
-  closers: string[];
+  /** The keys of which the run has no later message. */
+  closedKeys: string[];
   queues: string[];
   topics: string[];
 }
 
-const nothing: Slice = { ids: [], places: [], followers: [], closers: [], queues: [], topics: [] };
+const nothing: Slice = { ids: [], places: [], followers: [], closedKeys: [], queues: [], topics: [] };
 
 export async function nextSlice(db: Queryable, run: RunRecord, size: number): Promise<Slice> {
-  const [chunk] = await db.query<Slice & { start: number }>(sql`
-    SELECT start, ids, places, followers, closers, queues, topics FROM outdeck.run_chunks
+  const [chunk] = await db.query<Omit<Slice, 'closedKeys'> & { start: number; closedKeys: (string | null)[] }>(sql`
+    SELECT start, ids, places, followers, closed_keys AS "closedKeys", queues, topics FROM outdeck.run_chunks
     WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`);
   if (!chunk) return nothing;
   const from = run.cursor - chunk.start;
@@ -29,15 +30,15 @@ export async function nextSlice(db: Queryable, run: RunRecord, size: number): Pr
     ids,
     places: chunk.places.slice(from, from + size),
     followers: chunk.followers.filter((id) => inSlice.has(id)),
-    closers: chunk.closers.filter((id) => inSlice.has(id)),
+    closedKeys: chunk.closedKeys.slice(from, from + size).filter((key) => key !== null),
   };
 }
 
 /** The keys that a run has not released yet, a chunk at a time. */
-export function unreleasedChunks(db: Queryable, run: RunRecord): Promise<Pick<Slice, 'closers' | 'queues'>[]> {
+export function unreleasedChunks(db: Queryable, run: RunRecord): Promise<Pick<Slice, 'closedKeys' | 'queues'>[]> {
   return db.query(sql`
-    SELECT closers, queues FROM outdeck.run_chunks
-    WHERE run_id = ${run.id} AND start + cardinality(ids) > ${run.cursor} AND cardinality(closers) > 0 ORDER BY start`);
+    SELECT keys AS "closedKeys", queues FROM outdeck.run_chunks, array_remove(closed_keys, NULL) keys
+    WHERE run_id = ${run.id} AND start + cardinality(ids) > ${run.cursor} AND cardinality(keys) > 0 ORDER BY start`);
 }
 
 /** The ids that a purge discarded, a chunk at a time. Those that it skipped have no step of it. */

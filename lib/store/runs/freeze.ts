@@ -1,10 +1,11 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import { type Counts, type SkipCode, skipByPlace } from '@/lib/domain/eligibility';
 import type { Action } from '@/lib/domain/runs';
-import { idArray } from '../actions/id-array';
 import { located } from '../actions/locate';
 import { overdueBefore, waitingSince } from '../clock';
 import type { Queryable, Transaction } from '../database';
+import { keyHolds } from '../holds';
+import { idArray } from '../id-array';
 
 /** A lane is held for one chunk at a time. */
 export const CHUNK_SIZE = 5_000;
@@ -40,12 +41,13 @@ export async function gather(db: Queryable, runId: string, page: number, ids: re
   );
 }
 
+const isDue = sql`(l.place = 'ready' OR l.place = 'scheduled' AND l.due_at <= now())`;
 const isRouted = (queue: Sql): Sql => sql`EXISTS (SELECT FROM outdeck.resolve(l.topic) r WHERE r.queue = ${queue})`;
 
 function skipReason({ action, queue, spared }: Selection): Sql {
   const eventIsThere = sql`EXISTS (SELECT FROM outdeck.messages o WHERE o.event_id = l.event_id AND o.queue = ${queue})`;
   const rules = Object.entries(skipByPlace[action]).map(([place, code]) => sql`WHEN l.place = ${place} THEN ${code}`);
-  if (action === 'retry') rules.push(sql`WHEN l.place = 'ready' AND ${isRouted(sql`l.queue`)} THEN 'already-due'`);
+  if (action === 'retry') rules.push(sql`WHEN ${isDue} AND ${isRouted(sql`l.queue`)} THEN 'already-due'`);
   if (action === 'redirect') rules.push(sql`WHEN ${eventIsThere} THEN 'already-there'`);
   if (action === 'replay' && queue) {
     rules.push(sql`WHEN NOT (l.queue = ${queue} OR ${eventIsThere} OR ${isRouted(sql`${queue}`)}) THEN 'other-queue'`);
@@ -56,7 +58,7 @@ function skipReason({ action, queue, spared }: Selection): Sql {
   return sql`CASE ${join(rules, ' ')} END`;
 }
 
-const holdsKey = sql`(key IS NOT NULL AND place IN ('retrying', 'failed', 'blocked'))`;
+const holdsKey = sql`(key IS NOT NULL AND place IN ${keyHolds})`;
 
 /** Of the matches for one event and queue, the original is replayed, or the one from the queue that was named. */
 function oncePerEvent(queue: string | undefined): Sql {
@@ -69,7 +71,7 @@ function oncePerEvent(queue: string | undefined): Sql {
 }
 
 const heldInChain = sql`
-  outdeck.held WHERE queue = chain.queue AND key = chain.key AND hold IN ('retrying', 'failed', 'blocked')`;
+  outdeck.held WHERE queue = chain.queue AND key = chain.key AND hold IN ${keyHolds}`;
 
 /**
  * Adds the blocked messages behind the selected ones, as far as the first failed one that is not selected. Windows
@@ -110,8 +112,6 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
     selection.action === 'replay' || selection.action === 'restore'
       ? sql`false`
       : sql`lead(id) OVER chain IS NULL AND bool_or(${holdsKey}) OVER chain`;
-  // A purge deletes a sent message, whose key could then not be looked up.
-  const apart = selection.action === 'purge' ? sql`, place = 'sent'` : empty;
   const bytesSoFar = selection.action === 'replay' ? sql`sum(size) OVER run` : sql`0`;
   await tx.script(`SET LOCAL work_mem = '64MB'; SET LOCAL jit = off`);
   const [frozen] = await tx.query<Frozen>(sql`
@@ -122,17 +122,17 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
       FROM (${located(sql`SELECT unnest(ids) FROM gathered`)}) l LEFT JOIN outdeck.queues q ON q.name = l.queue
     ), judged AS (${judged(selection)}
     ), item AS (
-      SELECT id, place, queue, follower, closes, row_number() OVER run - 1 AS n, ${bytesSoFar} AS bytes,
+      SELECT id, place, queue, follower, CASE WHEN closes THEN key END AS closed_key, row_number() OVER run - 1 AS n, ${bytesSoFar} AS bytes,
              coalesce(topic, (SELECT m.topic FROM outdeck.messages m WHERE m.id = kept.id)) AS topic
       FROM (
         SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL
-        WINDOW chain AS (PARTITION BY key, queue ${apart} ORDER BY position)
+        WINDOW chain AS (PARTITION BY key, queue ORDER BY position)
       ) kept
       WINDOW run AS (ORDER BY position, id)
     ), chunk AS (
-      INSERT INTO outdeck.run_chunks (run_id, start, ids, places, followers, closers, queues, topics)
+      INSERT INTO outdeck.run_chunks (run_id, start, ids, places, followers, closed_keys, queues, topics)
       SELECT ${selection.runId}, min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n),
-             coalesce(array_agg(id) FILTER (WHERE follower), '{}'), coalesce(array_agg(id) FILTER (WHERE closes), '{}'),
+             coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
              array_agg(DISTINCT queue), array_agg(DISTINCT topic)
       FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
     )

@@ -43,14 +43,19 @@ export const runColumns = sql`
   oldest_kept_at AS "oldestKeptAt", note, delivery, first_born_id AS "firstBornId",
   accepted_failures AS "acceptedFailures"`;
 
-type NewRun = Pick<RunRecord, 'action' | 'query' | 'reason' | 'options' | 'actor'> & { requestId: string | undefined };
+export interface Request {
+  id: string;
+  digest: string;
+}
+
+type NewRun = Pick<RunRecord, 'action' | 'query' | 'reason' | 'options' | 'actor'> & { request: Request | undefined };
 
 /** Undefined where a run with this request id exists. It waits for one that is still being frozen. */
 export async function insertRun(db: Queryable, run: NewRun): Promise<string | undefined> {
   const [row] = await db.query<{ id: string }>(sql`
-    INSERT INTO outdeck.runs (action, request_id, query, reason, options, actor, delivery)
-    VALUES (${run.action}, ${run.requestId ?? null}, ${run.query}, ${run.reason}, ${JSON.stringify(run.options)},
-            ${run.actor}, CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
+    INSERT INTO outdeck.runs (action, request_id, request_digest, query, reason, options, actor, delivery)
+    VALUES (${run.action}, ${run.request?.id ?? null}, ${run.request?.digest ?? null}, ${run.query}, ${run.reason},
+            ${JSON.stringify(run.options)}, ${run.actor}, CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
     ON CONFLICT (request_id) DO NOTHING RETURNING id`);
   return row?.id;
 }
@@ -73,9 +78,10 @@ export async function savePreview(
 
 export async function findRun(
   db: Queryable,
-  by: { id: string } | { requestId: string },
+  by: { id: string } | { request: Request },
 ): Promise<RunRecord | undefined> {
-  const named = 'id' in by ? sql`id = ${by.id}` : sql`request_id = ${by.requestId}`;
+  const named =
+    'id' in by ? sql`id = ${by.id}` : sql`request_id = ${by.request.id} AND request_digest = ${by.request.digest}`;
   return (await db.query<RunRecord>(sql`SELECT ${runColumns} FROM outdeck.runs WHERE ${named}`))[0];
 }
 

@@ -1,5 +1,6 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { waitingSince } from '../clock';
+import { idArray } from '../id-array';
 
 /** One row by id. The range and the order rule out the indexes that have id as a later column. */
 export function byId(table: 'messages' | 'ready' | 'held' | 'sent', columns: string, id: string): Sql {
@@ -8,7 +9,7 @@ export function byId(table: 'messages' | 'ready' | 'held' | 'sent', columns: str
 
 /** The messages with these ids as `m`, in the order given. `c.nth` is each one's place in it. */
 export function messagesWithIds(ids: readonly (bigint | string)[]): Sql {
-  return sql`unnest(${`{${ids.join(',')}}`}::bigint[]) WITH ORDINALITY c (id, nth)
+  return sql`unnest(${idArray(ids)}) WITH ORDINALITY c (id, nth)
     CROSS JOIN LATERAL ${byId('messages', '*', 'c.id')} m`;
 }
 

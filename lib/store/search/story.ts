@@ -2,6 +2,7 @@ import sql from 'sql-template-tag';
 import type { Message } from '@/lib/domain/messages';
 import type { StepKind } from '@/lib/domain/states';
 import { MAX_SHOWN_LENGTH } from '@/lib/domain/story-telling';
+import { keyHolds } from '../holds';
 import { byId, messagesWithIds } from './lookups';
 import { readMessages, readUnmaskedMessages } from './rows';
 import type { Scope } from './scope';
@@ -58,7 +59,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
     SELECT ${payload} AS payload, m.headers::text, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held
        WHERE h.hold = 'blocked' AND queue = m.queue AND key = m.key AND position < h.position
-         AND hold IN ('retrying', 'failed', 'blocked') ORDER BY position LIMIT 1) AS "blockedBy",
+         AND hold IN ${keyHolds} ORDER BY position LIMIT 1) AS "blockedBy",
       (SELECT count(*)::int FROM outdeck.steps WHERE message_id = m.id) AS "stepCount",
       ARRAY(SELECT id::text FROM outdeck.messages WHERE event_id = ANY(ARRAY[m.event_id]) AND id <> m.id
             ORDER BY event_id LIMIT ${MAX_RELATED}) AS "relatedIds"

@@ -404,6 +404,8 @@ CREATE FUNCTION outdeck.take_lane(lane_queue text) RETURNS json LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   lane outdeck.lanes;
+  -- Later than the turn's snapshot, which now() is not.
+  moment timestamptz := clock_timestamp();
 BEGIN
   SELECT * INTO lane FROM outdeck.lanes WHERE queue = lane_queue FOR UPDATE SKIP LOCKED;
   IF NOT FOUND THEN RETURN NULL; END IF;
@@ -417,7 +419,7 @@ BEGIN
       'maxDepth', q.max_depth,
       'throttledForMs', coalesce(date_part('epoch', q.throttled_until - now()) * 1000, 0),
       'resumedMs', date_part('epoch', least(now(), coalesce(greatest(q.paused_until, q.throttled_until), 'epoch'))) * 1000,
-      'hasDue', EXISTS (SELECT FROM outdeck.held h WHERE h.queue = lane.queue AND h.until <= now()),
+      'hasDue', EXISTS (SELECT FROM outdeck.held h WHERE h.queue = lane.queue AND h.until <= moment),
       'hasBlockers', EXISTS (
         SELECT FROM outdeck.held h
         WHERE h.queue = lane.queue AND h.key IS NOT NULL AND h.hold IN ('retrying', 'failed', 'blocked')),

@@ -4,6 +4,8 @@ CREATE TABLE outdeck.runs (
   action text NOT NULL,
   status text NOT NULL DEFAULT 'preview',
   request_id text UNIQUE,
+  -- Of what the request asked for, so that its id cannot stand for anything else.
+  request_digest text,
   query text,
   reason text,
   options jsonb NOT NULL DEFAULT '{}',
@@ -47,8 +49,8 @@ CREATE TABLE outdeck.run_chunks (
   places text[],
   -- Blocked messages that were not selected, but go with the retried one ahead of them.
   followers bigint[],
-  -- The run's last message of each key that holds others up. The key is released after it.
-  closers bigint[],
+  -- Beside the run's last message of each key that holds others up, that key, which is released after it. Else null.
+  closed_keys text[],
   queues text[],
   topics text[],
   PRIMARY KEY (run_id, start)

@@ -92,3 +92,26 @@ test('a purge releases the key of a message that failed after its preview', asyn
   await t.run('start', { id: preview.id, reason: 'poison' });
   expect(await t.places()).toEqual({ discarded: 1, ready: 1 });
 });
+
+test("a purge releases a key though the last of the key's selected messages was deleted after the preview", async () => {
+  const t = await actionRig();
+  await t.route('emails', ['emails'], { maxBytes: 20 });
+  await t.enqueue('emails', { n: 1, padding: 'x'.repeat(50) }, { key: 'a' });
+  for (const n of [2, 3]) await t.enqueue('emails', { n }, { key: 'a' });
+  await t.drain();
+  const preview = await t.act('purge', { ids: ['1', '3'], reason: 'wrong', dryRun: true });
+  await t.act('purge', { ids: ['3'], reason: 'wrong' });
+  expect(await t.json('prune', '--older-than', '0s')).toMatchObject({ deleted: 1 });
+
+  await t.run('start', { id: preview.id });
+  await t.drain();
+  expect(await t.numbers('emails')).toEqual([2]);
+});
+
+test('a consumer failure is not purged while its failed job cannot be removed', async () => {
+  const t = await actionRig();
+  await t.failInConsumer('emails', 1);
+  await t.redisServer.stop('SIGKILL');
+  const run = await t.act('purge', { q: 'cause:consumer', reason: 'wrong' });
+  expect([run.changed, counts(run.skipped)]).toEqual([0, { 'redis-unavailable': 1 }]);
+});

@@ -132,3 +132,47 @@ test('a consumer failure runs once more and leaves no failed job', async () => {
   await t.redisServer.stop('SIGKILL');
   expect(counts((await t.act('retry', { ids: ['2'] })).skipped)).toEqual({ 'redis-unavailable': 1 });
 });
+
+test('a scheduled message that is due keeps its place through a retry and a restore, with no worker', async () => {
+  const t = await actionRig();
+  await t.enqueue('emails', { n: 3 }, { key: 'a' });
+  await t.act('purge', { ids: ['1'], reason: 'wrong' });
+  const scheduleDue = async (n) => {
+    await t.enqueue('emails', { n }, { key: 'a', sendAt: new Date(Date.now() + 86_400_000) });
+    await t.sql(`UPDATE outdeck.held SET until = clock_timestamp() WHERE hold = 'scheduled'`);
+  };
+  await scheduleDue(1);
+  await t.enqueue('emails', { n: 2 }, { key: 'a' });
+  expect(counts((await t.act('retry', { ids: ['2'] })).skipped)).toEqual({ 'already-due': 1 });
+  await t.drain();
+
+  await scheduleDue(2.5);
+  await t.act('restore', { ids: ['1'] });
+  await t.drain();
+  expect(await t.numbers('emails')).toEqual([1, 2, 2.5, 3]);
+});
+
+test('a due message does not leave its queue ahead of the failed one with its key', async () => {
+  const t = await actionRig();
+  await t.route('order', ['old'], { maxBytes: 20 });
+  await t.enqueue('order', { n: 1, padding: 'x'.repeat(50) }, { key: 'a' });
+  await t.drain();
+  await t.enqueue('order', { n: 2 }, { key: 'a' });
+  await t.route('order', ['new'], { maxBytes: null });
+
+  expect(counts((await t.act('retry', { q: 'state:pending' })).skipped)).toEqual({ 'behind-failed': 1 });
+  await t.drain();
+  await t.act('retry', { q: 'state:stuck' });
+  await t.drain();
+  expect(await t.numbers('new')).toEqual([1, 2]);
+});
+
+test("a retry leaves a redirected message where it was put, also on the queue with its topic's name", async () => {
+  const t = await actionRig();
+  await t.route('emails', ['mail-v2']);
+  await t.enqueue('emails', { n: 1 });
+  await t.act('redirect', { q: '*', queue: 'emails' });
+  await t.act('retry', { q: '*' });
+  await t.drain();
+  expect([await t.numbers('emails'), await t.numbers('mail-v2')]).toEqual([[1], []]);
+});

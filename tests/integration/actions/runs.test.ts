@@ -117,3 +117,15 @@ test(`a retry of ${STUCK} stuck messages, with its worker killed, sends each onc
   expect(ids).toEqual(expected.map((row) => row.id));
   expect(await t.sql(`SELECT count(*)::int FROM outdeck.steps WHERE kind = 'retried'`)).toEqual([{ count: STUCK }]);
 });
+
+test('a request id stands for one selection and one set of options', async () => {
+  const t = await actionRig();
+  await t.enqueueMany('emails', 3);
+  await t.drain();
+  const request = { ids: ['1', '2'], requestId: 'click' };
+  const preview = await t.act('replay', { ...request, dryRun: true });
+  for (const other of [{ ids: ['3'] }, { canary: 1 }])
+    await expect(t.act('replay', { ...request, ...other })).rejects.toMatchObject({ code: 'CONFLICT' });
+  await expect(t.act('purge', request)).rejects.toMatchObject({ code: 'CONFLICT' });
+  expect(await t.act('replay', request)).toMatchObject({ id: preview.id, changed: 2 });
+});

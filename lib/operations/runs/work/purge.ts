@@ -12,7 +12,7 @@ export const purgeChunk: Verb = async (work, selected) => {
     return place === 'sent' ? 'sent' : 'changed';
   });
   const uncleared = await clearFailedJobs(work, unmoved);
-  const messages = totals.sift(unmoved, ({ id }) => uncleared.get(id) === 'retried-elsewhere' && 'retried-elsewhere');
+  const messages = totals.sift(unmoved, ({ id }) => uncleared.get(id));
 
   // A restore must not reuse the id of the job that failed.
   await renewDeliveries(tx, idsOf(consumerFailures(messages)), { once: false });
