@@ -26,6 +26,11 @@ export function Preview({ run }: { run: Run }) {
           </p>
         )}
       </div>
+      {run.warnings.map((warning) => (
+        <Notice key={warning} tone="warning">
+          {warning}
+        </Notice>
+      ))}
       {run.sample.length > 0 && (
         <Table label="Sample" className="table-fixed">
           <thead>

@@ -18,10 +18,7 @@ export function RedirectField({ onChange }: RedirectFieldProps) {
   const choose = (): void => onChange(typed.trim() || undefined);
   const isNew = typed.trim() !== '' && !known.includes(typed.trim());
   return (
-    <Field
-      label="To queue"
-      hint={isNew ? 'Outdeck has sent nothing to this queue yet. Check its spelling.' : 'A BullMQ queue.'}
-    >
+    <Field label="To queue" hint="A BullMQ queue.">
       <div className="flex gap-2">
         <Input
           list={list}

@@ -2,11 +2,11 @@ import { useMutation } from '@tanstack/react-query';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
-import { canUndo, isLive, type Run } from '@/lib/domain/runs';
+import { canUndo, isLive, type Run, wasCutShort } from '@/lib/domain/runs';
 
 function announce(run: Run, action?: { label: string; onClick(): void }): void {
   const description = [...run.effects, ...run.skipped].map(({ message }) => message).join(' ');
-  const say = run.changed > 0 ? toast.success : toast.warning;
+  const say = run.changed > 0 && !wasCutShort(run) ? toast.success : toast.warning;
   // A double click gets the same run back twice, and the id makes that one toast.
   say(run.summary, { id: `run-${run.id}`, description: isLive(run) ? 'It goes on under Runs.' : description, action });
 }

@@ -19,7 +19,7 @@ import { Standing } from './standing';
 const SHOWN_AT_FIRST = 5;
 
 interface GroupsProps extends QueryProps {
-  refetchInterval: number | false;
+  refetchInterval(): number | false;
   /** Left out for a viewer. */
   actions?: Actions;
   onOpen(id: string): void;

@@ -6,7 +6,7 @@ import { Button } from '@/components/ui/button';
 import { Menu, MenuItem } from '@/components/ui/menu';
 import type { Message } from '@/lib/domain/messages';
 import { exportUrl } from './downloads';
-import { chosenValues } from './query-text';
+import { onlyState } from './query-text';
 
 const formats = [
   ['jsonl', 'JSON Lines'],
@@ -16,8 +16,7 @@ const formats = [
 /** What can be done with all that match: an export, and on one state's tab its usual action. */
 export function HeaderActions({ q, first, actions }: { q: string; first: Message | undefined; actions?: Actions }) {
   const outbox = useOutbox();
-  const [usual] =
-    first && first.state !== 'pending' && chosenValues(q, 'state').length === 1 ? actionsOn([first.state]) : [];
+  const [usual] = first && first.state !== 'pending' && onlyState(q) ? actionsOn([first.state]) : [];
   return (
     <>
       <Menu

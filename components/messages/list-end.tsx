@@ -6,7 +6,7 @@ import { Time } from '@/components/ui/time';
 import { formatCount, plural } from '@/lib/domain/format';
 import type { Count, MessagePage, Order } from '@/lib/domain/messages';
 import { formatEstimate } from './count';
-import { asksOnlyForStuck } from './query-text';
+import { onlyState } from './query-text';
 
 const whenEmpty = new Map([
   [
@@ -41,7 +41,7 @@ interface ListEndProps {
 /** What stands under the last row: more to load, a bounded search that can go on, or why there are no rows. */
 export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) {
   const shown = pages.reduce((sum, { items }) => sum + items.length, 0);
-  const { nextCursor, searched } = pages.at(-1) ?? {};
+  const { nextCursor, searched, hints } = pages.at(-1) ?? {};
   const goOn = (
     <Button size="sm" busy={busy} onClick={onMore}>
       {searched ? 'Keep looking' : 'Load more'}
@@ -62,8 +62,14 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
       </Notice>
     );
   }
+  if (shown === 0 && hints)
+    return (
+      <Empty icon={SearchX} title="No message matches">
+        {hints.join(' ')}
+      </Empty>
+    );
   if (shown === 0 && !nextCursor) {
-    const known = whenEmpty.get(q) ?? (asksOnlyForStuck(q) ? NONE_STUCK : undefined);
+    const known = whenEmpty.get(q) ?? (onlyState(q) === 'stuck' ? NONE_STUCK : undefined);
     const [
       title = 'No message matches',
       advice = 'Widen the query or the period. Retention may have removed older messages.',

@@ -15,14 +15,14 @@ import { HeaderActions } from './header-actions';
 import { ListEnd } from './list-end';
 import { LiveSwitch } from './live-switch';
 import { MessageTable } from './message-table';
-import { chosenValues } from './query-text';
+import { onlyState } from './query-text';
 import { SearchBox } from './search-box';
 import { useSelection } from './selection';
 import { SelectionBar } from './selection-bar';
 import { StateTabs } from './state-tabs';
 import { isDeep, useList, useNeighbours } from './use-list';
 import { usePointing } from './use-pointing';
-import { SUMMARY_MS, useView } from './view';
+import { summaryInterval, useView } from './view';
 
 export function Messages() {
   const outbox = useOutbox();
@@ -43,7 +43,7 @@ export function Messages() {
   const list = useList({ outbox, q, order }, live);
   const messages = list.data?.pages.flatMap(({ items }) => items) ?? [];
   const neighbours = useNeighbours(messages, openId);
-  const refetchInterval = live && !isDeep(list.data) && SUMMARY_MS;
+  const refetchInterval = (): number | false => live && !isDeep(list.data) && summaryInterval(queryClient);
   const facets = useQuery(
     api.messages.facets.queryOptions({
       input: { outbox, q },
@@ -53,7 +53,6 @@ export function Messages() {
     }),
   );
   const counted = facets.isPlaceholderData ? undefined : facets.data;
-  const onlyStuck = chosenValues(q, 'state').join() === 'stuck' || chosenValues(q, 'cause').length > 0;
 
   return (
     <Page title="Messages" actions={<HeaderActions q={q} first={messages[0]} actions={actions} />}>
@@ -71,7 +70,7 @@ export function Messages() {
                 onRefresh={() => queryClient.invalidateQueries({ queryKey: api.messages.key() })}
               />
             </div>
-            {onlyStuck && (
+            {onlyState(q) === 'stuck' && (
               <Groups q={q} onSearch={search} onOpen={open} actions={actions} refetchInterval={refetchInterval} />
             )}
             <Loaded query={list} loading={<Loading rows={12} />}>

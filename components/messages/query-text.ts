@@ -3,6 +3,7 @@ import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import { allowedStandings, standings } from '@/lib/domain/query/standings';
 import { type Term, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
+import type { State } from '@/lib/domain/states';
 
 /** The query's text is the one source of the view. Tabs, facets and the time range read it and rewrite it here. */
 
@@ -27,9 +28,12 @@ export function chosenValues(q: string, field: FacetField): string[] {
   );
 }
 
-export function asksOnlyForStuck(q: string): boolean {
-  const open = checkQuery(q) ? [] : allowedStandings(parseQuery(q));
-  return open.length > 0 && open.every((standing) => standings[standing].state === 'stuck');
+/** The state that every match must have, however the query says so. */
+export function onlyState(q: string): State | undefined {
+  const open = new Set(
+    (checkQuery(q) ? [] : allowedStandings(parseQuery(q))).map((standing) => standings[standing].state),
+  );
+  return open.size === 1 ? [...open][0] : undefined;
 }
 
 export function withValueToggled(q: string, field: FacetField, value: string): string {

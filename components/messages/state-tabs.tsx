@@ -2,10 +2,11 @@ import clsx from 'clsx';
 import type { Facet } from '@/lib/domain/messages';
 import { states } from '@/lib/domain/states';
 import { formatEstimate } from './count';
-import { chosenValues, type QueryProps, withTerms } from './query-text';
+import { chosenValues, onlyState, type QueryProps, withTerms } from './query-text';
 
 export function StateTabs({ q, onSearch, counts }: QueryProps & { counts: Facet | undefined }) {
-  const chosen = chosenValues(q, 'state');
+  const only = onlyState(q);
+  const chosen = only ? [only] : chosenValues(q, 'state');
   return (
     <nav aria-label="States" className="flex gap-5 overflow-x-auto shadow-[inset_0_-1px_var(--line)] max-sm:gap-4">
       {['all', ...states].map((state) => {

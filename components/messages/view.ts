@@ -1,8 +1,15 @@
+import type { QueryClient } from '@tanstack/react-query';
 import { parseAsString, parseAsStringLiteral, useQueryStates } from 'nuqs';
+import { LIVE_MS } from '@/components/api/client';
 import { type Order, orders } from '@/lib/domain/messages';
 
-/** How often facets and groups are asked again. They cost more than a page of the list. */
-export const SUMMARY_MS = 10_000;
+const SUMMARY_MS = 10_000;
+
+/** Facets and groups cost more than a page of the list, so they keep its pace only while an action takes effect. */
+export function summaryInterval(queryClient: QueryClient): number {
+  const actions = queryClient.getMutationCache().getAll();
+  return actions.some(({ state }) => Date.now() - state.submittedAt < SUMMARY_MS) ? LIVE_MS : SUMMARY_MS;
+}
 
 const parameters = {
   q: parseAsString.withDefault(''),

@@ -1,6 +1,7 @@
 'use client';
 
 import { useMutation } from '@tanstack/react-query';
+import { useRouter } from 'next/navigation';
 import { type ChangeEvent, useState } from 'react';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
@@ -9,19 +10,24 @@ import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input, Textarea } from '@/components/ui/input';
 import { Select } from '@/components/ui/select';
+import { outboxPath } from '@/lib/domain/links';
+import { formatTerm } from '@/lib/domain/query/format';
 import type { Route } from '@/lib/domain/routes';
 import { DEFAULT_BACKOFF, formOf, type RouteForm, routeOf } from './route-form';
 
 interface RouteDialogProps {
   /** The route to change. Without one, a route is added. */
   route: Route | undefined;
+  /** The topic of a stuck message that led here. */
+  topic: string | null;
   taken: string[];
   onClose(): void;
 }
 
-export function RouteDialog({ route, taken, onClose }: RouteDialogProps) {
+export function RouteDialog({ route, topic, taken, onClose }: RouteDialogProps) {
   const outbox = useOutbox();
-  const [form, setForm] = useState(() => formOf(route ?? {}));
+  const [form, setForm] = useState(() => formOf(route ?? { pattern: topic ?? '' }));
+  const router = useRouter();
   const save = useMutation(
     api.routes.set.mutationOptions({
       meta: { inlineError: true },
@@ -29,7 +35,8 @@ export function RouteDialog({ route, taken, onClose }: RouteDialogProps) {
         toast.success(`${pattern} now goes to ${queues.join(', ')}.`, {
           description: 'A retry moves stuck messages onto it.',
         });
-        onClose();
+        if (topic === null) onClose();
+        else router.push(outboxPath(outbox, 'messages', { q: `state:stuck ${formatTerm('topic', topic)}` }));
       },
     }),
   );

@@ -1,5 +1,5 @@
 import type { JobOptions } from '@/lib/domain/jobs';
-import type { Route } from '@/lib/domain/routes';
+import { type Route, splitQueueNames } from '@/lib/domain/routes';
 
 /** A route as it is typed. An empty field means the default. */
 export interface RouteForm {
@@ -35,7 +35,7 @@ export function routeOf(form: RouteForm, before: JobOptions = {}): Omit<Route, '
   const isDefaultBackoff = delay === undefined && form.backoffType === DEFAULT_BACKOFF.type && !before.backoff?.jitter;
   return {
     pattern: form.pattern,
-    queues: form.queues.split(/[\n,]/).filter((name) => name.trim() !== ''),
+    queues: splitQueueNames(form.queues),
     maxBytes: numberIn(form.maxBytes) ?? null,
     options: {
       ...before,

@@ -2,6 +2,7 @@
 
 import { useQuery } from '@tanstack/react-query';
 import { Pencil, Plus, Split, Trash2 } from 'lucide-react';
+import { useQueryState } from 'nuqs';
 import { useState } from 'react';
 import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
@@ -84,7 +85,14 @@ export function Routes() {
   const mayEdit = useCan('admin');
   const query = useQuery(api.routes.list.queryOptions({ input: { outbox: useOutbox() } }));
   const [editing, setEditing] = useState<Editing>();
-  const close = (): void => setEditing(undefined);
+  // A stuck message links here with its topic.
+  const [topic, setTopic] = useQueryState('add');
+  const close = (): void => {
+    setEditing(undefined);
+    void setTopic(null);
+  };
+  const routes = query.data?.items;
+  const linked = mayEdit && routes && topic !== null;
   const add = mayEdit && (
     <Button variant="primary" onClick={() => setEditing({ kind: 'set' })}>
       <Plus /> Add route
@@ -128,10 +136,11 @@ export function Routes() {
         }
       </Loaded>
       <TryTopic />
-      {editing?.kind === 'set' && (
+      {(editing?.kind === 'set' || linked) && (
         <RouteDialog
-          route={editing.route}
-          taken={query.data?.items.map(({ pattern }) => pattern) ?? []}
+          route={editing ? editing.route : routes?.find(({ pattern }) => pattern === topic)}
+          topic={topic}
+          taken={routes?.map(({ pattern }) => pattern) ?? []}
           onClose={close}
         />
       )}

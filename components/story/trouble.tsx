@@ -52,8 +52,8 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
           </Link>
         )}
         {cause === 'failed' && queueNameProblem(story.queue) && (
-          <Link className="link" href={outboxPath(outbox, 'routes')}>
-            Open the routes
+          <Link className="link" href={outboxPath(outbox, 'routes', { add: story.topic })}>
+            Route its topic
           </Link>
         )}
         {blockedBy && (

@@ -11,7 +11,7 @@ import { isRunning, type WorkerHealth } from '@/lib/domain/health';
 const looks: Record<WorkerHealth['state'], { tone: Tone; label: string }> = {
   alive: { tone: 'success', label: 'Alive' },
   stalled: { tone: 'danger', label: 'Not progressing' },
-  lost: { tone: 'warning', label: 'Fell silent' },
+  lost: { tone: 'warning', label: 'Lost' },
   stopped: { tone: 'neutral', label: 'Stopped' },
 };
 

@@ -2,6 +2,7 @@ import { CommanderError } from 'commander';
 import { describeError, errorStatuses, isOutdeckError } from '@/lib/domain/errors';
 import { explainBadInput } from '@/lib/domain/input-problems';
 import { printable } from './output';
+import { whyDatabaseIsUnset } from './unset-database';
 
 export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4 } as const;
 
@@ -11,13 +12,20 @@ function exitCodeOf(error: unknown): number {
   return errorStatuses[error.code] === 503 ? exitCodes.unavailable : exitCodes.failed;
 }
 
+/** The flag that gave an operation's field, such as --older-than for olderThan. */
+function flagOf(field: string): string | undefined {
+  const flag = `--${field.replace(/\..*/, '').replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+  return process.argv.some((word) => word.split('=')[0] === flag) ? flag : undefined;
+}
+
 export function reportFailure(thrown: unknown): void {
-  const error = explainBadInput(thrown);
+  const error = explainBadInput(thrown, flagOf);
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
     return;
   }
-  const message = describeError(error);
+  const problem = describeError(error);
+  const message = [problem, ...(problem.startsWith('DATABASE_URL is not set') ? whyDatabaseIsUnset() : [])].join('\n');
   const code = isOutdeckError(error) ? error.code : 'INTERNAL';
   console.error(process.argv.includes('--json') ? JSON.stringify({ code, message }) : `error: ${printable(message)}`);
   process.exitCode = exitCodeOf(error);

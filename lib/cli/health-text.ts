@@ -37,7 +37,11 @@ export function doctorText({ checks, findings }: { checks: Check[]; findings: Fi
   const lines = checks.map(
     ({ ok, name, found, fix }) => `${ok ? 'ok  ' : 'FAIL'}  ${name}: ${found}${fix ? `\n      ${fix}` : ''}`,
   );
-  return [lines.join('\n'), findingsText(findings)].filter(Boolean).join('\n\n');
+  const withoutItself = findings.map(({ next, ...finding }) => ({
+    ...finding,
+    next: { ...next, command: next.command?.startsWith('outdeck doctor') ? null : next.command },
+  }));
+  return [lines.join('\n'), findingsText(withoutItself)].filter(Boolean).join('\n\n');
 }
 
 export function queuesText({ items, redisError }: { items: QueueHealth[]; redisError: string | null }): string {

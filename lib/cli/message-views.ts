@@ -35,8 +35,8 @@ function withMore(text: string, nextCursor: string | null): string {
   return nextCursor ? `${text}\n\nFor more, add: --cursor ${nextCursor}` : text;
 }
 
-export function renderPage({ items, nextCursor }: MessagePage): string {
-  return withMore(items.length > 0 ? messageTable(items) : 'No messages match.', nextCursor);
+export function renderPage({ items, nextCursor, hints = [] }: MessagePage): string {
+  return withMore(items.length > 0 ? messageTable(items) : ['No messages match.', ...hints].join('\n'), nextCursor);
 }
 
 export function renderGroups({ groups, complete }: Groups): string {

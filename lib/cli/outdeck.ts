@@ -15,6 +15,7 @@ import { registerRoutes } from './commands/routes';
 import { registerSearch } from './commands/search';
 import { registerWeb } from './commands/web';
 import { reportFailure } from './failure';
+import { guardOptions } from './option-guards';
 
 process.env.NEXT_TELEMETRY_DISABLED = '1';
 process.env.CHECKPOINT_DISABLE = '1';
@@ -41,6 +42,7 @@ for (const register of [
 ]) {
   register(program);
 }
+guardOptions(program);
 
 try {
   loadEnvFile();

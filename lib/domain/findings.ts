@@ -30,6 +30,7 @@ export const findingCodes = [
   'redis-evicting',
   'finished-jobs-piling-up',
   'redis-not-persistent',
+  'redis-unchecked',
 ] as const;
 export type FindingCode = (typeof findingCodes)[number];
 
@@ -54,9 +55,13 @@ export function findingId({ code, subject }: Pick<Finding, 'code' | 'subject'>):
   return subject === null ? code : `${code}:${subject}`;
 }
 
+/** These rank alike, so they stay as they were found: the queue with the most stuck messages first. */
+const stuckCodes: FindingCode[] = ['key-blocked', 'messages-failed', 'messages-overdue', 'consumers-failing'];
+
+function rankOf(code: FindingCode): number {
+  return findingCodes.indexOf(stuckCodes.includes(code) ? 'key-blocked' : code);
+}
+
 export function byUrgency(a: Finding, b: Finding): number {
-  return (
-    severities.indexOf(a.severity) - severities.indexOf(b.severity) ||
-    findingCodes.indexOf(a.code) - findingCodes.indexOf(b.code)
-  );
+  return severities.indexOf(a.severity) - severities.indexOf(b.severity) || rankOf(a.code) - rankOf(b.code);
 }

@@ -14,13 +14,17 @@ const TYPE_NAMES: Record<string, string> = {
 };
 const UNITS: Record<string, string> = { string: ' characters', array: ' items' };
 
+const lettersOf = (word: string): string => [...word.toLowerCase()].sort().join('');
+
 /** The known name that `typed` is probably a slip for. */
 export function likelyMeant(typed: string, known: readonly string[]): string | undefined {
   if (known.length === 0 || typed.length > 100) return undefined;
   const lowered = known.map((name) => name.toLowerCase());
   const nearest = closest(typed.toLowerCase(), lowered);
   const allowed = Math.min(3, Math.floor(nearest.length / 3));
-  return distance(typed.toLowerCase(), nearest) <= allowed ? known[lowered.indexOf(nearest)] : undefined;
+  const edits = distance(typed.toLowerCase(), nearest);
+  const isSwap = edits === 2 && lettersOf(typed) === lettersOf(nearest);
+  return edits <= allowed || isSwap ? known[lowered.indexOf(nearest)] : undefined;
 }
 
 function bound(word: string, limit: number | bigint, origin: string): string {
@@ -50,20 +54,25 @@ export function complaintOf(issue: z.core.$ZodIssue): string {
   }
 }
 
+/** The name under which the user gave a field, where that is another. */
+type FieldNamer = (field: string) => string | undefined;
+
 /** One issue as a sentence that names the field. */
-function describeIssue(issue: z.core.$ZodIssue): string {
+function describeIssue(issue: z.core.$ZodIssue, nameOf: FieldNamer): string {
   const field = issue.path.map(String).join('.').slice(0, 200);
   const complaint = complaintOf(issue).replace(/\.$/, '');
   const continuesTheName = /^[a-z]/.test(complaint);
   if (!field) return continuesTheName ? `The input ${complaint}.` : `${complaint}.`;
-  return continuesTheName ? `"${field}" ${complaint}.` : `"${field}": ${complaint}.`;
+  return `${nameOf(field) ?? `"${field}"`}${continuesTheName ? '' : ':'} ${complaint}.`;
 }
 
 /** oRPC's refusal of an operation's input, in plain words. Any other error is given back as it is. */
-export function explainBadInput(error: unknown): unknown {
+export function explainBadInput(error: unknown, nameOf: FieldNamer = () => undefined): unknown {
   const { code, data } = Object(error) as { code?: unknown; data?: { issues?: z.core.$ZodIssue[] } };
   if (code !== 'BAD_REQUEST' || !(error instanceof Error)) return error;
   const issues = data?.issues?.slice(0, MAX_LISTED) ?? [];
   const fields = issues.map(({ path }) => path.map(String).join('.').slice(0, 200));
-  return new OutdeckError('BAD_INPUT', issues.map(describeIssue).join(' ') || error.message, { fields });
+  return new OutdeckError('BAD_INPUT', issues.map((issue) => describeIssue(issue, nameOf)).join(' ') || error.message, {
+    fields,
+  });
 }

@@ -55,6 +55,7 @@ export const messagePageShape = z.object({
     .object({ messages: z.number(), until: z.string().nullable() })
     .nullable()
     .describe('Set when the search stopped at its bound: how many messages it looked at, and to which commit time'),
+  hints: z.array(z.string()).optional().describe('Given where nothing matches and the query has likely slips'),
 });
 export type MessagePage = z.infer<typeof messagePageShape>;
 

@@ -18,3 +18,8 @@ export const routeShape = z.object({
   updatedAt: z.string(),
 });
 export type Route = z.infer<typeof routeShape>;
+
+/** Queue names as people list them: on lines of their own, or with commas. */
+export function splitQueueNames(list: string): string[] {
+  return list.split(/[\n,]/).filter((name) => name.trim() !== '');
+}

@@ -80,6 +80,7 @@ export const runShape = z.object({
   needsReason: z.boolean(),
   sample: z.array(messageShape.pick({ id: true, eventId: true, topic: true, queue: true, key: true, state: true })),
   oldestKeptAt: z.string().nullable().describe('For a replay: when the oldest sent message still kept was sent'),
+  warnings: z.array(z.string()).describe('For a preview: likely slips in the request, and what would stop it'),
   note: z.string().nullable().describe('Why the run is not moving'),
   outcomes: z
     .object({ completed: z.int(), failed: z.int(), open: z.int() })
@@ -104,3 +105,8 @@ export const editResultShape = z.object({
   summary: z.string(),
   retry: runShape.nullable().describe('The retry that followed. Null for a message that was pending anyway'),
 });
+
+/** Whether a run left messages alone that it will take once Redis is back. */
+export function wasCutShort({ skipped }: Run): boolean {
+  return skipped.some(({ code }) => code === 'redis-unavailable');
+}

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Environment } from './settings/read';
 
-/** Reads a file of settings as Windows may have saved it: Notepad adds a byte order mark, PowerShell writes UTF-16. */
+/** Reads a file as Windows may have saved it: Notepad adds a byte order mark, PowerShell writes UTF-16. */
 export function readTextFile(path: string): string {
   const bytes = readFileSync(path);
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';

@@ -8,22 +8,16 @@ export interface Pause {
   forMs: number | undefined;
 }
 
-/** Gives the pause's end, and whether anything was ever bound for a queue of that name. */
-export async function pauseQueue(
-  db: Queryable,
-  queue: string,
-  { by, reason, forMs }: Pause,
-): Promise<{ until: Date | null; isKnown: boolean }> {
-  const [row] = await db.query<{ until: Date | null; isKnown: boolean }>(sql`
+/** Gives the pause's end. */
+export async function pauseQueue(db: Queryable, queue: string, { by, reason, forMs }: Pause): Promise<Date | null> {
+  const [row] = await db.query<{ until: Date | null }>(sql`
     INSERT INTO outdeck.queues AS q (name, paused_at, paused_until, paused_by, pause_reason)
     VALUES (${queue}, now(), ${endAfter(forMs)}, ${by}, ${reason || null})
     ON CONFLICT (name) DO UPDATE
     SET paused_at = CASE WHEN q.paused_until > now() THEN q.paused_at ELSE now() END,
         paused_until = excluded.paused_until, paused_by = excluded.paused_by, pause_reason = excluded.pause_reason
-    RETURNING nullif(paused_until, 'infinity') AS until,
-      (SELECT min(id) FROM outdeck.messages WHERE queue = ${queue}) IS NOT NULL
-        OR EXISTS (SELECT FROM outdeck.routes WHERE queue = ${queue}) AS "isKnown"`);
-  return row as { until: Date | null; isKnown: boolean };
+    RETURNING nullif(paused_until, 'infinity') AS until`);
+  return row?.until ?? null;
 }
 
 export async function resumeQueue(db: Queryable, queue: string): Promise<boolean> {

@@ -20,6 +20,8 @@ test('mend a stuck backlog', async ({ page, deck }) => {
   const group = page.getByRole('table', { name: 'Groups' }).locator('tbody tr');
   await expect(group).toHaveText([/^120.*emails.*connection refused/]);
 
+  await expect(page.getByRole('button', { name: 'Retry all…' })).toBeVisible();
+
   mailServerIsUp = true;
   await group.getByRole('button', { name: /^Retry/ }).click();
   await expect(page.getByRole('dialog')).toContainText('120 messages will be retried.');
@@ -31,6 +33,22 @@ test('mend a stuck backlog', async ({ page, deck }) => {
   await page.goto('/o/default');
   await expect(findings(page)).toHaveText('Nothing needs attention.');
   expect(mailed).toHaveLength(120);
+});
+
+test('route a topic from its stuck message, and retry it', async ({ page, deck }) => {
+  await deck.enqueueOrders('invoice:issued', 2);
+  await deck.json('drain');
+
+  await page.goto(listing('stuck'));
+  await expect(page.getByText('Did you mean state:stuck?')).toBeVisible();
+  await page.goto(`${listing('state:stuck')}&message=1`);
+  await page.getByRole('link', { name: 'Route its topic' }).click();
+  await expect(page.getByLabel('Topic pattern')).toHaveValue('invoice:issued');
+  await page.getByRole('textbox', { name: 'Queues' }).fill('invoices');
+  await page.getByRole('button', { name: 'Save route' }).click();
+  await page.getByRole('button', { name: 'Retry all…' }).click();
+  await page.getByRole('button', { name: 'Retry 2 messages' }).click();
+  await expect(page.getByText('2 moved to the queue that a route now names.')).toBeVisible();
 });
 
 test('trace one order id', async ({ page, deck }) => {

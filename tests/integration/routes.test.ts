@@ -28,7 +28,11 @@ test("a pattern fans out with its options, and overlapping routes give a queue o
 
 test('a paused queue waits while others flow, and a pause with an end ends by itself', async () => {
   const t = await testOutbox();
-  expect(await t.json('pause', 'a', '--reason', 'deploy')).toEqual({ queue: 'a', until: null, isKnown: false });
+  expect(await t.json('pause', 'a', '--reason', 'deploy')).toEqual({
+    queue: 'a',
+    until: null,
+    warning: expect.stringContaining('no queue "a"'),
+  });
   for (const topic of ['a', 'b']) await t.enqueue(topic);
   expect(await drain(t.outbox)).toMatchObject({ sent: 1 });
   expect(await t.json('resume', 'a')).toEqual({ queue: 'a', wasPaused: true });

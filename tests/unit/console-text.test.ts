@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import {
-  asksOnlyForStuck,
   chosenValues,
+  onlyState,
   periodBounds,
   periodTerms,
   withTerms,
@@ -94,5 +94,5 @@ test('durations and sizes read well at the edges of their units', () => {
 test('a query asks only for stuck messages however it says so', () => {
   const stuck = ['STATE:Stuck queue:a', 'cause:failed', 'state:stuck,sent -state:sent'];
   const others = ['', 'state:stuck,sent', '-cause:failed', 'error:"a cause:b"', 'state:sent cause:failed', 'cause:'];
-  expect([...stuck, ...others].filter(asksOnlyForStuck)).toEqual(stuck);
+  expect([...stuck, ...others].filter((q) => onlyState(q) === 'stuck')).toEqual(stuck);
 });

@@ -6,7 +6,7 @@ import { wholeNumber } from '../arguments';
 import { report } from '../output';
 import { stopSignal } from '../signals';
 
-const DEFAULT_FOLDER = '.outdeck/demo';
+export const DEFAULT_FOLDER = '.outdeck/demo';
 const MAX_ORDERS = 1_000_000;
 
 function upTo(max: number): (text: string) => number {

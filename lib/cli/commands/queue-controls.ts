@@ -9,6 +9,10 @@ const controls = async () => (await import('@/lib/operations/queues/controls')).
 
 type Options = CommonOptions & { reason?: string; for?: string };
 
+function warned(outcome: string, { warning }: { warning?: string | undefined }): string {
+  return warning ? `${outcome}\nWarning: ${warning}` : outcome;
+}
+
 export function registerQueueControls(program: Command): void {
   outboxCommand(program, 'pause <queue>')
     .description('stop relaying to a queue; its messages wait in Postgres')
@@ -18,12 +22,7 @@ export function registerQueueControls(program: Command): void {
       const paused = await operate(options, controls(), (api, outbox) =>
         api.pause({ outbox, queue, reason: options.reason, for: options.for }),
       );
-      report(options, paused, ({ until, isKnown }) => {
-        const warning = isKnown
-          ? ''
-          : '\nNo message or route names this queue yet. Check its spelling with: outdeck queues';
-        return `Paused ${queue} until ${until ?? 'it is resumed'}.${warning}`;
-      });
+      report(options, paused, () => warned(`Paused ${paused.queue} until ${paused.until ?? 'it is resumed'}.`, paused));
     });
 
   outboxCommand(program, 'resume <queue>')
@@ -34,7 +33,7 @@ export function registerQueueControls(program: Command): void {
         api.resume({ outbox, queue, reason: options.reason }),
       );
       report(options, resumed, ({ wasPaused }) =>
-        wasPaused ? `Resumed ${queue}.` : `Nothing changed: ${queue} was not paused.`,
+        warned(wasPaused ? `Resumed ${resumed.queue}.` : `Nothing changed: ${resumed.queue} was not paused.`, resumed),
       );
     });
 
@@ -47,7 +46,10 @@ export function registerQueueControls(program: Command): void {
         api.limit({ outbox, queue, maxDepth: jobs || null }),
       );
       report(options, limited, () =>
-        jobs ? `At most ${plural(jobs, 'job')} will wait in ${queue}.` : `${queue} has no limit.`,
+        warned(
+          jobs ? `At most ${plural(jobs, 'job')} will wait in ${limited.queue}.` : `${limited.queue} has no limit.`,
+          limited,
+        ),
       );
     });
 }

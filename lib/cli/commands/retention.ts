@@ -16,11 +16,28 @@ function describe({ keepSeconds, rules, hold, lastPass, bytes, sent, discarded }
       periods.map((rule) => [rule.pattern, formatDuration(rule.keepSeconds * 1000)]),
     ),
     `\n${formatCount(sent)} sent and ${formatCount(discarded)} discarded; ${formatBytes(bytes)} on disk.`,
-    lastPass ? `The last pass, at ${lastPass.at}, deleted ${formatCount(lastPass.deleted)}.` : 'No pass has run yet.',
+    lastPass
+      ? `The last pass, at ${new Date(lastPass.at).toISOString()}, deleted ${formatCount(lastPass.deleted)}.`
+      : 'No pass has run yet.',
     ...(hold
-      ? [`On hold by ${hold.by} until ${hold.until ?? 'released'}${hold.reason ? `: ${hold.reason}` : '.'}`]
+      ? [
+          `On hold by ${hold.by} until ${hold.until ? new Date(hold.until).toISOString() : 'released'}${hold.reason ? `: ${hold.reason}` : '.'}`,
+        ]
       : []),
   ].join('\n');
+}
+
+async function confirmIfShorter(
+  now: Retention,
+  keep: string,
+  options: { topic?: string; yes?: boolean },
+): Promise<void> {
+  const { parseDuration } = await import('@/lib/domain/durations');
+  const before = (now.rules.find(({ pattern }) => pattern === options.topic) ?? now).keepSeconds * 1000;
+  const after = parseDuration(keep) ?? before;
+  if (after >= before) return;
+  const change = `Keep history for ${formatDuration(after)} in place of ${formatDuration(before)}?`;
+  await confirmOrStop(`${change} The next pass deletes what is older, for good.`, options);
 }
 
 export function registerRetention(program: Command): void {
@@ -52,12 +69,13 @@ export function registerRetention(program: Command): void {
   outboxCommand(retention, 'set <duration>')
     .description('keep sent and discarded messages this long, such as 30d')
     .option('--topic <pattern>', 'only for the topics that match')
-    .action(async (keep: string, options: CommonOptions & { topic?: string }) => {
-      report(
-        options,
-        await operate(options, operations(), (api, outbox) => api.set({ outbox, keep, pattern: options.topic })),
-        describe,
-      );
+    .option('-y, --yes', 'do not ask before shortening it')
+    .action(async (keep: string, options: CommonOptions & { topic?: string; yes?: boolean }) => {
+      const saved = await operate(options, operations(), async (api, outbox) => {
+        if (process.stdin.isTTY) await confirmIfShorter(await api.get({ outbox }), keep, options);
+        return api.set({ outbox, keep, pattern: options.topic });
+      });
+      report(options, saved, describe);
     });
 
   outboxCommand(retention, 'unset <pattern>')

@@ -43,7 +43,9 @@ export function registerRoutes(program: Command): void {
     .option('--options <json>', 'job options: attempts, backoff, priority, removeOnComplete, removeOnFail', jobOptions)
     .option('--max-bytes <count>', 'larger payloads become stuck; 0 for no limit', wholeNumber)
     .addHelpText('after', `\nExample:\n  outdeck route set 'order-*' shipping email --options '{"attempts": 5}'`)
-    .action(async (pattern: string, queues: string[], given: SetOptions) => {
+    .action(async (pattern: string, listed: string[], given: SetOptions) => {
+      const { splitQueueNames } = await import('@/lib/domain/routes');
+      const queues = listed.flatMap(splitQueueNames);
       const maxBytes = given.maxBytes === 0 ? null : given.maxBytes;
       const saved = await operate(given, routes(), (api, outbox) =>
         api.set({ outbox, pattern, queues, options: given.options, maxBytes }),

@@ -48,6 +48,7 @@ function queryCommand(program: Command, name: string, description: string): Comm
   return outboxCommand(program, name)
     .description(description)
     .option('-q, --query <query>', 'which messages')
+    .showHelpAfterError(`A query goes into one --query, as in: outdeck ${name} --query "state:stuck queue:emails"`)
     .addHelpText('after', QUERY_HELP);
 }
 
@@ -63,9 +64,9 @@ async function listMessages(reads: Reads, outbox: string, options: ListOptions):
   const items: MessagePage['items'] = [];
   for (let cursor = options.cursor; ; ) {
     const limit = Math.min(options.limit - items.length, MAX_PAGE_SIZE);
-    const { items: found, nextCursor, searched } = await reads.list({ ...request, limit, cursor });
+    const { items: found, nextCursor, searched, hints } = await reads.list({ ...request, limit, cursor });
     items.push(...found);
-    if (nextCursor === null || items.length >= options.limit) return { items, nextCursor, searched: null };
+    if (nextCursor === null || items.length >= options.limit) return { items, nextCursor, searched: null, hints };
     if (searched && process.stderr.isTTY) console.error(`Searched to ${searched.until}, found ${items.length}…`);
     cursor = nextCursor;
   }
@@ -111,6 +112,9 @@ export function registerSearch(program: Command): void {
     reading(options, async (reads, outbox) => {
       const counted = await reads.count({ outbox, q: options.query });
       report(options, counted, ({ count, exact }) => `${exact ? '' : 'about '}${count}`);
+      if (counted.count > 0) return;
+      const { hints = [] } = await reads.list({ outbox, q: options.query, limit: 1 });
+      for (const hint of hints) console.error(printable(hint));
     }),
   );
 

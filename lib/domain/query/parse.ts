@@ -1,8 +1,9 @@
-import { closest, distance } from 'fastest-levenshtein';
+import { likelyMeant } from '../input-problems';
 import { parseJobId } from '../job-identity';
 import { parsePayloadPath } from '../payloads/paths';
 import { causes, states } from '../states';
 import { badQuery, type QueryProblem, queryProblemOf } from './problem';
+import { termFor } from './slips';
 import { type Condition, MAX_QUERY_LENGTH, type Query, queryFields, type Span, waits } from './terms';
 import { parseMoment } from './times';
 import { type Token, tokenise, type Value } from './tokens';
@@ -20,18 +21,16 @@ const ALIASES = new Map([
 const textOf = (value: Value): string => value.pattern.join('*');
 
 function didYouMean(typed: string, known: readonly string[]): string {
-  const nearest = closest(typed, known);
-  return distance(typed, nearest) <= 2 ? `Did you mean ${nearest}? ` : '';
+  const meant = likelyMeant(typed, known);
+  return meant ? `Did you mean ${meant}? ` : '';
 }
 
 function oneOf<Word extends string>(field: string, words: readonly Word[], value: Value): Word {
   const typed = textOf(value).trim().toLowerCase();
   const word = words.find((candidate) => candidate === typed);
   if (word) return word;
-  const home = Object.entries({ state: states, cause: causes, waiting: waits }).find(([, known]) =>
-    known.some((candidate) => candidate === typed),
-  );
-  const hint = home ? `Write ${home[0]}:${typed}.` : `${didYouMean(typed, words)}Use one of ${words.join(', ')}.`;
+  const meant = termFor(typed);
+  const hint = meant ? `Write ${meant}.` : `${didYouMean(typed, words)}Use one of ${words.join(', ')}.`;
   throw badQuery(value, `"${textOf(value)}" is not a value of ${field}.`, hint);
 }
 

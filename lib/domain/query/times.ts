@@ -1,4 +1,4 @@
-import { parseDuration } from '../durations';
+import { MINUTES_OR_MONTHS, mayMeanMonths, parseDuration } from '../durations';
 import { badQuery } from './problem';
 import type { Span } from './terms';
 
@@ -37,6 +37,7 @@ function whyUnreadable(text: string): string {
 }
 
 export function parseMoment(typed: string, span: Span): Moment {
+  if (mayMeanMonths(typed)) throw badQuery(span, `"${typed}" ${MINUTES_OR_MONTHS}.`, EXAMPLES);
   const text = typed.trim().toLowerCase().slice(0, 100);
   const agoMs = text === 'now' ? 0 : spanMs(text);
   if (agoMs !== undefined) return { agoMs };

@@ -62,7 +62,7 @@ function recordQueues(record: Recorder, { queues, redis, inTables }: Observation
 }
 
 function recordOutbox(record: Recorder, seen: Observation): void {
-  record('redis_up', seen.redis.error?.code === 'REDIS_UNAVAILABLE' ? 0 : 1);
+  if (!seen.redis.isUnset) record('redis_up', seen.redis.error?.code === 'REDIS_UNAVAILABLE' ? 0 : 1);
   for (const state of workerShape.shape.state.options) {
     record('workers', seen.workers.filter((worker) => worker.state === state).length, { state });
   }

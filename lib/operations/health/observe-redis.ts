@@ -10,6 +10,8 @@ import { describeBinding, namesOfRedis } from '../relay/binding';
 export interface RedisView {
   /** Why this process cannot use Redis. The other fields are then empty. */
   error?: OutdeckError;
+  /** The error is only that this process was given no Redis. */
+  isUnset?: boolean;
   /** Redis's own words, when it answers but refuses writes. */
   refusal?: string;
   nodes: NodeReport[];
@@ -67,6 +69,6 @@ export async function observeRedis(outbox: Outbox, queues: string[]): Promise<Re
     });
   } catch (error) {
     if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED', 'QUEUE_REFUSED')) throw error;
-    return { error, nodes: [], queues: new Map(), finishedBytes: new Map() };
+    return { error, isUnset: !outbox.redis.url, nodes: [], queues: new Map(), finishedBytes: new Map() };
   }
 }

@@ -11,6 +11,8 @@ import {
 import { recentLatency } from '@/lib/store/health/history';
 import { inSnapshot } from '@/lib/store/health/snapshot';
 import { readWorkers } from '@/lib/store/health/workers';
+import { allErrorGroups } from '@/lib/store/search/error-groups';
+import { searching } from '@/lib/store/search/scope';
 import { attachmentFindings } from '../attachments/findings';
 import { viewAttachments } from '../attachments/list';
 import type { Outbox } from '../outbox';
@@ -33,6 +35,7 @@ export interface Observation {
   latency: number[];
   /** By queue: a failed message, by preference one that blocks its key. */
   failures: Map<string, StuckSample>;
+  /** By queue: an error of its consumers, as a line of evidence. */
   consumerErrors: Map<string, string>;
   /** False where payloads are masked: an error may quote one, and findings go to everyone. */
   quotesErrors: boolean;
@@ -43,6 +46,22 @@ export interface Observation {
 }
 
 const SAMPLED_QUEUES = 20;
+
+/** The latest failures may all be one queue's. The others then get one of their errors, which costs no scan. */
+async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promise<Map<string, string>> {
+  const failing = queues.filter(({ causes }) => causes.consumer > 0);
+  if (failing.length === 0) return new Map();
+  return searching(db, [], async (scope) => {
+    const commonest = await commonConsumerErrors(scope.db);
+    const groups = failing.every(({ name }) => commonest.has(name)) ? [] : ((await allErrorGroups(scope)) ?? []);
+    return new Map([
+      ...groups
+        .filter(({ hold }) => hold === 'consumer')
+        .map(({ queue, error }) => [queue, `Error: ${error}`] as const),
+      ...[...commonest].map(([queue, error]) => [queue, `Commonest error: ${error}`] as const),
+    ]);
+  });
+}
 
 /** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */
 export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
@@ -57,15 +76,15 @@ export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
       workers: await readWorkers(tx),
       incidents: await recentIncidents(tx),
       failures: await sampleBlockers(tx, failing.slice(0, SAMPLED_QUEUES)),
-      consumerErrors: queues.some(({ causes }) => causes.consumer > 0) ? await commonConsumerErrors(tx) : new Map(),
       transaction: await oldestTransaction(tx),
     };
   });
   const names = stored.queues.map(({ name }) => name);
   const quotesErrors = outbox.maskedPaths.length === 0;
   const [redis, tables] = await Promise.all([observeRedis(outbox, names), viewAttachments(outbox.db)]);
+  const consumerErrors = await readConsumerErrors(outbox, stored.queues);
   const attached = await attachmentFindings(outbox, tables);
   const inTables = tableFigures(tables);
   const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
-  return { ...stored, outbox: outbox.name, quotesErrors, redis, attached, inTables, totals };
+  return { ...stored, outbox: outbox.name, quotesErrors, consumerErrors, redis, attached, inTables, totals };
 });

@@ -9,7 +9,7 @@ import { recordAudit } from '@/lib/store/audit';
 import type { Queryable } from '@/lib/store/database';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
-import { withLanes } from '../relay/lanes';
+import { canAskRedis, withLanes } from '../relay/lanes';
 import { act } from '../runs/start';
 import { clearFailedJobs } from '../runs/work/failed-jobs';
 import { refuseWithoutRedis } from '../runs/work/redirect';
@@ -86,6 +86,7 @@ export const edit = outboxOperation('admin')
     const found = await requireEditable(context.outbox.db, input);
     const unchanged = { id, edited: false, delivery: found.delivery, retry: null };
     if (found.samePayload) return { ...unchanged, summary: 'Nothing was changed: the payload is the same.' };
+    if (input.dryRun && !(await canAskRedis(context.outbox))) throw refuseWithoutRedis('An edit');
     if (input.dryRun) return { ...unchanged, summary: `The payload of message ${id} will be replaced.` };
 
     const { place, delivery } = await applyEdit(context.outbox, context.actor, input, found.queue);

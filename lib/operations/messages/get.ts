@@ -32,7 +32,11 @@ function shownStep(step: Step, masks: Masks, scrub: Scrub): StoryMoment {
 }
 
 /** "Completed" is told only where it was seen: a job that is merely gone may have been removed unrun. */
-function timelineOf({ message, queuedAt }: MessageRecord, steps: StoryMoment[], job: JobState | null): StoryMoment[] {
+function timelineOf(
+  { message, queuedAt, steps: stored }: MessageRecord,
+  steps: StoryMoment[],
+  job: JobState | null,
+): StoryMoment[] {
   const moment = (kind: StoryMoment['kind'], at: string | null): StoryMoment => ({
     kind,
     at,
@@ -41,7 +45,14 @@ function timelineOf({ message, queuedAt }: MessageRecord, steps: StoryMoment[], 
     detail: null,
   });
   const queued = message.state === 'sent' ? message.since : queuedAt?.toISOString();
-  const middle = [...(queued ? [moment('queued', queued)] : []), ...steps];
+  // A job that failed or was lost has left its time in that step.
+  const earlier = stored.flatMap(({ detail }) =>
+    typeof detail?.sentAt === 'string' ? new Date(detail.sentAt).toISOString() : [],
+  );
+  const middle = [
+    ...[...new Set([...earlier, ...(queued ? [queued] : [])])].map((at) => moment('queued', at)),
+    ...steps,
+  ];
   const completed = message.outcome === 'completed' || job?.state === 'completed';
   return [
     moment('committed', message.createdAt),

@@ -5,6 +5,7 @@ import { parseQuery } from '@/lib/domain/query/parse';
 import { readPage } from '@/lib/store/search/page';
 import { searching } from '@/lib/store/search/scope';
 import { outboxInput, outboxOperation } from '../operation';
+import { queryHints } from '../spelling';
 
 export const list = outboxOperation('viewer')
   .route({
@@ -32,5 +33,9 @@ export const list = outboxOperation('viewer')
   .output(messagePageShape)
   .handler(({ input, context: { outbox, actor } }) => {
     const query = parseQuery(input.q);
-    return searching(outbox.db, masksFor(outbox, actor), (scope) => readPage(scope, query, input));
+    return searching(outbox.db, masksFor(outbox, actor), async (scope) => {
+      const page = await readPage(scope, query, input);
+      const hints = page.items.length === 0 && page.nextCursor === null ? await queryHints(scope.db, query) : [];
+      return hints.length > 0 ? { ...page, hints } : page;
+    });
   });

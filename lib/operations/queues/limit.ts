@@ -3,6 +3,7 @@ import { queueNameShape } from '@/lib/domain/routes';
 import { recordAudit } from '@/lib/store/audit';
 import { setMaxDepth } from '@/lib/store/queue-controls';
 import { outboxInput, outboxOperation } from '../operation';
+import { checkQueue, warningShape } from '../spelling';
 
 const limitShape = z.object({
   queue: queueNameShape,
@@ -17,11 +18,12 @@ export const limit = outboxOperation('operator')
     tags: ['Queues'],
   })
   .input(limitShape.extend(outboxInput))
-  .output(limitShape)
+  .output(limitShape.extend({ warning: warningShape }))
   .handler(({ input: { queue, maxDepth }, context: { outbox, actor } }) =>
     outbox.db.transaction(async (tx) => {
+      const warning = maxDepth === null ? undefined : await checkQueue(tx, queue);
       await setMaxDepth(tx, queue, maxDepth);
       await recordAudit(tx, actor, { action: 'queue.limit', target: queue, detail: { maxDepth } });
-      return { queue, maxDepth };
+      return { queue, maxDepth, warning };
     }),
   );

@@ -20,6 +20,10 @@ function unlessRedisFailed(error: unknown): undefined {
   if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED', 'QUEUE_REFUSED')) throw error;
 }
 
+export async function canAskRedis(outbox: Outbox): Promise<boolean> {
+  return (await requireOwnRedis(outbox).catch(unlessRedisFailed)) !== undefined;
+}
+
 /** Marks what an earlier owner added and never marked. */
 async function markUnmarked(tx: Transaction, queue: string, receipt: Receipt): Promise<void> {
   const rollup = new Rollup();

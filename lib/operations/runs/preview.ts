@@ -11,6 +11,7 @@ import { freeze, gather, type Selection } from '@/lib/store/runs/freeze';
 import { findRun, insertRun, type Request, type RunRecord, savePreview } from '@/lib/store/runs/records';
 import { matchingIds } from '@/lib/store/search/matches';
 import { readMessages } from '@/lib/store/search/rows';
+import { checkQueue, requireExactNames } from '../spelling';
 import { type Caller, requireRun } from './view';
 
 const MAX_SELECTION = 5_000_000;
@@ -31,10 +32,11 @@ interface Source {
   pages(tx: Transaction): AsyncIterable<string[]> | Iterable<string[]>;
 }
 
-function querySource({ outbox, actor }: Caller, action: Action, text: string): Source {
+async function querySource({ outbox, actor }: Caller, action: Action, text: string): Promise<Source> {
   const query = parseQuery(text === EVERYTHING ? '' : text);
   if (query.terms.length === 0 && text !== EVERYTHING)
     throw new OutdeckError('BAD_INPUT', `The query is empty. To ${action} every message, give the query *.`);
+  await requireExactNames(outbox.db, query);
   const named = namedCauses(query);
   return {
     query: text,
@@ -82,6 +84,7 @@ export async function previewRun(caller: Caller, action: Action, request: Action
   const source = await sourceOf(caller, action, request);
   const { queue, ratePerSecond, mode, canary, maxFailures } = request;
   const options = { queue, ratePerSecond, mode, canary, maxFailures };
+  if (queue !== undefined) await checkQueue(outbox.db, queue);
   const identity = identify(action, request, options);
   return outbox.db.transaction(async (tx) => {
     const reason = request.reason || null;

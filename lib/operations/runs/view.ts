@@ -9,6 +9,7 @@ import { findRun, type RunRecord } from '@/lib/store/runs/records';
 import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/runs/watch';
 import { outboxInput } from '../operation';
 import type { Outbox } from '../outbox';
+import { previewWarnings } from './warnings';
 
 const STALLED_AFTER_MS = 5_000;
 
@@ -55,6 +56,7 @@ export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run 
     historyToDelete: run.history,
     needsReason: needsReason(run),
     oldestKeptAt: run.oldestKeptAt?.toISOString() ?? null,
+    warnings: [],
     outcomes: null,
   };
 }
@@ -65,11 +67,13 @@ async function whyStalled(outbox: Outbox, run: RunRecord): Promise<string | null
   return `No worker is running. Start one, or finish it with: outdeck run resume ${run.id}`;
 }
 
-/** A run on its own: also why it stands still, and what became of a replay's jobs. */
+/** A run on its own: also a preview's warnings, why it stands still, and what became of a replay's jobs. */
 export async function describeRun(caller: Caller, run: RunRecord): Promise<Run> {
   const { outbox } = caller;
+  const view = viewRun(caller, run);
   return {
-    ...viewRun(caller, run),
+    ...view,
+    warnings: run.status === 'preview' ? await previewWarnings(outbox, run, view.query) : [],
     note: run.note ?? (await whyStalled(outbox, run)),
     outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),
   };

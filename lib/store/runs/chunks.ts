@@ -54,3 +54,10 @@ export async function* purgedBy(db: Queryable, runId: string): AsyncGenerator<st
     yield rows.map((row) => row.id);
   }
 }
+
+export async function selectsConsumerFailures(db: Queryable, run: RunRecord): Promise<boolean> {
+  const found = await db.query(
+    sql`SELECT FROM outdeck.run_chunks WHERE run_id = ${run.id} AND 'consumer' = ANY(places) LIMIT 1`,
+  );
+  return found.length > 0;
+}

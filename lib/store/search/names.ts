@@ -43,3 +43,21 @@ export const allQueues = oncePerScope(async ({ db }) => {
   const queues = await namesStartingWith(db, 'queue', '', MAX_NAMES + 1);
   return queues.length > MAX_NAMES ? undefined : queues;
 });
+
+type Named = 'queue' | 'topic';
+
+/** What the routes name, which may have no message yet. */
+const routedNames = (field: Named): Sql =>
+  sql`SELECT ${raw(field === 'queue' ? 'queue' : 'pattern')} AS name FROM outdeck.routes`;
+
+export async function isKnownName(db: Queryable, field: Named, name: string): Promise<boolean> {
+  const [first] = await namesStartingWith(db, field, name, 1);
+  return (
+    first === name || (await db.query(sql`SELECT FROM (${routedNames(field)}) routed WHERE name = ${name}`)).length > 0
+  );
+}
+
+export async function knownNames(db: Queryable, field: Named): Promise<string[]> {
+  const routed = await db.query<{ name: string }>(routedNames(field));
+  return [...(await namesStartingWith(db, field, '', MAX_NAMES)), ...routed.map(({ name }) => name)];
+}

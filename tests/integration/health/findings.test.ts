@@ -2,8 +2,11 @@ import { call } from '@orpc/server';
 import { UnrecoverableError } from 'bullmq';
 import { split } from 'shlex';
 import { expect, test } from 'vitest';
+import { checkUp } from '@/lib/operations/health/status';
 import { router } from '@/lib/operations/router';
+import { recordConsumerFailures } from '@/lib/store/outcomes/settle';
 import { runCli } from '../../support/outbox';
+import { actionRig, UNROUTED } from '../actions/rig';
 import { watchedOutbox } from './support';
 
 const act = (box, operation, input) => call(operation, { outbox: 'default', ...input }, box.as());
@@ -166,4 +169,24 @@ test('an unreadable outbox says why, and gives no figures', async () => {
   const down = await runCli(['doctor'], { DATABASE_URL: closed });
   expect([down.exitCode, down.stdout]).toEqual([4, expect.stringContaining('[postgres-down]')]);
   expect(down.stdout + down.stderr).not.toContain('hunter2');
+});
+
+test('the queue with the most stuck messages comes first, and hides no error of another', async () => {
+  const t = await actionRig();
+  await t.enqueueMany(UNROUTED, 2, { keys: 1 });
+  await t.failInConsumer('email', 3);
+  await t.enqueueMany('shipping', 600);
+  await t.drain();
+  const messages = await t.sql(`SELECT id, batch::int FROM outdeck.sent WHERE queue = 'shipping'`);
+  await recordConsumerFailures(
+    t.outbox.db,
+    messages.map((message) => ({ message, error: 'No carrier', stack: null, attempts: 3 })),
+  );
+
+  const { findings } = (await checkUp(t.outbox)).status;
+  expect(findings.filter(({ code }) => /failing|blocked/.test(code))).toMatchObject([
+    { subject: 'shipping', evidence: ['Commonest error: No carrier'] },
+    { subject: 'email', evidence: ['Error: The consumer is broken'] },
+    { subject: UNROUTED },
+  ]);
 });

@@ -1,6 +1,7 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
 import { router } from '@/lib/operations/router';
+import { actionRig } from '../actions/rig';
 import { searchWorld } from './world';
 
 test('a story follows an event from its commit to its job, across queues and replays', async () => {
@@ -65,4 +66,14 @@ test('the audit log pages from the newest, and keeps entries about access for ad
     nextCursor: null,
   });
   expect((await list('operator')).items).toMatchObject([{ target: 'b' }, { target: 'a' }]);
+});
+
+test('a story has one "queued" for each job', async () => {
+  const t = await actionRig();
+  await t.failInConsumer('emails', 1);
+  const kinds = async () => (await t.json('show', '1')).timeline.map(({ kind }) => kind);
+  expect(await kinds()).toEqual(['committed', 'queued', 'consumer-failed']);
+  await t.act('retry', { ids: ['1'] });
+  await t.drain();
+  expect(await kinds()).toEqual(['committed', 'queued', 'consumer-failed', 'retried', 'queued']);
 });

@@ -40,7 +40,8 @@ export async function confirmAndRun(session: Session, options: BulkOptions, run:
   if (!options.yes && run.status === 'preview' && run.remaining > 0) {
     if (!options.json) console.error(printable(renderRun(run)));
     await confirmOrStop(`Go on with this ${run.action}?`, options);
-  }
+  } else for (const warning of run.warnings) console.error(printable(`Warning: ${warning}`));
+  if (run.status !== 'preview') console.error(`Run ${run.id} was started before, at ${run.startedAt}.`);
   const input = { outbox: session.outbox, id: run.id, reason: options.reason, ratePerSecond: options.rate };
   await finishRun(session, options, await call(runs.start, input, session.as));
 }
@@ -54,6 +55,7 @@ function bulkCommand(program: Command, action: Action, description: string, exam
     .option('--rate <n>', 'at most this many messages a second', wholeNumber)
     .option('--dry-run', 'show what would change, and change nothing')
     .option('-y, --yes', 'do not ask')
+    .showHelpAfterError(`Select with --query or --ids, as in: outdeck ${action} ${example}`)
     .addHelpText('after', `\nExample:\n  outdeck ${action} ${example}`)
     .action(async (options: BulkOptions) => {
       if (options.query === undefined && !options.ids && !options.undo)

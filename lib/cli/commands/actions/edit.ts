@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { readTextFile } from '@/lib/runtime/text-file';
 import { confirmOrStop } from '../../confirm';
 import { operate } from '../../operate';
 import { report } from '../../output';
@@ -21,7 +21,7 @@ async function readPayload({ payload, file }: EditOptions): Promise<string> {
   if (payload !== undefined) return payload;
   if (file === undefined) throw new OutdeckError('BAD_INPUT', 'Give the new payload with --payload or --file.');
   try {
-    return (await (file === '-' ? text(process.stdin) : readFile(file, 'utf8'))).trim();
+    return (file === '-' ? await text(process.stdin) : readTextFile(file)).trim();
   } catch (error) {
     throw new OutdeckError('BAD_INPUT', `Cannot read ${file}: ${describeError(error)}.`);
   }

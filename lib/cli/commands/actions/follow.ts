@@ -1,4 +1,4 @@
-import { canUndo, type Run } from '@/lib/domain/runs';
+import { canUndo, type Run, wasCutShort } from '@/lib/domain/runs';
 import { exitCodes } from '../../failure';
 import { printable, report, table } from '../../output';
 import type { CommonOptions, Session } from '../../session';
@@ -29,10 +29,19 @@ export function renderRun(run: Run): string {
     ...run.skipped.map(({ message }) => `  Skipped: ${message}`),
     outcomes && `Its latest jobs: ${outcomes.completed} completed, ${outcomes.failed} failed, ${outcomes.open} open.`,
     run.note,
+    ...run.warnings.map((warning) => `Warning: ${warning}`),
     ...(run.status === 'preview' ? previewLines(run) : [nextStep(run)]),
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+function exitCodeOf(run: Run): number {
+  if (run.status !== 'done' && run.status !== 'canary') return exitCodes.failed;
+  if (wasCutShort(run)) return exitCodes.unavailable;
+  const foundNone =
+    run.query === null && run.skipped.some(({ code, count }) => code === 'gone' && count === run.matched);
+  return foundNone ? exitCodes.failed : 0;
 }
 
 /** Works on a run until it ends or pauses, beside any worker, and then reports it. */
@@ -59,5 +68,5 @@ export async function finishRun(session: Session, options: CommonOptions, starte
   report(options, run, renderRun);
   if (run.status === 'running')
     console.error(`A worker will go on with it. Stop it with: outdeck run cancel ${run.id}`);
-  if (run.status !== 'done' && run.status !== 'canary') process.exitCode = exitCodes.failed;
+  process.exitCode = exitCodeOf(run);
 }

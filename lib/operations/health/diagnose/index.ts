@@ -14,10 +14,11 @@ const ALIKE_SHOWN = 5;
 
 /** Many findings of one kind would bury the others, so they become one. */
 function condensed(outbox: string, findings: Finding[]): Finding[] {
-  return findingCodes.flatMap((code) => {
-    const alike = findings.filter((finding) => finding.code === code);
-    const [first, ...others] = alike;
-    if (!first || alike.length <= ALIKE_SHOWN) return alike;
+  const byCode = new Map(findingCodes.map((code) => [code, findings.filter((finding) => finding.code === code)]));
+  return findings.flatMap((finding) => {
+    const [first, ...others] = byCode.get(finding.code) ?? [];
+    if (others.length < ALIKE_SHOWN) return finding;
+    if (finding !== first) return [];
     return {
       ...first,
       subject: null,

@@ -18,7 +18,8 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
   const quoted = nameProblem ?? (seen.quotesErrors && sample?.errorGroup && `Error: ${sample.errorGroup}`);
   const error = quoted ? [quoted] : [];
   const routeFirst =
-    nameProblem && 'Set a route for the topic, on the Routes page or with outdeck route set. Then retry.';
+    nameProblem &&
+    'Unless the topic has a route by now, set one on the Routes page or with outdeck route set. Then retry.';
   const query = `cause:failed ${formatTerm('queue', name)}`;
   const command = outdeckCommand(outbox, 'retry', '--query', query);
   const common = { severity: 'warning', subject: name } as const;
@@ -62,7 +63,7 @@ export function consumerFailures(seen: Observation, { name, causes }: QueueFigur
     severity: 'warning',
     subject: name,
     message: `Consumers of ${name} are failing: ${plural(causes.consumer, 'job')} used up every attempt.`,
-    evidence: [error ? `Commonest error: ${error}` : 'Each message has its error and stack on record'],
+    evidence: [error || 'Each message has its error and stack on record'],
     next: {
       text: 'Mend the consumer, then retry.',
       link: messagesLink(seen.outbox, query),

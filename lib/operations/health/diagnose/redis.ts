@@ -47,7 +47,7 @@ export function redisOutage(seen: Observation): Finding | undefined {
     const message = 'REDIS_URL points to another Redis than the one that this outbox relays to.';
     return outage('redis-moved', message, [redis.error.message], text, outdeckCommand(outbox, 'confirm-move'));
   }
-  if (redis.error) {
+  if (redis.error && !redis.isUnset) {
     const text = 'Start Redis or correct REDIS_URL. The relay then goes on by itself.';
     const message = 'Redis is down or cannot be reached, so nothing is being sent.';
     return outage('redis-down', message, [redis.error.message], text, outdeckCommand(outbox, 'doctor'));
@@ -83,6 +83,16 @@ export function redisOutage(seen: Observation): Finding | undefined {
 export function* redisRisks(seen: Observation, outage: Finding | undefined): Generator<Finding> {
   const { outbox, redis } = seen;
   const link = outboxPath(outbox, 'queues');
+  if (redis.isUnset) {
+    yield {
+      code: 'redis-unchecked',
+      severity: 'warning',
+      subject: null,
+      message: 'This process has no REDIS_URL, so it cannot check Redis or the consumers.',
+      evidence: ['Workers have their own settings, and are not affected'],
+      next: { text: 'Set REDIS_URL to the Redis that the workers use.', link, command: null },
+    };
+  }
 
   const evicting = redis.nodes.filter(({ evictionPolicy }) => evictionPolicy !== 'noeviction');
   if (evicting.length > 0) {

@@ -1,0 +1,33 @@
+import { causes, states } from '../states';
+import { type Query, queryFields, termsOn, waits } from './terms';
+import { momentAt } from './times';
+
+const vocabulary: Record<string, readonly string[]> = { state: states, cause: causes, waiting: waits };
+
+/** The term that a state, cause or wait belongs in. */
+export function termFor(word: string): string | undefined {
+  const field = Object.keys(vocabulary).find((name) => vocabulary[name]?.includes(word));
+  return field && `${field}:${word}`;
+}
+
+function slipInWord(word: string): string | undefined {
+  const [, field = '', value] = /^(\w+)[=:](.+)$/s.exec(word) ?? [];
+  const meant = Object.hasOwn(queryFields, field.toLowerCase()) ? `${field}:${value}` : termFor(word.toLowerCase());
+  if (meant) return `"${word}" is looked up as an id or a key. Did you mean ${meant}?`;
+  if (/^(or|and|not)$/.test(word))
+    return `"${word}" is looked up as an id or a key. Every term must hold: write a,b for either value, and - for not.`;
+  return undefined;
+}
+
+/** What in a well-formed query was probably meant otherwise. Such a slip finds nothing, which reads as "all clear". */
+export function slipsIn(query: Query, now: Date): string[] {
+  const words = termsOn(query, 'identity').flatMap(({ keys }) => keys.map((pattern) => pattern.join('*')));
+  const [from, to] = (['after', 'before'] as const).map((field) =>
+    termsOn(query, field).flatMap(({ negated, moment }) => (negated ? [] : Number(momentAt(moment, now)))),
+  );
+  const isBackwards = Math.max(...(from ?? [])) >= Math.min(...(to ?? []));
+  return [
+    ...words.flatMap((word) => slipInWord(word) ?? []),
+    ...(isBackwards ? ['The period is empty: after: takes the earlier time, and before: the later one.'] : []),
+  ];
+}

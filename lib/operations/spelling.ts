@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { OutdeckError } from '@/lib/domain/errors';
+import { likelyMeant } from '@/lib/domain/input-problems';
+import { slipsIn } from '@/lib/domain/query/slips';
+import { type Query, termsOn } from '@/lib/domain/query/terms';
+import type { Queryable } from '@/lib/store/database';
+import { isKnownName, knownNames } from '@/lib/store/search/names';
+
+// Names are exact, so a mistyped one selects nothing, spares nothing, or makes a queue that nobody reads.
+
+export const warningShape = z.string().optional().describe('Given where no message or route names the queue');
+
+interface UnknownName {
+  warning: string;
+  /** The known name that it is probably a slip for. */
+  meant: string | undefined;
+  differsOnlyInCase: boolean;
+}
+
+async function unknownName(db: Queryable, field: 'queue' | 'topic', name: string): Promise<UnknownName | undefined> {
+  if (await isKnownName(db, field, name)) return undefined;
+  const meant = likelyMeant(name, await knownNames(db, field));
+  return {
+    warning: `Outdeck knows no ${field} "${name}". ${meant ? `Did you mean ${meant}?` : 'Check its spelling.'}`,
+    meant,
+    differsOnlyInCase: meant?.toLowerCase() === name.toLowerCase(),
+  };
+}
+
+/** Only those that resemble a known name: a topic may simply have no message left. */
+async function misspeltNames(db: Queryable, query: Query): Promise<UnknownName[]> {
+  const found: UnknownName[] = [];
+  for (const { field, patterns } of termsOn(query, 'queue', 'topic')) {
+    for (const name of patterns.filter((pattern) => pattern.length === 1).flat()) {
+      const unknown = await unknownName(db, field, name);
+      if (unknown?.meant) found.push(unknown);
+    }
+  }
+  return found;
+}
+
+function refuseWrongCase(unknown: UnknownName | undefined): void {
+  if (unknown?.differsOnlyInCase) throw new OutdeckError('BAD_INPUT', `${unknown.warning} Nothing was changed.`);
+}
+
+export async function queryHints(db: Queryable, query: Query): Promise<string[]> {
+  return [...slipsIn(query, new Date()), ...(await misspeltNames(db, query)).map(({ warning }) => warning)];
+}
+
+/** For a query that selects what to change. */
+export async function requireExactNames(db: Queryable, query: Query): Promise<void> {
+  (await misspeltNames(db, query)).forEach(refuseWrongCase);
+}
+
+export async function queueWarning(db: Queryable, queue: string): Promise<string | undefined> {
+  return (await unknownName(db, 'queue', queue))?.warning;
+}
+
+/** For a queue to change or send to. It may be one that is about to be used, so only a wrong case is refused. */
+export async function checkQueue(db: Queryable, queue: string): Promise<string | undefined> {
+  const unknown = await unknownName(db, 'queue', queue);
+  refuseWrongCase(unknown);
+  return unknown?.warning;
+}
