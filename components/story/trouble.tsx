@@ -1,5 +1,5 @@
 import Link from 'next/link';
-import { useOutbox } from '@/components/shell/session';
+import { useCan, useOutbox } from '@/components/shell/session';
 import { Notice } from '@/components/ui/notice';
 import { Time } from '@/components/ui/time';
 import { queueNameProblem } from '@/lib/domain/job-identity';
@@ -17,6 +17,7 @@ const headlines: Record<Cause, string> = {
 /** What is wrong with a message or holds it back. Nothing for one that is simply on its way or sent. */
 export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): void }) {
   const outbox = useOutbox();
+  const mayRoute = useCan('admin');
   const { state, cause, error, stack, blockedBy, dueAt } = story;
   if (state === 'discarded') return <Notice>Purged{story.reason ? `: ${story.reason}` : '.'}</Notice>;
   if (story.paused)
@@ -35,6 +36,7 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
       </Notice>
     );
   if (!cause && !error && !blockedBy) return null;
+  const isUnrouted = cause === 'failed' && queueNameProblem(story.queue) !== undefined;
 
   return (
     <Notice tone={cause === 'failed' || cause === 'consumer' ? 'danger' : 'warning'}>
@@ -51,11 +53,12 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
             See why
           </Link>
         )}
-        {cause === 'failed' && queueNameProblem(story.queue) && (
+        {isUnrouted && mayRoute && (
           <Link className="link" href={outboxPath(outbox, 'routes', { add: story.topic })}>
             Route its topic
           </Link>
         )}
+        {isUnrouted && !mayRoute && 'An admin can route its topic.'}
         {blockedBy && (
           <button type="button" className="link" onClick={() => onOpen(blockedBy)}>
             Open message {blockedBy}

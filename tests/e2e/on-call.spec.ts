@@ -35,22 +35,6 @@ test('mend a stuck backlog', async ({ page, deck }) => {
   expect(mailed).toHaveLength(120);
 });
 
-test('route a topic from its stuck message, and retry it', async ({ page, deck }) => {
-  await deck.enqueueOrders('invoice:issued', 2);
-  await deck.json('drain');
-
-  await page.goto(listing('stuck'));
-  await expect(page.getByText('Did you mean state:stuck?')).toBeVisible();
-  await page.goto(`${listing('state:stuck')}&message=1`);
-  await page.getByRole('link', { name: 'Route its topic' }).click();
-  await expect(page.getByLabel('Topic pattern')).toHaveValue('invoice:issued');
-  await page.getByRole('textbox', { name: 'Queues' }).fill('invoices');
-  await page.getByRole('button', { name: 'Save route' }).click();
-  await page.getByRole('button', { name: 'Retry all…' }).click();
-  await page.getByRole('button', { name: 'Retry 2 messages' }).click();
-  await expect(page.getByText('2 moved to the queue that a route now names.')).toBeVisible();
-});
-
 test('trace one order id', async ({ page, deck }) => {
   await deck.json('route', 'set', 'order-*', 'fulfilment', 'emails');
   await deck.enqueueOrders('order-placed', 100);

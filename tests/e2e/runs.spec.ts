@@ -1,3 +1,4 @@
+import { listing } from './support/console';
 import { expect, expectAccessible, test } from './support/test';
 
 // The route with a bad queue name is refused on purpose.
@@ -40,4 +41,20 @@ test('an admin adds a route, tries it, and sees a replay through from its canary
   await page.getByRole('button', { name: 'Undo purge' }).click();
   await expect(page.getByText('6 messages were restored.')).toBeVisible();
   expect(await deck.json('drain')).toMatchObject({ sent: 6 });
+});
+
+test('an admin routes a topic from its stuck message, and retries it', async ({ page, deck }) => {
+  await deck.enqueueOrders('invoice:issued', 2);
+  await deck.json('drain');
+
+  await page.goto(listing('stuck'));
+  await expect(page.getByText('Did you mean state:stuck?')).toBeVisible();
+  await page.goto(`${listing('state:stuck')}&message=1`);
+  await page.getByRole('link', { name: 'Route its topic' }).click();
+  await expect(page.getByLabel('Topic pattern')).toHaveValue('invoice:issued');
+  await page.getByRole('textbox', { name: 'Queues' }).fill('invoices');
+  await page.getByRole('button', { name: 'Save route' }).click();
+  await page.getByRole('button', { name: 'Retry all…' }).click();
+  await page.getByRole('button', { name: 'Retry 2 messages' }).click();
+  await expect(page.getByText('2 moved to the queue that a route now names.')).toBeVisible();
 });
