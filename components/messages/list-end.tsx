@@ -65,7 +65,11 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
   if (shown === 0 && hints)
     return (
       <Empty icon={SearchX} title="No message matches">
-        {hints.join(' ')}
+        {hints.map((hint) => (
+          <span key={hint} className="block">
+            {hint}
+          </span>
+        ))}
       </Empty>
     );
   if (shown === 0 && !nextCursor) {

@@ -13,9 +13,9 @@ export function termFor(word: string): string | undefined {
 function slipInWord(word: string): string | undefined {
   const [, field = '', value] = /^(\w+)[=:](.+)$/s.exec(word) ?? [];
   const meant = Object.hasOwn(queryFields, field.toLowerCase()) ? `${field}:${value}` : termFor(word.toLowerCase());
-  if (meant) return `"${word}" is looked up as an id or a key. Did you mean ${meant}?`;
+  if (meant) return `"${word}" is read as an id or key. Did you mean ${meant}?`;
   if (/^(or|and|not)$/.test(word))
-    return `"${word}" is looked up as an id or a key. Every term must hold: write a,b for either value, and - for not.`;
+    return `"${word}" is read as an id or key. Every term must hold: write a,b for either value, and - for not.`;
   return undefined;
 }
 

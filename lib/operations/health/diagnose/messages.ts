@@ -17,9 +17,7 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
   const nameProblem = queueNameProblem(name);
   const quoted = nameProblem ?? (seen.quotesErrors && sample?.errorGroup && `Error: ${sample.errorGroup}`);
   const error = quoted ? [quoted] : [];
-  const routeFirst =
-    nameProblem &&
-    'Unless the topic has a route by now, set one on the Routes page or with outdeck route set. Then retry.';
+  const routeFirst = nameProblem && 'Route the topic (outdeck route set) if nobody has yet, then retry.';
   const query = `cause:failed ${formatTerm('queue', name)}`;
   const command = outdeckCommand(outbox, 'retry', '--query', query);
   const common = { severity: 'warning', subject: name } as const;
@@ -29,7 +27,15 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
       code: 'messages-failed',
       message: `The relay gave up on ${plural(failed, 'message')} for ${name}.`,
       evidence: sample ? [`Message ${sample.id} is one`, ...error] : [],
-      next: { text: routeFirst ?? 'Mend the cause and retry, or purge.', link: messagesLink(outbox, query), command },
+      next: {
+        text: routeFirst ?? 'Mend the cause and retry, or purge.',
+        // The message's drawer leads on to its route.
+        link:
+          routeFirst && sample
+            ? outboxPath(outbox, 'messages', { q: query, message: sample.id })
+            : messagesLink(outbox, query),
+        command,
+      },
     };
   }
 
