@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { type ChoiceName, NO_COLUMN } from '@/lib/domain/attach/choices';
 import { type ColumnChoice, type Convention, conventions } from '@/lib/domain/attach/conventions';
 import type { Mapping } from '@/lib/domain/attach/mapping';
+import { isZoneless } from '@/lib/domain/attach/table';
 import type { Preview } from '@/lib/domain/attach/views';
 import { ChoiceInput, type ChoiceProps, ChoiceSelect } from './choice-fields';
 
@@ -51,6 +52,7 @@ export function MappingForm({ columns, mapping, ...shared }: MappingFormProps) {
   };
   const marker = mapping?.marker;
   const status = marker?.kind === 'status' ? marker : undefined;
+  const hasZonelessTimes = columns.some(isZoneless);
   const formats = { json: 'JSON', text: 'Text, as a JSON string' };
 
   return (
@@ -72,6 +74,7 @@ export function MappingForm({ columns, mapping, ...shared }: MappingFormProps) {
         {column('headersColumn', 'Headers', mapping?.headers)}
         {column('createdColumn', 'Created', mapping?.created)}
         {column('orderColumn', 'Order', mapping?.order)}
+        {(hasZonelessTimes || inPlay('timeZone')) && input('timeZone', 'Zone of its times', 'UTC')}
       </Group>
       <Group title="How “sent” is recorded">
         {column('sentColumn', 'Sent marker', mapping && !marker ? null : marker?.column)}

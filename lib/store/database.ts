@@ -26,6 +26,10 @@ export function isLockTimeout(error: unknown): boolean {
   return sqlState(error) === '55P03';
 }
 
+export function isStatementTimeout(error: unknown): boolean {
+  return sqlState(error) === '57014';
+}
+
 export function isPermissionDenied(error: unknown): boolean {
   return sqlState(error) === '42501';
 }

@@ -64,3 +64,16 @@ describe.each([
     expect(seen).toEqual([1, 2, 2].map((n) => [n, 'k0']));
   });
 });
+
+test('a queue that BullMQ 5 has paused loses no job though BullMQ 6 adds to it too', async () => {
+  const t = await actionRig();
+  const queue = new bullmq5.Queue('q', { connection: { url: t.env.REDIS_URL } });
+  onTestFinished(() => queue.close());
+  await queue.add('own', { n: 1 });
+  await queue.pause();
+  await t.queue('q').add('other', { n: 0 });
+  await t.enqueue('q', { n: 2 });
+  await t.drain();
+  await queue.resume();
+  expect(await t.numbers('q')).toEqual([1, 2]);
+});

@@ -16,7 +16,7 @@ function tableOf(kinds, extras = {}) {
     };
     return { name, kind, type: kind, ...facts, labels: [], samples: [], ...extras[name] };
   });
-  return { schema: 'public', name: 'outbox', columns };
+  return { schema: 'public', name: 'outbox', columns, partitioned: false, databaseZone: 'UTC' };
 }
 
 const asked = (table, choices = {}) => proposeMapping(table, choices).questions.map(({ choice }) => choice);

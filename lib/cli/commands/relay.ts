@@ -41,12 +41,13 @@ export function registerRelay(program: Command): void {
     .option('--limit <count>', 'send at most this many messages', wholeNumber)
     .action(async (options: CommonOptions & { limit?: number }) => {
       const { drain } = await import('@/lib/operations/relay/drain');
-      const { sent, refusals } = await withSession(options, ({ as, outbox }) =>
+      const { sent, refusals, failedTables } = await withSession(options, ({ as, outbox }) =>
         drain(as.context.fleet.outbox(outbox), options.limit),
       );
       report(options, { sent }, () => `Sent ${sent.toLocaleString('en')}.`);
       for (const { queue, error } of refusals) console.error(printable(`error: queue ${queue}: ${error}`));
-      if (refusals.length > 0) process.exitCode = exitCodes.unavailable;
+      for (const { table, error } of failedTables) console.error(printable(`error: table ${table}: ${error}`));
+      if (refusals.length + failedTables.length > 0) process.exitCode = exitCodes.unavailable;
     });
 
   outboxCommand(program, 'confirm-move')

@@ -10,6 +10,15 @@ const text = textShape(255).trim().min(1).optional();
 const oneOf = <const Word extends string>(...words: Word[]) =>
   z.string().max(20).trim().toLowerCase().pipe(z.enum(words)).optional();
 
+/** Postgres would read an offset such as +02 with the opposite sign. */
+function isZoneName(timeZone: string): boolean {
+  try {
+    return /^[a-z]/i.test(timeZone) && Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
 /** What a user may say about a table. Each is a flag of `outdeck attach`; whatever is left out is proposed. */
 export const choicesShape = z.strictObject({
   idColumn: text.describe('the column that identifies a row'),
@@ -23,6 +32,9 @@ export const choicesShape = z.strictObject({
   createdColumn: text.describe('the column that says when a row was written'),
   orderColumn: text.describe('the column that gives the order of sending'),
   dueColumn: text.describe('the column that holds a time before which a row is not sent'),
+  timeZone: text
+    .refine((name) => name === undefined || isZoneName(name), 'must be a name such as UTC or Europe/Paris')
+    .describe('the zone of timestamps that have none (default: UTC)'),
   sentColumn: text.describe('the timestamp, boolean or status that records "sent"'),
   pendingValue: text.describe('the statuses of unsent rows, separated by commas'),
   sentValue: text.describe('the status to give a row that is handed over'),

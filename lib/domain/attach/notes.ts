@@ -1,6 +1,6 @@
 import type { Mapping } from './mapping';
 import { statusesOf } from './propose-marker';
-import type { Table } from './table';
+import { hasUnclearZone, type Table } from './table';
 
 function orderNote({ order, kinds, marker }: Mapping): string | undefined {
   const rows = marker ? 'Rows' : 'New rows are sent in the order of their inserts. Rows already in the table';
@@ -8,7 +8,7 @@ function orderNote({ order, kinds, marker }: Mapping): string | undefined {
     return `No column gives an order. ${rows} are sent in the order in which their transactions first wrote, which can differ from the order of the events. If a column gives it, pass --order-column.`;
   }
   if (kinds[order] !== 'time') return undefined;
-  return `${rows} are sent in the order of ${order}. That is the order of the events if it holds the time of each insert; now() is the time the transaction began.`;
+  return `${rows} are sent in the order of ${order}. That is the order of the events if it holds the time of each insert; now() is the time the transaction began. Rows with the same time can change places if they are updated; a bigserial column gives an exact order.`;
 }
 
 function statusNote({ marker }: Mapping, table: Table): string | undefined {
@@ -24,6 +24,12 @@ export function mappingNotes(mapping: Mapping, table: Table): string[] {
   return [
     orderNote(mapping),
     statusNote(mapping, table),
+    mapping.timeZone === 'UTC' && hasUnclearZone(table, mapping.created)
+      ? `${mapping.created} has no time zone, and is read as UTC, which is how Prisma writes it. If the database fills it, pass --time-zone ${table.databaseZone}, or the lag will be wrong.`
+      : undefined,
+    !mapping.marker && table.partitioned
+      ? 'An update that moves a row to another partition looks like an insert to the trigger, so that row is sent again.'
+      : undefined,
     mapping.marker && mapping.id === null
       ? 'No column identifies a row, so detaching cannot hand rows back: Outdeck delivers those that it has taken.'
       : undefined,

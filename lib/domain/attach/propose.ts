@@ -4,7 +4,7 @@ import { eventTypeNames } from './conventions';
 import { columnsInUse, type Mapping } from './mapping';
 import { ColumnPicker } from './picker';
 import { proposeMarker } from './propose-marker';
-import { type Column, folded, type Table, tableLabel } from './table';
+import { type Column, folded, hasUnclearZone, type Table, tableLabel } from './table';
 
 export type Proposal = { mapping: Mapping; questions: [] } | { mapping: null; questions: Question[] };
 
@@ -61,12 +61,23 @@ function pickJobName(picker: ColumnPicker, topic: Column | null): Column | null 
   return picker.pick('jobNameColumn', eventTypes);
 }
 
-/** A sequence is exact. A timestamp comes second, because `now()` is the time its transaction began. */
+/**
+ * A sequence is exact. A timestamp comes second, because `now()` is the time its transaction began. An id that the
+ * application gives comes last, because each of its processes may draw from a pool of its own.
+ */
 function pickOrder(picker: ColumnPicker, id: Column | null, created: Column | null): Column | null {
   if (id?.serial) return picker.pick('orderColumn', [id]);
   const serials = picker.table.columns.filter((column) => column.serial);
-  const fallback = id?.kind === 'integer' ? id : created;
+  const fallback = created ?? (id?.kind === 'integer' ? id : null);
   return picker.pick('orderColumn', serials.length === 0 && fallback ? [fallback] : serials);
+}
+
+/** Prisma writes UTC into a timestamp without a zone, and `now()` the database's time. A wrong guess would send rows early. */
+function pickTimeZone(picker: ColumnPicker, due: Column | null): string {
+  const { choices, table } = picker;
+  if (choices.timeZone === undefined && due && hasUnclearZone(table, due.name))
+    picker.ask('timeZone', `${due.name} has no time zone. In which is it written?`, ['UTC', table.databaseZone]);
+  return choices.timeZone ?? 'UTC';
 }
 
 function refuseRivals(choices: Choices): void {
@@ -86,6 +97,8 @@ export function proposeMapping(table: Table, choices: Choices): Proposal {
   const topic = pickTopic(picker, payload);
   const created = picker.pick('createdColumn');
   const marker = proposeMarker(picker);
+  // A trigger takes every row as it is written.
+  const due = marker && picker.pick('dueColumn');
   const rest = {
     id: id?.name ?? null,
     topic: topic?.name ?? null,
@@ -95,8 +108,8 @@ export function proposeMapping(table: Table, choices: Choices): Proposal {
     headers: picker.pick('headersColumn')?.name ?? null,
     created: created?.name ?? null,
     order: pickOrder(picker, id, created)?.name ?? null,
-    // A trigger takes every row as it is written.
-    due: (marker && picker.pick('dueColumn')?.name) ?? null,
+    due: due?.name ?? null,
+    timeZone: pickTimeZone(picker, due),
     skip: (marker && picker.pick('skipColumn')?.name) ?? null,
     marker,
     queue: choices.queue ?? null,

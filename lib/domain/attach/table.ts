@@ -26,6 +26,20 @@ export interface Column {
 
 export interface Table extends TableName {
   columns: Column[];
+  partitioned: boolean;
+  /** The time zone that the database gives a session which sets none. */
+  databaseZone: string;
+}
+
+export function isZoneless({ type }: Pick<Column, 'type'>): boolean {
+  return /^timestamp.* without time zone$/.test(type);
+}
+
+export function hasUnclearZone({ columns, databaseZone }: Table, name: string | null): boolean {
+  return (
+    columns.some((column) => column.name === name && isZoneless(column)) &&
+    !/^(Etc\/)?(UTC|UCT|GMT|Universal|Zulu)$/i.test(databaseZone)
+  );
 }
 
 const PLAIN_IDENTIFIER = /^[a-z_][a-z0-9_]*$/;

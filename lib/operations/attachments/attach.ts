@@ -7,7 +7,7 @@ import { tableLabel } from '@/lib/domain/attach/table';
 import { previewShape } from '@/lib/domain/attach/views';
 import { OutdeckError } from '@/lib/domain/errors';
 import { saveAttachment } from '@/lib/store/attach/attachments';
-import { backfill, startCapturing } from '@/lib/store/attach/capture';
+import { backfillAtOnce, startCapturing } from '@/lib/store/attach/capture';
 import { recordAudit } from '@/lib/store/audit';
 import type { Database } from '@/lib/store/database';
 import { outboxOperation } from '../operation';
@@ -45,7 +45,7 @@ async function record(
     if (!saved) throw new OutdeckError('CONFLICT', `Someone else has just changed ${tableLabel(table)}. Look again.`);
     if (captures) await startCapturing(tx, saved);
     // With ids, the copy can tell old rows from captured ones later, when it no longer blocks the table's writers.
-    if (copiesOldRows && mapping.id === null) await backfill(tx, saved);
+    if (copiesOldRows && mapping.id === null) await backfillAtOnce(tx, saved);
     const action = mode === 'observing' ? 'attachment.observe' : 'attachment.attach';
     await recordAudit(tx, actor, { action, target: tableLabel(table), detail: { mapping, from: choices.from } });
   });

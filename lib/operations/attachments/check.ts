@@ -7,6 +7,7 @@ import { describeTable } from '@/lib/store/attach/catalog';
 import { COUNT_LIMIT } from '@/lib/store/attach/inspect';
 import { type Database, sqlState } from '@/lib/store/database';
 import { figuresOf } from './figures';
+import { hiddenRowsProblem } from './study';
 
 export interface Checked {
   /** What keeps the table from being read or relayed as it was mapped. */
@@ -36,6 +37,8 @@ export async function checkAttachment(db: Database, attachment: Attachment, over
       problems.push('Its trigger is gone or disabled, so new rows are not captured.');
     return { problems, figures: await capturedFigures(db, attachment) };
   }
+  const hidden = hiddenRowsProblem(table);
+  if (hidden) return { problems: [...problems, hidden], figures: null };
   try {
     return { problems, figures: await figuresOf(db, attachment, table, overdueSeconds) };
   } catch (error) {

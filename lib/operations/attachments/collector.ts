@@ -48,7 +48,13 @@ export class Collector {
     const [batch, rest] = [this.listed.slice(0, size), this.listed.slice(size)];
     // A list outlives only a batch that commits: later rows must never pass these.
     this.listed = [];
-    const taken = await this.locked((tx, current) => takeRows(tx, current, batch));
+    const taken = await this.locked(async (tx, current) => {
+      const count = await takeRows(tx, current, batch);
+      // Without an id, a row that was updated since the list is not found, and the others would pass it.
+      if (count === batch.length || current.mapping.id !== null) return count;
+      await tx.script('ROLLBACK; BEGIN');
+      return 0;
+    });
     // Where none was left to take, another process is ahead of this one.
     if (taken === 'busy' || taken === 0) return 'busy';
     this.listed = rest;

@@ -49,16 +49,22 @@ export async function noteFailure({ db, log }: Outbox, attachment: Attachment, e
   await recordAttachmentError(db, attachment, describeError(error));
 }
 
+export interface HandedOver {
+  rows: number;
+  failures: { table: string; error: string }[];
+}
+
 /** Hands over what waits in every relayed table, at most `limit` rows of each. */
-export async function handOverAll(outbox: Outbox, limit?: number): Promise<number> {
-  let total = 0;
+export async function handOverAll(outbox: Outbox, limit?: number): Promise<HandedOver> {
+  const result: HandedOver = { rows: 0, failures: [] };
   for (const attachment of await listAttachments(outbox.db)) {
     if (attachment.mode !== 'relaying') continue;
     try {
-      total += await handOverTable(outbox.db, attachment, limit);
+      result.rows += await handOverTable(outbox.db, attachment, limit);
     } catch (error) {
       await noteFailure(outbox, attachment, error);
+      result.failures.push({ table: tableLabel(attachment), error: describeError(error) });
     }
   }
-  return total;
+  return result;
 }

@@ -55,6 +55,12 @@ async function attachmentsIfReadable(db: Database): Promise<Attachment[] | undef
   }
 }
 
+/** A relayed table keeps its marker though a likelier column has been added, by which every row would be unsent. */
+function earlierChoices({ choices, mapping: { marker }, mode }: Attachment, { columns }: CatalogTable): Choices {
+  const keepsMarker = mode === 'relaying' && marker && columns.some(({ name }) => name === marker.column);
+  return keepsMarker ? { sentColumn: marker.column, ...choices } : choices;
+}
+
 /** Reads a table and proposes its mapping. The choices of an earlier attach hold unless new ones replace them. */
 export async function studyTable(
   db: Database,
@@ -62,7 +68,7 @@ export async function studyTable(
 ): Promise<Study> {
   const [found, attachments] = await Promise.all([findTable(db, input.table), attachmentsIfReadable(db)]);
   const existing = attachments?.find(({ schema, name }) => schema === found.schema && name === found.name);
-  const choices = mergeChoices(existing && !input.reset ? existing.choices : {}, input.choices);
+  const choices = mergeChoices(existing && !input.reset ? earlierChoices(existing, found) : {}, input.choices);
   const picker = new ColumnPicker(found, choices);
   const markers = choices.sentColumn ? [picker.pick('sentColumn')] : picker.customary('sentColumn');
   const statuses = markers
@@ -82,11 +88,15 @@ export function obstaclesTo(table: CatalogTable, { marker, id }: Mapping): strin
     !marker &&
       !table.can.trigger &&
       `Only the owner of ${label} can add and remove its trigger, and ${table.role} is not.`,
-    table.rowsHidden &&
-      `Row-level security hides rows of ${label} from ${table.role}. Use its owner, or a role with BYPASSRLS.`,
+    hiddenRowsProblem(table),
     marker &&
       table.partitioned &&
       id === null &&
-      `A partitioned table needs a column that identifies a row. Pass --id-column.`,
+      `A partitioned table needs a column that identifies a row by itself, such as a UUID or a bigserial. Add one, or name it with --id-column.`,
   ].filter((obstacle) => typeof obstacle === 'string');
+}
+
+export function hiddenRowsProblem(table: CatalogTable): string | undefined {
+  if (!table.rowsHidden) return undefined;
+  return `Row-level security hides rows of ${tableLabel(table)} from ${table.role}. Use its owner, or a role with BYPASSRLS.`;
 }

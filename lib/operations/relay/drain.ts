@@ -5,7 +5,7 @@ import { queuesWithDueHolds } from '@/lib/store/relay/due';
 import { lowerWrongFloors } from '@/lib/store/relay/horizon';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
-import { handOverAll } from '../attachments/hand-over';
+import { type HandedOver, handOverAll } from '../attachments/hand-over';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema/require';
 import { requireOwnRedis } from './binding';
@@ -20,6 +20,7 @@ export interface Drained {
   sent: number;
   /** The queues that refused their jobs. Their messages stay pending. */
   refusals: { queue: string; error: string }[];
+  failedTables: HandedOver['failures'];
 }
 
 async function relayDue(outbox: Outbox, limit: number, result: Drained): Promise<void> {
@@ -60,8 +61,11 @@ export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): P
   await watchReceipts(outbox);
   await lowerWrongFloors(outbox.db);
 
-  const result: Drained = { sent: 0, refusals: [] };
-  const handedOver = handOverAll(outbox, limit).then(() => true);
+  const result: Drained = { sent: 0, refusals: [], failedTables: [] };
+  const handedOver = handOverAll(outbox, limit).then(({ failures }) => {
+    result.failedTables = failures;
+    return true;
+  });
   // Without a limit, relaying need not wait for the attached tables' last rows.
   while (!(await Promise.race([handedOver, sleep(WAIT_MS, false)]))) {
     if (!Number.isFinite(limit)) await relayDue(outbox, limit, result);

@@ -136,9 +136,10 @@ local prioritizedKeys = { marker, meta, id, prioritized, delayed, completed, act
 -- BullMQ 5 keeps a paused queue's jobs in another list, and resumes by renaming that over the wait list.
 -- BullMQ 6 takes jobs from both, so the other list is the safe one unless the queue is known to be run by 6.
 local function targetList()
-  if call('HEXISTS', meta, 'paused') == 0 or call('EXISTS', wait) == 1 then return wait end
+  if call('HEXISTS', meta, 'paused') == 0 then return wait end
+  if call('EXISTS', paused) == 1 then return paused end
   local major = string.match(call('HGET', meta, 'version') or '', '^bullmq:(%d+)')
-  return (tonumber(major) or 0) >= 6 and call('EXISTS', paused) == 0 and wait or paused
+  return (call('EXISTS', wait) == 1 or (tonumber(major) or 0) >= 6) and wait or paused
 end
 
 local count = 0

@@ -1,15 +1,17 @@
-import { type Client, isPrismaRoot, type PrismaRoot, requireTransaction, run } from './clients.js';
+import { type Client, isPrisma, isPrismaRoot, type PrismaRoot, run } from './clients.js';
 import { explainMissing } from './errors.js';
-import { type EventRow, type OutboxEvent, toRows } from './event.js';
+import { type EventRow, type OutboxEvent, type ReadEvents, readEvents } from './event.js';
 import { type ArrayStep, arrayStep } from './prisma-array.js';
 import { type Statement, sql } from './statement.js';
 import type { Topic } from './topic.js';
+import { hidesItsStatus, refuseAutocommit, refuseEnded, transactionId } from './transactions.js';
 
 type Events<Topics extends readonly (Topic | string)[]> = { readonly [At in keyof Topics]: OutboxEvent<Topics[At]> };
 
-function enqueueStatement(rows: EventRow[]): Statement {
+/** With `onlyIn`, it writes nothing unless it runs in that transaction. */
+function enqueueStatement(rows: EventRow[], onlyIn: string | null): Statement {
   const [one] = rows;
-  if (one && rows.length === 1) {
+  if (one && rows.length === 1 && onlyIn === null) {
     return sql`SELECT outdeck.enqueue(${one.topic}::text, ${one.payload}::text, ${one.key}::text, ${one.tenant}::text,
       ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id`;
   }
@@ -19,7 +21,20 @@ function enqueueStatement(rows: EventRow[]): Statement {
     FROM ROWS FROM (json_to_recordset(${JSON.stringify(rows)}::text::json) AS (
       topic text, payload text, key text, tenant text, headers text, send_at timestamptz, idempotency_key text
     )) WITH ORDINALITY
+    WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)
     ORDER BY ordinality`;
+}
+
+/** Reads now, and leaves a refusal to whoever asks for the result. */
+function readNow(events: readonly OutboxEvent[]): () => ReadEvents {
+  try {
+    const read = readEvents(events);
+    return () => read;
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
 }
 
 function write<Result>(
@@ -28,19 +43,22 @@ function write<Result>(
   events: readonly OutboxEvent[],
   pick: (ids: string[]) => Result,
 ): Promise<Result> {
-  const rows = toRows(events);
+  const read = readNow(events);
+  // A caller who does not wait, as in a Promise.all that fails, may send ROLLBACK next, and a statement sent after that
+  // would commit by itself. So it is sent before the first await, or else tied to the transaction that was open now.
+  // Prisma refuses a late statement itself.
   const enqueue = async (tx: Client): Promise<Result> => {
-    const statement = enqueueStatement(await rows);
-    await requireTransaction(tx, caller);
-    const written = await run<{ id: string }>(tx, statement).catch((error: unknown) => {
+    const { rows, checks } = read();
+    refuseAutocommit(tx, caller);
+    const mustWait = checks.length > 0 || hidesItsStatus(tx);
+    const [onlyIn = null] = mustWait ? await Promise.all([isPrisma(client) ? null : transactionId(tx), ...checks]) : [];
+    const written = await run<{ id: string }>(tx, enqueueStatement(rows, onlyIn)).catch((error: unknown) => {
       throw explainMissing(error, 'This database has no outbox yet. Run `outdeck migrate` on it.');
     });
+    if (onlyIn !== null && written.length < rows.length) refuseEnded(caller);
     return pick(written.map(({ id }) => id));
   };
-  if (!isPrismaRoot(client)) return enqueue(client);
-  // A bad event is reported when the step is run, which may be later than now.
-  rows.catch(() => {});
-  return arrayStep(client, enqueue);
+  return isPrismaRoot(client) ? arrayStep(client, enqueue) : enqueue(client);
 }
 
 /**

@@ -1,6 +1,6 @@
 import { OutdeckSdkError } from './errors.js';
 import { type RawJson, serialize } from './json.js';
-import type { Topic } from './topic.js';
+import { check, type Topic } from './topic.js';
 import { traceHeaders } from './trace.js';
 
 /** Database ids are often numbers. They are stored as their digits. */
@@ -82,12 +82,24 @@ function toRow(event: OutboxEvent): EventRow {
   };
 }
 
-/** Reads the events and the active trace at once, then checks each payload as its consumer will see it. */
-export async function toRows(events: readonly OutboxEvent[]): Promise<EventRow[]> {
+export interface ReadEvents {
+  rows: EventRow[];
+  /** The verdicts that asynchronous schemas still owe. */
+  checks: Promise<unknown>[];
+}
+
+/** Reads the events and the active trace at once, and checks each payload as its consumer will see it. */
+export function readEvents(events: readonly OutboxEvent[]): ReadEvents {
   if (!Array.isArray(events)) refuse('emitMany takes an array of events.');
   const read = Array.from(events, (event: OutboxEvent) => ({ row: toRow(event), topic: event.topic }));
+  const checks: Promise<unknown>[] = [];
   for (const { row, topic } of read) {
-    if (typeof topic === 'object' && topic.schema) await topic.parse(JSON.parse(row.payload));
+    const verdict =
+      typeof topic === 'object' && topic.schema && check(topic.name, topic.schema, JSON.parse(row.payload));
+    if (!(verdict instanceof Promise)) continue;
+    // It is awaited later, or never if something else fails first.
+    verdict.catch(() => {});
+    checks.push(verdict);
   }
-  return read.map(({ row }) => row);
+  return { rows: read.map(({ row }) => row), checks };
 }

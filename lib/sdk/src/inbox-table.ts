@@ -1,7 +1,8 @@
-import { type Client, requireTransaction, run } from './clients.js';
+import { type Client, run } from './clients.js';
 import { explainMissing, OutdeckSdkError } from './errors.js';
 import { eventOf, type JobLike } from './job.js';
 import { type Statement, sql } from './statement.js';
+import { requireTransaction } from './transactions.js';
 
 const PRUNE_BATCH = 5_000;
 /** Covers a job that waits long in its queue, and a prune of the outbox that runs late. */

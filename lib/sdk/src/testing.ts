@@ -45,9 +45,9 @@ export async function emittedEvents(
   return rows.map(toEvent);
 }
 
-/** Undoes the two forms in which `emit` passes its events: one JSON array, or one event's seven arguments. */
+/** Undoes the two forms in which `emit` passes its events: a JSON array and a transaction, or one event's seven arguments. */
 function rowsIn(values: SqlValue[]): EventRow[] {
-  if (values.length === 1) return JSON.parse(values[0] as string);
+  if (values.length === 2) return JSON.parse(values[0] as string);
   const [topic, payload, key, tenant, headers, send_at, idempotency_key] = values;
   return [{ topic, payload, key, tenant, headers, send_at, idempotency_key } as EventRow];
 }
@@ -67,7 +67,9 @@ export function recordingTransaction(): Adapter & { readonly events: EmittedEven
     return { id };
   }
 
-  return { events, inTransaction: true, run: async ({ values }) => rowsIn(values).map(record) };
+  // The statement without values asks for the transaction's id.
+  const answer: Adapter['run'] = async ({ values }) => (values.length > 0 ? rowsIn(values).map(record) : [{ id: '1' }]);
+  return { events, inTransaction: true, run: answer };
 }
 
 /** The job that would deliver an event, for calling a processor directly. */

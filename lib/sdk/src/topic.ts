@@ -33,6 +33,17 @@ function describeIssue({ path = [], message }: SchemaIssue): string {
   return `${['payload', ...steps].join('.')}: ${message}`;
 }
 
+/** Gives the checked value. It is a promise only where the schema itself is asynchronous. */
+export function check(name: string, schema: Schema, data: unknown): unknown {
+  const judge = (result: SchemaResult<unknown>): unknown => {
+    if (!result.issues) return result.value;
+    const problems = result.issues.slice(0, 10).map(describeIssue).join('; ');
+    throw new OutdeckSdkError('BAD_PAYLOAD', `The payload does not fit the topic "${name}". ${problems}`);
+  };
+  const result = schema['~standard'].validate(data);
+  return 'then' in result ? Promise.resolve(result).then(judge) : judge(result);
+}
+
 /** Types a topic once for both sides. A schema describes the payload as JSON, which is how the consumer sees it. */
 export function defineTopic<Payload>(name: string): Topic<Payload, Received<Payload>>;
 export function defineTopic<Input, Output>(name: string, schema: Schema<Input, Output>): Topic<Input, Output>;
@@ -42,12 +53,6 @@ export function defineTopic(name: string, schema?: Schema): Topic {
   return {
     name,
     schema,
-    async parse(data) {
-      if (!schema) return data;
-      const result = await schema['~standard'].validate(data);
-      if (!result.issues) return result.value;
-      const problems = result.issues.slice(0, 10).map(describeIssue).join('; ');
-      throw new OutdeckSdkError('BAD_PAYLOAD', `The payload does not fit the topic "${name}". ${problems}`);
-    },
+    parse: async (data) => (schema ? check(name, schema, data) : data),
   };
 }

@@ -2,7 +2,7 @@ import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { keyHolds } from '../holds';
 import { idArray } from '../id-array';
-import { makeReady, releaseKeys } from '../relay/moves';
+import { makeReady, nextPosition, releaseKeys } from '../relay/moves';
 import type { Located } from './locate';
 import { type Move, moveRows } from './reroute';
 
@@ -46,13 +46,14 @@ export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]>
   if (copies.length === 0) return [];
   const added = await tx.query<{ id: string; queue: string; position: string }>(sql`
     WITH copy AS MATERIALIZED (
-      SELECT nextval('outdeck.messages_id_seq') AS id, original, queue, route_id, position
+      SELECT ${nextPosition} AS id, clock_timestamp() AS created_at, original, queue, route_id, position
       FROM (SELECT move.id AS original, move.queue, move.route_id, r.position
             FROM ${moveRows(copies)} JOIN outdeck.ready r ON r.id = move.id ORDER BY r.position) ordered
     ), stored AS (
       INSERT INTO outdeck.messages
-        (id, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
-      SELECT copy.id, event_id, delivery, size, copy.route_id, topic, copy.queue, key, tenant, replay_of, job, headers, payload
+        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
+      SELECT copy.id, copy.created_at, event_id, delivery, size, copy.route_id, topic, copy.queue, key, tenant,
+             replay_of, job, headers, payload
       FROM copy JOIN outdeck.messages m ON m.id = copy.original
     )
     SELECT id, queue, position FROM copy`);

@@ -3,7 +3,7 @@ import type { Choices } from '@/lib/domain/attach/choices';
 import type { AttachmentMode } from '@/lib/domain/attach/views';
 import { storableText } from '@/lib/domain/failures';
 import type { Queryable, Transaction } from '../database';
-import type { Source } from './source';
+import { inTheirZone, type Source } from './source';
 
 export interface Attachment extends Source {
   id: number;
@@ -44,11 +44,15 @@ export async function saveAttachment(
 }
 
 /** Takes the right to move this table's rows until the transaction ends. Undefined if it is taken or has changed. */
-export async function lockAttachment(tx: Transaction, { id, revision }: Attachment): Promise<Attachment | undefined> {
+export async function lockAttachment(
+  tx: Transaction,
+  { id, revision, mapping }: Attachment,
+): Promise<Attachment | undefined> {
   // A frozen process loses the lock, and a row that the application has locked does not hold up other tables.
+  // The wait is shorter than deadlock_timeout, so that it is never the application that must give way.
   // The rows of a batch lie close together, so the primary key beats a scan of the table.
-  await tx.script(`SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '1s';
-    SET LOCAL random_page_cost = 1; SET LOCAL jit = off`);
+  await tx.script(`SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '500ms';
+    SET LOCAL random_page_cost = 1; SET LOCAL jit = off; ${inTheirZone(mapping)}`);
   const [locked] = await tx.query<Attachment>(sql`
     SELECT ${fields} FROM outdeck.attachments WHERE id = ${id} AND revision = ${revision} FOR UPDATE SKIP LOCKED`);
   return locked;

@@ -2,17 +2,16 @@ import pg from 'pg';
 import sql from 'sql-template-tag';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { OutdeckError } from '@/lib/domain/errors';
-import { type Queryable, sqlState, type Transaction } from '../database';
+import { isLockTimeout, isStatementTimeout, type Queryable, type Transaction } from '../database';
 import type { Attachment } from './attachments';
 import { fieldColumns, fieldsOf, qualifiedName, sendingOrder, theirs, theirTable } from './source';
 
 const TRIGGER = 'outdeck_capture';
-const LOCK_NOT_AVAILABLE = '55P03';
 
 /** The application's writers queue behind a change of triggers, so it must not wait for long itself. */
 async function changeTrigger(tx: Transaction, table: Attachment, statements: string): Promise<void> {
   await tx.script(`SET LOCAL lock_timeout = '3s'; ${statements}`).catch((error: unknown) => {
-    if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+    if (!isLockTimeout(error)) throw error;
     throw new OutdeckError(
       'CONFLICT',
       `A transaction has been using ${tableLabel(table)} for over 3 s, so its trigger cannot be changed. Try again once it has ended.`,
@@ -62,6 +61,18 @@ export async function backfill(tx: Transaction, attachment: Attachment): Promise
       SELECT FROM outdeck.captured seen WHERE seen.attachment_id = ${id} AND seen.row_id = ${theirs(mapping.id)}::text)`);
   await tx.script('SET LOCAL enable_nestloop = DEFAULT');
   await tx.query(sql`UPDATE outdeck.attachments SET backfill = false WHERE id = ${id}`);
+}
+
+/** For a table without ids, whose old rows can be told from captured ones only while its writers are held up. */
+export async function backfillAtOnce(tx: Transaction, attachment: Attachment): Promise<void> {
+  await tx.script(`SET LOCAL statement_timeout = '3s'`);
+  await backfill(tx, attachment).catch((error: unknown) => {
+    if (!isStatementTimeout(error)) throw error;
+    throw new OutdeckError(
+      'TOO_LARGE',
+      `No column identifies a row of ${tableLabel(attachment)}, so its writers wait while its rows are copied, and that takes over 3 s. Nothing was changed. Add such a column, or pass --from now.`,
+    );
+  });
 }
 
 /** When the next captured row was written. Undefined if none waits. */

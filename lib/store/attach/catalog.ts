@@ -4,7 +4,6 @@ import type { Queryable } from '../database';
 import { qualifiedName } from './source';
 
 export interface CatalogTable extends Table {
-  partitioned: boolean;
   /** Row-level security hides some rows from this role. */
   rowsHidden: boolean;
   estimatedRows: number;
@@ -59,17 +58,23 @@ const columnsOfTable = sql`
   CROSS JOIN LATERAL (
     SELECT expression, a.attidentity <> '' OR coalesce(expression LIKE 'nextval(%', false) AS is_serial
     FROM pg_get_expr(d.adbin, d.adrelid) expression) fill
-  -- A partitioned table's keys must also hold its partition column, so there the first column counts.
+  -- A partitioned table's keys must also hold its partition column. Beside it, a UUID is still unique, and so is
+  -- an id beside a time. One beside a tenant may be counted per tenant.
   CROSS JOIN LATERAL (
-    SELECT count(*) > 0 AS is_unique, coalesce(bool_or(indisprimary), false) AS is_primary FROM pg_index
-    WHERE indrelid = c.oid AND indisunique AND indpred IS NULL AND indkey[0] = a.attnum
-      AND (indnkeyatts = 1 OR c.relkind = 'p' AND a.attname ILIKE 'id')) keys
+    SELECT count(*) > 0 AS is_unique, coalesce(bool_or(indisprimary AND indnkeyatts = 1), false) AS is_primary
+    FROM pg_index, LATERAL (SELECT (indkey::int2[])[0:indnkeyatts - 1] AS parts) key
+    WHERE indrelid = c.oid AND indisunique AND indpred IS NULL AND a.attnum = ANY (parts)
+      AND (indnkeyatts = 1 OR c.relkind = 'p' AND (t.typname = 'uuid' OR NOT EXISTS (
+        SELECT FROM pg_attribute other JOIN pg_type its ON its.oid = other.atttypid
+        WHERE other.attrelid = c.oid AND other.attnum = ANY (parts) AND other.attnum <> a.attnum AND its.typcategory <> 'D')))
+  ) keys
   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`;
 
 /** Reads only the catalog, so it needs no right on the table. Undefined if there is no such table. */
 export async function describeTable(db: Queryable, table: TableName): Promise<CatalogTable | undefined> {
   const [found] = await db.query<CatalogTable>(sql`
     SELECT n.nspname AS schema, c.relname AS name, c.relkind = 'p' AS partitioned, current_user AS role,
+      (SELECT reset_val FROM pg_settings WHERE name = 'TimeZone') AS "databaseZone",
       row_security_active(c.oid) AS "rowsHidden",
       (SELECT coalesce(sum(greatest(part.reltuples, 0)::float8), 0) FROM pg_class part
        WHERE part.relkind = 'r' AND (part.oid = c.oid OR part.oid IN (SELECT relid FROM pg_partition_tree(c.oid)))

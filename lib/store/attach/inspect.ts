@@ -1,26 +1,25 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
+import type { Mapping } from '@/lib/domain/attach/mapping';
 import type { Column, Table } from '@/lib/domain/attach/table';
 import type { Figures, PreviewJob } from '@/lib/domain/attach/views';
-import { type Database, sqlState } from '../database';
+import { type Database, isLockTimeout, isStatementTimeout } from '../database';
 import { asEvents, rowFields } from './events';
-import { isDue, isSent, isUnsent, type Source, sendingOrder, theirs, theirTable } from './source';
+import { inTheirZone, isDue, isSent, isUnsent, type Source, sendingOrder, theirs, theirTable } from './source';
 
 export const COUNT_LIMIT = 250_000;
 const SAMPLE_ROWS = 100;
 const PREVIEW_JOBS = 5;
-/** SQLSTATEs for a statement and a lock that ran out of time. */
-const TIMEOUTS = ['57014', '55P03'];
 
 /** A read of the application's table that cannot write to it, nor take long. Undefined if it ran out of time. */
-async function glance<Row extends object>(db: Database, statement: Sql): Promise<Row[] | undefined> {
+async function glance<Row extends object>(db: Database, statement: Sql, mapping?: Mapping): Promise<Row[] | undefined> {
   try {
     return await db.transaction(async (tx) => {
       await tx.script(`SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = '5s'; SET LOCAL lock_timeout = '500ms';
-        SET LOCAL jit = off`);
+        SET LOCAL jit = off; ${mapping ? inTheirZone(mapping) : ''}`);
       return tx.query<Row>(statement);
     });
   } catch (error) {
-    if (TIMEOUTS.includes(sqlState(error) ?? '')) return undefined;
+    if (isStatementTimeout(error) || isLockTimeout(error)) return undefined;
     throw error;
   }
 }
@@ -67,6 +66,7 @@ export async function countRows(
         SELECT greatest(${theirs(created)}::timestamptz, ${theirs(due)}::timestamptz) AS since
         FROM ${theirTable(source)} WHERE ${isUnsent(source.mapping)} LIMIT ${COUNT_LIMIT}
       ) unsent`,
+      source.mapping,
     )) ?? [];
   if (!counted) return undefined;
   const cut = counted.pending === COUNT_LIMIT;
@@ -95,6 +95,7 @@ export async function previewJobs(db: Database, source: Source, rows: 'unsent' |
     SELECT row_id AS "rowId", coalesce(job_name, topic) AS name, key, tenant, left(payload, 2000) AS data, problem,
       ARRAY(SELECT DISTINCT coalesce(${mapping.queue}, routed.queue) FROM outdeck.resolve(topic) routed) AS queues
     FROM (${asEvents(source, picked)}) events ORDER BY rank`,
+    mapping,
   );
   return (jobs ?? []).map((job) => ({ ...job, options: mapping.jobOptions }));
 }

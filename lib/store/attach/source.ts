@@ -4,7 +4,6 @@ import type { Mapping, Marker } from '@/lib/domain/attach/mapping';
 import type { TableName } from '@/lib/domain/attach/table';
 
 // SQL for an application's table, which every statement calls `theirs`. Names are always quoted as identifiers.
-// Sessions run in UTC, so a timestamp without a zone is read and written as UTC.
 
 export interface Source extends TableName {
   mapping: Mapping;
@@ -12,6 +11,11 @@ export interface Source extends TableName {
 
 export function qualifiedName({ schema, name }: TableName): string {
   return `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(name)}`;
+}
+
+/** A statement after which the transaction reads and writes timestamps without a zone as the application does. */
+export function inTheirZone({ timeZone }: Mapping): string {
+  return `SET LOCAL TIME ZONE ${pg.escapeLiteral(timeZone)}`;
 }
 
 export function theirTable(table: TableName): Sql {
@@ -64,13 +68,20 @@ export function locator({ id, kinds }: Mapping): { column: Sql; type: Sql } {
 }
 
 /**
- * Ties fall to the older transaction, then to the earlier statement in it, then to the earlier row of that.
+ * Ties fall to an integer id, or else to the older transaction, the earlier statement in it and the earlier row of that.
+ * Rows that share a microsecond are one transaction's, where a savepoint would pass for a younger one.
  * A hand-over that was rolled back has overwritten its rows' cmin, but xmax tells them apart, and they came first.
  */
-export function sendingOrder({ order, id }: Mapping): Sql {
+export function sendingOrder({ order, id, kinds }: Mapping): Sql {
   if (order !== null && order === id) return theirs(order);
+  if (order !== null && id !== null && kinds[id] === 'integer') return sql`${theirs(order)}, ${theirs(id)}`;
   const first = order === null ? empty : sql`${theirs(order)},`;
-  return sql`${first} age(theirs.xmin) DESC, theirs.xmax = '0', theirs.cmin::text::bigint, theirs.ctid`;
+  const isCoarse =
+    order !== null && kinds[order] === 'time'
+      ? sql`date_trunc('milliseconds', ${theirs(order)}) = ${theirs(order)}`
+      : sql`true`;
+  return sql`${first} CASE WHEN ${isCoarse} THEN age(theirs.xmin) END DESC,
+    theirs.xmax = '0', theirs.cmin::text::bigint, theirs.ctid`;
 }
 
 /** The mapped columns in the order of `outdeck.captured`, from row_id to job_name. */

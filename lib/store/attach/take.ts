@@ -3,7 +3,7 @@ import type { Transaction } from '../database';
 import { insertMessages } from '../relay/moves';
 import type { Attachment } from './attachments';
 import { asEvents, rowFields } from './events';
-import { isUnsent, locator, markAs, theirTable } from './source';
+import { isDue, isUnsent, locator, markAs, theirTable } from './source';
 
 const UUID = '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$';
 const MARK_UNDONE = 'A trigger or rule on the table undoes the sent marker, so each row would be sent for ever.';
@@ -46,7 +46,7 @@ async function copyTaken(tx: Transaction, attachment: Attachment, take: Sql): Pr
   return after.total - attachment.handedOver;
 }
 
-/** Marks those of the listed rows that are still unsent, and copies them in the list's order. Needs the lock. */
+/** Marks those of the listed rows that are still unsent and due, and copies them in the list's order. Needs the lock. */
 export function takeRows(tx: Transaction, attachment: Attachment, listed: readonly string[]): Promise<number> {
   const { mapping } = attachment;
   if (!mapping.marker) throw new Error('A table without a marker is read through its trigger.');
@@ -58,7 +58,7 @@ export function takeRows(tx: Transaction, attachment: Attachment, listed: readon
     attachment,
     sql`UPDATE ${theirTable(attachment)} SET ${markAs(mapping.marker, 'sent')}
         FROM unnest(${listed}::${type}[]) WITH ORDINALITY AS listed (outdeck_row, outdeck_rank)
-        WHERE ${column} = listed.outdeck_row AND ${unsent}
+        WHERE ${column} = listed.outdeck_row AND ${unsent} AND ${isDue(mapping)}
         RETURNING listed.outdeck_rank AS rank, ${rowFields(attachment)}, ${unsent} AS still_unsent`,
   );
 }

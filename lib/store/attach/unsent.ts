@@ -1,6 +1,16 @@
 import sql, { empty, raw } from 'sql-template-tag';
 import type { Database, Queryable } from '../database';
-import { isDue, isUnsent, locator, qualifiedName, type Source, sendingOrder, theirs, theirTable } from './source';
+import {
+  inTheirZone,
+  isDue,
+  isUnsent,
+  locator,
+  qualifiedName,
+  type Source,
+  sendingOrder,
+  theirs,
+  theirTable,
+} from './source';
 
 /**
  * The first unsent rows, in order, as one snapshot sees them. Whoever hands them over in this order keeps the order
@@ -16,7 +26,9 @@ export async function listUnsent(db: Database, source: Source, limit: number, ab
       ORDER BY ${sendingOrder(mapping)} LIMIT ${raw(String(limit))})) AS rows`;
   // One round trip. With row security off, a policy that would hide rows is an error instead.
   const settings = `SET LOCAL lock_timeout = '1s'; SET LOCAL row_security = off; SET LOCAL jit = off`;
-  const [found] = await db.session((tx) => tx.script<{ rows: string[] }>(`${settings}; ${statement.text}`));
+  const [found] = await db.session((tx) =>
+    tx.script<{ rows: string[] }>(`${settings}; ${inTheirZone(mapping)}; ${statement.text}`),
+  );
   return found?.rows ?? [];
 }
 

@@ -20,7 +20,7 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
     tx,
     sql`
       SELECT id, queue, attempts, until AS due_at,
-             CASE WHEN hold = 'scheduled' THEN floor(greatest(last_id, last_ready, last_held)) + ${nextPosition} * 1e-19
+             CASE WHEN hold = 'scheduled' THEN floor(greatest(position, last_id, last_ready, last_held)) + ${nextPosition} * 1e-19
                ELSE position END AS position
       FROM (
         SELECT *, (SELECT max(position) FROM outdeck.held h

@@ -80,15 +80,17 @@ export function insertMessages(
       FROM (SELECT DISTINCT topic, coalesce(queue, '') AS named FROM source) t
       LEFT JOIN LATERAL outdeck.resolve(t.topic) r ON t.named IN ('', r.queue)
     ), numbered AS MATERIALIZED (
-      SELECT ${nextPosition} AS id, ordered.* FROM (
+      -- Stamped as the id is drawn, so that times rise with ids also beside other producers.
+      SELECT ${nextPosition} AS id, clock_timestamp() AS created_at, ordered.* FROM (
         SELECT s.*, t.queue AS target, t.route_id AS target_route
         FROM source s JOIN targets t ON t.topic = s.topic AND t.named = coalesce(s.queue, '')
         ORDER BY s.ordinal, t.queue
       ) ordered
     ), stored AS (
       INSERT INTO outdeck.messages
-        (id, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
-      SELECT id, event_id, delivery, octet_length(payload), target_route, topic, target, key, tenant, replay_of, job, headers, payload
+        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
+      SELECT id, created_at, event_id, delivery, octet_length(payload), target_route, topic, target, key, tenant,
+             replay_of, job, headers, payload
       FROM numbered
     ), due AS (
       INSERT INTO outdeck.ready (id, due_at, queue, position) SELECT id, due_at, target, id FROM numbered WHERE error IS NULL

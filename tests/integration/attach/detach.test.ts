@@ -28,7 +28,7 @@ test('with Redis down, every undelivered row goes back, stuck ones too, and noth
     { count: 2_501, min: 4 },
   ]);
   expect(await t.json('status')).toMatchObject({ pending: 1, stuck: 0, sent: 3 });
-  expect(await handOverAll(t.outbox)).toBe(0);
+  expect((await handOverAll(t.outbox)).rows).toBe(0);
 });
 
 test('a row that was deleted, or has reached one of its queues, is delivered instead', async () => {

@@ -80,7 +80,7 @@ test('nothing is copied from a table whose trigger undoes the marker', async () 
     CREATE TRIGGER keep BEFORE UPDATE ON "Outbox" FOR EACH ROW EXECUTE FUNCTION keep()`);
   await shopRows(t, 1);
   await attach(t, 'Outbox');
-  expect(await handOverAll(t.outbox)).toBe(0);
+  expect((await handOverAll(t.outbox)).rows).toBe(0);
   expect(await t.sql('SELECT FROM outdeck.messages')).toEqual([]);
   expect(await messagesOf(t)).toEqual([expect.stringContaining('undoes the sent marker')]);
 });
@@ -92,9 +92,9 @@ test('later rows never pass one that the application has locked', async () => {
   await attach(t, 'Outbox');
   const application = await t.pool.connect();
   await application.query('BEGIN; SELECT FROM "Outbox" WHERE id = 1 FOR UPDATE');
-  expect(await handOverAll(t.outbox)).toBe(0);
+  expect((await handOverAll(t.outbox)).rows).toBe(0);
   await application.query('COMMIT').finally(() => application.release());
-  expect(await handOverAll(t.outbox, 2)).toBe(2);
+  expect((await handOverAll(t.outbox, 2)).rows).toBe(2);
   expect(await t.sql('SELECT payload FROM outdeck.messages ORDER BY id')).toEqual([
     { payload: '{"n":1}' },
     { payload: '{"n":2}' },

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { context, trace } from '@opentelemetry/api';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { BullMQOtel } from 'bullmq-otel';
 import { Kysely, PostgresDialect } from 'kysely';
 import { defineTopic, emit, emitMany, eventOf, fromKysely, rawJson } from 'outdeck-sdk';
-import { emittedEvents } from 'outdeck-sdk/testing';
+import { emittedEvents, recordingTransaction } from 'outdeck-sdk/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { testOutbox } from '../../support/outbox';
@@ -108,6 +108,40 @@ test('whatever would commit by itself is refused, with the fix, and writes nothi
   await client.query('COMMIT');
   await expect(emit(client, event)).rejects.toThrow('not in a transaction');
   expect(await counts()).toEqual({ orders: 0, events: 1 });
+});
+
+test('an emit that is under way when its transaction is rolled back writes nothing, and emits keep their order', async () => {
+  const t = await testOutbox();
+  const client = await t.pool.connect();
+  onTestFinished(() => client.release());
+  const olderPg = { connect() {}, query: (...args) => client.query(...args) };
+  const adapter = { inTransaction: true, run: async ({ text, values }) => (await client.query(text, values)).rows };
+  const checked = defineTopic('q', z.number());
+  const checkedLater = defineTopic(
+    'q',
+    z.number().refine(() => setImmediate(true)),
+  );
+  const payloads = async () =>
+    (await t.sql('SELECT payload::int FROM outdeck.messages ORDER BY id')).map((row) => row.payload);
+
+  for (const tx of [client, olderPg, adapter]) {
+    for (const topic of ['q', checked, checkedLater]) {
+      await client.query('BEGIN');
+      await Promise.allSettled([emit(tx, { topic, payload: 0 }), client.query('ROLLBACK')]);
+    }
+  }
+  expect(await payloads()).toEqual([]);
+
+  await client.query('BEGIN');
+  await Promise.all([checked, 'q', checked].map((topic, payload) => emit(client, { topic, payload })));
+  await emit(client, { topic: checkedLater, payload: 3 });
+  await expect(emit(client, { topic: checkedLater, payload: 'x' })).rejects.toMatchObject({ code: 'BAD_PAYLOAD' });
+  await client.query('COMMIT');
+  expect(await payloads()).toEqual([0, 1, 2, 3]);
+
+  const recorder = recordingTransaction();
+  await emit(recorder, { topic: checkedLater, payload: 4 });
+  expect(recorder.events).toMatchObject([{ payload: 4 }]);
 });
 
 test('with pg, each form is one statement, a batch keeps its order, and a repeat gives the first id', async () => {
