@@ -19,6 +19,8 @@ export interface Loop {
   everyMs: number;
   /** One worker at a time runs it, under a lease. A pass must be short, and harmless if it overlaps another. */
   singleton?: boolean;
+  /** Whether a pass that went well only repeated what led up to the last failure, and so proves nothing. */
+  isRetracing?(outbox: Outbox): boolean;
   /** Gives 'again' to go on at once, or the milliseconds to wait in place of `everyMs`. */
   pass(context: LoopContext): Promise<'again' | number | undefined>;
 }

@@ -37,8 +37,10 @@ export async function runLoop(loop: Loop, context: LoopContext, alarm: Alarm, pr
     let waitMs: number;
     try {
       waitMs = await pass();
-      failures = 0;
-      if (progress.succeeded(outbox.name, loop.name)) log.info('working again');
+      if (!loop.isRetracing?.(outbox)) {
+        failures = 0;
+        if (progress.succeeded(outbox.name, loop.name)) log.info('working again');
+      }
     } catch (error) {
       waitMs = backoffMs(++failures, RETRY);
       if (!signal.aborted && progress.failed(outbox.name, loop.name, error)) log.error({ err: error }, 'pass failed');

@@ -117,7 +117,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
       )}
       <Field
         label={run?.needsReason ? 'Reason' : 'Reason (optional)'}
-        hint="Kept in the audit log and in each message's story."
+        hint="Everyone can read it, in the audit log and in each message's story."
       >
         <Input
           required={run?.needsReason}

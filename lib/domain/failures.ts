@@ -4,6 +4,9 @@ const MAX_GROUP_LENGTH = 200;
 const STATUS_OR_NUMBER =
   /((?<=^|\b(?:status|code|HTTP):? )[45]\d\d\b(?![.,:]\d)(?: [45]\.\d\.\d+\b)?)|\d+(?:[.,:]\d+)*/gi;
 
+export const LOST_TOO_OFTEN =
+  'Redis lost this job, and has lost jobs of this queue three times in ten minutes. Mend Redis, then retry.';
+
 /** Postgres text holds neither NUL nor half a surrogate pair, and an error must always be recordable. */
 export function storableText(text: string, maxLength: number = MAX_ERROR_LENGTH): string {
   return text

@@ -51,8 +51,10 @@ export const findingShape = z.object({
 });
 export type Finding = z.infer<typeof findingShape>;
 
+/** A failure that comes to block a key is the same trouble as before. */
 export function findingId({ code, subject }: Pick<Finding, 'code' | 'subject'>): string {
-  return subject === null ? code : `${code}:${subject}`;
+  const kind = code === 'key-blocked' ? 'messages-failed' : code;
+  return subject === null ? kind : `${kind}:${subject}`;
 }
 
 /** These rank alike, so they stay as they were found: the queue with the most stuck messages first. */

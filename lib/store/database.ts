@@ -30,6 +30,11 @@ export function isStatementTimeout(error: unknown): boolean {
   return sqlState(error) === '57014';
 }
 
+/** The server is read-only, or its disk is full. */
+export function refusesWrites(error: unknown): boolean {
+  return ['25006', '53100'].includes(sqlState(error) ?? '');
+}
+
 export function isPermissionDenied(error: unknown): boolean {
   return sqlState(error) === '42501';
 }

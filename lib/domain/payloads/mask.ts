@@ -21,6 +21,8 @@ export function masksFor(outbox: { maskedPaths: readonly string[] }, actor: Pick
 /** Replaces the masked values and leaves every other character as it was. The text may be cut short. */
 export function maskPayload(json: string, masks: Masks): string {
   if (masks.length === 0) return json;
+  // No path reaches into a document that is kept as a string, as an attached row with broken JSON is.
+  if (/^\s*"(\s|\\[nrt])*[{[]/.test(json)) return `"${MASK}"`;
   let masked = '';
   let copied = 0;
   for (const { start, end } of valuesAt(json, masks)) {
@@ -34,14 +36,12 @@ export function maskPayload(json: string, masks: Masks): string {
 function spellings(token: string): string[] {
   const text = scalarText(token).trim();
   if (!token.startsWith('"')) return /\d/.test(token) ? [token, String(Number(token))] : [];
-  const grouped = errorGroup(text);
-  return [
-    text,
-    token.slice(1, -1),
-    JSON.stringify(text).slice(1, -1),
-    encodeURIComponent(text.replace(/\p{Surrogate}/gu, '')),
-    /\p{L}/u.test(grouped.replace(/<\w+>/g, '')) ? grouped : '',
-  ];
+  const encoded = encodeURIComponent(text.replace(/\p{Surrogate}/gu, ''));
+  const inForm = new URLSearchParams({ '': text }).toString().slice(1);
+  const inQuery = Object.assign(new URL('http://host'), { search: text }).search.slice(1);
+  const inUrls = [encoded, inForm, inQuery, encodeURI(decodeURIComponent(encoded))];
+  const grouped = [text, ...inUrls].map(errorGroup).filter((group) => /\p{L}/u.test(group.replace(/<\w+>/g, '')));
+  return [text, token.slice(1, -1), JSON.stringify(text).slice(1, -1), ...inUrls, ...grouped];
 }
 
 /** Lower case, with every character left at its index. */

@@ -106,6 +106,11 @@ function conditionOf(token: Token, text: string): Condition {
   }
 }
 
+/** A bare `*`, which as a key would miss the messages that have none. */
+function isEverything({ field, values }: Token): boolean {
+  return !field && values.some(({ pattern }) => pattern.length > 1 && pattern.join('') === '');
+}
+
 /** Throws BAD_QUERY, whose detail is a `QueryProblem`. */
 export function parseQuery(text: string): Query {
   const whole = { start: 0, end: text.length };
@@ -116,10 +121,14 @@ export function parseQuery(text: string): Query {
   const tokens = tokenise(text);
   if (tokens.length > MAX_TERMS || tokens.flatMap((token) => token.values).length > MAX_VALUES)
     throw badQuery(whole, `The query has more than ${MAX_TERMS} terms or ${MAX_VALUES} values.`, 'Split it in two.');
-  const terms = tokens.map((token) => {
-    const { negated, start, end } = token;
-    return { ...conditionOf(token, text), negated, start, end };
-  });
+  const none = tokens.find((token) => token.negated && isEverything(token));
+  if (none) throw badQuery(none, 'This matches no message.', 'For messages without a key, write key:"".');
+  const terms = tokens
+    .filter((token) => !isEverything(token))
+    .map((token) => {
+      const { negated, start, end } = token;
+      return { ...conditionOf(token, text), negated, start, end };
+    });
   return { text, terms };
 }
 

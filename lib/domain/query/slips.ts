@@ -1,5 +1,5 @@
 import { causes, states } from '../states';
-import { type Query, queryFields, termsOn, waits } from './terms';
+import { nameFields, type Query, queryFields, termsOn, waits } from './terms';
 import { momentAt } from './times';
 
 const vocabulary: Record<string, readonly string[]> = { state: states, cause: causes, waiting: waits };
@@ -25,9 +25,13 @@ export function slipsIn(query: Query, now: Date): string[] {
   const [from, to] = (['after', 'before'] as const).map((field) =>
     termsOn(query, field).flatMap(({ negated, moment }) => (negated ? [] : Number(momentAt(moment, now)))),
   );
+  const hasBar = termsOn(query, ...nameFields).some(({ patterns }) =>
+    patterns.flat().some((piece) => piece.includes('|')),
+  );
   const isBackwards = Math.max(...(from ?? [])) >= Math.min(...(to ?? []));
   return [
     ...words.flatMap((word) => slipInWord(word) ?? []),
+    ...(hasBar ? ['A | is read as part of the name. For either value, write a,b.'] : []),
     ...(isBackwards ? ['The period is empty: after: takes the earlier time, and before: the later one.'] : []),
   ];
 }

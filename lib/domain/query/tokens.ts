@@ -16,6 +16,7 @@ export interface Token extends Span {
 /** Phones and chat programs turn straight quotes into curled ones. */
 const CLOSING_QUOTES: Readonly<Record<string, string>> = { '"': '"', "'": "'", '“': '”', '‘': '’' };
 const FIELD = /^((?:[^\s:,"'“‘]|(?<=[.[])"[^"]*")+):/;
+const BRACKET = /^\(/;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 
 class Reader {
@@ -33,11 +34,9 @@ class Reader {
 
   private token(): Token {
     const start = this.at;
-    if (this.take(/^(OR|\|\|)(?=\s|$)|^\(/)) {
-      const hint = 'Every term must hold. For alternatives, list the values: queue:a,b.';
-      throw badQuery({ start, end: this.at }, 'A query has no OR and no brackets.', hint);
-    }
+    this.refuseAlternatives(/^(OR|\|\|)(?=\s|$)/);
     const negated = this.take(/^([-!]|NOT\s+)/) !== undefined;
+    this.refuseAlternatives(BRACKET);
     const fieldStart = this.at;
     const name = this.take(FIELD)?.slice(0, -1);
     const field = name === undefined ? undefined : { name, start: fieldStart, end: this.at - 1 };
@@ -45,10 +44,18 @@ class Reader {
     do {
       // A space may follow a colon or a comma, unless the next term begins there.
       if (this.at > fieldStart) this.take(/^\s+(?=\S)(?![-!]?[a-z][^\s:,"']*:)/i);
+      this.refuseAlternatives(BRACKET);
       const value = this.value();
       if (value.end > value.start) values.push(value);
     } while (this.take(/^,/));
     return { negated, field, values, start, end: this.at };
+  }
+
+  private refuseAlternatives(shape: RegExp): void {
+    const start = this.at;
+    if (!this.take(shape)) return;
+    const hint = 'Every term must hold. For alternatives, list the values: queue:a,b.';
+    throw badQuery({ start, end: this.at }, 'A query has no OR and no brackets.', hint);
   }
 
   private value(): Value {

@@ -30,7 +30,7 @@ export function webhookChannel(url: string, secret: string): Channel {
   return {
     name: 'webhook',
     send(notice) {
-      const id = `${notice.alertId}-${notice.type === 'finding.opened' ? 'opened' : 'resolved'}`;
+      const id = `${notice.alertId}-${notice.type === 'finding.opened' ? notice.finding.severity : 'resolved'}`;
       const body = JSON.stringify(notice);
       const now = new Date();
       return post(url, body, {

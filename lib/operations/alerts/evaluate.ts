@@ -1,8 +1,15 @@
 import type { Notice } from '@/lib/domain/alerts';
 import { type Finding, type FindingCode, severities } from '@/lib/domain/findings';
-import type { Status } from '@/lib/domain/health';
 import type { Database } from '@/lib/store/database';
-import { type AlertRow, addNotice, forgetAlert, markAnnounced, sightFindings } from '@/lib/store/health/alerts';
+import {
+  type AlertRow,
+  addNotice,
+  forgetAlert,
+  keepAlert,
+  markAnnounced,
+  sightFindings,
+} from '@/lib/store/health/alerts';
+import type { Checkup } from '../health/status';
 import type { Outbox } from '../outbox';
 import type { Channel } from './channels';
 
@@ -61,23 +68,30 @@ export function noticeOf(
 }
 
 /** Compares a status with the open alerts. Each change and its notices commit together, so each is announced once. */
-export function evaluateAlerts(home: Database, outbox: Outbox, status: Status, policy: AlertPolicy): Promise<void> {
+export function evaluateAlerts(
+  home: Database,
+  outbox: Outbox,
+  { status, findings }: Checkup,
+  policy: AlertPolicy,
+): Promise<void> {
   const channels = policy.channels.map(({ name }) => name);
   const isWanted = ({ severity }: Finding): boolean =>
     severities.indexOf(severity) <= severities.indexOf(policy.severity);
-  const inOutage = status.findings.some(({ code }) => OUTAGES.includes(code));
+  const inOutage = findings.some(({ code }) => OUTAGES.includes(code));
   const isHidden = ({ code }: Finding): boolean => !status.readable || (inOutage && HIDDEN_BY_OUTAGE.includes(code));
 
   return home.transaction(async (tx) => {
-    for (const alert of await sightFindings(tx, outbox.name, status.findings.filter(isWanted))) {
-      const { id, finding, announced, seenForSeconds, unseenForSeconds } = alert;
+    for (const alert of await sightFindings(tx, outbox.name, findings.filter(isWanted))) {
+      const { id, finding, announced, hasWorsened, seenForSeconds, unseenForSeconds } = alert;
       if (unseenForSeconds === 0) {
-        if (announced || seenForSeconds < patienceSeconds(finding)) continue;
+        if (announced ? !hasWorsened : seenForSeconds < patienceSeconds(finding)) continue;
         await markAnnounced(tx, id);
         await addNotice(tx, channels, noticeOf('finding.opened', outbox, alert, policy));
       } else if (!announced) {
         await forgetAlert(tx, id);
-      } else if (unseenForSeconds >= CLEAR_SECONDS && !isHidden(finding)) {
+      } else if (isHidden(finding)) {
+        await keepAlert(tx, id);
+      } else if (unseenForSeconds >= CLEAR_SECONDS) {
         await forgetAlert(tx, id);
         await addNotice(tx, channels, noticeOf('finding.resolved', outbox, alert, policy));
       }

@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import pTimeout from 'p-timeout';
 import type { Notice } from '@/lib/domain/alerts';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import type { Finding } from '@/lib/domain/findings';
+import { refusesWrites } from '@/lib/store/database';
 import { releaseDuties, takeDuty } from '@/lib/store/duties';
 import { adoptAlert } from '@/lib/store/health/alerts';
 import { unreadable } from '../health/diagnose/postgres';
@@ -11,6 +13,17 @@ import { type AlertPolicy, evaluateAlerts, noticeOf, patienceSeconds } from './e
 
 const LEASE_MS = 12_000;
 const HOME_DEADLINE_MS = 8_000;
+
+function homeFinding(outbox: string, address: string, error: unknown): Finding | undefined {
+  if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) return unreadable(outbox, error);
+  if (!refusesWrites(error)) return undefined;
+  const down = unreadable(
+    outbox,
+    new OutdeckError('POSTGRES_UNAVAILABLE', `Postgres at ${address}: ${describeError(error)}`),
+  );
+  const text = 'Free its disk, or point DATABASE_URL at the primary. Workers then go on by themselves.';
+  return { ...down, message: 'Postgres refuses writes, so nothing can be sent.', next: { ...down.next, text } };
+}
 
 /** Watches one outbox. Every worker and web process has one, and the holder of a lease does the work. */
 export class Sentry {
@@ -34,13 +47,13 @@ export class Sentry {
     } catch (error) {
       const speaksForHome =
         this.outbox === (this.fleet.outboxes.find(({ db }) => db === home) ?? this.fleet.outboxes[0]);
-      if (this.onDuty && speaksForHome && isOutdeckError(error, 'POSTGRES_UNAVAILABLE'))
-        await this.announceHomeDown(error);
+      const finding = this.onDuty && speaksForHome && homeFinding(this.outbox.name, home.address, error);
+      if (finding) await this.announceHomeDown(finding);
       throw error;
     }
     if (this.homeDown?.told.size) await adoptAlert(home, this.homeDown.notice);
     this.homeDown = undefined;
-    if (this.onDuty) await evaluateAlerts(home, this.outbox, (await checkUp(this.outbox)).status, this.policy);
+    if (this.onDuty) await evaluateAlerts(home, this.outbox, await checkUp(this.outbox), this.policy);
   }
 
   async standDown(): Promise<void> {
@@ -48,8 +61,8 @@ export class Sentry {
   }
 
   /** Only the last holder of the lease gets here, so this too is said once. */
-  private async announceHomeDown(error: OutdeckError): Promise<void> {
-    const alert = { id: randomUUID(), finding: unreadable(this.outbox.name, error), firstSeenAt: new Date() };
+  private async announceHomeDown(finding: Finding): Promise<void> {
+    const alert = { id: randomUUID(), finding, firstSeenAt: new Date() };
     this.homeDown ??= { notice: noticeOf('finding.opened', this.outbox, alert, this.policy), told: new Set() };
     const { notice, told } = this.homeDown;
     if (Date.now() - Date.parse(notice.openedAt) < patienceSeconds(notice.finding) * 1000) return;

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pTimeout from 'p-timeout';
 import type { Logger } from 'pino';
 import { describeError } from '@/lib/domain/errors';
 import type { Fleet } from '../outbox';
@@ -8,12 +9,14 @@ import { Sentry } from './sentry';
 
 const EVALUATE_MS = 4_500;
 const DELIVER_MS = 2_000;
+/** A connection that drops in silence would otherwise stop a loop until TCP notices. */
+const GIVE_UP_MS = 120_000;
 
 async function repeat(pass: () => Promise<void>, everyMs: number, log: Logger, signal: AbortSignal): Promise<void> {
   let lastFailure: string | undefined;
   while (!signal.aborted) {
     try {
-      await pass();
+      await pTimeout(pass(), { milliseconds: GIVE_UP_MS, message: 'The home database has gone silent.' });
       lastFailure = undefined;
     } catch (error) {
       if (describeError(error) !== lastFailure) log.warn({ err: error }, 'alerts are interrupted');

@@ -7,10 +7,9 @@ import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { type Attachment, listAttachments } from '@/lib/store/attach/attachments';
 import { type CatalogTable, describeTable, grantStatement, listTables } from '@/lib/store/attach/catalog';
 import { sampleColumns } from '@/lib/store/attach/inspect';
-import { type Database, isPermissionDenied, sqlState } from '@/lib/store/database';
+import { type Database, isPermissionDenied, refusesWrites } from '@/lib/store/database';
 import { requireCurrentSchema } from '../schema/require';
 
-const READ_ONLY_TRANSACTION = '25006';
 const NAMES_SHOWN = 10;
 
 export type Study = Proposal & {
@@ -23,7 +22,7 @@ export type Study = Proposal & {
 
 /** The role, or the server, does not allow it. */
 export function isRefusal(error: unknown): boolean {
-  return isPermissionDenied(error) || sqlState(error) === READ_ONLY_TRANSACTION;
+  return isPermissionDenied(error) || refusesWrites(error);
 }
 
 /** The one table that a typed name means. `none` says what was looked through. */

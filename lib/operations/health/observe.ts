@@ -4,6 +4,7 @@ import {
   commonConsumerErrors,
   type OldTransaction,
   oldestTransaction,
+  queuesLeftStuck,
   recentIncidents,
   type StuckSample,
   sampleBlockers,
@@ -31,6 +32,8 @@ export interface Observation {
   totals: Figures;
   workers: WorkerHealth[];
   incidents: Incident[];
+  /** The queues on which a loss was not repaired, and nobody has retried its messages since. */
+  leftStuck: string[];
   /** Messages sent in the last moments, by latency bucket. */
   latency: number[];
   /** By queue: a failed message, by preference one that blocks its key. */
@@ -69,12 +72,17 @@ export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
   const stored = await inSnapshot(outbox.db, async (tx) => {
     const { now, queues } = await readQueueFigures(tx);
     const failing = queues.filter(({ causes }) => causes.failed + causes.blocked > 0).map(({ name }) => name);
+    const incidents = await recentIncidents(tx);
     return {
       now,
       queues,
       latency: await recentLatency(tx, RATE_SECONDS),
       workers: await readWorkers(tx),
-      incidents: await recentIncidents(tx),
+      incidents,
+      leftStuck: await queuesLeftStuck(
+        tx,
+        incidents.flatMap(({ queue, resent }) => (resent ? [] : queue)),
+      ),
       failures: await sampleBlockers(tx, failing.slice(0, SAMPLED_QUEUES)),
       transaction: await oldestTransaction(tx),
     };

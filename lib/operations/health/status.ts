@@ -1,16 +1,18 @@
 import pTimeout from 'p-timeout';
 import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
-import { byUrgency } from '@/lib/domain/findings';
+import type { Finding } from '@/lib/domain/findings';
 import { isRunning, type Status, statusShape } from '@/lib/domain/health';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
-import { diagnose } from './diagnose';
+import { condensed, diagnose } from './diagnose';
 import { unreadable } from './diagnose/postgres';
 import { type Observation, observe } from './observe';
 
 export interface Checkup {
   status: Status;
+  /** Each one by itself, where the status makes one of many alike. */
+  findings: Finding[];
   /** Undefined where the outbox is unreadable. */
   seen?: Observation;
 }
@@ -23,20 +25,24 @@ export async function checkUp(outbox: Outbox): Promise<Checkup> {
   try {
     const message = new OutdeckError('POSTGRES_UNAVAILABLE', silence);
     const seen = await pTimeout(observe(outbox), { milliseconds: DEADLINE_MS, message });
+    const findings = diagnose(seen);
     const status: Status = {
       ...seen.totals,
       inTables: seen.inTables?.pending ?? 0,
       outbox: outbox.name,
       at: seen.now.toISOString(),
-      findings: diagnose(seen).sort(byUrgency),
+      findings: condensed(outbox.name, findings),
       readable: true,
       workers: seen.workers.filter(isRunning).length,
     };
-    return { status, seen };
+    return { status, findings, seen };
   } catch (error) {
     const unknown = { pending: null, stuck: null, sent: null, lagSeconds: null };
     const findings = [unreadable(outbox.name, error)];
-    return { status: { ...unknown, outbox: outbox.name, at: new Date().toISOString(), findings, readable: false } };
+    return {
+      findings,
+      status: { ...unknown, outbox: outbox.name, at: new Date().toISOString(), findings, readable: false },
+    };
   }
 }
 

@@ -15,7 +15,6 @@ import { checkQueue, requireExactNames } from '../spelling';
 import { type Caller, requireRun } from './view';
 
 const MAX_SELECTION = 5_000_000;
-const EVERYTHING = '*';
 
 export interface ActionRequest extends RunOptions {
   q?: string | undefined;
@@ -33,8 +32,8 @@ interface Source {
 }
 
 async function querySource({ outbox, actor }: Caller, action: Action, text: string): Promise<Source> {
-  const query = parseQuery(text === EVERYTHING ? '' : text);
-  if (query.terms.length === 0 && text !== EVERYTHING)
+  const query = parseQuery(text);
+  if (query.terms.length === 0 && !text.includes('*'))
     throw new OutdeckError('BAD_INPUT', `The query is empty. To ${action} every message, give the query *.`);
   await requireExactNames(outbox.db, query);
   const named = namedCauses(query);

@@ -1,4 +1,4 @@
-import sql from 'sql-template-tag';
+import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Notice } from '@/lib/domain/alerts';
 import { type Finding, findingId } from '@/lib/domain/findings';
 import type { Queryable } from '../database';
@@ -8,6 +8,8 @@ export interface AlertRow {
   finding: Finding;
   firstSeenAt: Date;
   announced: boolean;
+  /** It was a warning until now, and is critical. */
+  hasWorsened: boolean;
   seenForSeconds: number;
   unseenForSeconds: number;
 }
@@ -23,15 +25,22 @@ const NOTICE_KEPT = sql`interval '24 h'`;
 
 /** Notes that these findings are open now, and gives all of the outbox's alerts, locked. */
 export async function sightFindings(tx: Queryable, outbox: string, findings: Finding[]): Promise<AlertRow[]> {
+  const isCritical = (finding: string): Sql => raw(`${finding} ->> 'severity' = 'critical'`);
+  const warnings = await tx.query<{ id: string }>(sql`
+    SELECT id FROM outdeck.alerts WHERE outbox = ${outbox} AND NOT ${isCritical('finding')} FOR UPDATE`);
   if (findings.length > 0) {
+    // An alert stays critical, so that one which wavers is not announced each time.
     await tx.query(sql`
-      INSERT INTO outdeck.alerts (outbox, finding_id, finding, first_seen_at, last_seen_at)
+      INSERT INTO outdeck.alerts AS old (outbox, finding_id, finding, first_seen_at, last_seen_at)
       SELECT ${outbox}, seen.*, now(), now()
       FROM unnest(${findings.map(findingId)}::text[], ${findings.map((finding) => JSON.stringify(finding))}::jsonb[]) seen
-      ON CONFLICT (outbox, finding_id) DO UPDATE SET finding = excluded.finding, last_seen_at = now()`);
+      ON CONFLICT (outbox, finding_id) DO UPDATE SET last_seen_at = now(),
+        finding = CASE WHEN ${isCritical('old.finding')} AND NOT ${isCritical('excluded.finding')}
+                  THEN old.finding ELSE excluded.finding END`);
   }
   return tx.query<AlertRow>(sql`
     SELECT id, finding, first_seen_at AS "firstSeenAt", announced,
+           id = ANY (${warnings.map(({ id }) => id)}::uuid[]) AND ${isCritical('finding')} AS "hasWorsened",
            date_part('epoch', now() - first_seen_at) AS "seenForSeconds",
            date_part('epoch', now() - last_seen_at) AS "unseenForSeconds"
     FROM outdeck.alerts WHERE outbox = ${outbox} ORDER BY first_seen_at FOR UPDATE`);
@@ -47,6 +56,11 @@ export async function adoptAlert(db: Queryable, { alertId, outbox, finding, open
     INSERT INTO outdeck.alerts (id, outbox, finding_id, finding, first_seen_at, last_seen_at, announced)
     VALUES (${alertId}, ${outbox}, ${findingId(finding)}, ${JSON.stringify(finding)}, ${openedAt}, now(), true)
     ON CONFLICT (outbox, finding_id) DO UPDATE SET id = excluded.id, announced = true`);
+}
+
+/** For a finding that cannot be seen now: its absence counts from when it can. */
+export async function keepAlert(tx: Queryable, id: string): Promise<void> {
+  await tx.query(sql`UPDATE outdeck.alerts SET last_seen_at = now() WHERE id = ${id}`);
 }
 
 export async function forgetAlert(tx: Queryable, id: string): Promise<void> {

@@ -1,4 +1,5 @@
 import sql from 'sql-template-tag';
+import { errorGroup, LOST_TOO_OFTEN } from '@/lib/domain/failures';
 import type { Incident } from '@/lib/domain/health';
 import type { Queryable } from '../database';
 import { keyHolds } from '../holds';
@@ -6,7 +7,6 @@ import { keyHolds } from '../holds';
 export interface StuckSample {
   id: string;
   key: string | null;
-  since: Date;
   errorGroup: string | null;
   /** How many messages wait behind it, up to MAX_BEHIND. */
   behind: number;
@@ -20,14 +20,14 @@ export async function sampleBlockers(db: Queryable, queues: string[]): Promise<M
   if (queues.length === 0) return new Map();
   const inTrouble = sql`queue = named.queue AND hold IN ${keyHolds}`;
   const rows = await db.query<StuckSample & { queue: string }>(sql`
-    SELECT named.queue, head.id, head.key, head.since, head.error_group AS "errorGroup",
+    SELECT named.queue, head.id, head.key, head.error_group AS "errorGroup",
            (SELECT count(*)::int FROM (
               SELECT FROM outdeck.held WHERE ${inTrouble} AND key = head.key AND position > head.position
               ORDER BY position LIMIT ${MAX_BEHIND}) rows) AS behind
     FROM unnest(${queues}::text[]) named (queue),
     LATERAL (
       SELECT * FROM (
-        SELECT id, key, since, position, hold, error_group, count(*) FILTER (WHERE hold = 'blocked') OVER (PARTITION BY key) AS seen
+        SELECT id, key, position, hold, error_group, count(*) FILTER (WHERE hold = 'blocked') OVER (PARTITION BY key) AS seen
         FROM (SELECT * FROM outdeck.held WHERE ${inTrouble} ORDER BY key, position LIMIT ${SCANNED}) firsts
       ) keyed WHERE hold <> 'blocked' ORDER BY seen DESC, hold DESC, position LIMIT 1
     ) head`);
@@ -80,6 +80,16 @@ export async function recentIncidents(db: Queryable): Promise<Incident[]> {
     SELECT id::text, noticed_at AS "noticedAt", queue, messages, resent
     FROM outdeck.incidents ORDER BY incidents.id DESC LIMIT 100`);
   return rows.map((row) => ({ ...row, noticedAt: row.noticedAt.toISOString() }));
+}
+
+/** Those of the queues that still have messages which a loss left stuck. */
+export async function queuesLeftStuck(db: Queryable, queues: string[]): Promise<string[]> {
+  if (queues.length === 0) return [];
+  const rows = await db.query<{ queue: string }>(sql`
+    SELECT DISTINCT named.queue FROM unnest(${queues}::text[]) named (queue), LATERAL (
+      SELECT FROM outdeck.held WHERE error_group = ${errorGroup(LOST_TOO_OFTEN)} AND hold = 'failed' AND queue = named.queue
+      ORDER BY id LIMIT 1) one`);
+  return rows.map(({ queue }) => queue);
 }
 
 /** Changes whenever someone acts on the outbox. */

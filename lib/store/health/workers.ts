@@ -12,7 +12,7 @@ interface WorkerRow extends Pick<WorkerHealth, 'id' | 'host' | 'pid' | 'version'
 }
 
 /** Three heartbeats in a row are missing. */
-const SILENT_SECONDS = 10;
+export const SILENT_SECONDS = 10;
 const FAILING_MS = 3_000;
 const STANDING_STILL_MS = 20_000;
 

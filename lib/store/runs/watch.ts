@@ -2,10 +2,13 @@ import sql from 'sql-template-tag';
 import type { Run } from '@/lib/domain/runs';
 import { located } from '../actions/locate';
 import type { Queryable } from '../database';
+import { SILENT_SECONDS } from '../health/workers';
 import { CHUNK_SIZE } from './freeze';
 import type { RunRecord } from './records';
 
 const patience = sql`now() - interval '15 s'`;
+const livingWorkers = sql`
+  SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > now() - ${SILENT_SECONDS} * interval '1 s'`;
 
 /**
  * Whether one of these queues has more than a chunk waiting for a relay that is getting through it, or for consumers
@@ -15,7 +18,7 @@ export async function relayIsBehind(db: Queryable, queues: string[]): Promise<bo
   const behind = await db.query(sql`
     SELECT FROM outdeck.lanes lane LEFT JOIN outdeck.queues q ON q.name = lane.queue
     WHERE lane.queue = ANY(${queues}) AND NOT coalesce(q.paused_until > now(), false)
-      AND EXISTS (SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > ${patience})
+      AND EXISTS (${livingWorkers})
       AND (SELECT true FROM outdeck.ready WHERE queue = lane.queue AND position > lane.floor
            ORDER BY position OFFSET ${CHUNK_SIZE * 2} LIMIT 1)
       AND (greatest(lane.last_sent_at, q.throttled_until) > ${patience}
@@ -25,7 +28,7 @@ export async function relayIsBehind(db: Queryable, queues: string[]): Promise<bo
 }
 
 export async function aWorkerIsAlive(db: Queryable): Promise<boolean> {
-  const alive = await db.query(sql`SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > ${patience}`);
+  const alive = await db.query(livingWorkers);
   return alive.length > 0;
 }
 

@@ -6,8 +6,12 @@ import { messagesWithIds, placeJoin, standingAt } from './lookups';
 import { likeOf } from './names';
 import type { Scope } from './scope';
 
-/** Whether a term can only be judged on the payload's text: errors may repeat its masked values. */
+/**
+ * Whether a term can only be judged on the message's texts: errors may repeat masked values, and in the C locale
+ * Postgres knows the cases of ASCII letters only.
+ */
 export function needsPayload(term: Term, { masks }: Scope): boolean {
+  if (term.field === 'error' && /\P{ASCII}/u.test(term.patterns.join())) return true;
   return term.field === 'payload' || (masks.length > 0 && (term.field === 'error' || term.field === 'group'));
 }
 

@@ -4,9 +4,10 @@ import type { Query } from '@/lib/domain/query/terms';
 import type { Transaction } from '../database';
 import { filterIds } from './filter';
 import { leapfrog } from './leapfrog';
-import { inPayloadBatches, passingPayloads } from './payloads';
+import { inPayloadBatches } from './payloads';
 import { type Plan, planSearch } from './plan';
 import { type Scope, searchingIn } from './scope';
+import { passingPayloads } from './text-terms';
 
 /** A search may read this much payload for each message that it may look at. */
 const BYTES_PER_EXAMINED = 1_600;

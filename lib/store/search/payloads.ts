@@ -1,11 +1,7 @@
-import sql, { join } from 'sql-template-tag';
-import { MASK, type Masks, maskPayload, scrubberFor } from '@/lib/domain/payloads/mask';
-import { payloadHas, telltale } from '@/lib/domain/payloads/match';
-import { fitsAny } from '@/lib/domain/query/patterns';
-import type { Term } from '@/lib/domain/query/terms';
+import sql from 'sql-template-tag';
+import { MASK, type Masks, scrubberFor } from '@/lib/domain/payloads/mask';
 import type { Queryable } from '../database';
-import { byId, messagesWithIds } from './lookups';
-import type { Scope } from './scope';
+import { messagesWithIds } from './lookups';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 /** Showing an error to a masked reader takes its whole payload. Past this size, only the detail view does that. */
@@ -34,7 +30,7 @@ export async function readPayloads(db: Queryable, ids: readonly string[]): Promi
   return new Map(rows.map(({ id, payload }) => [id, payload]));
 }
 
-function shownError(error: string, payload: string, size: number, masks: Masks): string {
+export function shownError(error: string, payload: string, size: number, masks: Masks): string {
   return size > MAX_SCRUBBED_BYTES ? MASK : scrubberFor([payload], masks)(error);
 }
 
@@ -58,50 +54,4 @@ export async function withShownErrors<Row extends { id: string; size: number; er
     }
   }
   return rows.map((row) => (row.error === null ? row : { ...row, error: shown.get(row) ?? MASK }));
-}
-
-interface Texts {
-  id: string;
-  size: number;
-  payload: string;
-  error: string | null;
-  group: string | null;
-}
-
-/** Judges what the reader would be shown, so that no query can probe for a masked value. */
-function holds(term: Term, { payload, size, error, group }: Texts, masks: Masks): boolean {
-  if (term.field === 'payload') return payloadHas(maskPayload(payload, masks), term.path, term.patterns);
-  if (term.field === 'group') return group !== null && term.values.includes(shownError(group, payload, size, masks));
-  if (term.field !== 'error' || error === null) return false;
-  const patterns = term.patterns.map((pattern) => pattern.map((piece) => piece.toLowerCase()));
-  return fitsAny(shownError(error, payload, size, masks).toLowerCase(), patterns);
-}
-
-/**
- * Those of the ids whose texts pass the terms. Postgres only sifts by substring, since its JSON
- * operators fail on \u0000 and lone surrogates anywhere in a payload.
- */
-export async function passingPayloads(
-  { db, masks }: Scope,
-  terms: readonly Term[],
-  ids: readonly bigint[],
-): Promise<bigint[]> {
-  const sieves = terms.flatMap((term) => {
-    if (term.field !== 'payload' || term.negated) return [];
-    const needles = [...new Set(term.patterns.map(telltale)), '\\'];
-    return sql`(${join(
-      needles.map((needle) => sql`strpos(m.payload, ${needle}) > 0`),
-      ' OR ',
-    )})`;
-  });
-  const errors = terms.some((term) => term.field !== 'payload')
-    ? byId('held', 'error, error_group', 'm.id')
-    : sql`(SELECT NULL AS error, NULL AS error_group)`;
-  const rows = await db.query<Texts>(sql`
-    SELECT m.id, m.size, m.payload, h.error, h.error_group AS "group"
-    FROM ${messagesWithIds(ids)} LEFT JOIN LATERAL ${errors} h ON true
-    WHERE ${join([sql`true`, ...sieves], ' AND ')} ORDER BY c.nth`);
-  return rows
-    .filter((row) => terms.every((term) => holds(term, row, masks) !== term.negated))
-    .map((row) => BigInt(row.id));
 }

@@ -1,4 +1,4 @@
-import { type Finding, findingCodes } from '@/lib/domain/findings';
+import { byUrgency, type Finding, findingCodes } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import type { Observation } from '../observe';
@@ -13,7 +13,7 @@ import { failingLoops, workerTrouble } from './workers';
 const ALIKE_SHOWN = 5;
 
 /** Many findings of one kind would bury the others, so they become one. */
-function condensed(outbox: string, findings: Finding[]): Finding[] {
+export function condensed(outbox: string, findings: Finding[]): Finding[] {
   const byCode = new Map(findingCodes.map((code) => [code, findings.filter((finding) => finding.code === code)]));
   return findings.flatMap((finding) => {
     const [first, ...others] = byCode.get(finding.code) ?? [];
@@ -46,7 +46,7 @@ export function diagnose(seen: Observation): Finding[] {
       : relayFailures(seen, queue),
     consumerFailures(seen, queue),
   ]);
-  const explained = outage || workers || seen.attached.length > 0 || seen.queues.some(({ failure }) => failure);
+  const explained = outage || workers || seen.queues.some(({ failure }) => failure);
   const loops = explained ? [] : failingLoops(seen);
   const all = [
     outage,
@@ -58,8 +58,5 @@ export function diagnose(seen: Observation): Finding[] {
     workers?.code === 'worker-stalled' ? undefined : longTransaction(seen),
     ...redisRisks(seen, outage),
   ];
-  return condensed(
-    seen.outbox,
-    all.filter((finding) => finding !== undefined),
-  );
+  return all.filter((finding) => finding !== undefined).sort(byUrgency);
 }

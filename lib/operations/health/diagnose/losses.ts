@@ -25,15 +25,10 @@ function resendingStopped(seen: Observation, { queue, messages, noticedAt }: Inc
   };
 }
 
-export function losses(seen: Observation): Finding[] {
-  // The messages that a loss left stuck were held in the transaction that recorded it, and so bear its time.
-  const unrepaired = seen.incidents.filter(
-    ({ queue, resent, noticedAt }) => !resent && seen.failures.get(queue)?.since.toISOString() === noticedAt,
-  );
-  if (unrepaired.length > 0) return unrepaired.map((incident) => resendingStopped(seen, incident));
-
+function repairing(seen: Observation): Finding[] {
   const recent = seen.incidents.filter(
-    ({ resent, noticedAt }) => resent && secondsSince(seen, noticedAt) < SHOWN_SECONDS,
+    ({ queue, resent, noticedAt }) =>
+      resent && !seen.leftStuck.includes(queue) && secondsSince(seen, noticedAt) < SHOWN_SECONDS,
   );
   if (recent.length === 0) return [];
   const lost = recent.reduce((sum, { messages }) => sum + messages, 0);
@@ -55,4 +50,11 @@ export function losses(seen: Observation): Finding[] {
       },
     },
   ];
+}
+
+export function losses(seen: Observation): Finding[] {
+  const latest = seen.leftStuck.flatMap(
+    (name) => seen.incidents.find(({ queue, resent }) => queue === name && !resent) ?? [],
+  );
+  return [...latest.map((incident) => resendingStopped(seen, incident)), ...repairing(seen)];
 }

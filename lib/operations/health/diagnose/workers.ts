@@ -99,11 +99,12 @@ export function workerTrouble(seen: Observation, outage: Finding | undefined): F
 }
 
 /** Background work other than relaying that keeps failing. */
-export function failingLoops({ outbox, workers }: Observation): Finding[] {
+export function failingLoops({ outbox, workers, attached }: Observation): Finding[] {
+  const explained = attached.length > 0 ? ['hand-over', 'wal'] : [];
   const failing = workers
     .filter(isRunning)
     .flatMap((worker) => worker.loops.map((loop) => ({ worker, ...loop })))
-    .filter(({ errorCode }) => errorCode && errorCode !== 'QUEUE_REFUSED');
+    .filter(({ name, errorCode }) => errorCode && errorCode !== 'QUEUE_REFUSED' && !explained.includes(name));
   const [first] = failing;
   if (!first) return [];
   return [
