@@ -72,7 +72,7 @@ function pickOrder(picker: ColumnPicker, id: Column | null, created: Column | nu
   return picker.pick('orderColumn', serials.length === 0 && fallback ? [fallback] : serials);
 }
 
-/** Prisma writes UTC into a timestamp without a zone, and `now()` the database's time. A wrong guess would send rows early. */
+/** Without a zone, Prisma writes UTC and `now()` the database's time. A wrong guess would send rows early. */
 function pickTimeZone(picker: ColumnPicker, due: Column | null): string {
   const { choices, table } = picker;
   if (choices.timeZone === undefined && due && hasUnclearZone(table, due.name))

@@ -37,7 +37,8 @@ for _, field in ipairs(redis.call('HKEYS', receipt)) do
     redis.call('HDEL', receipt, field)
   end
 end
-local depth = ARGV[3] == '1' and redis.call('LLEN', KEYS[2]) + redis.call('LLEN', KEYS[3]) + redis.call('ZCARD', KEYS[4]) or 0
+local depth = ARGV[3] == '1'
+  and redis.call('LLEN', KEYS[2]) + redis.call('LLEN', KEYS[3]) + redis.call('ZCARD', KEYS[4]) or 0
 return { tonumber(redis.call('HGET', receipt, 'last')) or 0, depth, unmarked }`,
 );
 

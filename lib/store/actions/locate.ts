@@ -40,7 +40,7 @@ export function locate(db: Queryable, ids: readonly string[]): Promise<Located[]
   return db.query(sql`SELECT id, place, topic, queue, key, route_id AS "routeId" FROM (${located(listed(ids))}) l`);
 }
 
-/** Those of the given messages that wait, or will once the relay reaches them, behind a message with their key that is not among `moving`. */
+/** Those of the messages that have a held one with their key ahead of them, which is not among `moving`. */
 export async function stillBlocked(db: Queryable, ids: string[], moving: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
   const rows = await db.query<{ id: string }>(sql`

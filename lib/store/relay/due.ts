@@ -7,10 +7,11 @@ import { makeReady, nextPosition, releaseKeys } from './moves';
 const MAX_ID = 2n ** 63n - 1n;
 export const PROMOTION_ROWS = 5_000;
 
-/** Moves some of a lane's scheduled and retrying messages into `ready` once their time has come, and gives their number. */
+/** Moves a batch of a lane's scheduled and retrying messages that are due into `ready`, and gives their number. */
 export async function promoteDue(tx: Transaction, queue: string): Promise<number> {
   const due = await tx.query<{ id: string; key: string | null; hold: string }>(sql`
-    SELECT id, key, hold FROM outdeck.held WHERE queue = ${queue} AND until <= now() ORDER BY until, id LIMIT ${PROMOTION_ROWS}`);
+    SELECT id, key, hold FROM outdeck.held WHERE queue = ${queue} AND until <= now()
+    ORDER BY until, id LIMIT ${PROMOTION_ROWS}`);
   if (due.length === 0) return 0;
 
   // A scheduled message goes just behind the last one that had its place when it became due, however late a worker
@@ -20,7 +21,8 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
     tx,
     sql`
       SELECT id, queue, attempts, until AS due_at,
-             CASE WHEN hold = 'scheduled' THEN floor(greatest(position, last_id, last_ready, last_held)) + ${nextPosition} * 1e-19
+             CASE WHEN hold = 'scheduled'
+               THEN floor(greatest(position, last_id, last_ready, last_held)) + ${nextPosition} * 1e-19
                ELSE position END AS position
       FROM (
         SELECT *, (SELECT max(position) FROM outdeck.held h

@@ -122,7 +122,8 @@ export async function freeze(tx: Transaction, selection: Selection): Promise<Fro
       FROM (${located(sql`SELECT unnest(ids) FROM gathered`)}) l LEFT JOIN outdeck.queues q ON q.name = l.queue
     ), judged AS (${judged(selection)}
     ), item AS (
-      SELECT id, place, queue, follower, CASE WHEN closes THEN key END AS closed_key, row_number() OVER run - 1 AS n, ${bytesSoFar} AS bytes,
+      SELECT id, place, queue, follower, CASE WHEN closes THEN key END AS closed_key,
+             row_number() OVER run - 1 AS n, ${bytesSoFar} AS bytes,
              coalesce(topic, (SELECT m.topic FROM outdeck.messages m WHERE m.id = kept.id)) AS topic
       FROM (
         SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL

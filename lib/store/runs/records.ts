@@ -55,7 +55,8 @@ export async function insertRun(db: Queryable, run: NewRun): Promise<string | un
   const [row] = await db.query<{ id: string }>(sql`
     INSERT INTO outdeck.runs (action, request_id, request_digest, query, reason, options, actor, delivery)
     VALUES (${run.action}, ${run.request?.id ?? null}, ${run.request?.digest ?? null}, ${run.query}, ${run.reason},
-            ${JSON.stringify(run.options)}, ${run.actor}, CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
+            ${JSON.stringify(run.options)}, ${run.actor},
+            CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
     ON CONFLICT (request_id) DO NOTHING RETURNING id`);
   return row?.id;
 }

@@ -8,7 +8,7 @@ import { placedByHand, recordSteps } from '@/lib/store/actions/steps';
 import { type ChunkWork, idsOf, type Verb } from './chunk';
 import { clearFailedJobs, consumerFailures } from './failed-jobs';
 
-/** A message on a valid queue that neither a route nor its topic named was put there on purpose, as by `attach --queue`. */
+/** A message on a valid queue that neither a route nor its topic named was put there on purpose. */
 function isPinned({ routeId, queue, topic }: Located): boolean {
   return routeId === null && queue !== topic && queueNameProblem(queue) === undefined;
 }
