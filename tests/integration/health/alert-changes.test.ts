@@ -100,5 +100,6 @@ test('background work that fails late in each round is reported and logged once,
   const worker = box.cli('worker');
   await box.finds('attachment-behind', 'loop-failing');
   worker.kill();
-  expect((await worker).stderr.match(/pass failed|working again/g)).toEqual(['pass failed']);
+  const log = (await worker).stderr.split('\n').map((line) => JSON.parse(line));
+  expect(log.filter(({ loop }) => loop === 'retention').map(({ msg }) => msg)).toEqual(['pass failed']);
 });
