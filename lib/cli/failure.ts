@@ -1,5 +1,6 @@
 import { CommanderError } from 'commander';
 import { describeError, errorStatuses, isOutdeckError } from '@/lib/domain/errors';
+import { flagOf } from '@/lib/domain/flags';
 import { explainBadInput } from '@/lib/domain/input-problems';
 import { printable } from './output';
 import { whyDatabaseIsUnset } from './unset-database';
@@ -12,14 +13,14 @@ function exitCodeOf(error: unknown): number {
   return errorStatuses[error.code] === 503 ? exitCodes.unavailable : exitCodes.failed;
 }
 
-/** The flag that gave an operation's field, such as --older-than for olderThan. */
-function flagOf(field: string): string | undefined {
-  const flag = `--${field.replace(/\..*/, '').replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+/** The flag that gave an operation's field, if one did. */
+function givenFlag(field: string): string | undefined {
+  const flag = flagOf(field.replace(/\..*/, ''));
   return process.argv.some((word) => word.split('=')[0] === flag) ? flag : undefined;
 }
 
 export function reportFailure(thrown: unknown): void {
-  const error = explainBadInput(thrown, flagOf);
+  const error = explainBadInput(thrown, givenFlag);
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.usage;
     return;

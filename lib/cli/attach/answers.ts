@@ -1,5 +1,6 @@
-import { type Choices, choicesShape, flagOf, type Question, questionWithFlag } from '@/lib/domain/attach/choices';
+import { type Choices, choicesShape, type Question, questionWithFlag } from '@/lib/domain/attach/choices';
 import { OutdeckError } from '@/lib/domain/errors';
+import { flagOf } from '@/lib/domain/flags';
 import { complaintOf } from '@/lib/domain/input-problems';
 import { printable } from '../output';
 

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { choiceNames, choicesShape, flagOf } from '@/lib/domain/attach/choices';
+import { choiceNames, choicesShape } from '@/lib/domain/attach/choices';
+import { flagOf } from '@/lib/domain/flags';
 import type { AttachOptions } from '../attach/run';
 import { outboxCommand, withSession } from '../session';
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { flagOf } from '../flags';
 import { queueNameProblem } from '../job-identity';
 import { jobOptionsShape } from '../jobs';
 import { textShape } from '../text';
@@ -55,10 +56,6 @@ export type Choices = z.output<typeof choicesShape>;
 export type ChoiceName = keyof Choices;
 
 export const choiceNames = Object.keys(choicesShape.shape) as ChoiceName[];
-
-export function flagOf(choice: ChoiceName): string {
-  return `--${choice.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
 
 /** Something that the table leaves open. */
 export const questionShape = z.object({

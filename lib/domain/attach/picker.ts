@@ -1,5 +1,6 @@
 import { OutdeckError } from '../errors';
-import { type ChoiceName, type Choices, flagOf, NO_COLUMN, type Question } from './choices';
+import { flagOf } from '../flags';
+import { type ChoiceName, type Choices, NO_COLUMN, type Question } from './choices';
 import { type ColumnChoice, type Convention, conventions } from './conventions';
 import { type Column, folded, spelledAs, type Table, tableLabel } from './table';
 

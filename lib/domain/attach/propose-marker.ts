@@ -1,5 +1,6 @@
 import { OutdeckError } from '../errors';
-import { flagOf, NO_COLUMN } from './choices';
+import { flagOf } from '../flags';
+import { NO_COLUMN } from './choices';
 import { pendingWords, sentWords } from './conventions';
 import type { Marker } from './mapping';
 import type { ColumnPicker } from './picker';

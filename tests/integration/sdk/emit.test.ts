@@ -144,6 +144,23 @@ test('an emit that is under way when its transaction is rolled back writes nothi
   expect(recorder.events).toMatchObject([{ payload: 4 }]);
 });
 
+test('with Prisma, an emit whose check outlasts its transaction writes nothing', async () => {
+  const t = await testOutbox();
+  const prisma = await testShop(t.env.DATABASE_URL);
+  const slow = defineTopic(
+    'q',
+    z.number().refine(() => sleep(50, true)),
+  );
+  const emits = [];
+  const rolledBack = prisma.$transaction(async (tx) => {
+    emits.push(emit(tx, { topic: slow, payload: 1 }).catch((error) => error));
+    throw new Error('Out of stock');
+  });
+  await expect(rolledBack).rejects.toThrow('Out of stock');
+  await Promise.all(emits);
+  expect(await t.sql('SELECT FROM outdeck.messages')).toEqual([]);
+});
+
 test('with pg, each form is one statement, a batch keeps its order, and a repeat gives the first id', async () => {
   const t = await testOutbox();
   const client = await t.pool.connect();
