@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
+import { exactValue } from '@/lib/domain/query/patterns';
 import { slipsIn } from '@/lib/domain/query/slips';
 import { type Query, termsOn } from '@/lib/domain/query/terms';
 import type { Queryable } from '@/lib/store/database';
@@ -17,26 +18,28 @@ interface UnknownName {
   differsOnlyInCase: boolean;
 }
 
-async function unknownName(db: Queryable, field: 'queue' | 'topic', name: string): Promise<UnknownName | undefined> {
-  if (await isKnownName(db, field, name)) return undefined;
-  const meant = likelyMeant(name, await knownNames(db, field));
-  return {
-    warning: `Outdeck knows no ${field} "${name}". ${meant ? `Did you mean ${meant}?` : 'Check its spelling.'}`,
-    meant,
-    differsOnlyInCase: meant?.toLowerCase() === name.toLowerCase(),
-  };
+async function unknownNames(db: Queryable, field: 'queue' | 'topic', names: string[]): Promise<UnknownName[]> {
+  const unknown: string[] = [];
+  for (const name of names) if (!(await isKnownName(db, field, name))) unknown.push(name);
+  const known = unknown.length > 0 ? await knownNames(db, field) : [];
+  return unknown.map((name) => {
+    const meant = likelyMeant(name, known);
+    return {
+      warning: `Outdeck knows no ${field} "${name}". ${meant ? `Did you mean ${meant}?` : 'Check its spelling.'}`,
+      meant,
+      differsOnlyInCase: meant?.toLowerCase() === name.toLowerCase(),
+    };
+  });
 }
 
 /** Only those that resemble a known name: a topic may simply have no message left. */
 async function misspeltNames(db: Queryable, query: Query): Promise<UnknownName[]> {
   const found: UnknownName[] = [];
   for (const { field, patterns } of termsOn(query, 'queue', 'topic')) {
-    for (const name of patterns.filter((pattern) => pattern.length === 1).flat()) {
-      const unknown = await unknownName(db, field, name);
-      if (unknown?.meant) found.push(unknown);
-    }
+    const names = patterns.flatMap((pattern) => exactValue(pattern) ?? []);
+    found.push(...(await unknownNames(db, field, names)));
   }
-  return found;
+  return found.filter(({ meant }) => meant);
 }
 
 function refuseWrongCase(unknown: UnknownName | undefined): void {
@@ -53,12 +56,12 @@ export async function requireExactNames(db: Queryable, query: Query): Promise<vo
 }
 
 export async function queueWarning(db: Queryable, queue: string): Promise<string | undefined> {
-  return (await unknownName(db, 'queue', queue))?.warning;
+  return (await unknownNames(db, 'queue', [queue]))[0]?.warning;
 }
 
 /** For a queue to change or send to. It may be one that is about to be used, so only a wrong case is refused. */
 export async function checkQueue(db: Queryable, queue: string): Promise<string | undefined> {
-  const unknown = await unknownName(db, 'queue', queue);
+  const [unknown] = await unknownNames(db, 'queue', [queue]);
   refuseWrongCase(unknown);
   return unknown?.warning;
 }

@@ -2,6 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Marker } from '@/lib/domain/attach/mapping';
 import type { StepKind } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
+import { MAX_ID } from '../id-array';
 import { releaseKeys } from '../relay/moves';
 import type { Attachment } from './attachments';
 import { locator, markAs, theirTable } from './source';
@@ -25,7 +26,7 @@ export interface UndeliveredPage {
 
 /** Walks the undelivered messages from the newest, so a running relay keeps the start of each key's order. */
 export async function* undeliveredPages(db: Queryable, attachment: Attachment): AsyncGenerator<UndeliveredPage> {
-  let below: string | null = '9223372036854775807';
+  let below: string | null = String(MAX_ID);
   while (below !== null) {
     const [page]: UndeliveredPage[] = await db.query<UndeliveredPage>(sql`
       WITH page AS (

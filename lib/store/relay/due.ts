@@ -1,10 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
 import { keyHolds } from '../holds';
-import { idArray } from '../id-array';
+import { idArray, MAX_ID } from '../id-array';
 import { makeReady, nextPosition, releaseKeys } from './moves';
 
-const MAX_ID = 2n ** 63n - 1n;
 export const PROMOTION_ROWS = 5_000;
 
 /** Moves a batch of a lane's scheduled and retrying messages that are due into `ready`, and gives their number. */

@@ -1,6 +1,7 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import { messagesOfEvent, noteDeletedSiblings } from '../actions/siblings';
 import { type Database, isLockTimeout, type Queryable } from '../database';
+import { MAX_ID } from '../id-array';
 import { isKeptForRun } from '../runs/kept';
 import { byId } from '../search/lookups';
 
@@ -69,7 +70,7 @@ export async function pruneWindow(db: Database, scope: Scope, after: string, dry
   // A message is sent after it is created, so none that was created after the cutoff has expired.
   const window = sql`
     limits AS MATERIALIZED (
-      SELECT cutoff, coalesce(outdeck.first_id_after(cutoff), 9223372036854775807) AS end_id
+      SELECT cutoff, coalesce(outdeck.first_id_after(cutoff), ${MAX_ID}::bigint) AS end_id
       FROM ${cutoffOf(scope)} c(cutoff)
     ), ids AS MATERIALIZED (
       SELECT ARRAY(

@@ -2,6 +2,7 @@ import sql from 'sql-template-tag';
 import type { AuditEntry, AuditPage } from '@/lib/domain/audit';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import { mapStrings } from '@/lib/domain/story-telling';
+import { MAX_ID } from '../id-array';
 import { likeOf } from './names';
 import type { Scope } from './scope';
 
@@ -21,7 +22,7 @@ export async function readAuditLog(
   { search, withAccess, limit, cursor }: AuditRequest,
 ): Promise<AuditPage> {
   const [ends] = await db.query<{ low: string | null; high: string | null }>(sql`
-    SELECT min(id) AS low, max(id) AS high FROM outdeck.audit WHERE id < coalesce(${cursor || null}::bigint, 9223372036854775807)`);
+    SELECT min(id) AS low, max(id) AS high FROM outdeck.audit WHERE id < coalesce(${cursor || null}::bigint, ${MAX_ID}::bigint)`);
   if (!ends?.low || !ends.high) return { items: [], nextCursor: null };
   const floor = BigInt(ends.high) - SEARCHED_PER_PAGE + 1n;
   const words = search

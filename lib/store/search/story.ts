@@ -3,6 +3,7 @@ import type { Message } from '@/lib/domain/messages';
 import type { StepKind } from '@/lib/domain/states';
 import { MAX_SHOWN_LENGTH } from '@/lib/domain/story-telling';
 import { keyHolds } from '../holds';
+import { MAX_ID } from '../id-array';
 import { byId, messagesWithIds } from './lookups';
 import { readMessages, readUnmaskedMessages } from './rows';
 import type { Scope } from './scope';
@@ -46,7 +47,7 @@ async function keyNeighbours({ db }: Scope, { id, key }: Message): Promise<bigin
   const reads = [{ stream: { index: 'key', values: [key] } as const, limit: KEY_NEIGHBOURS }];
   const own = BigInt(id);
   const [earlier = []] = await readStreams(db, reads, { low: 0n, high: own - 1n }, 'newest');
-  const [later = []] = await readStreams(db, reads, { low: own + 1n, high: 2n ** 63n - 1n }, 'oldest');
+  const [later = []] = await readStreams(db, reads, { low: own + 1n, high: MAX_ID }, 'oldest');
   return [...earlier.reverse(), own, ...later];
 }
 
