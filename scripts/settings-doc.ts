@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { execaSync } from 'execa';
 import { z } from 'zod';
-import { settingGroups } from '@/lib/runtime/settings/groups';
+import { settingGroups } from '@/lib/runtime/settings/names';
 
 const page = new URL('../docs/settings.md', import.meta.url);
 const GENERATED = /(?<=<!-- generated[^>]*-->\n).*(?=<!-- end -->)/s;

@@ -1,9 +1,40 @@
 import { backoffMs } from '@/lib/domain/backoff';
 import { leaseLoop } from '@/lib/operations/relay/membership';
-import { requireCurrentSchema } from '@/lib/operations/schema/require';
-import type { Alarm } from './alarm';
+import { requireCurrentSchema } from '@/lib/operations/schema';
 import type { Loop, LoopContext } from './loop';
 import type { Progress } from './progress';
+
+/** A sleep that can be cut short. A call that comes while nobody sleeps shortens the next sleep. */
+export class Alarm {
+  private dueAt = Number.POSITIVE_INFINITY;
+  private timer?: NodeJS.Timeout;
+  private wakeSleeper?: (() => void) | undefined;
+
+  ringWithin(milliseconds: number): void {
+    const dueAt = performance.now() + milliseconds;
+    if (dueAt >= this.dueAt) return;
+    this.dueAt = dueAt;
+    this.arm();
+  }
+
+  async sleep(milliseconds: number): Promise<void> {
+    this.dueAt = Math.min(this.dueAt, performance.now() + milliseconds);
+    await new Promise<void>((resolve) => {
+      this.wakeSleeper = resolve;
+      this.arm();
+    });
+    this.wakeSleeper = undefined;
+    this.dueAt = Number.POSITIVE_INFINITY;
+  }
+
+  private arm(): void {
+    clearTimeout(this.timer);
+    if (!this.wakeSleeper) return;
+    const remaining = this.dueAt - performance.now();
+    if (remaining <= 0) setImmediate(this.wakeSleeper);
+    else this.timer = setTimeout(this.wakeSleeper, remaining);
+  }
+}
 
 const RETRY = { firstMs: 100, maxMs: 2_000 };
 /** How long a singleton loop stands still when its worker is killed. A clean stop hands it over at once. */

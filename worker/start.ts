@@ -1,6 +1,6 @@
 import { isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
 import type { Fleet } from '@/lib/operations/outbox';
-import { requireCurrentSchema } from '@/lib/operations/schema/require';
+import { requireCurrentSchema } from '@/lib/operations/schema';
 import { runWorker } from './worker';
 
 /** Shorter than the ten seconds that Docker allows before it kills. */

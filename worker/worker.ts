@@ -1,18 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { runAlerts } from '@/lib/runtime/alerts';
-import { Alarm } from './alarm';
 import { attachmentLoops } from './attachments';
 import { heartbeatLoop, sendLastHeartbeat } from './heartbeat';
 import type { LoopContext } from './loop';
-import { monitoringLoops } from './monitoring';
-import { outcomeLoops } from './outcomes';
+import { monitoringLoops, outcomeLoops, retentionLoops, runLoops } from './loops';
 import { serveProbes } from './probes';
 import { Progress } from './progress';
 import { createRelay } from './relay';
-import { retentionLoops } from './retention';
-import { runLoops } from './runs';
-import { runLoop } from './scheduler';
+import { Alarm, runLoop } from './scheduler';
 
 async function serveOutbox(fleet: Fleet, outbox: Outbox, progress: Progress, signal: AbortSignal): Promise<void> {
   const alarms = new Map<string, Alarm>();

@@ -12,11 +12,9 @@ import { Input } from '@/components/ui/input';
 import { Loading } from '@/components/ui/states';
 import { plural } from '@/lib/domain/format';
 import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
+import { CountField, RedirectField, ReplayFields } from './action-fields';
 import { catalogue, type Target } from './catalogue';
-import { CountField } from './count-field';
 import { Preview } from './preview';
-import { RedirectField } from './redirect-field';
-import { ReplayFields } from './replay-fields';
 
 interface ActionDialogProps {
   action: Action;

@@ -2,15 +2,33 @@
 
 import { useMutation } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
-import { client } from '@/components/api/client';
+import { toast } from 'sonner';
+import { api, client } from '@/components/api/client';
 import { RunProgress } from '@/components/runs/run-progress';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Dialog, DialogFooter } from '@/components/ui/dialog';
-import { type Action, isLive, type Run } from '@/lib/domain/runs';
+import { type Action, canUndo, isLive, type Run, wasCutShort } from '@/lib/domain/runs';
 import { ActionDialog } from './action-dialog';
 import { catalogue, type Target } from './catalogue';
-import { useReport } from './report';
+
+function announce(run: Run, action?: { label: string; onClick(): void }): void {
+  const description = [...run.effects, ...run.skipped].map(({ message }) => message).join(' ');
+  const say = run.changed > 0 && !wasCutShort(run) ? toast.success : toast.warning;
+  // A double click gets the same run back twice, and the id makes that one toast.
+  say(run.summary, { id: `run-${run.id}`, description: isLive(run) ? 'It goes on under Runs.' : description, action });
+}
+
+/** Says what a run really changed. A purge that discarded messages comes with its undo. */
+function useReport(): (run: Run) => void {
+  const outbox = useOutbox();
+  const restore = useMutation(api.messages.restore.mutationOptions({ onSuccess: (run) => announce(run) }));
+  return (run) => {
+    // The toast outlives the component that raised it, and so does a mutation's own callback.
+    const undo = { label: 'Undo', onClick: () => restore.mutate({ outbox, undo: run.id }) };
+    announce(run, canUndo(run) ? undo : undefined);
+  };
+}
 
 interface Request {
   action: Action;

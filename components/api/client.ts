@@ -16,3 +16,8 @@ export const api = createTanstackQueryUtils(client);
 
 /** How often a live view asks again. Polling rests while the tab is hidden. */
 export const LIVE_MS = 2_000;
+
+/** What to tell a person about a failed request. `fetch` throws a TypeError when it gets no answer. */
+export function errorMessage(error: Error): string {
+  return error instanceof TypeError ? 'The Outdeck server does not answer. Check that it is running.' : error.message;
+}

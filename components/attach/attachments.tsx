@@ -6,10 +6,25 @@ import { useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Page } from '@/components/ui/page';
+import { Select } from '@/components/ui/select';
 import { Empty, Loaded } from '@/components/ui/states';
 import { AttachedTable } from './attached-table';
 import { MappingEditor } from './mapping-editor';
-import { TablePicker } from './table-picker';
+
+function TablePicker({ onPick }: { onPick(table: string): void }) {
+  const tables = useQuery(api.attachments.tables.queryOptions({ input: { outbox: useOutbox() } }));
+  const names = tables.data?.items ?? [];
+  const prompt = tables.data && names.length === 0 ? 'The database has no tables' : 'Attach a table…';
+  return (
+    <Select
+      aria-label="Attach a table"
+      className="w-56"
+      value=""
+      onChange={(table) => table && onPick(table)}
+      options={[{ value: '', label: prompt }, ...names.map((name) => ({ value: name, label: name }))]}
+    />
+  );
+}
 
 export function Attachments() {
   const isAdmin = useCan('admin');

@@ -3,8 +3,7 @@
 import { keepPreviousData, useMutation, useQuery } from '@tanstack/react-query';
 import { useRef, useState } from 'react';
 import { toast } from 'sonner';
-import { api } from '@/components/api/client';
-import { errorMessage } from '@/components/api/error-message';
+import { api, errorMessage } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Notice } from '@/components/ui/notice';

@@ -4,7 +4,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
-import { Standing } from '@/components/messages/standing';
+import { Standing } from '@/components/messages/detail/state-badge';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Drawer } from '@/components/ui/drawer';

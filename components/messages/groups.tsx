@@ -13,8 +13,8 @@ import { Time } from '@/components/ui/time';
 import { plural } from '@/lib/domain/format';
 import type { Group } from '@/lib/domain/messages';
 import { formatEstimate } from './count';
+import { Standing } from './detail/state-badge';
 import type { QueryProps } from './query-text';
-import { Standing } from './standing';
 
 const SHOWN_AT_FIRST = 5;
 

@@ -9,8 +9,8 @@ import { Checkbox } from '@/components/ui/checkbox';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Message, Order } from '@/lib/domain/messages';
+import { Standing } from './detail/state-badge';
 import type { Selection } from './selection';
-import { Standing } from './standing';
 
 interface RowProps {
   messages: Message[];

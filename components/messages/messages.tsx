@@ -5,24 +5,21 @@ import { useState } from 'react';
 import { useActions } from '@/components/actions/use-actions';
 import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
-import { StoryDrawer } from '@/components/story/story-drawer';
 import { Page } from '@/components/ui/page';
 import { Loaded, Loading } from '@/components/ui/states';
 import { checkQuery } from '@/lib/domain/query/parse';
+import { StoryDrawer } from './detail/message-drawer';
 import { Filters } from './filters';
 import { Groups } from './groups';
-import { HeaderActions } from './header-actions';
 import { ListEnd } from './list-end';
-import { LiveSwitch } from './live-switch';
 import { MessageTable } from './message-table';
 import { onlyState } from './query-text';
 import { SearchBox } from './search-box';
 import { useSelection } from './selection';
 import { SelectionBar } from './selection-bar';
-import { StateTabs } from './state-tabs';
+import { HeaderActions, LiveSwitch, StateTabs } from './toolbar';
 import { isDeep, useList, useNeighbours } from './use-list';
-import { usePointing } from './use-pointing';
-import { summaryInterval, useView } from './view';
+import { summaryInterval, usePointing, useView } from './view';
 
 export function Messages() {
   const outbox = useOutbox();

@@ -9,10 +9,29 @@ import { api } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Kbd } from '@/components/ui/kbd';
+import { Notice } from '@/components/ui/notice';
 import type { Suggestions } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';
+import type { QueryProblem } from '@/lib/domain/query/problem';
 import { MAX_QUERY_LENGTH } from '@/lib/domain/query/terms';
-import { Mistake } from './mistake';
+
+/** A query with its faulty part marked, and how to mend it. */
+function Mistake({ id, q, problem: { start, end, problem, hint } }: { id: string; q: string; problem: QueryProblem }) {
+  return (
+    <Notice tone="danger">
+      <p className="whitespace-pre-wrap font-mono text-muted text-xs/6">
+        {q.slice(0, start)}
+        <mark className="bg-transparent text-danger underline decoration-wavy underline-offset-4">
+          {q.slice(start, end)}
+        </mark>
+        {q.slice(end)}
+      </p>
+      <p id={id}>
+        {problem} <span className="text-fg">{hint}</span>
+      </p>
+    </Notice>
+  );
+}
 
 type Suggestion = Suggestions['items'][number];
 

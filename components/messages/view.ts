@@ -1,5 +1,6 @@
 import type { QueryClient } from '@tanstack/react-query';
 import { parseAsString, parseAsStringLiteral, useQueryStates } from 'nuqs';
+import { useEffect, useRef, useState } from 'react';
 import { LIVE_MS } from '@/components/api/client';
 import { type Order, orders } from '@/lib/domain/messages';
 
@@ -37,4 +38,21 @@ export function useView(): View {
     setOrder: (next) => set({ order: next }),
     open: (id) => set({ message: id }, { history: message === null ? 'push' : 'replace' }),
   };
+}
+
+/** A pointer that was parked must not keep a list from ever refreshing. */
+const PARKED_MS = 8_000;
+
+/** Whether someone is aiming at the element that gets these handlers. */
+export function usePointing(): [pointing: boolean, handlers: { onPointerMove(): void; onPointerLeave(): void }] {
+  const [pointing, setPointing] = useState(false);
+  const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
+  useEffect(() => () => clearTimeout(timer.current), []);
+  const onPointerLeave = (): void => setPointing(false);
+  function onPointerMove(): void {
+    setPointing(true);
+    clearTimeout(timer.current);
+    timer.current = setTimeout(onPointerLeave, PARKED_MS);
+  }
+  return [pointing, { onPointerMove, onPointerLeave }];
 }

@@ -1,19 +1,40 @@
 'use client';
 
-import { useQuery } from '@tanstack/react-query';
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { Plus } from 'lucide-react';
 import { parseAsString, useQueryState } from 'nuqs';
+import { toast } from 'sonner';
 import { api, LIVE_MS } from '@/components/api/client';
-import { useOutbox } from '@/components/shell/session';
+import { useCan, useOutbox, useSession } from '@/components/shell/session';
 import { useStatus } from '@/components/shell/status';
+import { Button } from '@/components/ui/button';
 import { Notice } from '@/components/ui/notice';
 import { Page } from '@/components/ui/page';
 import { Select } from '@/components/ui/select';
 import { Loaded } from '@/components/ui/states';
+import { plural } from '@/lib/domain/format';
 import { formatTerm } from '@/lib/domain/query/format';
-import { AddOrders } from './add-orders';
 import { Charts } from './charts';
 import { Findings } from './findings';
 import { Headline } from './headline';
+
+const ORDERS = 25;
+
+function AddOrders() {
+  const { demo, outbox } = useSession();
+  const canOperate = useCan('operator');
+  const seed = useMutation(
+    api.demo.seed.mutationOptions({
+      onSuccess: ({ placed }) => toast.success(`Placed ${plural(placed, 'demo order')}.`),
+    }),
+  );
+  if (!demo || !canOperate) return null;
+  return (
+    <Button busy={seed.isPending} onClick={() => seed.mutate({ outbox, orders: ORDERS })}>
+      <Plus /> Add demo orders
+    </Button>
+  );
+}
 
 export function Overview() {
   const outbox = useOutbox();

@@ -14,7 +14,7 @@ import { Td, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatCompact, formatCount, plural } from '@/lib/domain/format';
 import { type QueueHealth, queueState } from '@/lib/domain/health';
-import { queueNameProblem } from '@/lib/domain/job-identity';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { CountCell, LagCell } from './cells';

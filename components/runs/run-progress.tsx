@@ -2,17 +2,29 @@
 
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
-import { api, LIVE_MS } from '@/components/api/client';
-import { errorMessage } from '@/components/api/error-message';
+import { api, errorMessage, LIVE_MS } from '@/components/api/client';
 import { useCan } from '@/components/shell/session';
-import { Dot } from '@/components/ui/badge';
+import { Badge, Dot, type Tone } from '@/components/ui/badge';
 import { Notice } from '@/components/ui/notice';
 import { Progress } from '@/components/ui/progress';
 import { formatCount } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
-import { isLive, type Run } from '@/lib/domain/runs';
+import { isLive, type Run, type RunStatus } from '@/lib/domain/runs';
 import { RunControls } from './run-controls';
-import { RunStatusBadge } from './run-status';
+
+const looks: Record<RunStatus, [string, Tone]> = {
+  preview: ['Preview', 'neutral'],
+  running: ['Running', 'accent'],
+  paused: ['Paused', 'warning'],
+  canary: ['Canary', 'warning'],
+  done: ['Done', 'neutral'],
+  cancelled: ['Cancelled', 'neutral'],
+};
+
+export function RunStatusBadge({ run }: { run: Run }) {
+  const [label, tone] = looks[run.status];
+  return <Badge tone={tone}>{run.status === 'done' && run.changed === 0 ? 'No change' : label}</Badge>;
+}
 
 const RUNNING_MS = 750;
 

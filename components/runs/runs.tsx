@@ -15,7 +15,7 @@ import { formatCount, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { isLive, type Run } from '@/lib/domain/runs';
 import { RunDrawer } from './run-drawer';
-import { RunStatusBadge } from './run-status';
+import { RunStatusBadge } from './run-progress';
 
 function RunRow({ run, selected, onOpen }: { run: Run; selected: boolean; onOpen(): void }) {
   const skipped = run.matched - run.changed - run.remaining;

@@ -4,7 +4,7 @@ import { Keyboard, LockKeyhole, LogOut } from 'lucide-react';
 import Link from 'next/link';
 import { useTheme } from 'next-themes';
 import { toast } from 'sonner';
-import { errorMessage } from '@/components/api/error-message';
+import { errorMessage } from '@/components/api/client';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { setZone, useZone } from '@/components/ui/time-zone';
 import { themes, zones } from './preferences';

@@ -1,12 +1,11 @@
 'use client';
 
 import { useQuery } from '@tanstack/react-query';
-import { client } from '@/components/api/client';
-import { errorMessage } from '@/components/api/error-message';
+import { client, errorMessage } from '@/components/api/client';
 import { ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
-import { Door } from './door';
-import { knock, secretInUrl } from './knock';
+import { Door } from './card';
+import { knock, secretInUrl } from './client';
 
 /** A page that the browser loads ahead of time must not use up the link. */
 function activated(): Promise<unknown> {

@@ -1,7 +1,7 @@
 'use client';
 
-import { Door } from './door';
-import { knock, secretInUrl } from './knock';
+import { Door } from './card';
+import { knock, secretInUrl } from './client';
 import { EmailField, type FormValues, NewPasswordField, SecretForm } from './secret-form';
 
 async function becomeAdmin(values: FormValues): Promise<void> {

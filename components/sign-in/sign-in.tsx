@@ -2,14 +2,14 @@
 
 import { useMutation } from '@tanstack/react-query';
 import { KeyRound } from 'lucide-react';
-import { errorMessage } from '@/components/api/error-message';
+import { errorMessage } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
-import { Door } from './door';
-import { knock } from './knock';
+import { Door } from './card';
+import { knock } from './client';
 import { EmailField, SecretForm } from './secret-form';
 
 const unverified = 'Your identity provider has not verified your e-mail address, so it cannot sign you in.';

@@ -3,7 +3,7 @@
 import { useRouter } from 'next/navigation';
 import { useEffect } from 'react';
 import { Code } from '@/components/ui/code';
-import { Door } from './door';
+import { Door } from './card';
 
 const RECHECK_MS = 3_000;
 

@@ -1,6 +1,6 @@
 'use client';
 
-import { errorMessage } from '@/components/api/error-message';
+import { errorMessage } from '@/components/api/client';
 import { Button } from './button';
 import { Dialog, DialogFooter, type DialogProps } from './dialog';
 import { Notice } from './notice';

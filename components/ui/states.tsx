@@ -3,7 +3,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, type LucideIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { errorMessage } from '@/components/api/error-message';
+import { errorMessage } from '@/components/api/client';
 import { Button } from './button';
 import { Notice } from './notice';
 import { Time } from './time';

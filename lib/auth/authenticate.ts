@@ -1,7 +1,7 @@
 import type { Caller } from '@/lib/domain/access';
 import type { Role } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import { requireCurrentSchema } from '@/lib/operations/schema/require';
+import { requireCurrentSchema } from '@/lib/operations/schema';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { callerOfToken } from '@/lib/store/access/tokens';
 import { assertSchemaCurrent } from '@/lib/store/migrations';

@@ -1,15 +1,40 @@
 import { createHash } from 'node:crypto';
 import { type BetterAuthPlugin, betterAuth } from 'better-auth';
 import { prismaAdapter } from 'better-auth/adapters/prisma';
-import { APIError, createAuthEndpoint } from 'better-auth/api';
+import { APIError, createAuthEndpoint, createAuthMiddleware } from 'better-auth/api';
 import { setSessionCookie } from 'better-auth/cookies';
 import { genericOAuth } from 'better-auth/plugins/generic-oauth';
 import { z } from 'zod';
 import { consoleUrl, type WebSettings } from '@/lib/runtime/settings/web';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { noteSignIn } from '@/lib/store/access/people';
-import { knownBrowsers } from './known-browser';
 import { isHttps } from './request';
+
+const COOKIE = 'known_browser';
+const YEAR_SECONDS = 365 * 86_400;
+
+/** Remembers who last signed in with a browser, so that a stranger's guesses cannot lock them out of it. */
+const knownBrowsers = {
+  id: 'known-browsers',
+  hooks: {
+    after: [
+      {
+        matcher: ({ context }) => Boolean(context.newSession),
+        handler: createAuthMiddleware(async (endpoint) => {
+          const { newSession, createAuthCookie, secret } = endpoint.context;
+          const { name, attributes } = createAuthCookie(COOKIE, { maxAge: YEAR_SECONDS });
+          if (newSession) await endpoint.setSignedCookie(name, newSession.user.email, secret, attributes);
+        }),
+      },
+    ],
+  },
+  endpoints: {
+    lastEmailHere: createAuthEndpoint.serverOnly({ method: 'GET' }, async (endpoint) => {
+      const { createAuthCookie, secret } = endpoint.context;
+      return { email: await endpoint.getSignedCookie(createAuthCookie(COOKIE).name, secret) };
+    }),
+  },
+} satisfies BetterAuthPlugin;
 
 export const SSO_PROVIDER = 'oidc';
 

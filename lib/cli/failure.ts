@@ -1,9 +1,21 @@
+import { existsSync, statSync } from 'node:fs';
 import { CommanderError } from 'commander';
 import { describeError, errorStatuses, isOutdeckError } from '@/lib/domain/errors';
-import { flagOf } from '@/lib/domain/flags';
-import { explainBadInput } from '@/lib/domain/input-problems';
+import { explainBadInput, flagOf } from '@/lib/domain/input-problems';
+import { readTextFile } from '@/lib/runtime/files';
+import { DEFAULT_FOLDER } from './commands/demo';
 import { printable } from './output';
-import { whyDatabaseIsUnset } from './unset-database';
+
+/** What in the working directory suggests where DATABASE_URL was meant to come from. */
+function whyDatabaseIsUnset(): string[] {
+  const file = statSync('.env', { throwIfNoEntry: false })?.isFile() ? readTextFile('.env') : '';
+  const line = file.split('\n').findIndex((text) => /^[^#=]*\bdatabase_url\s*=/i.test(text)) + 1;
+  return [
+    line > 0 && `Line ${line} of .env does not set it. Write it as DATABASE_URL=postgresql://…, with nothing before.`,
+    existsSync('.env.txt') && 'There is a .env.txt here, as Notepad names it. Rename it to .env.',
+    existsSync(DEFAULT_FOLDER) && 'For the settings of the demo in this folder: eval "$(npx outdeck demo env)"',
+  ].flatMap((hint) => hint || []);
+}
 
 export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4 } as const;
 

@@ -1,5 +1,5 @@
 import type { AuditPage } from '@/lib/domain/audit';
-import type { Story } from '@/lib/domain/message-story';
+import type { Story } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
 import { type Cell, table } from './output';
 

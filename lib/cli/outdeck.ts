@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { loadEnvFile } from '@/lib/runtime/env-file';
+import { loadEnvFile } from '@/lib/runtime/files';
 import { version } from '@/package.json';
 import { registerAccess } from './commands/access';
 import { registerActions } from './commands/actions';
@@ -15,7 +15,7 @@ import { registerRoutes } from './commands/routes';
 import { registerSearch } from './commands/search';
 import { registerWeb } from './commands/web';
 import { reportFailure } from './failure';
-import { guardOptions } from './option-guards';
+import { guardOptions } from './options';
 
 process.env.NEXT_TELEMETRY_DISABLED = '1';
 process.env.CHECKPOINT_DISABLE = '1';

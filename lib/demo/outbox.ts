@@ -2,8 +2,8 @@ import { call } from '@orpc/server';
 import type { OperationContext } from '@/lib/operations/operation';
 import type { Fleet } from '@/lib/operations/outbox';
 import { routes } from '@/lib/operations/routes';
-import { migrateFleet } from '@/lib/operations/schema/migrate';
-import { packageRoot } from '@/lib/runtime/package';
+import { migrateFleet } from '@/lib/operations/schema';
+import { packageRoot } from '@/lib/runtime/files';
 import { installShop, type Shop } from './shop/database';
 import { subscriptions } from './shop/topics';
 

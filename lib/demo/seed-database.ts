@@ -1,5 +1,5 @@
 import { OutdeckError } from '@/lib/domain/errors';
-import { requireCurrentSchema } from '@/lib/operations/schema/require';
+import { requireCurrentSchema } from '@/lib/operations/schema';
 import { Database } from '@/lib/store/database';
 import { forgetSurroundings } from './environment';
 import type { DemoHome } from './home';

@@ -1,7 +1,7 @@
 import { emit, emitMany } from 'outdeck-sdk';
 import { randomBasket } from './shop/catalogue';
+import { MISTYPED_DOMAIN, SLOW_DOMAIN } from './shop/consumers';
 import type { Shop } from './shop/database';
-import { MISTYPED_DOMAIN, SLOW_DOMAIN } from './shop/email';
 import { about, details, placeOrder } from './shop/orders';
 import { orderPlaced, reviewRequested } from './shop/topics';
 

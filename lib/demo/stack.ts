@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import getPort, { portNumbers } from 'get-port';
 import { describeError } from '@/lib/domain/errors';
 import type { Fleet } from '@/lib/operations/outbox';
-import { adminLinkPath } from '@/lib/operations/people/first-admin';
+import { adminLinkPath } from '@/lib/operations/people/create';
 import { openFleet } from '@/lib/runtime/fleet';
 import type { Settings } from './environment';
 import type { DemoHome } from './home';

@@ -1,8 +1,5 @@
 import type { Action } from './runs';
-import type { Hold } from './states';
-
-/** Where a message stands: in `ready`, in `sent`, under a hold, or nowhere any more. */
-export type Place = Hold | 'ready' | 'sent' | 'gone';
+import type { Place } from './states';
 
 export type SkipCode =
   | 'gone'
@@ -39,13 +36,6 @@ export const skipByPlace: Record<Action, Partial<Record<Place, SkipCode>>> = {
   purge: { gone: 'gone', discarded: 'discarded' },
   restore: { gone: 'gone', ...all([...outstanding, 'sent'], 'not-discarded') },
 };
-
-/** A message in one of these places keeps the later ones with its key waiting. */
-export const placesThatHoldKeys: readonly Place[] = ['retrying', 'failed', 'blocked'];
-
-export function holdsKeyUp(place: Place): boolean {
-  return placesThatHoldKeys.includes(place);
-}
 
 /**
  * Whether a purge may still take a message that has moved since its preview. It may not once the message was

@@ -2,6 +2,11 @@ import { closest, distance } from 'fastest-levenshtein';
 import type { z } from 'zod';
 import { OutdeckError } from './errors';
 
+/** The command line's flag for a field, such as --older-than for olderThan. */
+export function flagOf(field: string): string {
+  return `--${field.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
 const MAX_LISTED = 5;
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',

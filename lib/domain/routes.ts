@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { queueNameProblem } from './job-identity';
-import { jobOptionsShape } from './jobs';
+import { jobOptionsShape, queueNameProblem } from './jobs';
 import { textShape } from './text';
 
 export const queueNameShape = textShape(255)

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Actor, hasRole, type Role } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Fleet } from './outbox';
-import { requireCurrentSchema } from './schema/require';
+import { requireCurrentSchema } from './schema';
 
 export interface OperationContext {
   fleet: Fleet;

@@ -5,8 +5,7 @@ import { health } from './health';
 import { messageActions } from './messages/actions';
 import { messageReads } from './messages/reads';
 import { people } from './people';
-import { queueControls } from './queues/controls';
-import { queueReads } from './queues/reads';
+import { queues } from './queues';
 import { relay } from './relay';
 import { retention } from './retention';
 import { routes } from './routes';
@@ -22,7 +21,7 @@ export const router = {
   health,
   messages: { ...messageReads, ...messageActions },
   people,
-  queues: { ...queueReads, ...queueControls },
+  queues,
   relay,
   retention,
   routes,

@@ -1,6 +1,6 @@
-import { queueKey } from './relay/keys';
-import { luaScript } from './relay/script';
+import { queueKey } from './keys';
 import { defineRemoveJob } from './remove-job';
+import { luaScript } from './script';
 import type { QueueServer } from './server';
 
 /**

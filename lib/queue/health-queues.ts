@@ -1,6 +1,6 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobCounts } from '@/lib/domain/health';
-import { queueNameProblem } from '@/lib/domain/job-identity';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { masterNodes, unlessRefused } from './health-server';
 import type { QueueServer } from './server';
 

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOutdeckError } from '@/lib/domain/errors';
-import type { JobState } from '@/lib/domain/message-story';
+import type { JobState } from '@/lib/domain/message-detail';
 import type { QueueServer } from './server';
 
 /** A frozen Redis must not keep a message's story from the screen. */

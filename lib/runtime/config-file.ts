@@ -2,9 +2,9 @@ import { LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
+import { fillVariables, readTextFile } from './files';
 import { outboxSettings } from './settings/outbox';
 import { type Environment, settingProblem, settingValue } from './settings/read';
-import { fillVariables, readTextFile } from './text-file';
 
 export type OutboxConfig = z.output<typeof outboxSettings> & { name: string };
 type SettingName = keyof typeof outboxSettings.shape;

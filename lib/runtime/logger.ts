@@ -1,7 +1,16 @@
 import pino, { type Logger } from 'pino';
+import { z } from 'zod';
 import { describeError, isOutdeckError } from '@/lib/domain/errors';
-import { logSettings } from './settings/log';
 import { type Environment, readSettings } from './settings/read';
+
+export const logSettings = z.object({
+  OUTDECK_LOG_LEVEL: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['debug', 'info', 'warn', 'error', 'silent']))
+    .default('info')
+    .describe('How much is logged: debug, info, warn, error or silent.'),
+});
 
 /** Drivers attach commands and settings to their errors, passwords included, so only the text is logged. */
 function loggableError(error: unknown): object {

@@ -3,10 +3,16 @@ import type { Sql } from 'sql-template-tag';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { describeDatabase, poolConfig } from './connection';
 import type { PrismaClient } from './generated/client';
+import type { PrismaOnPool, Records } from './prisma';
 
 /** A pool or an open transaction. `bigint` and `numeric` columns arrive as strings. */
 export interface Queryable {
   query<Row extends object = Record<string, unknown>>(statement: Sql): Promise<Row[]>;
+  /**
+   * Reads or writes plain records through Prisma. In a transaction they commit with it; on a pool each statement
+   * commits by itself. Errors are the same as those of `query`.
+   */
+  records<Result>(work: (records: Records) => Promise<Result>): Promise<Result>;
 }
 
 export interface Transaction extends Queryable {
@@ -42,7 +48,7 @@ export function isPermissionDenied(error: unknown): boolean {
 export class Database implements Queryable {
   readonly address: string;
   readonly pool: pg.Pool;
-  private prismaClient?: Promise<PrismaClient>;
+  private prismaOnPool?: Promise<PrismaOnPool>;
 
   constructor(readonly url: string) {
     this.address = describeDatabase(url);
@@ -62,6 +68,10 @@ export class Database implements Queryable {
     return (await this.explained(this.pool.query(statement.text, statement.values))).rows;
   }
 
+  records<Result>(work: (records: Records) => Promise<Result>): Promise<Result> {
+    return this.recordsOn(this.pool, work);
+  }
+
   /** Commits when `work` returns and rolls back when it throws. */
   async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     return this.session(async (tx) => {
@@ -78,6 +88,7 @@ export class Database implements Queryable {
     try {
       const result = await work({
         query: async (statement) => (await this.explained(client.query(statement.text, statement.values))).rows,
+        records: (use) => this.recordsOn(client, use),
         script: async (statements) => [await this.explained(client.query(statements))].flat().at(-1)?.rows ?? [],
       });
       client.release();
@@ -90,10 +101,9 @@ export class Database implements Queryable {
     }
   }
 
-  /** Prisma on the same pool. It loads on first use, which spares the worker and most commands its start-up. */
-  prisma(): Promise<PrismaClient> {
-    this.prismaClient ??= import('./prisma').then(({ prismaOn }) => prismaOn(this.pool));
-    return this.prismaClient;
+  /** The whole Prisma client, for the sign-in library. Everything else uses `records`. */
+  async prisma(): Promise<PrismaClient> {
+    return (await this.loadPrisma()).client;
   }
 
   /** A server that fails over may just go silent, and TCP takes a quarter of an hour to say so. Call before first use. */
@@ -103,6 +113,19 @@ export class Database implements Queryable {
 
   async close(): Promise<void> {
     await this.pool.end();
+  }
+
+  /** Prisma loads on first use, so a command that reads no plain record does not pay for it. */
+  private loadPrisma(): Promise<PrismaOnPool> {
+    this.prismaOnPool ??= import('./prisma').then(({ PrismaOnPool }) => new PrismaOnPool(this.pool));
+    return this.prismaOnPool;
+  }
+
+  private async recordsOn<Result>(
+    connection: pg.Pool | pg.PoolClient,
+    work: (records: Records) => Promise<Result>,
+  ): Promise<Result> {
+    return (await this.loadPrisma()).through((statement) => this.explained(connection.query(statement)), work);
   }
 
   private async explained<Result>(pending: Promise<Result>): Promise<Result> {

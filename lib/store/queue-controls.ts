@@ -1,6 +1,6 @@
 import sql from 'sql-template-tag';
 import { type Database, isLockTimeout, type Queryable } from './database';
-import { endAfter } from './ends';
+import { endAfter } from './fragments';
 
 export interface Pause {
   by: string;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { call, isProcedure } from '@orpc/server';
 import { execa } from 'execa';
 import sql from 'sql-template-tag';
-import { serveApi } from '@/lib/api/operations';
+import { serveApi } from '@/lib/api/mounts';
 import { startPostgres } from '@/lib/demo/services/postgres';
 import { startRedis } from '@/lib/demo/services/redis';
 import { router } from '@/lib/operations/router';

@@ -1,6 +1,6 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
-import { queueControls } from '@/lib/operations/queues/controls';
+import { queues } from '@/lib/operations/queues';
 import { drain } from '@/lib/operations/relay/drain';
 import { routes } from '@/lib/operations/routes';
 import { testOutbox } from '../support/outbox';
@@ -36,14 +36,14 @@ test('a paused queue waits while others flow, and a pause with an end ends by it
   for (const topic of ['a', 'b']) await t.enqueue(topic);
   expect(await drain(t.outbox)).toMatchObject({ sent: 1 });
   expect(await t.json('resume', 'a')).toEqual({ queue: 'a', wasPaused: true });
-  expect(await call(queueControls.resume, { outbox, queue: 'a' }, t.as())).toMatchObject({ wasPaused: false });
-  await call(queueControls.pause, { outbox, queue: 'a', for: '300ms' }, t.as());
+  expect(await call(queues.resume, { outbox, queue: 'a' }, t.as())).toMatchObject({ wasPaused: false });
+  await call(queues.pause, { outbox, queue: 'a', for: '300ms' }, t.as());
   await expect.poll(async () => (await drain(t.outbox)).sent).toBe(1);
 });
 
 test('back-pressure keeps a queue at its limit, and everything arrives in order', async () => {
   const t = await testOutbox();
-  await call(queueControls.limit, { outbox, queue: 'q', maxDepth: 10 }, t.as());
+  await call(queues.limit, { outbox, queue: 'q', maxDepth: 10 }, t.as());
   await t.enqueueMany('q', 35);
   expect(await drain(t.outbox)).toMatchObject({ sent: 10 });
   expect(await t.sql('SELECT throttled_until > now() AS is_held FROM outdeck.queues')).toEqual([{ is_held: true }]);

@@ -2,8 +2,8 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { call } from '@orpc/server';
 import { expect, onTestFinished, test } from 'vitest';
-import { list } from '@/lib/operations/messages/list';
-import { queueControls } from '@/lib/operations/queues/controls';
+import { list } from '@/lib/operations/messages/reads';
+import { queues } from '@/lib/operations/queues';
 import { runCli } from '../support/outbox';
 import { scratchDirectory } from '../support/scratch';
 import { actionRig } from './actions/rig';
@@ -63,7 +63,7 @@ test('a query that finds nothing through a slip gets a hint', async () => {
 test('a mistyped queue is refused or warned of, and a list of queues may have commas', async () => {
   const t = await actionRig();
   await t.enqueue('email');
-  const control = (verb, input) => call(queueControls[verb], { outbox, ...input }, t.as());
+  const control = (verb, input) => call(queues[verb], { outbox, ...input }, t.as());
   for (const attempt of [
     () => control('pause', { queue: 'Email' }),
     () => control('limit', { queue: 'EMAIL', maxDepth: 5 }),

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { call } from '@orpc/server';
 import { DatabaseSetup, getDisabledLogger, initializeMessageStorage } from 'pg-transactional-outbox';
-import { attachments } from '@/lib/operations/attachments';
+import { attachments, viewAttachments } from '@/lib/operations/attachments';
 import { attachmentFindings } from '@/lib/operations/attachments/findings';
-import { viewAttachments } from '@/lib/operations/attachments/list';
 
 export function attach(t, table, choices = {}) {
   return call(attachments.cutOver, { outbox: 'default', table, choices, oldRelayStopped: true }, t.as());

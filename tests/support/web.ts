@@ -1,7 +1,6 @@
 import { createRouterClient, traverseContractProcedures } from '@orpc/server';
 import { onTestFinished } from 'vitest';
-import { serveApi, serveRpc } from '@/lib/api/operations';
-import { serveSignIn } from '@/lib/api/sign-in';
+import { serveApi, serveRpc, serveSignIn } from '@/lib/api/mounts';
 import { finishSingleSignOn } from '@/lib/auth/sign-in';
 import { router } from '@/lib/operations/router';
 import { openWebRuntime } from '@/lib/runtime/web';

@@ -8,8 +8,8 @@ import {
   withTerms,
   withValueToggled,
 } from '@/components/messages/query-text';
-import { valueTicks } from '@/components/overview/axes';
-import { indentJson } from '@/components/story/json-layout';
+import { valueTicks } from '@/components/overview/plot';
+import { indentJson } from '@/components/ui/json-layout';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
 
 const seeded = { seed: 1, numRuns: 300 };

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { fitsPattern } from '@/lib/domain/patterns';
 import { completionAt } from '@/lib/domain/query/completion';
 import { formatTerm } from '@/lib/domain/query/format';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
-import { fitsPattern } from '@/lib/domain/query/patterns';
 
 const conditions = (text) => parseQuery(text).terms.map(({ start, end, ...condition }) => condition);
 const uuid = '0194f0c2-7a3b-7c11-8f00-1a2b3c4d5e6f';

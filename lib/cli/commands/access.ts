@@ -1,6 +1,140 @@
-import type { Command } from 'commander';
-import { registerTokens } from './access/tokens';
-import { registerUsers } from './access/users';
+import { text } from 'node:stream/consumers';
+import type { RouterClient } from '@orpc/server';
+import { type Command, InvalidArgumentError } from 'commander';
+import { type Role, roles } from '@/lib/domain/actors';
+import { OutdeckError } from '@/lib/domain/errors';
+import type { Router } from '@/lib/operations/router';
+import { confirmOrStop } from '../confirm';
+import { report, table } from '../output';
+import { withSession } from '../session';
+
+interface JsonOption {
+  json?: boolean;
+}
+
+/** Adds a command that works on the home database, and so has no `--outbox`. */
+function homeCommand(parent: Command, nameAndArguments: string, description: string): Command {
+  return parent.command(nameAndArguments).description(description).option('--json', 'print JSON');
+}
+
+function parseRole(typed: string): Role {
+  const role = roles.find((candidate) => candidate === typed.trim().toLowerCase());
+  if (role) return role;
+  throw new InvalidArgumentError(`The roles are ${roles.join(', ')}.`);
+}
+
+async function withAccess<Result>(
+  work: (client: RouterClient<Pick<Router, 'people' | 'tokens'>>) => Promise<Result>,
+): Promise<Result> {
+  const { createRouterClient } = await import('@orpc/server');
+  const { people } = await import('@/lib/operations/people');
+  const { tokens } = await import('@/lib/operations/tokens');
+  return withSession({}, ({ as }) => work(createRouterClient({ people, tokens }, as)));
+}
+
+/** Never an argument, which would show in the process list and the shell's history. */
+async function readPassword(): Promise<string> {
+  if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, '');
+  const { password } = await import('@clack/prompts');
+  const typed = await password({ message: 'New password', output: process.stderr });
+  if (typeof typed !== 'string') throw new OutdeckError('CONFLICT', 'Cancelled. Nothing was changed.');
+  if (typed === (await password({ message: 'Once more', output: process.stderr }))) return typed;
+  throw new OutdeckError('BAD_INPUT', 'The two passwords differ. Nothing was changed.');
+}
+
+async function readConsoleUrl(): Promise<string> {
+  const { readSettings } = await import('@/lib/runtime/settings/read');
+  const { addressSettings, consoleUrl } = await import('@/lib/runtime/settings/web');
+  return consoleUrl(readSettings(addressSettings, process.env));
+}
+
+function registerUsers(user: Command): void {
+  homeCommand(user, 'create <email>', 'give a person access, and print a link that signs them in once')
+    .requiredOption('--role <role>', 'viewer, operator or admin', parseRole)
+    .option('--password-stdin', 'read their password from standard input, and print no link')
+    .action(async (email: string, options: JsonOption & { role: Role; passwordStdin?: boolean }) => {
+      const url = await readConsoleUrl();
+      const password = options.passwordStdin ? await readPassword() : undefined;
+      const added = await withAccess(async ({ people }) => ({
+        ...(await people.create({ email, role: options.role, password })),
+        link: password ? undefined : url + (await people.link({ email })).path,
+      }));
+      const how = added.link ? `This link signs them in once, within a day:\n${added.link}` : `They sign in at ${url}`;
+      report(options, added, () => `Added ${added.email} as ${added.role}. ${how}`);
+    });
+
+  homeCommand(user, 'list', 'list the people').action(async (options: JsonOption) => {
+    report(options, await withAccess(({ people }) => people.list()), ({ items }) => {
+      if (items.length === 0) return 'Nobody has access yet. Start with: outdeck user create EMAIL --role admin';
+      return table(
+        ['email', 'role', 'password', 'last sign-in'],
+        items.map((item) => [item.email, item.role, item.hasPassword ? 'set' : 'none', item.signedInAt ?? 'never']),
+      );
+    });
+  });
+
+  homeCommand(user, 'role <email>', "change a person's role, at once")
+    .argument('<role>', 'viewer, operator or admin', parseRole)
+    .action(async (email: string, role: Role, options: JsonOption) => {
+      const result = await withAccess(({ people }) => people.setRole({ email, role }));
+      report(options, result, () => `${result.email} is ${result.changed ? 'now' : 'already'} ${role}.`);
+    });
+
+  homeCommand(user, 'password <email>', 'set a password, asked for or read from standard input').action(
+    async (email: string, options: JsonOption) => {
+      const password = await readPassword();
+      const result = await withAccess(({ people }) => people.setPassword({ email, password }));
+      report(options, result, () => `Set the password of ${result.email} and ended their sessions.`);
+    },
+  );
+
+  homeCommand(user, 'link <email>', 'print a link that signs a person in once, within a day')
+    .option('--reset-password', 'also remove their password and end their sessions')
+    .action(async (email: string, options: JsonOption & { resetPassword?: boolean }) => {
+      const url = await readConsoleUrl();
+      const { path, expiresAt } = await withAccess(({ people }) => people.link({ email, ...options }));
+      report(options, { link: url + path, expiresAt }, ({ link }) => link);
+    });
+
+  homeCommand(user, 'delete <email>', 'remove a person, with their sessions and the tokens they made')
+    .option('--yes', 'do not ask')
+    .action(async (email: string, options: JsonOption & { yes?: boolean }) => {
+      await confirmOrStop(`Remove ${email}, with the tokens they made?`, options);
+      const result = await withAccess(({ people }) => people.delete({ email }));
+      report(options, result, () => `Removed ${result.email}.`);
+    });
+}
+
+function registerTokens(token: Command): void {
+  homeCommand(token, 'create', 'make a token and print it, once')
+    .requiredOption('--name <name>', 'what the token is for')
+    .requiredOption('--role <role>', 'viewer, operator or admin', parseRole)
+    .option('--expires-in <span>', 'such as 12h or 1y (default: 90d)')
+    .action(async (options: JsonOption & { name: string; role: Role; expiresIn?: string }) => {
+      const made = await withAccess(({ tokens }) => tokens.create(options));
+      if (!options.json) console.error(`This token is shown only now. It expires at ${made.expiresAt}.`);
+      report(options, made, () => made.token);
+    });
+
+  homeCommand(token, 'list', 'list the tokens').action(async (options: JsonOption) => {
+    report(options, await withAccess(({ tokens }) => tokens.list()), ({ items }) => {
+      if (items.length === 0) return 'There are no tokens. Make one with: outdeck token create --name NAME --role ROLE';
+      return table(
+        ['id', 'name', 'role', 'token', 'made by', 'expires', 'last used'],
+        items.map(({ id, name, role, hint, createdBy, expired, expiresAt, usedAt }) => [
+          ...[id, name, role, `${hint}…`, createdBy],
+          expired ? 'expired' : expiresAt,
+          usedAt ?? 'never',
+        ]),
+      );
+    });
+  });
+
+  homeCommand(token, 'revoke <id-or-name>', 'end a token now').action(async (id: string, options: JsonOption) => {
+    const revoked = await withAccess(({ tokens }) => tokens.revoke({ id }));
+    report(options, revoked, () => `Revoked token ${revoked.id} (${revoked.name}).`);
+  });
+}
 
 export function registerAccess(program: Command): void {
   registerUsers(program.command('user').description('manage the people who may sign in'));

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { choiceNames, choicesShape } from '@/lib/domain/attach/choices';
-import { flagOf } from '@/lib/domain/flags';
+import { flagOf } from '@/lib/domain/input-problems';
 import type { AttachOptions } from '../attach/run';
 import { outboxCommand, withSession } from '../session';
 

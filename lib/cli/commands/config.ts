@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
-import { wholeNumber } from '../arguments';
 import { operate } from '../operate';
+import { wholeNumber } from '../options';
 import { report, table } from '../output';
 import { type CommonOptions, outboxCommand } from '../session';
 

@@ -2,7 +2,7 @@ import { relative } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { shopUrls } from '@/lib/demo/environment';
 import type { Script } from '@/lib/demo/lab/actor';
-import { wholeNumber } from '../arguments';
+import { wholeNumber } from '../options';
 import { report } from '../output';
 import { stopSignal } from '../signals';
 

@@ -44,10 +44,7 @@ export function registerHealth(program: Command): void {
     .description("list queues, with the outbox's lag beside BullMQ's counts and consumers")
     .action((options: CommonOptions) =>
       withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { list }] = await Promise.all([
-          import('@orpc/server'),
-          import('@/lib/operations/queues/list'),
-        ]);
+        const [{ call }, { list }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/queues')]);
         report(options, await call(list, { outbox }, as), queuesText);
       }),
     );
@@ -56,10 +53,7 @@ export function registerHealth(program: Command): void {
     .description('list workers, and the times that Redis lost jobs')
     .action((options: CommonOptions) =>
       withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { workers }] = await Promise.all([
-          import('@orpc/server'),
-          import('@/lib/operations/health/workers'),
-        ]);
+        const [{ call }, { workers }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/health')]);
         report(options, await call(workers, { outbox }, as), workersText);
       }),
     );

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { plural } from '@/lib/domain/format';
-import { wholeNumber } from '../arguments';
 import { operate } from '../operate';
+import { wholeNumber } from '../options';
 import { report } from '../output';
 import { type CommonOptions, outboxCommand } from '../session';
 
-const controls = async () => (await import('@/lib/operations/queues/controls')).queueControls;
+const controls = async () => (await import('@/lib/operations/queues')).queues;
 
 type Options = CommonOptions & { reason?: string; for?: string };
 

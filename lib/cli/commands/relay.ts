@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { packageRoot } from '@/lib/runtime/package';
-import { wholeNumber } from '../arguments';
+import { packageRoot } from '@/lib/runtime/files';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
+import { wholeNumber } from '../options';
 import { printable, report } from '../output';
 import { type CommonOptions, outboxCommand, withSession } from '../session';
 import { stopSignal } from '../signals';
@@ -12,7 +12,7 @@ export function registerRelay(program: Command): void {
     .description('create or upgrade the schema, in every configured database unless --outbox names one')
     .option('--sql', 'print the SQL instead of running it')
     .action(async (options: CommonOptions & { sql?: boolean }) => {
-      const { migrateFleet, migrationScript } = await import('@/lib/operations/schema/migrate');
+      const { migrateFleet, migrationScript } = await import('@/lib/operations/schema');
       if (options.sql) return console.log(await migrationScript(packageRoot));
       const databases = await withSession(options, ({ as }) =>
         migrateFleet(as.context.fleet, packageRoot, options.outbox),
@@ -56,10 +56,7 @@ export function registerRelay(program: Command): void {
     .option('--dry-run', 'only say what would move')
     .option('-y, --yes', 'do not ask')
     .action(async (options: CommonOptions & { reason?: string; dryRun?: boolean; yes?: boolean }) => {
-      const [{ call }, { confirmMove }] = await Promise.all([
-        import('@orpc/server'),
-        import('@/lib/operations/relay/confirm-move'),
-      ]);
+      const [{ call }, { confirmMove }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/relay')]);
       const move = await withSession(options, async ({ as, outbox }) => {
         const planned = await call(confirmMove, { outbox, dryRun: true }, as);
         if (!planned.isMove || options.dryRun) return planned;

@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { formatBytes } from '@/lib/domain/format';
 import type { JobOptions } from '@/lib/domain/jobs';
 import type { Route } from '@/lib/domain/routes';
-import { wholeNumber } from '../arguments';
 import { operate } from '../operate';
+import { wholeNumber } from '../options';
 import { report, table } from '../output';
 import { type CommonOptions, outboxCommand } from '../session';
 

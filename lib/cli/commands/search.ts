@@ -5,9 +5,9 @@ import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import type { ExportFormat, MessagePage } from '@/lib/domain/messages';
 import type { messageReads } from '@/lib/operations/messages/reads';
-import { wholeNumber } from '../arguments';
 import { renderAudit, renderGroups, renderPage, renderStory } from '../message-views';
 import { operate } from '../operate';
+import { wholeNumber } from '../options';
 import { printable, report } from '../output';
 import { type CommonOptions, outboxCommand } from '../session';
 

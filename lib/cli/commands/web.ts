@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { isOutdeckError } from '@/lib/domain/errors';
-import { packageRoot } from '@/lib/runtime/package';
+import { packageRoot } from '@/lib/runtime/files';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { stopSignal } from '../signals';
 
 /** A wrong schema stops the start. A database that is away does not: the console says so until it is back. */
 async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | undefined }> {
-  const { requireCurrentSchema } = await import('@/lib/operations/schema/require');
-  const { setupLinkPath } = await import('@/lib/operations/people/first-admin');
+  const { requireCurrentSchema } = await import('@/lib/operations/schema');
+  const { setupLinkPath } = await import('@/lib/operations/people/create');
   try {
     await requireCurrentSchema(fleet.home);
     return { setupPath: await setupLinkPath(fleet.home) };

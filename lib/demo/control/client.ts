@@ -2,7 +2,7 @@ import { createORPCClient, ORPCError } from '@orpc/client';
 import { RPCLink } from '@orpc/client/fetch';
 import type { RouterClient } from '@orpc/server';
 import { type ErrorCode, errorStatuses, OutdeckError } from '@/lib/domain/errors';
-import type { controlRouter } from './router';
+import type { controlRouter } from './server';
 
 export type Supervisor = RouterClient<typeof controlRouter>;
 

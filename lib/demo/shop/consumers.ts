@@ -1,13 +1,65 @@
 import { once } from 'node:events';
 import { type Job, Worker } from 'bullmq';
-import { pruneInbox, withInbox } from 'outdeck-sdk';
+import { eventOf, pruneInbox, withInbox } from 'outdeck-sdk';
 import { type ShopQueue, shopQueues } from '@/lib/domain/demo';
 import { describeError } from '@/lib/domain/errors';
+import { jobIdOf } from '@/lib/domain/jobs';
 import { openShop, type Shop, type ShopTransaction } from './database';
-import { handleEmail } from './email';
 import { confirmOrder } from './orders';
-import { collectParcels, handleShipping } from './shipping';
-import { orderCancelled, orderSubmitted } from './topics';
+import { orderCancelled, orderPlaced, orderSubmitted, reviewRequested } from './topics';
+
+/** Its mail server turns an event's first delivery away, so an operator's retry gets through. */
+export const SLOW_DOMAIN = 'greylist.example.com';
+/** A typing mistake, which only an edit of the payload mends. */
+export const MISTYPED_DOMAIN = 'example.invalid';
+
+const subjects: Record<string, string> = {
+  [orderPlaced.name]: 'Thank you for your order',
+  [orderCancelled.name]: 'Your order is cancelled',
+  [reviewRequested.name]: 'How do you like it?',
+};
+
+/** Stands for the customer's mail server. No mail leaves the demo. */
+function deliver(to: string, job: Job): void {
+  if (to.endsWith(MISTYPED_DOMAIN)) throw new Error(`550 5.1.2 No mail server found for ${to}`);
+  if (to.endsWith(SLOW_DOMAIN) && job.id === jobIdOf(eventOf(job).id, '1'))
+    throw new Error(`451 4.7.1 Greylisted, try ${to} again later`);
+}
+
+async function handleEmail(job: Job, tx: ShopTransaction): Promise<void> {
+  const subject = subjects[job.name];
+  if (!subject) throw new Error(`There is no e-mail for the topic "${job.name}".`);
+  const { orderId, email } = await orderPlaced.parse(job.data);
+  deliver(email, job);
+  await tx.email.create({ data: { orderId, to: email, subject } });
+}
+
+/** Long enough to cancel an order by hand and see its parcel stay. */
+const PICKUP_AFTER_MS = 20_000;
+
+async function handleShipping(job: Job, tx: ShopTransaction): Promise<void> {
+  if (job.name === orderCancelled.name) {
+    const { orderId } = await orderCancelled.parse(job.data);
+    await tx.parcel.updateMany({ where: { orderId, status: 'PACKED' }, data: { status: 'KEPT' } });
+    return;
+  }
+  const { orderId } = await orderPlaced.parse(job.data);
+  // A job that failed and is retried can run after the cancellation that followed it.
+  const order = await tx.order.findUniqueOrThrow({ where: { id: orderId } });
+  await tx.parcel.create({ data: { orderId, status: order.status === 'CANCELLED' ? 'KEPT' : 'PACKED' } });
+}
+
+/** The courier's round. It asks the order itself, whose cancellation may still be on its way to shipping. */
+async function collectParcels(shop: Shop): Promise<void> {
+  await shop.parcel.updateMany({
+    where: {
+      status: 'PACKED',
+      packedAt: { lte: new Date(Date.now() - PICKUP_AFTER_MS) },
+      order: { status: 'PLACED' },
+    },
+    data: { status: 'SHIPPED' },
+  });
+}
 
 const COURIER_EVERY_MS = 5_000;
 

@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { flagOf } from '../flags';
-import { queueNameProblem } from '../job-identity';
-import { jobOptionsShape } from '../jobs';
+import { flagOf } from '../input-problems';
+import { jobOptionsShape, queueNameProblem } from '../jobs';
 import { textShape } from '../text';
 
 /** In place of a column's name: use no column for this. */

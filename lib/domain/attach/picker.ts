@@ -1,5 +1,5 @@
 import { OutdeckError } from '../errors';
-import { flagOf } from '../flags';
+import { flagOf } from '../input-problems';
 import { type ChoiceName, type Choices, NO_COLUMN, type Question } from './choices';
 import { type ColumnChoice, type Convention, conventions } from './conventions';
 import { type Column, folded, spelledAs, type Table, tableLabel } from './table';

@@ -1,5 +1,5 @@
 import { OutdeckError } from '../errors';
-import { flagOf } from '../flags';
+import { flagOf } from '../input-problems';
 import { NO_COLUMN } from './choices';
 import { pendingWords, sentWords } from './conventions';
 import type { Marker } from './mapping';

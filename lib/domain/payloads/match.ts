@@ -1,4 +1,4 @@
-import { exactValue, fitsPattern, type Pattern } from '../query/patterns';
+import { exactValue, fitsPattern, type Pattern } from '../patterns';
 import type { PayloadPath } from './paths';
 import { scalarsAt, scalarText } from './scan';
 

@@ -1,4 +1,4 @@
-import { fitsPattern, type Pattern } from '../query/patterns';
+import { fitsPattern, type Pattern } from '../patterns';
 
 /** Stands for any number of levels, also none. */
 const ANY_LEVELS = '*';

@@ -1,5 +1,5 @@
 import { likelyMeant } from '../input-problems';
-import { parseJobId } from '../job-identity';
+import { parseJobId } from '../jobs';
 import { parsePayloadPath } from '../payloads/paths';
 import { causes, states } from '../states';
 import { badQuery, type QueryProblem, queryProblemOf } from './problem';

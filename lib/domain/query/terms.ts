@@ -1,6 +1,6 @@
+import type { Pattern } from '../patterns';
 import type { PayloadPath } from '../payloads/paths';
 import type { Cause, State } from '../states';
-import type { Pattern } from './patterns';
 import type { Moment } from './times';
 
 export const MAX_QUERY_LENGTH = 4_000;

@@ -1,4 +1,4 @@
-import type { Pattern } from './patterns';
+import type { Pattern } from '../patterns';
 import { badQuery } from './problem';
 import type { Span } from './terms';
 

@@ -1,11 +1,33 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pTimeout from 'p-timeout';
 import type { Logger } from 'pino';
+import { backoffMs } from '@/lib/domain/backoff';
 import { describeError } from '@/lib/domain/errors';
+import { claimNotice, noticeDelivered, noticeFailed } from '@/lib/store/health/alerts';
 import type { Fleet } from '../outbox';
-import { deliverNotices } from './deliver';
+import { type Channel, SEND_TIMEOUT_MS } from './channels';
 import type { AlertPolicy } from './evaluate';
 import { Sentry } from './sentry';
+
+const RETRY = { firstMs: 2_000, maxMs: 300_000 };
+
+/** Sends a channel's due notices until none is left or one fails, which is then put off. */
+export async function deliverNotices({ home, log }: Fleet, channel: Channel): Promise<void> {
+  for (;;) {
+    const claimed = await claimNotice(home, channel.name, 2 * SEND_TIMEOUT_MS);
+    if (!claimed) return;
+    try {
+      await channel.send(claimed.notice);
+    } catch (error) {
+      log.warn(
+        { channel: channel.name, attempts: claimed.attempts, reason: describeError(error) },
+        'alert not delivered',
+      );
+      return noticeFailed(home, claimed.id, describeError(error), backoffMs(claimed.attempts, RETRY));
+    }
+    await noticeDelivered(home, claimed.id);
+  }
+}
 
 const EVALUATE_MS = 4_500;
 const DELIVER_MS = 2_000;

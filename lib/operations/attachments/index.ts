@@ -1,7 +1,54 @@
+import { z } from 'zod';
+import { tableLabel } from '@/lib/domain/attach/table';
+import { type AttachmentView, attachmentShape } from '@/lib/domain/attach/views';
+import { listAttachments } from '@/lib/store/attach/attachments';
+import { listTables } from '@/lib/store/attach/catalog';
+import type { Database } from '@/lib/store/database';
+import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { outboxInput, outboxOperation } from '../operation';
 import { cutOver, observeTable } from './attach';
+import { checkAttachment } from './check';
 import { detach } from './detach';
-import { listAttached, listCandidates } from './list';
 import { previewAttachment } from './preview';
+
+const TABLES_OFFERED = 500;
+
+export async function viewAttachments(db: Database): Promise<AttachmentView[]> {
+  const attachments = await listAttachments(db);
+  if (attachments.length === 0) return [];
+  const { overdueSeconds } = await readOutboxSettings(db);
+  return Promise.all(
+    attachments.map(async (attachment) => {
+      const { mode, choices, mapping, attachedAt, attachedBy, handedOver } = attachment;
+      const stored = { mode, choices, mapping, attachedAt: attachedAt.toISOString(), attachedBy, handedOver };
+      return { table: tableLabel(attachment), ...stored, ...(await checkAttachment(db, attachment, overdueSeconds)) };
+    }),
+  );
+}
+
+const listAttached = outboxOperation('viewer')
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/attachments',
+    summary: 'List the attached tables, with their pending, sent and overdue rows and their lag',
+    tags: ['attachments'],
+  })
+  .input(z.object(outboxInput))
+  .output(z.object({ items: z.array(attachmentShape) }))
+  .handler(async ({ context: { outbox } }) => ({ items: await viewAttachments(outbox.db) }));
+
+const listCandidates = outboxOperation('admin', { needsSchema: false })
+  .route({
+    method: 'GET',
+    path: '/outboxes/{outbox}/attachments/tables',
+    summary: "List the database's tables, those named like an outbox first",
+    tags: ['attachments'],
+  })
+  .input(z.object(outboxInput))
+  .output(z.object({ items: z.array(z.string()) }))
+  .handler(async ({ context: { outbox } }) => ({
+    items: (await listTables(outbox.db)).slice(0, TABLES_OFFERED).map(tableLabel),
+  }));
 
 export const attachments = {
   list: listAttached,

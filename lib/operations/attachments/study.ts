@@ -8,7 +8,7 @@ import { type Attachment, listAttachments } from '@/lib/store/attach/attachments
 import { type CatalogTable, describeTable, grantStatement, listTables } from '@/lib/store/attach/catalog';
 import { sampleColumns } from '@/lib/store/attach/inspect';
 import { type Database, isPermissionDenied, refusesWrites } from '@/lib/store/database';
-import { requireCurrentSchema } from '../schema/require';
+import { requireCurrentSchema } from '../schema';
 
 const NAMES_SHOWN = 10;
 

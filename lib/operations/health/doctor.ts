@@ -6,7 +6,7 @@ import type { Database } from '@/lib/store/database';
 import { undeliveredNotices } from '@/lib/store/health/alerts';
 import { readPostgresSetup } from '@/lib/store/health/setup';
 import { outboxInput, outboxOperation } from '../operation';
-import { requireCurrentSchema } from '../schema/require';
+import { requireCurrentSchema } from '../schema';
 import type { Observation } from './observe';
 import { checkUp } from './status';
 

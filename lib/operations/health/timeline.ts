@@ -1,5 +1,4 @@
-import type { ChartPoint } from '@/lib/domain/charts';
-import { bucketMilliseconds } from '@/lib/domain/latency';
+import { bucketMilliseconds, type ChartPoint } from '@/lib/domain/charts';
 import { type HistoryStep, type Period, PRESENCE_GAP_SECONDS } from '@/lib/store/health/history';
 
 export interface Timeline {

@@ -1,14 +1,13 @@
 import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
-import { jobIdOf } from '@/lib/domain/job-identity';
-import { type JobState, type StoryMoment, storyShape } from '@/lib/domain/message-story';
+import { jobIdOf } from '@/lib/domain/jobs';
+import { type JobState, mapStrings, type StoryMoment, shownPayload, storyShape } from '@/lib/domain/message-detail';
 import { messageIdShape } from '@/lib/domain/messages';
 import { type Masks, maskPayload, masksFor, type Scrub, scrubberFor } from '@/lib/domain/payloads/mask';
-import { mapStrings, shownPayload } from '@/lib/domain/story-telling';
 import { readLiveJob } from '@/lib/queue/job-state';
+import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
 import { searching } from '@/lib/store/search/scope';
-import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/story';
 import { outboxInput, outboxOperation } from '../operation';
 
 export function noSuchMessage(id: string): OutdeckError {

@@ -1,5 +1,5 @@
 import { isOutdeckError } from '@/lib/domain/errors';
-import { parseJobId } from '@/lib/domain/job-identity';
+import { parseJobId } from '@/lib/domain/jobs';
 import { type Ending, type QueueActivity, readActivity } from '@/lib/queue/outcomes/events';
 import {
   type FollowedLane,

@@ -1,10 +1,18 @@
 import { z } from 'zod';
-import { passwordShape, roleShape } from '@/lib/domain/access';
+import { linkPath, passwordShape, roleShape } from '@/lib/domain/access';
 import type { Actor, Role } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import { changePeople, insertPerson, type Person, replacePassword } from '@/lib/store/access/people';
+import { insertLink, takeSetupLink } from '@/lib/store/access/links';
+import {
+  changePeople,
+  countAdmins,
+  findPerson,
+  insertPerson,
+  type Person,
+  replacePassword,
+} from '@/lib/store/access/people';
 import { recordAudit } from '@/lib/store/audit';
-import type { Transaction } from '@/lib/store/database';
+import type { Database, Transaction } from '@/lib/store/database';
 import { homeOperation, personInput } from './home';
 import { hashPassword } from './passwords';
 
@@ -14,11 +22,7 @@ interface NewPerson {
   passwordHash?: string | undefined;
 }
 
-export async function addPerson(
-  tx: Transaction,
-  actor: Actor,
-  { email, role, passwordHash }: NewPerson,
-): Promise<Person> {
+async function addPerson(tx: Transaction, actor: Actor, { email, role, passwordHash }: NewPerson): Promise<Person> {
   const person = await insertPerson(tx, email, role);
   if (!person) throw new OutdeckError('CONFLICT', `${email} already has access. Change their role instead.`);
   if (passwordHash) await replacePassword(tx, person.id, passwordHash);
@@ -34,3 +38,35 @@ export const create = homeOperation('admin')
     const passwordHash = password && (await hashPassword(password));
     return changePeople(home, (tx) => addPerson(tx, actor, { email, role, passwordHash }));
   });
+
+// These run before anyone has a role, so they are not in the router.
+
+/** The path of a link that makes the first admin, or undefined once there is one. */
+export async function setupLinkPath(home: Database): Promise<string | undefined> {
+  if ((await countAdmins(home)) > 0) return undefined;
+  return linkPath('setup', (await insertLink(home, null)).secret);
+}
+
+export function claimFirstAdmin(
+  home: Database,
+  { secret, email, password }: { secret: string; email: string; password: string },
+): Promise<Person> {
+  return changePeople(home, async (tx) => {
+    if ((await countAdmins(tx)) > 0)
+      throw new OutdeckError('UNAUTHORIZED', 'There is an admin already. Sign in instead.');
+    if (!(await takeSetupLink(tx, secret)))
+      throw new OutdeckError('UNAUTHORIZED', 'This link has expired. Restart "outdeck web" to get a new one.');
+    const passwordHash = await hashPassword(password);
+    return addPerson(tx, { kind: 'person', name: email, role: 'admin' }, { email, role: 'admin', passwordHash });
+  });
+}
+
+/** The path of a link that signs in as `email`, who is made an admin if they are new. */
+export function adminLinkPath(home: Database, email: string): Promise<string> {
+  return changePeople(home, async (tx) => {
+    const person =
+      (await findPerson(tx, email)) ??
+      (await addPerson(tx, { kind: 'system', name: 'outdeck', role: 'admin' }, { email, role: 'admin' }));
+    return linkPath('link', (await insertLink(tx, person.id)).secret);
+  });
+}

@@ -4,7 +4,7 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { countAdmins, findPerson, type Person } from '@/lib/store/access/people';
 import type { Queryable } from '@/lib/store/database';
 import { operation } from '../operation';
-import { requireCurrentSchema } from '../schema/require';
+import { requireCurrentSchema } from '../schema';
 
 export const personInput = { email: emailShape.describe("The person's e-mail address") };
 

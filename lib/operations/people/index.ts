@@ -1,9 +1,103 @@
+import { z } from 'zod';
+import { linkPath, roleShape } from '@/lib/domain/access';
+import { insertLink } from '@/lib/store/access/links';
+import {
+  changePeople,
+  deletePerson,
+  listPeople,
+  readPasswordHash,
+  replacePassword,
+  updateRole,
+} from '@/lib/store/access/people';
+import { recordAudit } from '@/lib/store/audit';
 import { create } from './create';
-import { remove } from './delete';
-import { link } from './link';
-import { list } from './list';
-import { me } from './me';
+import { homeOperation, keepAnAdmin, personInput, requirePerson } from './home';
 import { changePassword, setPassword } from './set-password';
-import { setRole } from './set-role';
+
+const me = homeOperation('viewer')
+  .route({ method: 'GET', path: '/me', summary: 'Say who is calling, and with which role', tags: ['People'] })
+  .output(
+    z.object({
+      kind: z.enum(['person', 'token', 'cli', 'system']),
+      name: z.string(),
+      role: roleShape,
+      hasPassword: z.boolean(),
+    }),
+  )
+  .handler(async ({ context: { home, actor } }) => ({
+    ...actor,
+    hasPassword: actor.kind === 'person' && (await readPasswordHash(home, actor.name)) !== undefined,
+  }));
+
+const personShape = z.object({
+  email: z.string(),
+  role: roleShape,
+  hasPassword: z.boolean(),
+  signedInAt: z.string().nullable(),
+  createdAt: z.string(),
+});
+
+const list = homeOperation('admin')
+  .route({ method: 'GET', path: '/people', summary: 'List the people who may sign in', tags: ['People'] })
+  .output(z.object({ items: z.array(personShape) }))
+  .handler(async ({ context: { home } }) => ({ items: await listPeople(home) }));
+
+const setRole = homeOperation('admin')
+  .route({ method: 'PUT', path: '/people/{email}/role', summary: "Change a person's role", tags: ['People'] })
+  .input(z.object({ ...personInput, role: roleShape }))
+  .output(z.object({ email: z.string(), role: roleShape, changed: z.boolean() }))
+  .handler(({ input: { email, role }, context: { home, actor } }) =>
+    changePeople(home, async (tx) => {
+      const person = await requirePerson(tx, email);
+      if (person.role === role) return { email, role, changed: false };
+      await keepAnAdmin(tx, person);
+      await updateRole(tx, person.id, role);
+      await recordAudit(tx, actor, { action: 'person.role', target: email, detail: { from: person.role, to: role } });
+      return { email, role, changed: true };
+    }),
+  );
+
+const link = homeOperation('admin')
+  .route({
+    method: 'POST',
+    path: '/people/{email}/link',
+    summary: 'Make a link that signs a person in once',
+    tags: ['People'],
+  })
+  .input(
+    z.object({
+      ...personInput,
+      resetPassword: z.boolean().default(false).describe('Also remove their password and end their sessions'),
+    }),
+  )
+  .output(z.object({ path: z.string().describe("To append to the console's address"), expiresAt: z.string() }))
+  .handler(({ input: { email, resetPassword }, context: { home, actor } }) =>
+    changePeople(home, async (tx) => {
+      const person = await requirePerson(tx, email);
+      if (resetPassword) await replacePassword(tx, person.id, null);
+      const { secret, expiresAt } = await insertLink(tx, person.id);
+      await recordAudit(tx, actor, { action: 'person.link', target: email, detail: { resetPassword } });
+      return { path: linkPath('link', secret), expiresAt: expiresAt.toISOString() };
+    }),
+  );
+
+const remove = homeOperation('admin')
+  .route({
+    method: 'DELETE',
+    path: '/people/{email}',
+    summary: 'Remove a person, with their sessions and the tokens they made',
+    tags: ['People'],
+  })
+  .input(z.object(personInput))
+  .output(z.object({ email: z.string() }))
+  .handler(({ input: { email }, context: { home, actor } }) =>
+    changePeople(home, async (tx) => {
+      const person = await requirePerson(tx, email);
+      await keepAnAdmin(tx, person);
+      await deletePerson(tx, person.id);
+      await recordAudit(tx, actor, { action: 'person.delete', target: email, detail: { role: person.role } });
+      return { email };
+    }),
+  );
 
 export const people = { me, list, create, setRole, setPassword, changePassword, link, delete: remove };

@@ -7,12 +7,12 @@ import { findDueQueues } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
 import { type HandedOver, handOverAll } from '../attachments/hand-over';
 import type { Outbox } from '../outbox';
-import { requireCurrentSchema } from '../schema/require';
+import { requireCurrentSchema } from '../schema';
 import { requireOwnRedis } from './binding';
 import { CONCURRENT_TURNS } from './dispatcher';
 import { Horizon } from './horizon';
 import { promoteAllDue, relayTurn } from './turn';
-import { watchReceipts } from './watch-receipts';
+import { watchReceipts } from './upkeep';
 
 const WAIT_MS = 25;
 

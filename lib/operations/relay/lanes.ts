@@ -1,14 +1,29 @@
 import { isOutdeckError } from '@/lib/domain/errors';
-import { parseJobId, queueNameProblem } from '@/lib/domain/job-identity';
+import { LOST_TOO_OFTEN } from '@/lib/domain/failures';
+import { parseJobId, queueNameProblem } from '@/lib/domain/jobs';
 import { openReceipt, type Receipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
 import { markSent, takeByJob } from '@/lib/store/relay/claims';
 import { type LaneLedger, lockLanes, setLastBatch } from '@/lib/store/relay/lanes';
-import { Rollup } from '@/lib/store/relay/rollups';
-import { recordRollup } from '@/lib/store/relay/turns';
+import { countRecentLosses, failLost, recordIncident, resendLost } from '@/lib/store/relay/losses';
+import { Rollup, recordRollup } from '@/lib/store/relay/turns';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from './binding';
-import { repairLoss } from './repair-loss';
+
+/** A Redis that keeps losing data, perhaps because the resent jobs overwhelm it, must not be refilled for ever. */
+const MAX_REPAIRS = 2;
+const REPAIR_WINDOW_MS = 10 * 60_000;
+
+/** Brings back the unsettled messages of the batches after `keptBatch`, which Redis confirmed and no longer knows. */
+export async function repairLoss({ log }: Outbox, tx: Transaction, queue: string, keptBatch: number): Promise<void> {
+  const resent = (await countRecentLosses(tx, queue, REPAIR_WINDOW_MS)) < MAX_REPAIRS;
+  const messages = resent
+    ? await resendLost(tx, queue, keptBatch)
+    : await failLost(tx, queue, keptBatch, LOST_TOO_OFTEN);
+  if (messages === 0) return;
+  await recordIncident(tx, queue, messages, resent);
+  log.warn({ queue, messages, resent }, 'Redis lost jobs that it had confirmed');
+}
 
 export interface HeldLanes {
   tx: Transaction;

@@ -1,4 +1,4 @@
-import { releaseDuties, takeDuty } from '@/lib/store/duties';
+import { releaseDuties, takeDuty } from '@/lib/store/leases';
 import { type Heartbeat, recordHeartbeat } from '@/lib/store/workers';
 import type { Outbox } from '../outbox';
 

@@ -2,8 +2,7 @@ import { type Added, addJobs } from '@/lib/queue/relay/add-jobs';
 import type { Transaction } from '@/lib/store/database';
 import { type Claimed, claim, holdBack, markSent, type Setback } from '@/lib/store/relay/claims';
 import type { Lane } from '@/lib/store/relay/lanes';
-import { Rollup } from '@/lib/store/relay/rollups';
-import { commitTurn } from '@/lib/store/relay/turns';
+import { commitTurn, Rollup } from '@/lib/store/relay/turns';
 import type { Outbox } from '../outbox';
 import { batchSorter, type Refusal } from './sort-batch';
 

@@ -1,6 +1,5 @@
 import { backoffMs } from '@/lib/domain/backoff';
-import { queueNameProblem } from '@/lib/domain/job-identity';
-import type { JobOverrides } from '@/lib/domain/jobs';
+import { type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
 import type { NewJob } from '@/lib/queue/relay/add-jobs';
 import { optionsJson, type SharedOptions, sharedOptions } from '@/lib/queue/relay/job-options';
 import type { Claimed, Setback } from '@/lib/store/relay/claims';

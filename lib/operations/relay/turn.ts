@@ -1,5 +1,5 @@
 import { isOutdeckError } from '@/lib/domain/errors';
-import { queueNameProblem } from '@/lib/domain/job-identity';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { openReceipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
 import { PROMOTION_ROWS, positionBeforeDue, promoteDue } from '@/lib/store/relay/due';

@@ -1,6 +1,7 @@
 import type { Actor } from '@/lib/domain/actors';
-import { holdsKeyUp, skipByPlace } from '@/lib/domain/eligibility';
+import { skipByPlace } from '@/lib/domain/eligibility';
 import type { Action, RunStatus } from '@/lib/domain/runs';
+import { holdsKeyUp } from '@/lib/domain/states';
 import { type Located, locate } from '@/lib/store/actions/locate';
 import { releaseKeysOn } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';

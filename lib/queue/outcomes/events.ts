@@ -1,5 +1,5 @@
-import { queueKey } from '../relay/keys';
-import { luaScript } from '../relay/script';
+import { queueKey } from '../keys';
+import { luaScript } from '../script';
 import type { QueueServer } from '../server';
 
 const EVENTS_PER_CALL = 2_000;

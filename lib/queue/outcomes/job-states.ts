@@ -1,6 +1,6 @@
-import { queueKey, receiptKey } from '../relay/keys';
+import { queueKey, receiptKey } from '../keys';
 import type { LaneName } from '../relay/receipts';
-import { luaScript } from '../relay/script';
+import { luaScript } from '../script';
 import type { QueueServer } from '../server';
 
 export type JobState =

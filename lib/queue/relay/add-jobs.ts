@@ -1,9 +1,9 @@
 import { addPrioritizedJob } from 'bullmq/dist/cjs/scripts/addPrioritizedJob-9.js';
 import { addStandardJob } from 'bullmq/dist/cjs/scripts/addStandardJob-9.js';
+import { queueKey, receiptKey } from '../keys';
+import { luaScript } from '../script';
 import type { QueueServer } from '../server';
-import { queueKey, receiptKey } from './keys';
 import type { LaneName } from './receipts';
-import { luaScript } from './script';
 
 // BullMQ's own add scripts run once per job, inside one call that also advances the receipt. That leans on its
 // internals, which is why its version is pinned.

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
+import { markerKey } from '../keys';
 import type { QueueServer } from '../server';
-import { markerKey } from './keys';
 
 export const RUN_ID_PREFIX = 'run ';
 

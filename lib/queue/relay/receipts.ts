@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { queueKey, receiptKey } from '../keys';
+import { luaScript } from '../script';
 import type { QueueServer } from '../server';
-import { queueKey, receiptKey } from './keys';
-import { luaScript } from './script';
 
 // A queue's receipt is a hash: `owner` (who may send), `last` (the latest batch added) and, under each batch's
 // number, the ids of its jobs, until Postgres is known to have them marked.

@@ -1,8 +1,22 @@
 import type { Logger } from 'pino';
+import type { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
-import { settingGroups } from './groups';
+import { logSettings } from '../logger';
+import { alertSettings, probeSettings } from './monitoring';
+import { fleetSettings, outboxSettings } from './outbox';
 import { type Environment, settingValue } from './read';
+import { webSettings } from './web';
+
+/** Every setting, by the heading it has in docs/settings.md. */
+export const settingGroups: Readonly<Record<string, z.ZodObject>> = {
+  'The outbox': outboxSettings,
+  'Several outboxes and the home database': fleetSettings,
+  'The console and the API': webSettings,
+  Alerts: alertSettings,
+  "The worker's port": probeSettings,
+  Logging: logSettings,
+};
 
 const PREFIX = 'OUTDECK_';
 const names = Object.values(settingGroups).flatMap((group) => Object.keys(group.shape));

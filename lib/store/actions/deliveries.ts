@@ -1,6 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
-import { idArray } from '../id-array';
+import { idArray } from '../fragments';
 
 /** Gives messages whose jobs have failed a new job id. With `once`, the new job gets a single attempt. */
 export async function renewDeliveries(tx: Transaction, ids: string[], { once }: { once: boolean }): Promise<void> {

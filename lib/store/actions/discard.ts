@@ -1,6 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
-import { idArray } from '../id-array';
+import { idArray } from '../fragments';
 import type { RunRecord } from '../runs/records';
 import { byId } from '../search/lookups';
 import { messagesOfEvent, noteDeletedSiblings } from './siblings';

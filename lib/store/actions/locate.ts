@@ -1,8 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
-import type { Place } from '@/lib/domain/eligibility';
+import type { Place } from '@/lib/domain/states';
 import type { Queryable } from '../database';
-import { keyHolds } from '../holds';
-import { idArray } from '../id-array';
+import { idArray, keyHolds } from '../fragments';
 import { byId } from '../search/lookups';
 
 /**

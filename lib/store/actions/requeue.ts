@@ -1,7 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
-import { keyHolds } from '../holds';
-import { idArray } from '../id-array';
+import { idArray, keyHolds } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from '../relay/moves';
 import type { Located } from './locate';
 import { type Move, moveRows } from './reroute';

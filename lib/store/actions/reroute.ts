@@ -1,6 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
-import { idArray } from '../id-array';
+import { idArray } from '../fragments';
 import { hasReached } from './siblings';
 
 export interface Destination {

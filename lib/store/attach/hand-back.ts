@@ -2,7 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Marker } from '@/lib/domain/attach/mapping';
 import type { StepKind } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
-import { MAX_ID } from '../id-array';
+import { MAX_ID } from '../fragments';
 import { releaseKeys } from '../relay/moves';
 import type { Attachment } from './attachments';
 import { locator, markAs, theirTable } from './source';

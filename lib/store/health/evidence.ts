@@ -2,7 +2,7 @@ import sql from 'sql-template-tag';
 import { errorGroup, LOST_TOO_OFTEN } from '@/lib/domain/failures';
 import type { Incident } from '@/lib/domain/health';
 import type { Queryable } from '../database';
-import { keyHolds } from '../holds';
+import { keyHolds } from '../fragments';
 
 export interface StuckSample {
   id: string;

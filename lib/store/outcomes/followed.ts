@@ -1,6 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable } from '../database';
-import { type JobName, messagesWithJobs } from '../jobs';
+import { type JobName, messagesWithJobs } from '../fragments';
 
 /** A message whose job is being followed. */
 export interface Followed {

@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
 import { errorGroup, storableText } from '@/lib/domain/failures';
 import type { Queryable } from '../database';
-import { idArray } from '../id-array';
+import { idArray } from '../fragments';
 import type { Followed } from './followed';
 
 // Each statement checks the batch that was read, so a verdict on a job that Redis has since lost,

@@ -1,8 +1,7 @@
 import sql from 'sql-template-tag';
 import { errorGroup, storableText } from '@/lib/domain/failures';
 import type { Transaction } from '../database';
-import { idArray, numberArray } from '../id-array';
-import { type JobName, messagesWithJobs } from '../jobs';
+import { idArray, type JobName, messagesWithJobs, numberArray } from '../fragments';
 
 /** A message taken out of `ready`, which the same transaction must mark as sent or hold. */
 export interface Taken {

@@ -1,7 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
-import { keyHolds } from '../holds';
-import { idArray, MAX_ID } from '../id-array';
+import { idArray, keyHolds, MAX_ID } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from './moves';
 
 export const PROMOTION_ROWS = 5_000;

@@ -1,6 +1,6 @@
 import sql, { empty, type Sql } from 'sql-template-tag';
 import type { Transaction } from '../database';
-import { keyHolds } from '../holds';
+import { keyHolds } from '../fragments';
 
 export const nextPosition = sql`nextval('outdeck.messages_id_seq')`;
 const wakeWorkers = sql`(SELECT count(pg_notify('outdeck', '')) FROM outdeck.outbox WHERE notify)`;

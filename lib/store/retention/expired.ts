@@ -1,7 +1,7 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import { messagesOfEvent, noteDeletedSiblings } from '../actions/siblings';
 import { type Database, isLockTimeout, type Queryable } from '../database';
-import { MAX_ID } from '../id-array';
+import { MAX_ID } from '../fragments';
 import { isKeptForRun } from '../runs/kept';
 import { byId } from '../search/lookups';
 

@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Retention } from '@/lib/domain/retention';
 import type { Queryable } from '../database';
-import { endAfter } from '../ends';
+import { endAfter } from '../fragments';
 import { likeOf } from '../search/names';
 
 export async function readRetention(db: Queryable): Promise<Retention> {

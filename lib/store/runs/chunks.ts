@@ -1,5 +1,5 @@
 import sql from 'sql-template-tag';
-import type { Place } from '@/lib/domain/eligibility';
+import type { Place } from '@/lib/domain/states';
 import type { Queryable } from '../database';
 import type { RunRecord } from './records';
 

@@ -4,8 +4,7 @@ import type { Action } from '@/lib/domain/runs';
 import { located } from '../actions/locate';
 import { overdueBefore, waitingSince } from '../clock';
 import type { Queryable, Transaction } from '../database';
-import { keyHolds } from '../holds';
-import { idArray } from '../id-array';
+import { idArray, keyHolds } from '../fragments';
 
 /** A lane is held for one chunk at a time. */
 export const CHUNK_SIZE = 5_000;

@@ -3,7 +3,7 @@ import type { Count, Facet, Facets } from '@/lib/domain/messages';
 import { allowedStandings, type Standing, standings } from '@/lib/domain/query/standings';
 import { type Condition, type Query, termsOn, withCondition, withoutFields } from '@/lib/domain/query/terms';
 import { causes, states } from '@/lib/domain/states';
-import { censusOf, totalOf } from './census';
+import { censusOf, totalOf } from './counts';
 import { placeJoin, standingAt } from './lookups';
 import type { Scope } from './scope';
 import { countOf, type Survey, surveyed, surveyMatches } from './survey';

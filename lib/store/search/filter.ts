@@ -1,5 +1,5 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
-import { exactValue, type Pattern } from '@/lib/domain/query/patterns';
+import { exactValue, type Pattern } from '@/lib/domain/patterns';
 import { allowedStandings, allStandings } from '@/lib/domain/query/standings';
 import type { Condition, Query, Term } from '@/lib/domain/query/terms';
 import { messagesWithIds, placeJoin, standingAt } from './lookups';

@@ -4,7 +4,7 @@ import { parseQuery } from '@/lib/domain/query/parse';
 import { standings } from '@/lib/domain/query/standings';
 import { withCondition } from '@/lib/domain/query/terms';
 import type { Cause } from '@/lib/domain/states';
-import { type Cell, totalOf } from './census';
+import { type Cell, totalOf } from './counts';
 import type { ErrorGroup } from './error-groups';
 import { findMatches } from './matches';
 import { planSearch } from './plan';

@@ -3,7 +3,7 @@ import type { Groups } from '@/lib/domain/messages';
 import { formatTerm, textWithoutFields } from '@/lib/domain/query/format';
 import { type Standing, standings } from '@/lib/domain/query/standings';
 import { type Query, withCondition } from '@/lib/domain/query/terms';
-import { censusOf, totalOf } from './census';
+import { censusOf, totalOf } from './counts';
 import { allErrorGroups } from './error-groups';
 import { blockedPart, failureParts, type GroupPart, overdueParts } from './group-counts';
 import { byId, placeJoin, standingAt } from './lookups';

@@ -1,6 +1,6 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { waitingSince } from '../clock';
-import { idArray } from '../id-array';
+import { idArray } from '../fragments';
 
 /** One row by id. The range and the order rule out the indexes that have id as a later column. */
 export function byId(table: 'messages' | 'ready' | 'held' | 'sent', columns: string, id: string): Sql {

@@ -1,5 +1,5 @@
 import sql, { raw } from 'sql-template-tag';
-import { exactValue, fitsAny, fitsPattern, type Pattern } from '@/lib/domain/query/patterns';
+import { exactValue, fitsAny, fitsPattern, type Pattern } from '@/lib/domain/patterns';
 import { type NameField, type Query, type Term, termsOn } from '@/lib/domain/query/terms';
 import { allQueues, likeOf, namesStartingWith, startsWith } from './names';
 import type { Scope } from './scope';

@@ -1,5 +1,5 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
-import type { Pattern } from '@/lib/domain/query/patterns';
+import type { Pattern } from '@/lib/domain/patterns';
 import type { NameField } from '@/lib/domain/query/terms';
 import type { Queryable } from '../database';
 import { oncePerScope } from './scope';

@@ -1,7 +1,7 @@
 import sql, { join } from 'sql-template-tag';
+import { fitsAny } from '@/lib/domain/patterns';
 import { type Masks, maskPayload } from '@/lib/domain/payloads/mask';
 import { payloadHas, telltale } from '@/lib/domain/payloads/match';
-import { fitsAny } from '@/lib/domain/query/patterns';
 import type { Term } from '@/lib/domain/query/terms';
 import { allErrorGroups } from './error-groups';
 import { byId, messagesWithIds } from './lookups';

@@ -2,8 +2,8 @@ import { createORPCClient } from '@orpc/client';
 import { RPCLink } from '@orpc/client/fetch';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { serveRpc } from '@/lib/api/mounts';
 import { openApiDocument } from '@/lib/api/openapi';
-import { serveRpc } from '@/lib/api/operations';
 import { ORIGIN, operations, testWeb } from '../../support/web';
 
 const MIB = 1024 * 1024;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { setupLinkPath } from '@/lib/operations/people/first-admin';
+import { setupLinkPath } from '@/lib/operations/people/create';
 import { PASSWORD, testWeb } from '../../support/web';
 
 const email = 'operator@example.com';

@@ -1,8 +1,7 @@
 import { call } from '@orpc/server';
 import { expect, onTestFinished, test } from 'vitest';
-import { attachments } from '@/lib/operations/attachments';
+import { attachments, viewAttachments } from '@/lib/operations/attachments';
 import { handOverAll } from '@/lib/operations/attachments/hand-over';
-import { viewAttachments } from '@/lib/operations/attachments/list';
 import { replacePayload } from '@/lib/store/actions/edit';
 import { attach, shopRows, shopTable } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';

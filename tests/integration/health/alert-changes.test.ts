@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest';
 import { evaluateAlerts } from '@/lib/operations/alerts/evaluate';
 import { Sentry } from '@/lib/operations/alerts/sentry';
 import { checkUp } from '@/lib/operations/health/status';
-import { repairLoss } from '@/lib/operations/relay/repair-loss';
+import { repairLoss } from '@/lib/operations/relay/lanes';
 import { searchWorld, times } from '../search/world';
 import { watchedOutbox } from './support';
 

@@ -1,7 +1,6 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
-import { chartRangeNames } from '@/lib/domain/charts';
-import { latencyBucket } from '@/lib/domain/latency';
+import { chartRangeNames, latencyBucket } from '@/lib/domain/charts';
 import { health } from '@/lib/operations/health';
 import { foldRollups } from '@/lib/operations/health/upkeep';
 import { testOutbox } from '../../support/outbox';

@@ -1,5 +1,5 @@
+import { serveSignIn } from '@/lib/api/mounts';
 import { routeHandler } from '@/lib/api/route-handler';
-import { serveSignIn } from '@/lib/api/sign-in';
 
 const handler = routeHandler(serveSignIn);
 

@@ -1,4 +1,4 @@
-import { serveRpc } from '@/lib/api/operations';
+import { serveRpc } from '@/lib/api/mounts';
 import { routeHandler } from '@/lib/api/route-handler';
 
 const handler = routeHandler(serveRpc);

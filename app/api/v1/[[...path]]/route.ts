@@ -1,4 +1,4 @@
-import { serveApi } from '@/lib/api/operations';
+import { serveApi } from '@/lib/api/mounts';
 import { routeHandler } from '@/lib/api/route-handler';
 
 const handler = routeHandler(serveApi);

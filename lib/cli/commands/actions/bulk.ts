@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Action, Run, RunOptions } from '@/lib/domain/runs';
-import { wholeNumber } from '../../arguments';
 import { confirmOrStop } from '../../confirm';
+import { wholeNumber } from '../../options';
 import { printable, report } from '../../output';
 import { type CommonOptions, outboxCommand, type Session, withSession } from '../../session';
 import { finishRun, renderRun } from './follow';

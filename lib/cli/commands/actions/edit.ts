@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
-import { readTextFile } from '@/lib/runtime/text-file';
+import { readTextFile } from '@/lib/runtime/files';
 import { confirmOrStop } from '../../confirm';
 import { operate } from '../../operate';
 import { report } from '../../output';

@@ -1,6 +1,6 @@
 import type { Finding } from '@/lib/domain/findings';
 import { formatCount, plural } from '@/lib/domain/format';
-import { queueNameProblem } from '@/lib/domain/job-identity';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { MAX_BEHIND } from '@/lib/store/health/evidence';

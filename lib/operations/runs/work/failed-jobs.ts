@@ -1,5 +1,5 @@
 import { isOutdeckError } from '@/lib/domain/errors';
-import { jobIdOf } from '@/lib/domain/job-identity';
+import { jobIdOf } from '@/lib/domain/jobs';
 import { removeFailedJobs } from '@/lib/queue/failed-jobs';
 import { jobIdentities, type Located } from '@/lib/store/actions/locate';
 import type { Transaction } from '@/lib/store/database';

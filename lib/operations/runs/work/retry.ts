@@ -1,5 +1,5 @@
-import { holdsKeyUp } from '@/lib/domain/eligibility';
-import { queueNameProblem } from '@/lib/domain/job-identity';
+import { queueNameProblem } from '@/lib/domain/jobs';
+import { holdsKeyUp } from '@/lib/domain/states';
 import { renewDeliveries } from '@/lib/store/actions/deliveries';
 import { type Located, stillBlocked } from '@/lib/store/actions/locate';
 import { fanOut, requeue } from '@/lib/store/actions/requeue';

@@ -1,0 +1,70 @@
+import Link from 'next/link';
+import { useOutbox } from '@/components/shell/session';
+import { Badge, type Tone } from '@/components/ui/badge';
+import { CopyButton } from '@/components/ui/copy-button';
+import { Fact, Facts } from '@/components/ui/facts';
+import { outboxPath } from '@/lib/domain/links';
+import type { JobState, Story } from '@/lib/domain/message-detail';
+import { formatTerm } from '@/lib/domain/query/format';
+import type { NameField } from '@/lib/domain/query/terms';
+
+const jobTones: Record<string, Tone> = { completed: 'success', failed: 'danger', active: 'accent', unknown: 'warning' };
+
+function Name({ field, value }: { field: NameField; value: string }) {
+  const href = outboxPath(useOutbox(), 'messages', { q: formatTerm(field, value) });
+  return (
+    <Link href={href} prefetch={false} className="link font-mono text-xs">
+      {value}
+    </Link>
+  );
+}
+
+function Identifier({ value, label }: { value: string; label: string }) {
+  return (
+    <span className="flex items-center gap-1 font-mono text-xs [&>button]:-my-1">
+      {value}
+      <CopyButton text={value} label={label} />
+    </span>
+  );
+}
+
+function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error } }: { job: JobState }) {
+  return (
+    <>
+      <Fact label="Job id">
+        <Identifier value={id} label="Copy the job id" />
+      </Fact>
+      <Fact label="Job now">
+        <Badge tone={jobTones[state]}>{state === 'absent' ? 'no longer in Redis' : state}</Badge>
+        <span className="ml-2 text-muted">
+          {problem}
+          {attemptsMade ? `attempts: ${attemptsMade} of ${Math.max(attemptsMade, attemptsAllowed ?? 1)}` : null}
+          {error && state !== 'failed' && state !== 'completed' && `, the last failed: ${error}`}
+        </span>
+      </Fact>
+    </>
+  );
+}
+
+export function Particulars({ story }: { story: Story }) {
+  const names = { Queue: 'queue', Topic: 'topic', Key: 'key', Tenant: 'tenant' } as const;
+  return (
+    <Facts>
+      {Object.entries(names).map(([label, field]) => {
+        const value = story[field];
+        return (
+          value !== null && (
+            <Fact key={field} label={label}>
+              <Name field={field} value={value} />
+            </Fact>
+          )
+        );
+      })}
+      <Fact label="Event id">
+        <Identifier value={story.eventId} label="Copy the event id" />
+      </Fact>
+      {story.attempts > 0 && story.cause !== 'consumer' && <Fact label="Attempts">{story.attempts}</Fact>}
+      {story.job && <Job job={story.job} />}
+    </Facts>
+  );
+}

@@ -1,0 +1,77 @@
+import Link from 'next/link';
+import { useCan, useOutbox } from '@/components/shell/session';
+import { Notice } from '@/components/ui/notice';
+import { Time } from '@/components/ui/time';
+import { queueNameProblem } from '@/lib/domain/jobs';
+import { outboxPath } from '@/lib/domain/links';
+import type { Story } from '@/lib/domain/message-detail';
+import type { Cause } from '@/lib/domain/states';
+
+const headlines: Record<Cause, string> = {
+  failed: 'The relay gave up on it.',
+  consumer: 'Its job used up its attempts in the consumer.',
+  blocked: 'It waits behind a failed message with the same key.',
+  overdue: 'It is healthy, but has been due for too long.',
+};
+
+/** What is wrong with a message or holds it back. Nothing for one that is simply on its way or sent. */
+export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): void }) {
+  const outbox = useOutbox();
+  const mayRoute = useCan('admin');
+  const { state, cause, error, stack, blockedBy, dueAt } = story;
+  if (state === 'discarded') return <Notice>Purged{story.reason ? `: ${story.reason}` : '.'}</Notice>;
+  if (story.paused)
+    return (
+      <Notice tone="warning">
+        Its queue is paused or held back.{' '}
+        <Link className="link" href={outboxPath(outbox, 'queues')}>
+          See the queues
+        </Link>
+      </Notice>
+    );
+  if (story.waiting === 'scheduled' && dueAt)
+    return (
+      <Notice>
+        Scheduled for <Time value={dueAt} />.
+      </Notice>
+    );
+  if (!cause && !error && !blockedBy) return null;
+  const isUnrouted = cause === 'failed' && queueNameProblem(story.queue) !== undefined;
+
+  return (
+    <Notice tone={cause === 'failed' || cause === 'consumer' ? 'danger' : 'warning'}>
+      <p className="font-medium">
+        {cause && headlines[cause]}
+        {!cause && (blockedBy ? 'It waits behind an earlier message with the same key.' : 'Its last attempt failed.')}{' '}
+        {story.waiting === 'retrying' && dueAt && (
+          <>
+            The next is <Time value={dueAt} relative />.
+          </>
+        )}
+        {cause === 'overdue' && (
+          <Link className="link" href={outboxPath(outbox)}>
+            See why
+          </Link>
+        )}
+        {isUnrouted && mayRoute && (
+          <Link className="link" href={outboxPath(outbox, 'routes', { add: story.topic })}>
+            Route its topic
+          </Link>
+        )}
+        {isUnrouted && !mayRoute && 'An admin can route its topic.'}
+        {blockedBy && (
+          <button type="button" className="link" onClick={() => onOpen(blockedBy)}>
+            Open message {blockedBy}
+          </button>
+        )}
+      </p>
+      {error && <p className="mt-1 whitespace-pre-wrap font-mono text-fg text-xs/5">{error}</p>}
+      {stack && (
+        <details className="mt-1 text-xs/5">
+          <summary>Stack trace</summary>
+          <pre className="whitespace-pre-wrap text-fg">{stack}</pre>
+        </details>
+      )}
+    </Notice>
+  );
+}

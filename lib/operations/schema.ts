@@ -1,0 +1,28 @@
+import type { Database } from '@/lib/store/database';
+import { assertSchemaCurrent, migrate } from '@/lib/store/migrations';
+import type { Fleet } from './outbox';
+
+const RECHECK_MS = 10_000;
+const checkedAt = new WeakMap<Database, number>();
+
+/** Throws SCHEMA_BEHIND or SCHEMA_AHEAD with the command to run. A good answer is trusted for a few seconds. */
+export async function requireCurrentSchema(db: Database): Promise<void> {
+  if (Date.now() - (checkedAt.get(db) ?? 0) < RECHECK_MS) return;
+  await assertSchemaCurrent(db);
+  checkedAt.set(db, Date.now());
+}
+
+export { migrationScript } from '@/lib/store/migrations';
+
+export interface Migrated {
+  database: string;
+  applied: string[];
+}
+
+/** Brings the home database and each outbox, or just the named one, up to this version's schema. */
+export async function migrateFleet(fleet: Fleet, packageRoot: string, only?: string): Promise<Migrated[]> {
+  const databases = only ? [fleet.outbox(only).db] : new Set([fleet.home, ...fleet.outboxes.map(({ db }) => db)]);
+  const results: Migrated[] = [];
+  for (const db of databases) results.push({ database: db.address, applied: await migrate(db, packageRoot) });
+  return results;
+}

@@ -1,5 +1,0 @@
-import { create } from './create';
-import { list } from './list';
-import { revoke } from './revoke';
-
-export const tokens = { list, create, revoke };
