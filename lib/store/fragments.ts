@@ -30,6 +30,12 @@ export function messagesWithJobs(queue: string, jobs: readonly JobName[]): Sql {
   return sql`
     SELECT m.id, m.event_id, m.delivery
     FROM unnest(${jobs.map((job) => job.eventId)}::uuid[], ${jobs.map((job) => job.delivery)}::bigint[]) j(event_id, delivery),
-      LATERAL (SELECT id, event_id, delivery, queue FROM outdeck.messages WHERE event_id = j.event_id OFFSET 0) m
+      LATERAL (SELECT id, event_id, delivery, queue FROM outdeck.messages WHERE event_id = j.event_id ${plannerFence}) m
     WHERE m.delivery = j.delivery AND m.queue = ${queue}`;
 }
+
+/**
+ * Ends a subquery that Postgres must run as written. Without it the planner may merge the subquery into the outer
+ * query and then choose a scan of a whole table where the subquery would have used an index for a few rows.
+ */
+export const plannerFence = sql`OFFSET 0`;
