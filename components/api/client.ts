@@ -2,6 +2,7 @@ import { createORPCClient } from '@orpc/client';
 import { RPCLink } from '@orpc/client/fetch';
 import type { InferRouterInputs, InferRouterOutputs, RouterClient } from '@orpc/server';
 import { createTanstackQueryUtils } from '@orpc/tanstack-query';
+import { withFormLabels } from '@/lib/domain/input-problems';
 import type { Router } from '@/lib/operations/router';
 
 export type Inputs = InferRouterInputs<Router>;
@@ -19,5 +20,7 @@ export const LIVE_MS = 2_000;
 
 /** What to tell a person about a failed request. `fetch` throws a TypeError when it gets no answer. */
 export function errorMessage(error: Error): string {
-  return error instanceof TypeError ? 'The Outdeck server does not answer. Check that it is running.' : error.message;
+  return error instanceof TypeError
+    ? 'The Outdeck server does not answer. Check that it is running.'
+    : withFormLabels(error);
 }

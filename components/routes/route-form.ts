@@ -1,5 +1,5 @@
 import type { JobOptions } from '@/lib/domain/jobs';
-import { type Route, splitQueueNames } from '@/lib/domain/routes';
+import { quoteQueueName, type Route, splitQueueNames } from '@/lib/domain/routes';
 
 /** A route as it is typed. An empty field means the default. */
 export interface RouteForm {
@@ -18,7 +18,7 @@ export function formOf(route: Partial<Route>): RouteForm {
   const { attempts, backoff, priority } = route.options ?? {};
   return {
     pattern: route.pattern ?? '',
-    queues: route.queues?.join('\n') ?? '',
+    queues: route.queues?.map(quoteQueueName).join('\n') ?? '',
     attempts: String(attempts ?? ''),
     backoffType: backoff?.type ?? DEFAULT_BACKOFF.type,
     backoffDelay: String(backoff?.delay ?? ''),

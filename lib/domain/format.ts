@@ -39,10 +39,10 @@ export function formatDuration(milliseconds: number): string {
   return `${formatCount(Math.floor(seconds / size))} ${unit}${rest ? ` ${rest} ${smallUnit}` : ''}`;
 }
 
-const byteUnits = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+export const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 
 /** 230 B, 1.5 MiB */
 export function formatBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), byteUnits.length - 1);
-  return `${brief.format(bytes / 1024 ** power)} ${byteUnits[power]}`;
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length - 1);
+  return `${brief.format(bytes / 1024 ** power)} ${BYTE_UNITS[power]}`;
 }

@@ -81,3 +81,28 @@ export function explainBadInput(error: unknown, nameOf: FieldNamer = () => undef
     fields,
   });
 }
+
+/** The console's labels for the fields whose names do not read as their labels. */
+const FORM_LABELS: Record<string, string> = {
+  delay: 'First delay',
+  expiresIn: 'Expiry',
+  for: 'Duration',
+  keep: 'Keep for',
+  maxBytes: 'Size limit',
+  maxDepth: 'Most waiting jobs',
+  maxPayloadBytes: 'Largest payload',
+  q: 'Query',
+  ratePerSecond: 'Rate',
+};
+
+function labelOf(field: string): string {
+  const name = field.split('.').findLast((part) => !/^\d+$/.test(part)) ?? field;
+  const words = name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  return FORM_LABELS[name] ?? words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+/** An error's message for a form: the fields that `explainBadInput` named, such as "queues.0", get their labels. */
+export function withFormLabels(error: Error): string {
+  const { fields } = Object(Object(error).data) as { fields?: string[] };
+  return (fields ?? []).reduce((text, field) => text.replace(`"${field}"`, () => labelOf(field)), error.message);
+}

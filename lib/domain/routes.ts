@@ -18,7 +18,13 @@ export const routeShape = z.object({
 });
 export type Route = z.infer<typeof routeShape>;
 
-/** Queue names as people list them: on lines of their own, or with commas. */
+/** Queue names as people list them: apart by spaces, commas or lines. A name that has one of those goes in quotes. */
 export function splitQueueNames(list: string): string[] {
-  return list.split(/[\n,]/).filter((name) => name.trim() !== '');
+  return [...list.matchAll(/"([^"]*)"|'([^']*)'|[^\s,]+/g)].map(([word, double, single]) => double ?? single ?? word);
+}
+
+/** A queue name as `splitQueueNames` reads it back. */
+export function quoteQueueName(name: string): string {
+  if (!/[\s,]|^["']/.test(name)) return name;
+  return name.includes('"') ? `'${name}'` : `"${name}"`;
 }

@@ -9,3 +9,13 @@ export function textShape(maxLength: number): z.ZodString {
 }
 
 export const topicPatternShape = textShape(255).trim().min(1).describe('A topic, in which * stands for any text');
+
+/** Why someone makes a change, for the audit log. */
+export const reasonShape = textShape(1_000).trim().min(1, 'cannot be blank').describe('Why, for the audit log');
+
+/** The source of a regular expression for a number as people type it: `1.5`, `10,000` or `10_000`. */
+export const TYPED_NUMBER = String.raw`(?:\d{1,3}(?:[,_]\d{3})+|\d+)(?:\.\d+)?|\.\d+`;
+
+export function typedNumber(text: string): number {
+  return Number(text.replace(/[,_]/g, ''));
+}

@@ -44,8 +44,7 @@ export function registerRoutes(program: Command): void {
     .option('--max-bytes <count>', 'larger payloads become stuck; 0 for no limit', wholeNumber)
     .addHelpText('after', `\nExample:\n  outdeck route set 'order-*' shipping email --options '{"attempts": 5}'`)
     .action(async (pattern: string, listed: string[], given: SetOptions) => {
-      const { splitQueueNames } = await import('@/lib/domain/routes');
-      const queues = listed.flatMap(splitQueueNames);
+      const queues = listed.flatMap((names) => names.split(',')).filter((name) => name.trim() !== '');
       const maxBytes = given.maxBytes === 0 ? null : given.maxBytes;
       const saved = await operate(given, routes(), (api, outbox) =>
         api.set({ outbox, pattern, queues, options: given.options, maxBytes }),
