@@ -16,7 +16,7 @@ import { indentJson } from '@/components/ui/json-layout';
 import { Notice } from '@/components/ui/notice';
 import { Loaded } from '@/components/ui/states';
 import { describeError } from '@/lib/domain/errors';
-import type { Story } from '@/lib/domain/message-detail';
+import type { MessageDetail } from '@/lib/domain/message-detail';
 
 const MAX_CHANGED_LINES = 400;
 const MAX_LINE_LENGTH = 2_000;
@@ -53,7 +53,7 @@ function PayloadDiff({ before, after }: { before: string; after: string }) {
 }
 
 interface EditProps {
-  story: Story;
+  story: MessageDetail;
   onClose(): void;
 }
 

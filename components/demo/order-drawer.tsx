@@ -4,7 +4,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
-import { Standing } from '@/components/messages/detail/state-badge';
+import { StateBadge } from '@/components/messages/detail/state-badge';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Drawer } from '@/components/ui/drawer';
@@ -50,7 +50,7 @@ function OrderMessages({ id }: { id: number }) {
                   </Td>
                   <Td mono>{message.queue}</Td>
                   <Td>
-                    <Standing message={message} />
+                    <StateBadge message={message} />
                   </Td>
                   <Td numeric muted className="max-sm:hidden">
                     <Time value={message.createdAt} relative />

@@ -13,7 +13,7 @@ import { Time } from '@/components/ui/time';
 import { plural } from '@/lib/domain/format';
 import type { Group } from '@/lib/domain/messages';
 import { formatEstimate } from './count';
-import { Standing } from './detail/state-badge';
+import { StateBadge } from './detail/state-badge';
 import type { QueryProps } from './query-text';
 
 const SHOWN_AT_FIRST = 5;
@@ -36,7 +36,7 @@ function GroupRow({ group, actions, onOpen, onSearch }: Omit<GroupsProps, 'q' | 
         {formatEstimate(group)}
       </Td>
       <Td className="max-sm:hidden">
-        <Standing message={sample} />
+        <StateBadge message={sample} />
       </Td>
       <Td mono className="truncate max-lg:hidden" title={queue}>
         {queue}

@@ -9,7 +9,7 @@ import { Checkbox } from '@/components/ui/checkbox';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Message, Order } from '@/lib/domain/messages';
-import { Standing } from './detail/state-badge';
+import { StateBadge } from './detail/state-badge';
 import type { Selection } from './selection';
 
 interface RowProps {
@@ -44,7 +44,7 @@ function MessageRow({ message, messages, selection, openId, actions, onOpen }: R
         </Td>
       )}
       <Td className="font-sans max-sm:pr-0">
-        <Standing message={message} />
+        <StateBadge message={message} />
       </Td>
       <Td>
         <button

@@ -8,7 +8,7 @@ import { useCan, useOutbox } from '@/components/shell/session';
 import { Page } from '@/components/ui/page';
 import { Loaded, Loading } from '@/components/ui/states';
 import { checkQuery } from '@/lib/domain/query/parse';
-import { StoryDrawer } from './detail/message-drawer';
+import { MessageDrawer } from './detail/message-drawer';
 import { Filters } from './filters';
 import { Groups } from './groups';
 import { ListEnd } from './list-end';
@@ -102,7 +102,7 @@ export function Messages() {
         />
       )}
       {allActions.dialog}
-      {openId !== null && <StoryDrawer id={openId} {...neighbours} onOpen={open} onClose={() => open(null)} />}
+      {openId !== null && <MessageDrawer id={openId} {...neighbours} onOpen={open} onClose={() => open(null)} />}
     </Page>
   );
 }

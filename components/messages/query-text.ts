@@ -1,7 +1,6 @@
 import { formatTerm } from '@/lib/domain/query/format';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
-import { allowedStandings, standings } from '@/lib/domain/query/standings';
-import { type Term, termsOn } from '@/lib/domain/query/terms';
+import { allowedStatuses, type Term, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import type { State } from '@/lib/domain/states';
 
@@ -30,9 +29,7 @@ export function chosenValues(q: string, field: FacetField): string[] {
 
 /** The state that every match must have, however the query says so. */
 export function onlyState(q: string): State | undefined {
-  const open = new Set(
-    (checkQuery(q) ? [] : allowedStandings(parseQuery(q))).map((standing) => standings[standing].state),
-  );
+  const open = new Set((checkQuery(q) ? [] : allowedStatuses(parseQuery(q))).map(({ state }) => state));
   return open.size === 1 ? [...open][0] : undefined;
 }
 

@@ -12,8 +12,7 @@ import { Kbd } from '@/components/ui/kbd';
 import { Notice } from '@/components/ui/notice';
 import type { Suggestions } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';
-import type { QueryProblem } from '@/lib/domain/query/problem';
-import { MAX_QUERY_LENGTH } from '@/lib/domain/query/terms';
+import { MAX_QUERY_LENGTH, type QueryProblem } from '@/lib/domain/query/terms';
 
 /** A query with its faulty part marked, and how to mend it. */
 function Mistake({ id, q, problem: { start, end, problem, hint } }: { id: string; q: string; problem: QueryProblem }) {

@@ -1,5 +1,5 @@
 import type { AuditPage } from '@/lib/domain/audit';
-import type { Story } from '@/lib/domain/message-detail';
+import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
 import { type Cell, table } from './output';
 
@@ -13,7 +13,7 @@ function toSeconds(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
 }
 
-function standing({ state, cause, waiting, paused, outcome }: Message): string {
+function statusText({ state, cause, waiting, paused, outcome }: Message): string {
   const why = cause ?? (paused ? 'paused' : waiting) ?? outcome;
   return why && why !== 'due' ? `${state} (${why})` : state;
 }
@@ -25,7 +25,7 @@ function messageTable(messages: Message[]): string {
     messages.map((message) => [
       message.id,
       toSeconds(message.createdAt),
-      standing(message),
+      statusText(message),
       ...[message.topic, message.queue, message.key, ...(withErrors ? [message.error] : [])].map(brief),
     ]),
   );
@@ -53,32 +53,32 @@ export function renderGroups({ groups, complete }: Groups): string {
   return [...blocks, ...(complete ? [] : ['There may be more groups. Narrow the query to see them.'])].join('\n\n');
 }
 
-export function renderStory(story: Story): string {
-  const { job, payload } = story;
+export function renderDetail(message: MessageDetail): string {
+  const { job, payload } = message;
   const facts: [string, Cell][] = [
-    ['State', standing(story)],
-    ['Behind', story.blockedBy && `message ${story.blockedBy}`],
-    ['Reason', story.reason],
-    ['Due', story.dueAt],
-    ['Event', story.eventId],
-    ['Topic', story.topic],
-    ['Queue', story.queue],
-    ['Key', story.key],
-    ['Tenant', story.tenant],
-    ['Headers', story.headers],
-    ['Replays', story.replayOf && `message ${story.replayOf}`],
+    ['State', statusText(message)],
+    ['Behind', message.blockedBy && `message ${message.blockedBy}`],
+    ['Reason', message.reason],
+    ['Due', message.dueAt],
+    ['Event', message.eventId],
+    ['Topic', message.topic],
+    ['Queue', message.queue],
+    ['Key', message.key],
+    ['Tenant', message.tenant],
+    ['Headers', message.headers],
+    ['Replays', message.replayOf && `message ${message.replayOf}`],
     ['Job', job && `${job.id}: ${job.state}${job.problem ? `. ${job.problem}` : ''}`],
   ];
-  const steps = story.timeline.map(({ at, kind, actor, note }) => [at, kind, actor, brief(note)]);
-  const rest = `\n… The whole payload has ${story.size} bytes: outdeck show ${story.id} --payload`;
+  const steps = message.timeline.map(({ at, kind, actor, note }) => [at, kind, actor, brief(note)]);
+  const rest = `\n… The whole payload has ${message.size} bytes: outdeck show ${message.id} --payload`;
   return [
-    [`Message ${story.id}`, ...facts.flatMap(([name, value]) => (value ? `${name.padEnd(8)} ${value}` : []))].join(
+    [`Message ${message.id}`, ...facts.flatMap(([name, value]) => (value ? `${name.padEnd(8)} ${value}` : []))].join(
       '\n',
     ),
-    story.error && `Error\n${story.stack ?? story.error}`,
+    message.error && `Error\n${message.stack ?? message.error}`,
     table(['time', 'step', 'by', 'note'], steps),
-    story.related.length > 0 && `The event's other messages\n${messageTable(story.related)}`,
-    story.keyEvents.length > 1 && `With the same key\n${messageTable(story.keyEvents)}`,
+    message.related.length > 0 && `The event's other messages\n${messageTable(message.related)}`,
+    message.keyEvents.length > 1 && `With the same key\n${messageTable(message.keyEvents)}`,
     `Payload\n${payload.text}${payload.truncated ? rest : ''}`,
   ]
     .filter(Boolean)

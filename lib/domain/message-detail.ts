@@ -17,7 +17,7 @@ const momentShape = z.object({
   note: z.string().nullable().describe('The error, or the reason that a person gave'),
   detail: z.record(z.string(), z.unknown()).nullable(),
 });
-export type StoryMoment = z.infer<typeof momentShape>;
+export type TimelineEntry = z.infer<typeof momentShape>;
 
 const jobShape = z.object({
   id: z.string(),
@@ -33,7 +33,7 @@ const jobShape = z.object({
 });
 export type JobState = z.infer<typeof jobShape>;
 
-export const storyShape = messageShape.extend({
+export const messageDetailShape = messageShape.extend({
   payload: payloadShape,
   headers: z.string().nullable().describe('JSON text'),
   delivery: z.string().describe('Changes whenever the message is to get a new job'),
@@ -46,7 +46,7 @@ export const storyShape = messageShape.extend({
   related: z.array(messageShape).describe("The event's other messages: its other queues and its replays"),
   keyEvents: z.array(messageShape).describe('The nearest messages with its key, itself included, oldest first'),
 });
-export type Story = z.infer<typeof storyShape>;
+export type MessageDetail = z.infer<typeof messageDetailShape>;
 
 export const MAX_SHOWN_LENGTH = 65_536;
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { MAX_QUERY_LENGTH, waits } from './query/terms';
-import { causes, states } from './states';
+import { MAX_QUERY_LENGTH } from './query/terms';
+import { causes, states, waits } from './states';
 import { textShape } from './text';
 
 export const queryShape = textShape(MAX_QUERY_LENGTH)
@@ -101,3 +101,33 @@ export const suggestionsShape = z.object({
   ),
 });
 export type Suggestions = z.infer<typeof suggestionsShape>;
+
+/** In the order of a CSV file's columns. The payload comes last. */
+export const exportedFields = [
+  'id',
+  'eventId',
+  'topic',
+  'queue',
+  'key',
+  'tenant',
+  'state',
+  'cause',
+  'createdAt',
+  'since',
+  'attempts',
+  'outcome',
+  'replayOf',
+  'error',
+] as const satisfies (keyof Message)[];
+
+export interface ExportedMessage extends Message {
+  /** JSON text. */
+  headers: string | null;
+  payload: string;
+}
+
+/** The payload is spliced in as text, so its digits stay. In JSON, a line break can only be white space. */
+export function jsonLine(message: ExportedMessage): string {
+  const fields = JSON.stringify(message, [...exportedFields]).slice(0, -1);
+  return `${fields},"headers":${message.headers},"payload":${message.payload.replace(/[\r\n]/g, ' ')}}\n`;
+}

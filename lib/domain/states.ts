@@ -1,20 +1,46 @@
-export const states = ['pending', 'stuck', 'sent', 'discarded'] as const;
-export type State = (typeof states)[number];
+// Postgres stores one fact about a message's progress: its `Place`. What people are shown, its `Status`, is worked out
+// from the place and the clock whenever it is read. docs/concepts.md has the diagram.
 
-export const causes = ['failed', 'blocked', 'overdue', 'consumer'] as const;
-export type Cause = (typeof causes)[number];
+/** `ready` and `sent` are tables. The others are values of the column `hold` in the table `held`. */
+export const places = ['ready', 'scheduled', 'retrying', 'failed', 'blocked', 'consumer', 'sent', 'discarded'] as const;
+export type StoredPlace = (typeof places)[number];
 
-/** Why a row is in the table `held`. */
-export type Hold = 'scheduled' | 'retrying' | 'failed' | 'blocked' | 'consumer' | 'discarded';
+/** Where a message is. `gone` means that it has been deleted. */
+export type Place = StoredPlace | 'gone';
 
-/** Where a message's row is: in `ready`, in `sent`, under a hold, or nowhere any more. */
-export type Place = Hold | 'ready' | 'sent' | 'gone';
+/** A message in one of these places has a due time, and is overdue once it has waited too long past it. */
+export const timedPlaces: readonly StoredPlace[] = ['ready', 'scheduled', 'retrying'];
 
 /** A message in one of these places keeps the later ones with its key waiting. */
 export const placesThatHoldKeys: readonly Place[] = ['retrying', 'failed', 'blocked'];
 
 export function holdsKeyUp(place: Place): boolean {
   return placesThatHoldKeys.includes(place);
+}
+
+export const states = ['pending', 'stuck', 'sent', 'discarded'] as const;
+export type State = (typeof states)[number];
+
+export const causes = ['failed', 'blocked', 'overdue', 'consumer'] as const;
+export type Cause = (typeof causes)[number];
+
+export const waits = ['due', 'scheduled', 'retrying'] as const;
+
+/** The three fields by which the API and queries describe a message. */
+export interface Status {
+  state: State;
+  /** Why it is stuck. */
+  cause: Cause | null;
+  /** What it waits for, while it is pending. */
+  waiting: (typeof waits)[number] | null;
+}
+
+export function statusOf(place: StoredPlace, overdue = false): Status {
+  if (place === 'sent' || place === 'discarded') return { state: place, cause: null, waiting: null };
+  if (place === 'failed' || place === 'blocked' || place === 'consumer')
+    return { state: 'stuck', cause: place, waiting: null };
+  if (overdue) return { state: 'stuck', cause: 'overdue', waiting: null };
+  return { state: 'pending', cause: null, waiting: place === 'ready' ? 'due' : place };
 }
 
 /** What a row of the table `steps` records. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
 import { exactValue } from '@/lib/domain/patterns';
-import { slipsIn } from '@/lib/domain/query/slips';
+import { slipsIn } from '@/lib/domain/query/hints';
 import { type Query, termsOn } from '@/lib/domain/query/terms';
 import type { Queryable } from '@/lib/store/database';
 import { isKnownName, knownNames } from '@/lib/store/search/names';

@@ -4,7 +4,7 @@ import { Badge, type Tone } from '@/components/ui/badge';
 import { CopyButton } from '@/components/ui/copy-button';
 import { Fact, Facts } from '@/components/ui/facts';
 import { outboxPath } from '@/lib/domain/links';
-import type { JobState, Story } from '@/lib/domain/message-detail';
+import type { JobState, MessageDetail } from '@/lib/domain/message-detail';
 import { formatTerm } from '@/lib/domain/query/format';
 import type { NameField } from '@/lib/domain/query/terms';
 
@@ -46,12 +46,12 @@ function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error }
   );
 }
 
-export function Particulars({ story }: { story: Story }) {
+export function MessageFacts({ message }: { message: MessageDetail }) {
   const names = { Queue: 'queue', Topic: 'topic', Key: 'key', Tenant: 'tenant' } as const;
   return (
     <Facts>
       {Object.entries(names).map(([label, field]) => {
-        const value = story[field];
+        const value = message[field];
         return (
           value !== null && (
             <Fact key={field} label={label}>
@@ -61,10 +61,10 @@ export function Particulars({ story }: { story: Story }) {
         );
       })}
       <Fact label="Event id">
-        <Identifier value={story.eventId} label="Copy the event id" />
+        <Identifier value={message.eventId} label="Copy the event id" />
       </Fact>
-      {story.attempts > 0 && story.cause !== 'consumer' && <Fact label="Attempts">{story.attempts}</Fact>}
-      {story.job && <Job job={story.job} />}
+      {message.attempts > 0 && message.cause !== 'consumer' && <Fact label="Attempts">{message.attempts}</Fact>}
+      {message.job && <Job job={message.job} />}
     </Facts>
   );
 }

@@ -14,16 +14,16 @@ import { Drawer } from '@/components/ui/drawer';
 import { Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { outboxPath } from '@/lib/domain/links';
-import type { Story } from '@/lib/domain/message-detail';
+import type { MessageDetail } from '@/lib/domain/message-detail';
 import { formatTerm } from '@/lib/domain/query/format';
-import { Particulars } from './facts';
+import { MessageFacts } from './facts';
 import { Json, Payload } from './payload';
-import { Trouble } from './problem';
-import { Relatives } from './related';
-import { Standing } from './state-badge';
+import { Problem } from './problem';
+import { Related } from './related';
+import { StateBadge } from './state-badge';
 import { Timeline } from './timeline';
 
-interface StoryDrawerProps {
+interface MessageDrawerProps {
   id: string;
   /** Its neighbours in the list behind. */
   previous?: string;
@@ -32,47 +32,47 @@ interface StoryDrawerProps {
   onClose(): void;
 }
 
-function Chapters({ story, onOpen }: { story: Story; onOpen(id: string): void }) {
+function Sections({ message, onOpen }: { message: MessageDetail; onOpen(id: string): void }) {
   const outbox = useOutbox();
-  const wholeKey = story.key !== null && (
+  const wholeKey = message.key !== null && (
     <Link
       className="link text-muted text-xs"
-      href={outboxPath(outbox, 'messages', { q: formatTerm('key', story.key), order: 'oldest' })}
+      href={outboxPath(outbox, 'messages', { q: formatTerm('key', message.key), order: 'oldest' })}
     >
       List them all
     </Link>
   );
   return (
     <>
-      <Trouble story={story} onOpen={onOpen} />
-      <Particulars story={story} />
-      <Timeline story={story} />
-      <Payload story={story} />
-      {story.headers && (
+      <Problem message={message} onOpen={onOpen} />
+      <MessageFacts message={message} />
+      <Timeline message={message} />
+      <Payload message={message} />
+      {message.headers && (
         <Section title="Headers">
-          <Json text={story.headers} />
+          <Json text={message.headers} />
         </Section>
       )}
-      <Relatives title="This event elsewhere" messages={story.related} current={story.id} onOpen={onOpen} />
-      <Relatives
+      <Related title="This event elsewhere" messages={message.related} current={message.id} onOpen={onOpen} />
+      <Related
         title="This key, in order"
         actions={wholeKey}
-        messages={story.keyEvents}
-        current={story.id}
+        messages={message.keyEvents}
+        current={message.id}
         onOpen={onOpen}
       />
     </>
   );
 }
 
-export function StoryDrawer({ id, previous, next, onOpen, onClose }: StoryDrawerProps) {
+export function MessageDrawer({ id, previous, next, onOpen, onClose }: MessageDrawerProps) {
   const outbox = useOutbox();
   const canOperate = useCan('operator');
   const canEdit = useCan('admin');
   const actions = useActions();
-  const [editing, setEditing] = useState<Story>();
+  const [editing, setEditing] = useState<MessageDetail>();
   const query = useQuery(api.messages.get.queryOptions({ input: { outbox, id }, refetchInterval: LIVE_MS }));
-  const story = query.data;
+  const message = query.data;
 
   function step(event: KeyboardEvent): void {
     const neighbour = { ArrowUp: previous, k: previous, ArrowDown: next, j: next }[event.key];
@@ -89,7 +89,7 @@ export function StoryDrawer({ id, previous, next, onOpen, onClose }: StoryDrawer
       onKeyDown={step}
       title={
         <span className="flex items-center gap-3">
-          Message {id} {story && <Standing message={story} />}
+          Message {id} {message && <StateBadge message={message} />}
         </span>
       }
       actions={
@@ -115,12 +115,12 @@ export function StoryDrawer({ id, previous, next, onOpen, onClose }: StoryDrawer
         </>
       }
       footer={
-        story &&
+        message &&
         canOperate && (
           <>
-            <ActionButtons actions={actions} states={[story.state]} target={{ ids: [id] }} />
-            {canEdit && (story.state === 'stuck' || story.state === 'pending') && (
-              <Button className="ml-auto max-sm:px-2" onClick={() => setEditing(story)}>
+            <ActionButtons actions={actions} states={[message.state]} target={{ ids: [id] }} />
+            {canEdit && (message.state === 'stuck' || message.state === 'pending') && (
+              <Button className="ml-auto max-sm:px-2" onClick={() => setEditing(message)}>
                 <Pencil /> <span className="max-sm:sr-only">Edit and retry</span>
               </Button>
             )}
@@ -128,7 +128,7 @@ export function StoryDrawer({ id, previous, next, onOpen, onClose }: StoryDrawer
         )
       }
     >
-      <Loaded query={query}>{(loaded) => <Chapters story={loaded} onOpen={onOpen} />}</Loaded>
+      <Loaded query={query}>{(loaded) => <Sections message={loaded} onOpen={onOpen} />}</Loaded>
       {actions.dialog}
       {editing && <EditDialog story={editing} onClose={() => setEditing(undefined)} />}
     </Drawer>

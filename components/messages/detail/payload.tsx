@@ -11,7 +11,7 @@ import { Notice } from '@/components/ui/notice';
 import { Section } from '@/components/ui/page';
 import { Segmented } from '@/components/ui/segmented';
 import { formatBytes } from '@/lib/domain/format';
-import type { Story } from '@/lib/domain/message-detail';
+import type { MessageDetail } from '@/lib/domain/message-detail';
 
 /** Indented for reading. Its button copies the exact text. */
 export const Json = memo(function Json({ text }: { text: string }) {
@@ -37,7 +37,7 @@ const layouts = [
   { value: 'exact', label: 'Exact' },
 ] as const;
 
-export function Payload({ story: { id, payload, size } }: { story: Story }) {
+export function Payload({ message: { id, payload, size } }: { message: MessageDetail }) {
   const [layout, setLayout] = useState<'indented' | 'exact'>('indented');
   const url = payloadUrl(useOutbox(), id);
   return (

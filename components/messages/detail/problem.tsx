@@ -4,7 +4,7 @@ import { Notice } from '@/components/ui/notice';
 import { Time } from '@/components/ui/time';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
-import type { Story } from '@/lib/domain/message-detail';
+import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Cause } from '@/lib/domain/states';
 
 const headlines: Record<Cause, string> = {
@@ -15,12 +15,12 @@ const headlines: Record<Cause, string> = {
 };
 
 /** What is wrong with a message or holds it back. Nothing for one that is simply on its way or sent. */
-export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): void }) {
+export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id: string): void }) {
   const outbox = useOutbox();
   const mayRoute = useCan('admin');
-  const { state, cause, error, stack, blockedBy, dueAt } = story;
-  if (state === 'discarded') return <Notice>Purged{story.reason ? `: ${story.reason}` : '.'}</Notice>;
-  if (story.paused)
+  const { state, cause, error, stack, blockedBy, dueAt } = message;
+  if (state === 'discarded') return <Notice>Purged{message.reason ? `: ${message.reason}` : '.'}</Notice>;
+  if (message.paused)
     return (
       <Notice tone="warning">
         Its queue is paused or held back.{' '}
@@ -29,21 +29,21 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
         </Link>
       </Notice>
     );
-  if (story.waiting === 'scheduled' && dueAt)
+  if (message.waiting === 'scheduled' && dueAt)
     return (
       <Notice>
         Scheduled for <Time value={dueAt} />.
       </Notice>
     );
   if (!cause && !error && !blockedBy) return null;
-  const isUnrouted = cause === 'failed' && queueNameProblem(story.queue) !== undefined;
+  const isUnrouted = cause === 'failed' && queueNameProblem(message.queue) !== undefined;
 
   return (
     <Notice tone={cause === 'failed' || cause === 'consumer' ? 'danger' : 'warning'}>
       <p className="font-medium">
         {cause && headlines[cause]}
         {!cause && (blockedBy ? 'It waits behind an earlier message with the same key.' : 'Its last attempt failed.')}{' '}
-        {story.waiting === 'retrying' && dueAt && (
+        {message.waiting === 'retrying' && dueAt && (
           <>
             The next is <Time value={dueAt} relative />.
           </>
@@ -54,7 +54,7 @@ export function Trouble({ story, onOpen }: { story: Story; onOpen(id: string): v
           </Link>
         )}
         {isUnrouted && mayRoute && (
-          <Link className="link" href={outboxPath(outbox, 'routes', { add: story.topic })}>
+          <Link className="link" href={outboxPath(outbox, 'routes', { add: message.topic })}>
             Route its topic
           </Link>
         )}

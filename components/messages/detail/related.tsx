@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { Section } from '@/components/ui/page';
 import { Time } from '@/components/ui/time';
 import type { Message } from '@/lib/domain/messages';
-import { Standing } from './state-badge';
+import { StateBadge } from './state-badge';
 
 interface RelativesProps {
   title: string;
@@ -13,8 +13,8 @@ interface RelativesProps {
   onOpen(id: string): void;
 }
 
-/** Other messages that belong to this one's story. */
-export function Relatives({ title, actions, messages, current, onOpen }: RelativesProps) {
+/** Other messages that belong to this one's message. */
+export function Related({ title, actions, messages, current, onOpen }: RelativesProps) {
   if (messages.every(({ id }) => id === current)) return null;
   return (
     <Section title={title} actions={actions}>
@@ -31,7 +31,7 @@ export function Relatives({ title, actions, messages, current, onOpen }: Relativ
               )}
             >
               <span className="w-24 shrink-0">
-                <Standing message={message} />
+                <StateBadge message={message} />
               </span>
               <span className="flex-1 truncate font-mono">
                 {message.topic} <span className="text-muted">→ {message.queue}</span>

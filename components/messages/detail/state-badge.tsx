@@ -20,7 +20,7 @@ function describe({ state, cause, waiting, paused }: Message): [string, Tone] {
 }
 
 /** A message's state in one word, the most telling that applies. */
-export function Standing({ message }: { message: Message }) {
+export function StateBadge({ message }: { message: Message }) {
   const [word, tone] = describe(message);
   return (
     <span

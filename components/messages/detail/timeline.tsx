@@ -5,10 +5,10 @@ import { Section } from '@/components/ui/page';
 import { Time } from '@/components/ui/time';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
-import type { Story, StoryMoment } from '@/lib/domain/message-detail';
+import type { MessageDetail, TimelineEntry } from '@/lib/domain/message-detail';
 import { Json } from './payload';
 
-const kinds: Record<StoryMoment['kind'], [label: string, tone?: Tone]> = {
+const kinds: Record<TimelineEntry['kind'], [label: string, tone?: Tone]> = {
   committed: ['Committed'],
   queued: ['Queued'],
   completed: ['Completed', 'success'],
@@ -29,7 +29,7 @@ function Moment({
   moment: { kind, at, actor, note, detail },
   before,
 }: {
-  moment: StoryMoment;
+  moment: TimelineEntry;
   before?: string | null;
 }) {
   const outbox = useOutbox();
@@ -77,7 +77,7 @@ function Moment({
   );
 }
 
-export function Timeline({ story: { timeline, earlierSteps } }: { story: Story }) {
+export function Timeline({ message: { timeline, earlierSteps } }: { message: MessageDetail }) {
   return (
     <Section title="Timeline" description={earlierSteps > 0 && `${plural(earlierSteps, 'earlier step')} left out.`}>
       <ol aria-label="Timeline">

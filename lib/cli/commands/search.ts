@@ -5,7 +5,7 @@ import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import type { ExportFormat, MessagePage } from '@/lib/domain/messages';
 import type { messageReads } from '@/lib/operations/messages/reads';
-import { renderAudit, renderGroups, renderPage, renderStory } from '../message-views';
+import { renderAudit, renderDetail, renderGroups, renderPage } from '../message-views';
 import { operate } from '../operate';
 import { wholeNumber } from '../options';
 import { printable, report } from '../output';
@@ -119,13 +119,13 @@ export function registerSearch(program: Command): void {
   );
 
   outboxCommand(program, 'show <id>')
-    .description("tell a message's story, given its id, its event's or its job's")
+    .description("show a message and its history, given its id, its event's or its job's")
     .option('--payload', 'print only the payload, whole and unchanged')
     .action((name: string, options: CommonOptions & { payload?: boolean }) =>
       reading(options, async (reads, outbox) => {
         const message = { outbox, id: await messageIdOf(reads, outbox, name) };
         if (options.payload) await save((await reads.download(message)).body.stream());
-        else report(options, await reads.get(message), renderStory);
+        else report(options, await reads.get(message), renderDetail);
       }),
     );
 

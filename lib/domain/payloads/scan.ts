@@ -1,8 +1,14 @@
-import type { Span } from '../query/terms';
+import { exactValue, fitsPattern, type Pattern } from '../patterns';
 import { hasArrived, intoItem, intoKey, type PayloadPath, startTrail, type Trail } from './paths';
 
 // Payloads are read as text and never parsed whole: parsing rounds big numbers, drops repeated
 // keys, and overflows the stack on nesting that Postgres accepts. The text may be cut short.
+
+/** A stretch of the JSON text. `end` is exclusive. */
+interface Span {
+  start: number;
+  end: number;
+}
 
 const TOKEN = /[{}[\]"]|[^\s{}[\]",:]+/g;
 
@@ -85,4 +91,27 @@ export function* scalarsAt(json: string, paths: readonly PayloadPath[]): Generat
       if (!'{}[]'.includes(json.charAt(token.start)) && !colon.test(json)) yield json.slice(token.start, token.end);
     }
   }
+}
+
+/** 1.10 and 1.1 are one number. It stays text, so that no digit is rounded away. */
+function withoutTrailingZeros(text: string): string {
+  if (!/^-?\d+\.\d+$/.test(text)) return text;
+  let end = text.length;
+  while (text[end - 1] === '0') end -= 1;
+  return text.slice(0, text[end - 1] === '.' ? end - 1 : end);
+}
+
+export function payloadHas(json: string, path: PayloadPath, patterns: readonly Pattern[]): boolean {
+  const numbers = patterns.flatMap((pattern) => exactValue(pattern) ?? []).map(withoutTrailingZeros);
+  for (const token of scalarsAt(json, [path])) {
+    const text = scalarText(token);
+    if (patterns.some((pattern) => fitsPattern(text, pattern))) return true;
+    if (!token.startsWith('"') && numbers.includes(withoutTrailingZeros(token))) return true;
+  }
+  return false;
+}
+
+/** Text that every payload which fits the pattern holds, unless it spells the value with escapes. */
+export function telltale(pattern: Pattern): string {
+  return withoutTrailingZeros(pattern.reduce((longest, piece) => (piece.length > longest.length ? piece : longest)));
 }

@@ -1,6 +1,5 @@
 import { parseQuery } from './parse';
-import { queryProblemOf } from './problem';
-import type { Query, Span } from './terms';
+import { type Query, queryProblemOf, type Span } from './terms';
 
 /** What is being typed at the caret: a field's name, or one of a field's values. */
 export interface Completion extends Span {

@@ -1,8 +1,7 @@
 import { MASK, type Masks } from '../payloads/mask';
 import { isCovered } from '../payloads/paths';
 import { checkQuery, parseQuery } from './parse';
-import { badQuery } from './problem';
-import { type Query, termsOn } from './terms';
+import { badQuery, type Query, termsOn } from './terms';
 
 /** Such a term would match nothing, and its negation everything, so the reader is told instead. */
 export function refuseMaskedTerms(query: Query, masks: Masks): void {

@@ -1,10 +1,18 @@
 import { likelyMeant } from '../input-problems';
 import { parseJobId } from '../jobs';
 import { parsePayloadPath } from '../payloads/paths';
-import { causes, states } from '../states';
-import { badQuery, type QueryProblem, queryProblemOf } from './problem';
-import { termFor } from './slips';
-import { type Condition, MAX_QUERY_LENGTH, type Query, queryFields, type Span, waits } from './terms';
+import { causes, states, waits } from '../states';
+import { termFor } from './hints';
+import {
+  badQuery,
+  type Condition,
+  MAX_QUERY_LENGTH,
+  type Query,
+  type QueryProblem,
+  queryFields,
+  queryProblemOf,
+  type Span,
+} from './terms';
 import { parseMoment } from './times';
 import { type Token, tokenise, type Value } from './tokens';
 

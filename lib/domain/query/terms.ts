@@ -1,6 +1,7 @@
+import { isOutdeckError, OutdeckError } from '../errors';
 import type { Pattern } from '../patterns';
 import type { PayloadPath } from '../payloads/paths';
-import type { Cause, State } from '../states';
+import { type Cause, places, type State, type Status, type StoredPlace, statusOf, timedPlaces } from '../states';
 import type { Moment } from './times';
 
 export const MAX_QUERY_LENGTH = 4_000;
@@ -24,9 +25,6 @@ export const queryFields = {
 } as const;
 export type QueryField = keyof typeof queryFields;
 
-export const waits = ['due', 'scheduled', 'retrying'] as const;
-export type Wait = (typeof waits)[number];
-
 export const nameFields = ['topic', 'queue', 'key', 'tenant'] as const;
 export type NameField = (typeof nameFields)[number];
 
@@ -34,7 +32,7 @@ export type NameField = (typeof nameFields)[number];
 export type Condition =
   | { field: 'state'; values: State[] }
   | { field: 'cause'; values: Cause[] }
-  | { field: 'waiting'; values: Wait[] }
+  | { field: 'waiting'; values: Status['waiting'][] }
   | { field: NameField; patterns: Pattern[] }
   | { field: 'error'; patterns: Pattern[] }
   | { field: 'group'; values: string[] }
@@ -43,7 +41,7 @@ export type Condition =
   /** `id:`, `event:` and bare words, which may be any of the three. */
   | { field: 'identity'; ids: string[]; events: string[]; keys: Pattern[] };
 
-/** Where something stands in the query's text. `end` is exclusive. */
+/** Where something lies in the query's text. `end` is exclusive. */
 export interface Span {
   start: number;
   end: number;
@@ -67,4 +65,51 @@ export function withoutFields(query: Query, ...fields: Term['field'][]): Query {
 
 export function withCondition(query: Query, condition: Condition): Query {
   return { ...query, terms: [...query.terms, { ...condition, negated: false, start: 0, end: 0 }] };
+}
+
+export const statusFields = ['state', 'cause', 'waiting'] as const;
+
+export function allowsStatus(query: Query, status: Status): boolean {
+  return termsOn(query, ...statusFields).every(
+    (term) => term.values.some((value) => value === status[term.field]) !== term.negated,
+  );
+}
+
+/** The places where a match can be while it is not overdue, and those where it can be once it is. */
+export type AllowedPlaces = Record<'onTime' | 'overdue', StoredPlace[]>;
+
+export function allowedPlaces(query: Query): AllowedPlaces {
+  return {
+    onTime: places.filter((place) => allowsStatus(query, statusOf(place))),
+    overdue: timedPlaces.filter((place) => allowsStatus(query, statusOf(place, true))),
+  };
+}
+
+/** Every status that a match can have. */
+export function allowedStatuses(query: Query): Status[] {
+  const { onTime, overdue } = allowedPlaces(query);
+  return [...onTime.map((place) => statusOf(place)), ...overdue.map((place) => statusOf(place, true))];
+}
+
+export function restrictsStatus(query: Query): boolean {
+  return allowedStatuses(query).length < places.length + timedPlaces.length;
+}
+
+/** The causes that a query asks for by name. */
+export function namedCauses(query: Query): Cause[] {
+  return termsOn(query, 'cause').flatMap((term) => (term.negated ? [] : term.values));
+}
+
+/** What is wrong with a query, where, and how to fix it. It is the `detail` of a BAD_QUERY error. */
+export interface QueryProblem extends Span {
+  problem: string;
+  hint: string;
+}
+
+export function badQuery({ start, end }: Span, problem: string, hint: string): OutdeckError {
+  return new OutdeckError('BAD_QUERY', `${problem} ${hint}`, { start, end, problem, hint });
+}
+
+export function queryProblemOf(error: unknown): QueryProblem | undefined {
+  return isOutdeckError(error, 'BAD_QUERY') ? (error.detail as QueryProblem | undefined) : undefined;
 }

@@ -1,6 +1,5 @@
 import { MINUTES_OR_MONTHS, mayMeanMonths, parseDuration } from '../durations';
-import { badQuery } from './problem';
-import type { Span } from './terms';
+import { badQuery, type Span } from './terms';
 
 /** A span back from now, which is read from the database's clock, or a fixed time. */
 export type Moment = { agoMs: number } | { epochMs: number };

@@ -1,6 +1,5 @@
 import type { Pattern } from '../patterns';
-import { badQuery } from './problem';
-import type { Span } from './terms';
+import { badQuery, type Span } from './terms';
 
 export interface Value extends Span {
   pattern: Pattern;

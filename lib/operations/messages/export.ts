@@ -1,7 +1,14 @@
 import { stringify } from 'csv-stringify/sync';
 import { z } from 'zod';
-import { type ExportFormat, exportFormats, orders, queryShape } from '@/lib/domain/messages';
-import { type ExportedMessage, exportedFields, jsonLine } from '@/lib/domain/messages-export';
+import {
+  type ExportedMessage,
+  type ExportFormat,
+  exportedFields,
+  exportFormats,
+  jsonLine,
+  orders,
+  queryShape,
+} from '@/lib/domain/messages';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import { refuseMaskedTerms } from '@/lib/domain/query/masking';
 import { parseQuery } from '@/lib/domain/query/parse';

@@ -2,7 +2,13 @@ import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
 import { jobIdOf } from '@/lib/domain/jobs';
-import { type JobState, mapStrings, type StoryMoment, shownPayload, storyShape } from '@/lib/domain/message-detail';
+import {
+  type JobState,
+  mapStrings,
+  messageDetailShape,
+  shownPayload,
+  type TimelineEntry,
+} from '@/lib/domain/message-detail';
 import { messageIdShape } from '@/lib/domain/messages';
 import { type Masks, maskPayload, masksFor, type Scrub, scrubberFor } from '@/lib/domain/payloads/mask';
 import { readLiveJob } from '@/lib/queue/job-state';
@@ -19,7 +25,7 @@ function originalOf({ detail }: Step): string | undefined {
   return typeof detail?.original === 'string' ? detail.original : undefined;
 }
 
-function shownStep(step: Step, masks: Masks, scrub: Scrub): StoryMoment {
+function shownStep(step: Step, masks: Masks, scrub: Scrub): TimelineEntry {
   const { original: _, ...rest } = step.detail ?? {};
   const original = originalOf(step);
   const shown = original === undefined ? undefined : shownPayload(original, masks);
@@ -33,10 +39,10 @@ function shownStep(step: Step, masks: Masks, scrub: Scrub): StoryMoment {
 /** "Completed" is told only where it was seen: a job that is merely gone may have been removed unrun. */
 function timelineOf(
   { message, queuedAt, steps: stored }: MessageRecord,
-  steps: StoryMoment[],
+  steps: TimelineEntry[],
   job: JobState | null,
-): StoryMoment[] {
-  const moment = (kind: StoryMoment['kind'], at: string | null): StoryMoment => ({
+): TimelineEntry[] {
+  const moment = (kind: TimelineEntry['kind'], at: string | null): TimelineEntry => ({
     kind,
     at,
     actor: null,
@@ -64,11 +70,11 @@ export const get = outboxOperation('viewer')
   .route({
     method: 'GET',
     path: '/outboxes/{outbox}/messages/{id}',
-    summary: "Tell a message's story",
+    summary: 'Show a message and its history',
     tags: ['Messages'],
   })
   .input(z.object({ ...outboxInput, id: messageIdShape }))
-  .output(storyShape)
+  .output(messageDetailShape)
   .handler(async ({ input: { id }, context: { outbox, actor } }) => {
     const masks = masksFor(outbox, actor);
     const record = await searching(outbox.db, masks, (scope) => readMessageRecord(scope, id));

@@ -17,7 +17,7 @@ import type { Query } from '@/lib/domain/query/terms';
 import { readFacets } from '@/lib/store/search/facets';
 import { readGroups } from '@/lib/store/search/groups';
 import { readPage } from '@/lib/store/search/page';
-import { readPayloads } from '@/lib/store/search/payloads';
+import { readPayloads } from '@/lib/store/search/rows';
 import { type Scope, searching } from '@/lib/store/search/scope';
 import { countMatches } from '@/lib/store/search/survey';
 import { outboxInput, outboxOperation } from '../operation';

@@ -1,16 +1,15 @@
 import { z } from 'zod';
 import { queryShape, type Suggestions, suggestionsShape } from '@/lib/domain/messages';
 import { MASK, masksFor } from '@/lib/domain/payloads/mask';
-import { pathsIn } from '@/lib/domain/payloads/outline';
-import { parsePayloadPath } from '@/lib/domain/payloads/paths';
+import { parsePayloadPath, pathsIn } from '@/lib/domain/payloads/paths';
 import { scalarsAt, scalarText } from '@/lib/domain/payloads/scan';
 import { type Completion, completionAt } from '@/lib/domain/query/completion';
 import { quoteValue } from '@/lib/domain/query/format';
-import { MAX_QUERY_LENGTH, nameFields, queryFields, waits } from '@/lib/domain/query/terms';
-import { causes, states } from '@/lib/domain/states';
+import { MAX_QUERY_LENGTH, nameFields, queryFields } from '@/lib/domain/query/terms';
+import { causes, states, waits } from '@/lib/domain/states';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
 import { namesStartingWith } from '@/lib/store/search/names';
-import { recentPayloads } from '@/lib/store/search/recent-payloads';
+import { recentPayloads } from '@/lib/store/search/page';
 import { type Scope, searching } from '@/lib/store/search/scope';
 import { outboxInput, outboxOperation } from '../operation';
 

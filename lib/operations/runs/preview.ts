@@ -3,7 +3,7 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import { parseQuery } from '@/lib/domain/query/parse';
-import { namedCauses } from '@/lib/domain/query/standings';
+import { namedCauses } from '@/lib/domain/query/terms';
 import type { Action, RunOptions } from '@/lib/domain/runs';
 import type { Transaction } from '@/lib/store/database';
 import { purgedBy } from '@/lib/store/runs/chunks';

@@ -1,11 +1,11 @@
 import sql, { type Sql } from 'sql-template-tag';
-import type { Hold } from '@/lib/domain/states';
+import type { StoredPlace } from '@/lib/domain/states';
 import { isStopped, overdueBefore, stoppedUntil, waitingSince } from '../clock';
 import type { Queryable } from '../database';
 
 export interface QueueRow {
   name: string;
-  places: Partial<Record<Hold | 'sent', number>>;
+  places: Partial<Record<StoredPlace, number>>;
   hasReady: boolean;
   stopped: boolean;
   /** Whether the queue has been running long enough for anything on it to be overdue. */

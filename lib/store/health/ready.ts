@@ -1,6 +1,83 @@
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable } from '../database';
-import { type Stretch, sampleReady } from './ready-sample';
+
+/** Some of a queue's rows of `ready`, and the times between which they fell due. */
+export interface Stretch {
+  count: number;
+  firstDueMs: number;
+  lastDueMs: number;
+}
+
+interface Span {
+  low: number;
+  high: number;
+}
+
+interface Probed extends Stretch, Span {
+  exact: boolean;
+}
+
+const FEW_ROWS = 6;
+const WINDOW_ROWS = 100;
+const MAX_ROUNDS = 4;
+
+function slice(spans: Span[], pieces: number): Span[] {
+  const total = spans.reduce((sum, { low, high }) => sum + high - low, 0);
+  return spans.flatMap(({ low, high }) => {
+    const slices = Math.ceil((pieces * (high - low)) / total);
+    const edge = (index: number): number => low + Math.floor((index * (high - low)) / slices);
+    return Array.from({ length: slices }, (_, index) => ({ low: edge(index), high: edge(index + 1) }));
+  });
+}
+
+/**
+ * Trims each slice to its first and last row, and counts it if it holds few. Otherwise it counts a window inside it,
+ * made wide enough for a few dozen rows. Windows are placed by the golden ratio, so as not to fall in step with bursts.
+ */
+function probe(db: Queryable, queue: string, slices: Span[]): Promise<Probed[]> {
+  const rowsIn = (low: Sql, high: Sql): Sql => sql`
+    SELECT position, due_at FROM outdeck.ready WHERE queue = ${queue} AND position >= ${low} AND position < ${high}`;
+  const inSlice = rowsIn(sql`slice.low`, sql`slice.high`);
+  const firstsOf = (rows: Sql, limit: number): Sql => sql`
+    SELECT count(*) AS rows, floor(min(position)) AS low, floor(max(position)) + 1 AS high, min(due_at) AS due_at
+    FROM (${rows} ORDER BY position LIMIT ${limit}) firsts`;
+  return db.query<Probed>(sql`
+    SELECT head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
+           CASE WHEN head.rows <= ${FEW_ROWS} THEN head.rows
+                ELSE seen.rows * (tail.high - head.low)
+                     / CASE WHEN seen.rows < ${WINDOW_ROWS} THEN size.width ELSE seen.high - spot.low END
+           END::float8 AS count,
+           date_part('epoch', least(head.due_at, tail.due_at)) * 1000 AS "firstDueMs",
+           date_part('epoch', greatest(head.due_at, tail.due_at)) * 1000 AS "lastDueMs"
+    FROM unnest(${slices.map(({ low }) => low)}::numeric[], ${slices.map(({ high }) => high)}::numeric[])
+           WITH ORDINALITY slice (low, high, n),
+    LATERAL (SELECT floor(position) + 1 AS high, due_at FROM (${inSlice} ORDER BY position DESC LIMIT 1) last) tail,
+    LATERAL (${firstsOf(inSlice, FEW_ROWS + 1)}) head,
+    LATERAL (SELECT least(4 * (head.high - head.low), tail.high - head.low) AS width) size,
+    LATERAL (SELECT head.low + floor(slice.n * 0.618034 % 1 * (tail.high - head.low - size.width)) AS low) spot,
+    LATERAL (${firstsOf(rowsIn(sql`spot.low`, sql`spot.low + size.width`), WINDOW_ROWS)}) seen`);
+}
+
+/**
+ * Estimates a long queue from probes of its primary key, at a cost that does not grow with its length.
+ * Postgres's own statistics are no help: they are stalest just when a backlog builds or drains.
+ */
+export async function sampleReady(db: Queryable, queue: string, probes: number): Promise<Stretch[]> {
+  let spans = await db.query<Span>(sql`
+    SELECT floor(head.position)::float8 AS low, floor(tail.position)::float8 + 1 AS high
+    FROM (SELECT position FROM outdeck.ready WHERE queue = ${queue} ORDER BY position LIMIT 1) head,
+         (SELECT position FROM outdeck.ready WHERE queue = ${queue} ORDER BY position DESC LIMIT 1) tail`);
+  const counted: Stretch[] = [];
+  for (let round = 1; spans.length > 0; round++) {
+    const found = await probe(db, queue, slice(spans, probes));
+    const full = found.filter(({ exact }) => !exact);
+    // When most probes hit empty ground, such as between an old retry and today's backlog, look closer at the rest.
+    if (full.length >= probes / 4 || round === MAX_ROUNDS) return [...counted, ...found];
+    counted.push(...found.filter(({ exact }) => exact));
+    spans = full;
+  }
+  return counted;
+}
 
 /** One queue's due messages by when they fell due. Entry `i` counts those before edge `i`, back to the edge before. */
 export interface ReadyHistogram {

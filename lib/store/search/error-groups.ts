@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
-import type { Hold } from '@/lib/domain/states';
+import type { StoredPlace } from '@/lib/domain/states';
 import { byId } from './lookups';
-import { withShownErrors } from './payloads';
+import { withShownErrors } from './rows';
 import { oncePerScope } from './scope';
 
 const MAX_ERROR_GROUPS = 500;
@@ -11,7 +11,7 @@ export interface ErrorGroup {
   label: string;
   /** The label as this reader may see it. */
   error: string;
-  hold: Hold;
+  hold: StoredPlace;
   queue: string;
   /** The oldest of them. */
   id: string;

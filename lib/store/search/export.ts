@@ -1,15 +1,13 @@
 import sql from 'sql-template-tag';
-import type { Order } from '@/lib/domain/messages';
-import type { ExportedMessage } from '@/lib/domain/messages-export';
+import type { ExportedMessage, Order } from '@/lib/domain/messages';
 import { type Masks, maskPayload, scrubberFor } from '@/lib/domain/payloads/mask';
 import { type Query, withCondition } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import type { Database } from '../database';
 import { messagesWithIds } from './lookups';
 import { beyond, findMatches } from './matches';
-import { inPayloadBatches } from './payloads';
 import { planSearch } from './plan';
-import { readUnmaskedMessages } from './rows';
+import { inPayloadBatches, readUnmaskedMessages } from './rows';
 import { type Scope, searching } from './scope';
 
 const PAGE = { wanted: 2_000, bound: 50_000 };

@@ -1,10 +1,17 @@
 import sql, { raw } from 'sql-template-tag';
 import type { Count, Facet, Facets } from '@/lib/domain/messages';
-import { allowedStandings, type Standing, standings } from '@/lib/domain/query/standings';
-import { type Condition, type Query, termsOn, withCondition, withoutFields } from '@/lib/domain/query/terms';
-import { causes, states } from '@/lib/domain/states';
+import {
+  allowedStatuses,
+  allowsStatus,
+  type Condition,
+  type Query,
+  termsOn,
+  withCondition,
+  withoutFields,
+} from '@/lib/domain/query/terms';
+import { causes, type StoredPlace, states, statusOf } from '@/lib/domain/states';
 import { censusOf, totalOf } from './counts';
-import { placeJoin, standingAt } from './lookups';
+import { isOverdue, placeJoin } from './lookups';
 import type { Scope } from './scope';
 import { countOf, type Survey, surveyed, surveyMatches } from './survey';
 
@@ -37,10 +44,10 @@ async function namesIn(scope: Scope, survey: Survey, fields: readonly NameFacet[
 
 type Counter = (condition: Condition) => Promise<Count>;
 
-function counterOver(counts: (Count & { standing: Standing })[]): Counter {
+function counterOver(counts: (Count & { place: StoredPlace; overdue: boolean })[]): Counter {
   return async (condition) => {
-    const allowed = allowedStandings(withCondition({ text: '', terms: [] }, condition));
-    return totalOf(counts.filter(({ standing }) => allowed.includes(standing)));
+    const allowed = withCondition({ text: '', terms: [] }, condition);
+    return totalOf(counts.filter(({ place, overdue }) => allowsStatus(allowed, statusOf(place, overdue))));
   };
 }
 
@@ -55,7 +62,7 @@ async function standingCounter(scope: Scope, open: Query, known: Survey | undefi
   const { from, count } = surveyed(survey);
   return counterOver(
     await scope.db.query(sql`
-      SELECT ${standingAt(scope.overdueBefore)} AS standing, ${count} AS count, true AS exact FROM ${from} ${placeJoin} GROUP BY 1`),
+      SELECT p.place, ${isOverdue(scope.overdueBefore)} AS overdue, ${count} AS count, true AS exact FROM ${from} ${placeJoin} GROUP BY 1, 2`),
   );
 }
 
@@ -76,7 +83,7 @@ async function standingFacets(scope: Scope, query: Query, survey: Survey): Promi
 export async function readFacets(scope: Scope, query: Query): Promise<Facets> {
   const survey = await surveyMatches(scope, query, FACET_BOUND);
   const { state, cause } = await standingFacets(scope, query, survey);
-  const allowed = allowedStandings(query).map((standing) => standings[standing]);
+  const allowed = allowedStatuses(query);
   // An estimated total is the sum of the estimates shown beside it.
   const total =
     survey.exact || termsOn(query, 'waiting').length > 0

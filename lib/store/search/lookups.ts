@@ -19,7 +19,7 @@ const readyColumns = `'ready', due_at, due_at, attempts::int, NULL::outdeck.outc
 const heldColumns = `hold::text, since, CASE WHEN hold IN ('scheduled', 'retrying') THEN until END, attempts::int,
   NULL::outdeck.outcome, error, error_group`;
 
-/** Joins the row that says where `m` stands as `p`, and its queue's controls as `q`. */
+/** Joins the row that says where `m` is as `p`, and its queue's controls as `q`. */
 export const placeJoin = sql`
   CROSS JOIN LATERAL (
     ${byId('sent', sentColumns, 'm.id')} UNION ALL ${byId('ready', readyColumns, 'm.id')}
@@ -27,7 +27,7 @@ export const placeJoin = sql`
   ) p
   LEFT JOIN LATERAL (SELECT * FROM outdeck.queues WHERE p.due_at IS NOT NULL AND name = m.queue LIMIT 1) q ON true`;
 
-/** The message's `Standing`. Needs `placeJoin`. */
-export function standingAt(overdueBefore: Date | Sql): Sql {
-  return sql`(p.place || CASE WHEN ${waitingSince(sql`p.due_at`)} < ${overdueBefore} THEN '-overdue' ELSE '' END)`;
+/** Whether the message is overdue. Needs `placeJoin`. */
+export function isOverdue(overdueBefore: Date | Sql): Sql {
+  return sql`coalesce(${waitingSince(sql`p.due_at`)} < ${overdueBefore}, false)`;
 }

@@ -2,12 +2,11 @@ import type { Order } from '@/lib/domain/messages';
 import type { Masks } from '@/lib/domain/payloads/mask';
 import type { Query } from '@/lib/domain/query/terms';
 import type { Transaction } from '../database';
-import { filterIds } from './filter';
-import { leapfrog } from './leapfrog';
-import { inPayloadBatches } from './payloads';
+import { filterIds, passingPayloads } from './filter';
+import { leapfrog } from './intersect';
 import { type Plan, planSearch } from './plan';
+import { inPayloadBatches } from './rows';
 import { type Scope, searchingIn } from './scope';
-import { passingPayloads } from './text-terms';
 
 /** A search may read this much payload for each message that it may look at. */
 const BYTES_PER_EXAMINED = 1_600;

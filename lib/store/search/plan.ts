@@ -3,9 +3,9 @@ import { refuseMaskedTerms } from '@/lib/domain/query/masking';
 import { nameFields, type Query, type Term, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import { needsPayload } from './filter';
-import { nameSource } from './name-sources';
+import { nameSource } from './names';
 import { oncePerScope, type Scope } from './scope';
-import { errorSource, standingSource } from './standing-sources';
+import { errorSource, statusSource } from './status-sources';
 import type { IdRange, Source } from './streams';
 
 export interface Plan {
@@ -60,8 +60,8 @@ export async function planSearch(scope: Scope, query: Query): Promise<Plan> {
     const labels = term.field === 'group' ? term.values : undefined;
     wanted.push(term.negated ? undefined : await errorSource(scope, query, labels));
   }
-  const byStanding = await standingSource(scope, query);
-  if (byStanding) wanted.push(byStanding);
+  const byStatus = await statusSource(scope, query);
+  if (byStatus) wanted.push(byStatus);
 
   const sources = wanted.filter((source) => source !== undefined);
   const payloadTerms = query.terms.filter((term) => needsPayload(term, scope));

@@ -2,7 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Count } from '@/lib/domain/messages';
 import type { Query } from '@/lib/domain/query/terms';
 import { censusOf, totalOf } from './counts';
-import { leapfrog } from './leapfrog';
+import { leapfrog } from './intersect';
 import { messagesWithIds } from './lookups';
 import { findMatches } from './matches';
 import { type Plan, planSearch } from './plan';

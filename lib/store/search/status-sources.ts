@@ -1,17 +1,16 @@
 import sql, { type Sql } from 'sql-template-tag';
-import { allowedStandings, allStandings, type Standing } from '@/lib/domain/query/standings';
-import { type Query, termsOn } from '@/lib/domain/query/terms';
-import type { Hold } from '@/lib/domain/states';
+import { type AllowedPlaces, allowedPlaces, type Query, restrictsStatus, termsOn } from '@/lib/domain/query/terms';
+import type { StoredPlace } from '@/lib/domain/states';
 import { stoppedUntil } from '../clock';
 import { allErrorGroups } from './error-groups';
-import { allowedQueues, allowsQueue } from './name-sources';
+import { allowedQueues, allowsQueue } from './names';
 import { oncePerScope, type Scope } from './scope';
 import { parseIds, type Source, type Stream, unionOf } from './streams';
 
 /** Indexes by queue and time give no order of ids, so they serve only where they find this few rows. */
 const FEW = 1_000;
 const NOTHING: Source = { ids: [], streams: [], exact: true };
-const ERROR_HOLDS: readonly Hold[] = ['retrying', 'failed', 'blocked', 'consumer', 'discarded'];
+const ERROR_HOLDS: readonly StoredPlace[] = ['retrying', 'failed', 'blocked', 'consumer', 'discarded'];
 
 /** The queues that are stopped, or were until so lately that nothing on them can be overdue. */
 export const excusedQueues = oncePerScope(async ({ db, overdueBefore }) => {
@@ -40,8 +39,8 @@ async function idsByTime(
   return parseIds(found?.ids);
 }
 
-async function readySource(scope: Scope, query: Query, allowed: readonly Standing[]): Promise<Source> {
-  const wanted = { fresh: allowed.includes('ready'), overdue: allowed.includes('ready-overdue') };
+async function readySource(scope: Scope, query: Query, allowed: AllowedPlaces): Promise<Source> {
+  const wanted = { fresh: allowed.onTime.includes('ready'), overdue: allowed.overdue.includes('ready') };
   if (!wanted.fresh && !wanted.overdue) return NOTHING;
   const stream: Stream = { index: 'ready', values: [] };
   const whole = { ids: [], streams: [stream], exact: wanted.fresh && wanted.overdue };
@@ -66,14 +65,16 @@ async function readySource(scope: Scope, query: Query, allowed: readonly Standin
 }
 
 /** Scheduled and retrying messages. Only those whose time has passed can be overdue, and they are seldom many. */
-async function timedSource(scope: Scope, query: Query, allowed: readonly Standing[]): Promise<Source> {
+async function timedSource(scope: Scope, query: Query, allowed: AllowedPlaces): Promise<Source> {
   const holds = (['scheduled', 'retrying'] as const).filter(
-    (hold) => allowed.includes(hold) || allowed.includes(`${hold}-overdue`),
+    (hold) => allowed.onTime.includes(hold) || allowed.overdue.includes(hold),
   );
-  const exact = holds.every((hold) => allowed.includes(hold) && allowed.includes(`${hold}-overdue`));
+  const exact = holds.every((hold) => allowed.onTime.includes(hold) && allowed.overdue.includes(hold));
   const whole = { ids: [], streams: holds.map((hold): Stream => ({ index: 'hold', values: [hold] })), exact };
   const queues =
-    holds.length === 0 || holds.some((hold) => allowed.includes(hold)) ? undefined : await allowedQueues(scope, query);
+    holds.length === 0 || holds.some((hold) => allowed.onTime.includes(hold))
+      ? undefined
+      : await allowedQueues(scope, query);
   if (!queues) return whole;
   const ids = await idsByTime(
     scope,
@@ -85,15 +86,13 @@ async function timedSource(scope: Scope, query: Query, allowed: readonly Standin
   return ids.length <= FEW ? { ids, streams: [], exact: ids.length === 0 } : whole;
 }
 
-/** Where the messages with the allowed standings are. Undefined if the query allows them all. */
-export async function standingSource(scope: Scope, query: Query): Promise<Source | undefined> {
-  const allowed = allowedStandings(query);
-  if (allowed.length === allStandings.length) return undefined;
-  const streams = allowed.flatMap((standing): Stream[] => {
-    if (standing === 'sent') return [{ index: 'sent', values: [] }];
-    return ['failed', 'blocked', 'consumer', 'discarded'].includes(standing)
-      ? [{ index: 'hold', values: [standing] }]
-      : [];
+/** Where the messages with the allowed statuses are. Undefined if the query allows them all. */
+export async function statusSource(scope: Scope, query: Query): Promise<Source | undefined> {
+  const allowed = allowedPlaces(query);
+  if (!restrictsStatus(query)) return undefined;
+  const streams = allowed.onTime.flatMap((place): Stream[] => {
+    if (place === 'sent') return [{ index: 'sent', values: [] }];
+    return ['failed', 'blocked', 'consumer', 'discarded'].includes(place) ? [{ index: 'hold', values: [place] }] : [];
   });
   return unionOf([
     { ...NOTHING, streams },
@@ -104,8 +103,8 @@ export async function standingSource(scope: Scope, query: Query): Promise<Source
 
 /** Where the messages with an error are, or those of the named groups. */
 export async function errorSource(scope: Scope, query: Query, labels?: readonly string[]): Promise<Source> {
-  const allowed = allowedStandings(query);
-  const holds = ERROR_HOLDS.filter((hold) => allowed.some((standing) => standing.startsWith(hold)));
+  const allowed = allowedPlaces(query);
+  const holds = ERROR_HOLDS.filter((hold) => allowed.onTime.includes(hold) || allowed.overdue.includes(hold));
   const groups = labels && (await allErrorGroups(scope));
   if (!groups) return { ids: [], streams: holds.map((hold) => ({ index: 'hold', values: [hold] })), exact: false };
   const streams = groups

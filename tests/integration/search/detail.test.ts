@@ -4,15 +4,15 @@ import { router } from '@/lib/operations/router';
 import { actionRig } from '../actions/rig';
 import { searchWorld } from './world';
 
-test('a story follows an event from its commit to its job, across queues and replays', async () => {
+test('a timeline follows an event from its commit to its job, across queues and replays', async () => {
   const { enqueue, read, as, cli, json, consume, redisServer, idsOf } = await searchWorld();
   await call(router.routes.set, { outbox: 'default', pattern: 'order-*', queues: ['ledger', 'mail'] }, as());
   const eventId = await enqueue('order-paid', '{"total": 1.10}', { key: '93' });
   await enqueue('order-sent', {}, { key: '93' });
-  const story = (id) => read('get', { id });
-  const kinds = async (id) => (await story(id)).timeline.map(({ kind }) => kind);
+  const detail = (id) => read('get', { id });
+  const kinds = async (id) => (await detail(id)).timeline.map(({ kind }) => kind);
 
-  expect(await story('1')).toMatchObject({
+  expect(await detail('1')).toMatchObject({
     state: 'pending',
     job: null,
     timeline: [{ kind: 'committed' }],
@@ -22,7 +22,7 @@ test('a story follows an event from its commit to its job, across queues and rep
   expect(await idsOf(`${eventId}-1`)).toEqual([1, 2]);
 
   await json('drain');
-  expect((await story('1')).job).toMatchObject({
+  expect((await detail('1')).job).toMatchObject({
     id: `${eventId}-1`,
     state: 'waiting',
     attemptsMade: 0,
@@ -31,13 +31,13 @@ test('a story follows an event from its commit to its job, across queues and rep
   expect(await kinds('1')).toEqual(['committed', 'queued']);
   const consumer = consume('ledger', async () => {});
   await expect.poll(() => kinds('1')).toEqual(['committed', 'queued', 'completed']);
-  expect((await story('1')).job).toMatchObject({ attemptsMade: 1, finishedAt: expect.any(String) });
+  expect((await detail('1')).job).toMatchObject({ attemptsMade: 1, finishedAt: expect.any(String) });
   await consumer.close();
 
   await json('replay', '--query', 'id:1', '--reason', 'Ledger bug', '--yes');
-  expect((await story('1')).related).toMatchObject([{ id: '2' }, { replayOf: '1' }]);
-  const replay = (await story('1')).related[1];
-  expect((await story(replay.id)).timeline).toContainEqual(
+  expect((await detail('1')).related).toMatchObject([{ id: '2' }, { replayOf: '1' }]);
+  const replay = (await detail('1')).related[1];
+  expect((await detail(replay.id)).timeline).toContainEqual(
     expect.objectContaining({ kind: 'replayed', note: 'Ledger bug' }),
   );
 
@@ -46,11 +46,11 @@ test('a story follows an event from its commit to its job, across queues and rep
   expect(log.items).toContainEqual(expect.objectContaining({ action: 'messages.replay', reason: 'Ledger bug' }));
 
   await redisServer.stop('SIGKILL');
-  expect(await story('2')).toMatchObject({
+  expect(await detail('2')).toMatchObject({
     state: 'sent',
     job: { state: 'unknown', problem: expect.stringContaining('Redis') },
   });
-  await expect(story('99')).rejects.toThrow('There is no message 99');
+  await expect(detail('99')).rejects.toThrow('There is no message 99');
 });
 
 test('the audit log pages from the newest, and keeps entries about access for admins', async () => {
@@ -68,7 +68,7 @@ test('the audit log pages from the newest, and keeps entries about access for ad
   expect((await list('operator')).items).toMatchObject([{ target: 'b' }, { target: 'a' }]);
 });
 
-test('a story has one "queued" for each job', async () => {
+test('a timeline has one "queued" for each job', async () => {
   const t = await actionRig();
   await t.failInConsumer('emails', 1);
   const kinds = async () => (await t.json('show', '1')).timeline.map(({ kind }) => kind);

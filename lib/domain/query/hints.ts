@@ -1,5 +1,5 @@
-import { causes, states } from '../states';
-import { nameFields, type Query, queryFields, termsOn, waits } from './terms';
+import { causes, states, waits } from '../states';
+import { nameFields, type Query, queryFields, termsOn } from './terms';
 import { momentAt } from './times';
 
 const vocabulary: Record<string, readonly string[]> = { state: states, cause: causes, waiting: waits };
