@@ -1,4 +1,4 @@
-import { type ErrorCode, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { type ErrorCode, isOutdeckError, OutdeckError, UPGRADE_ADVICE } from '@/lib/domain/errors';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { assertSchemaCurrent } from '@/lib/store/migrations';
 
@@ -19,7 +19,7 @@ const outages: Partial<Record<ErrorCode, Outage>> = {
   },
   SCHEMA_AHEAD: {
     title: 'Outdeck needs an upgrade',
-    advice: 'The schema is newer than this version of Outdeck. Run: npm update outdeck',
+    advice: `The schema is newer than this version of Outdeck. ${UPGRADE_ADVICE}`,
   },
 };
 

@@ -48,5 +48,8 @@ export function describeError(error: unknown): string {
   return text.replace(/(:\/\/[^\s:/@]*):\S*@/g, '$1:***@');
 }
 
+export const UPGRADE_ADVICE =
+  'Install the version of Outdeck that ran the migration, or a later one, from its tarball, git URL or image. Then restart this process.';
+
 export const NO_REDIS_URL =
   'REDIS_URL is not set. Set it to the Redis that BullMQ uses, such as redis://localhost:6379.';

@@ -1,5 +1,6 @@
 import type { Database } from '@/lib/store/database';
-import { assertSchemaCurrent, migrate } from '@/lib/store/migrations';
+import { migrate } from '@/lib/store/migrate';
+import { assertSchemaCurrent } from '@/lib/store/migrations';
 import type { Fleet } from './outbox';
 
 const RECHECK_MS = 10_000;
@@ -12,7 +13,7 @@ export async function requireCurrentSchema(db: Database): Promise<void> {
   checkedAt.set(db, Date.now());
 }
 
-export { migrationScript } from '@/lib/store/migrations';
+export { migrationScript } from '@/lib/store/migrate';
 
 export interface Migrated {
   database: string;
@@ -20,9 +21,15 @@ export interface Migrated {
 }
 
 /** Brings the home database and each outbox, or just the named one, up to this version's schema. */
-export async function migrateFleet(fleet: Fleet, packageRoot: string, only?: string): Promise<Migrated[]> {
+export async function migrateFleet(
+  fleet: Fleet,
+  packageRoot: string,
+  only?: string,
+  onProgress?: (text: string) => void,
+): Promise<Migrated[]> {
   const databases = only ? [fleet.outbox(only).db] : new Set([fleet.home, ...fleet.outboxes.map(({ db }) => db)]);
   const results: Migrated[] = [];
-  for (const db of databases) results.push({ database: db.address, applied: await migrate(db, packageRoot) });
+  for (const db of databases)
+    results.push({ database: db.address, applied: await migrate(db, packageRoot, onProgress) });
   return results;
 }

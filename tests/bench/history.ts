@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { raw } from 'sql-template-tag';
 import { Database } from '@/lib/store/database';
-import { migrate } from '@/lib/store/migrations';
+import { migrate } from '@/lib/store/migrate';
 
 const root = join(import.meta.dirname, '../..');
 const SPAN_SECONDS = 6 * 86_400;

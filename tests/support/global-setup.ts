@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { raw } from 'sql-template-tag';
 import { startPostgres } from '@/lib/demo/services/postgres';
 import { Database } from '@/lib/store/database';
-import { migrate } from '@/lib/store/migrations';
+import { migrate } from '@/lib/store/migrate';
 import { bundle } from '../../scripts/bundle.js';
 import { scratchDirectory } from './scratch';
 

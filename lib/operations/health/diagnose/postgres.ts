@@ -1,4 +1,4 @@
-import { isOutdeckError } from '@/lib/domain/errors';
+import { isOutdeckError, UPGRADE_ADVICE } from '@/lib/domain/errors';
 import type { Finding } from '@/lib/domain/findings';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
@@ -22,7 +22,7 @@ export function unreadable(outbox: string, error: unknown): Finding {
   }
   if (error.code === 'SCHEMA_AHEAD') {
     const message = "The database's schema is ahead of this version of Outdeck.";
-    return finding('schema-ahead', message, 'Upgrade Outdeck.', 'npm update outdeck');
+    return finding('schema-ahead', message, UPGRADE_ADVICE, 'outdeck --version');
   }
   const message = 'Postgres is down or cannot be reached, so nothing can be sent or shown.';
   const text = 'Start Postgres or correct DATABASE_URL. Workers then go on by themselves.';
