@@ -1,6 +1,7 @@
 import { Rounds } from '@/lib/operations/attachments/rounds';
 import { WalWaker } from '@/lib/operations/attachments/wal-waker';
-import type { Loop, LoopContext } from './loop';
+import type { LoopContext } from './context';
+import type { Loop } from './scheduler';
 
 const NO_TABLES_MS = 2_000;
 const IDLE_POLL_MS = 250;
@@ -9,53 +10,39 @@ const ACTIVE_FOR_MS = 10_000;
 /** With the log to wake it, a loop only looks for what the log does not show, such as a row marked unsent again. */
 const WAL_POLL_MS = 5_000;
 
-interface State {
-  rounds: Rounds;
-  waker: WalWaker;
-  activeAt: number;
-}
+/** Hands the rows of attached tables over to the outbox, and keeps up the WAL stream where that is the wake-up. */
+export function attachmentLoops({ outbox, signal, relay, wake }: LoopContext): Loop[] {
+  const rounds = new Rounds(outbox);
+  const wakes = { relay: relay.wake, handOver: () => wake(handOver.name), changed: () => wake(wal.name) };
+  const waker = new WalWaker(outbox, wakes, signal);
+  let activeAt = 0;
 
-const states = new WeakMap<LoopContext['outbox'], State>();
-
-function stateOf({ outbox, signal, wakeRelay, wakeLoop }: LoopContext): State {
-  const wakes = { relay: wakeRelay, handOver: () => wakeLoop('hand-over'), changed: () => wakeLoop('wal') };
-  const state = states.get(outbox) ?? {
-    rounds: new Rounds(outbox),
-    waker: new WalWaker(outbox, wakes, signal),
-    activeAt: 0,
+  const handOver: Loop = {
+    name: 'hand-over',
+    everyMs: NO_TABLES_MS,
+    async pass() {
+      const { tables, handedOver, retryInMs } = await rounds.next();
+      if (handedOver > 0) {
+        activeAt = Date.now();
+        relay.wake();
+      }
+      if (retryInMs === 0) return 'again';
+      if (tables === 0) return waker.live ? WAL_POLL_MS : NO_TABLES_MS;
+      const pollMs = Date.now() - activeAt < ACTIVE_FOR_MS ? ACTIVE_POLL_MS : IDLE_POLL_MS;
+      return Math.min(retryInMs ?? WAL_POLL_MS, waker.live ? WAL_POLL_MS : pollMs);
+    },
   };
-  states.set(outbox, state);
-  return state;
+
+  const wal: Loop = {
+    name: 'wal',
+    everyMs: WAL_POLL_MS,
+    async pass() {
+      await waker.maintain();
+      if (waker.live) return WAL_POLL_MS;
+      relay.wake();
+      return IDLE_POLL_MS;
+    },
+  };
+
+  return outbox.wakeOn === 'wal' ? [handOver, wal] : [handOver];
 }
-
-const handOver: Loop = {
-  name: 'hand-over',
-  everyMs: NO_TABLES_MS,
-  async pass(context) {
-    const state = stateOf(context);
-    const { tables, handedOver, retryInMs } = await state.rounds.next();
-    if (handedOver > 0) {
-      state.activeAt = Date.now();
-      context.wakeRelay();
-    }
-    if (retryInMs === 0) return 'again';
-    if (tables === 0) return state.waker.live ? WAL_POLL_MS : NO_TABLES_MS;
-    const pollMs = Date.now() - state.activeAt < ACTIVE_FOR_MS ? ACTIVE_POLL_MS : IDLE_POLL_MS;
-    return Math.min(retryInMs ?? WAL_POLL_MS, state.waker.live ? WAL_POLL_MS : pollMs);
-  },
-};
-
-const wal: Loop = {
-  name: 'wal',
-  everyMs: 60_000,
-  async pass(context) {
-    if (context.outbox.wakeOn !== 'wal') return undefined;
-    const { waker } = stateOf(context);
-    await waker.maintain();
-    if (waker.live) return WAL_POLL_MS;
-    context.wakeRelay();
-    return IDLE_POLL_MS;
-  },
-};
-
-export const attachmentLoops: Loop[] = [handOver, wal];

@@ -3,48 +3,54 @@ import { removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-complet
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retentionPass } from '@/lib/operations/retention/pass';
 import { advanceRuns, expireRuns } from '@/lib/operations/runs/drive';
-import { backgroundLoop } from './background';
-import type { Loop } from './loop';
+import { chunked, type LoopContext, leased } from './context';
+import { every, type Loop } from './scheduler';
 
-export const outcomeLoops: Loop[] = [
-  backgroundLoop('outcomes', 1_000, (outbox) => {
-    const sweeper = new Sweeper(outbox);
-    return () => sweeper.sweep();
-  }),
-  backgroundLoop('completed jobs', 15_000, (outbox) => () => removeOldCompletedJobs(outbox)),
-];
+export function outcomeLoops(context: LoopContext): Loop[] {
+  const sweeper = new Sweeper(context.outbox);
+  return [
+    chunked(context, 'outcomes', 1_000, () => sweeper.sweep()),
+    chunked(context, 'completed jobs', 15_000, () => removeOldCompletedJobs(context.outbox)),
+  ];
+}
 
-export const retentionLoops: Loop[] = [backgroundLoop('retention', 60_000, (outbox) => () => retentionPass(outbox))];
+export function retentionLoops(context: LoopContext): Loop[] {
+  return [chunked(context, 'retention', 60_000, () => retentionPass(context.outbox))];
+}
 
-const LOOK_EVERY_MS = 2_000;
+const LOOK_FOR_RUNS_MS = 2_000;
 
-export const runLoops: Loop[] = [
-  {
-    name: 'runs',
-    everyMs: LOOK_EVERY_MS,
-    // No lease: each step checks its run's cursor, so any worker can go on at once where another died.
-    async pass({ outbox, wakeRelay }) {
-      const waitMs = await advanceRuns(outbox);
-      if (waitMs !== 0) return Math.min(waitMs ?? LOOK_EVERY_MS, LOOK_EVERY_MS);
-      wakeRelay();
-      return 'again';
+export function runLoops(context: LoopContext): Loop[] {
+  const { outbox, relay } = context;
+  return [
+    {
+      name: 'runs',
+      everyMs: LOOK_FOR_RUNS_MS,
+      // No lease: each step checks its run's cursor, so any worker can go on at once where another died.
+      async pass() {
+        const waitMs = await advanceRuns(outbox);
+        if (waitMs !== 0) return Math.min(waitMs ?? LOOK_FOR_RUNS_MS, LOOK_FOR_RUNS_MS);
+        relay.wake();
+        return 'again';
+      },
     },
-  },
-  {
-    name: 'run-expiry',
-    everyMs: 10 * 60_000,
-    singleton: true,
-    pass: async ({ outbox }) => ((await expireRuns(outbox)) ? 'again' : undefined),
-  },
-];
+    leased(context, {
+      name: 'run-expiry',
+      everyMs: 10 * 60_000,
+      pass: async () => ((await expireRuns(outbox)) ? 'again' : undefined),
+    }),
+  ];
+}
 
-export const monitoringLoops: Loop[] = [
-  // Every worker does this, so that handing over a lease cannot look like an outage.
-  { name: 'presence', everyMs: 4_000, pass: async ({ outbox }) => void (await recordPresence(outbox.db)) },
-  {
-    name: 'rollups',
-    everyMs: 15_000,
-    singleton: true,
-    pass: async ({ outbox }) => ((await foldRollups(outbox.db)) ? 'again' : undefined),
-  },
-];
+export function chartLoops(context: LoopContext): Loop[] {
+  const { db } = context.outbox;
+  return [
+    // Every worker records its presence, so that handing over a lease cannot look like an outage.
+    every('presence', 4_000, () => recordPresence(db)),
+    leased(context, {
+      name: 'rollups',
+      everyMs: 15_000,
+      pass: async () => ((await foldRollups(db)) ? 'again' : undefined),
+    }),
+  ];
+}

@@ -1,10 +1,9 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { fleetMetrics } from '@/lib/operations/health/metrics';
-import type { Fleet } from '@/lib/operations/outbox';
-import type { Progress } from './progress';
+import type { Worker } from './worker';
 
 /** The outboxes' metrics, with this worker's own beside them. */
-export async function workerMetrics(fleet: Fleet, progress: Progress): Promise<Registry> {
+export async function workerMetrics({ fleet, outboxes }: Worker): Promise<Registry> {
   const registry = await fleetMetrics(fleet);
   const registers = [registry];
   const sent = new Counter({
@@ -19,10 +18,11 @@ export async function workerMetrics(fleet: Fleet, progress: Progress): Promise<R
     labelNames: ['outbox', 'loop'],
     registers,
   });
-  for (const { name: outbox } of fleet.outboxes) {
-    sent.inc({ outbox }, progress.of(outbox).sent);
-    for (const [loop, { error }] of Object.entries(progress.of(outbox).loops))
-      failing.set({ outbox, loop }, error ? 1 : 0);
+  for (const worker of outboxes) {
+    const outbox = worker.outbox.name;
+    sent.inc({ outbox }, worker.sent);
+    for (const { loop, report } of worker.scheduler.loops)
+      failing.set({ outbox, loop: loop.name }, report?.error ? 1 : 0);
   }
   return registry;
 }

@@ -1,10 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
-import type { Fleet } from '@/lib/operations/outbox';
-import { probeSettings } from '@/lib/runtime/settings/monitoring';
-import { readSettings } from '@/lib/runtime/settings/read';
-import type { Progress } from './progress';
+import type { Probe, ScheduledLoop } from './scheduler';
+import type { Worker } from './worker';
 
 interface Answer {
   status: number;
@@ -22,38 +20,42 @@ const json = (status: number, body: object): Answer => ({
   body: JSON.stringify(body),
 });
 
+/** For each outbox, the loops that the probe follows. */
+function probedLoops({ outboxes }: Worker, probe: Probe): ScheduledLoop[][] {
+  return outboxes.map(({ scheduler }) => scheduler.loops.filter(({ loop }) => loop.probes?.includes(probe)));
+}
+
 /** With several outboxes one is enough, in both probes: a restart would only interrupt those that work. */
-function liveness({ outboxes }: Fleet, progress: Progress): Answer {
-  const alive = outboxes.some(({ name }) => Date.now() - progress.of(name).turnedAt < HUNG_MS);
+function liveness(worker: Worker): Answer {
+  const isAlive = ({ endedAt }: ScheduledLoop): boolean => Date.now() - endedAt < HUNG_MS;
+  const alive = probedLoops(worker, 'liveness').some((loops) => loops.every(isAlive));
   return json(alive ? 200 : 503, { alive });
 }
 
-function readiness({ outboxes }: Fleet, progress: Progress): Answer {
-  const faults = outboxes.flatMap(({ name }) => {
-    const { relay, redis } = progress.of(name).loops;
-    const isFresh = [relay, redis].every((loop) => loop?.okAt && Date.now() - Date.parse(loop.okAt) < UNREADY_MS);
-    return relay?.error?.code ?? redis?.error?.code ?? (isFresh ? [] : 'NOT_PROGRESSING');
+function readiness(worker: Worker): Answer {
+  const isFresh = ({ report }: ScheduledLoop): boolean => Date.now() - Date.parse(report?.okAt ?? '') < UNREADY_MS;
+  const faults = probedLoops(worker, 'readiness').map((loops) => {
+    const error = loops.find(({ report }) => report?.error)?.report?.error;
+    return error?.code ?? (loops.length > 0 && loops.every(isFresh) ? undefined : 'NOT_PROGRESSING');
   });
-  return faults.length < outboxes.length ? json(200, { ready: true }) : json(503, { ready: false, code: faults[0] });
+  return faults.includes(undefined) ? json(200, { ready: true }) : json(503, { ready: false, code: faults[0] });
 }
 
-async function answer(path: string | undefined, fleet: Fleet, progress: Progress): Promise<Answer> {
-  if (path === '/healthz') return liveness(fleet, progress);
-  if (path === '/readyz') return readiness(fleet, progress);
+async function answer(path: string | undefined, worker: Worker): Promise<Answer> {
+  if (path === '/healthz') return liveness(worker);
+  if (path === '/readyz') return readiness(worker);
   if (path !== '/metrics')
     return json(404, { code: 'NOT_FOUND', message: 'The worker serves /healthz, /readyz and /metrics.' });
   const { workerMetrics } = await import('./metrics');
-  const registry = await workerMetrics(fleet, progress);
+  const registry = await workerMetrics(worker);
   return { status: 200, type: registry.contentType, body: await registry.metrics() };
 }
 
-/** Where OUTDECK_WORKER_PORT is set, serves the probes until `signal` aborts. It returns once it is listening. */
-export async function serveProbes(fleet: Fleet, progress: Progress, signal: AbortSignal): Promise<void> {
-  const { OUTDECK_WORKER_PORT: port, OUTDECK_WORKER_HOST: host } = readSettings(probeSettings, process.env);
-  if (port === undefined || signal.aborted) return;
+/** Serves the probes until `signal` aborts. It returns once it is listening. */
+export async function serveProbes(worker: Worker, host: string, port: number, signal: AbortSignal): Promise<void> {
   const server = createServer(async (request, response) => {
-    const { status, type, body } = await answer(request.url?.split('?')[0], fleet, progress).catch((err: unknown) => {
-      fleet.log.error({ err }, 'a probe failed');
+    const { status, type, body } = await answer(request.url?.split('?')[0], worker).catch((err: unknown) => {
+      worker.fleet.log.error({ err }, 'a probe failed');
       return json(500, { code: 'INTERNAL', message: "See the worker's log." });
     });
     response.writeHead(status, { 'content-type': type, 'cache-control': 'no-store' }).end(body);
@@ -66,5 +68,5 @@ export async function serveProbes(fleet: Fleet, progress: Progress, signal: Abor
     );
   });
   signal.addEventListener('abort', () => server.close().closeAllConnections());
-  fleet.log.info({ host, port }, 'serving /healthz, /readyz and /metrics');
+  worker.fleet.log.info({ host, port }, 'serving /healthz, /readyz and /metrics');
 }

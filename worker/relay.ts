@@ -1,8 +1,7 @@
-import type { Outbox } from '@/lib/operations/outbox';
 import { Dispatcher } from '@/lib/operations/relay/dispatcher';
-import { checkFloors, listenForCommits, tendLanes, watchRedis } from '@/lib/operations/relay/upkeep';
-import type { Loop } from './loop';
-import type { OutboxProgress } from './progress';
+import { checkFloors, type Listener, listenForCommits, tendLanes, watchRedis } from '@/lib/operations/relay/upkeep';
+import type { LoopContext } from './context';
+import { every, type Loop } from './scheduler';
 
 /** Only one producer at a time notifies, so activity is followed by polls, at first close together. */
 const FIRST_POLL_MS = 4;
@@ -13,34 +12,37 @@ const WAITING_POLL_MS = 100;
 const POLL_SHARE = 0.2;
 
 export interface Relay {
-  dispatcher: Dispatcher;
   loops: Loop[];
+  /** How many messages this worker has sent. */
+  sent(): number;
+  isBusy(): boolean;
   wake(): void;
 }
 
-export function createRelay(
-  outbox: Outbox,
-  progress: OutboxProgress,
-  pollWithin: (milliseconds: number) => void,
-): Relay {
+export function createRelay({ outbox, signal, wake }: Omit<LoopContext, 'relay'>): Relay {
+  let sent = 0;
   let waitMs = FIRST_POLL_MS;
   let shortestWaitMs = FIRST_POLL_MS;
 
   function pollSoon(milliseconds = shortestWaitMs): void {
     waitMs = shortestWaitMs;
-    pollWithin(milliseconds);
+    wake(relay.name, milliseconds);
   }
 
   const dispatcher = new Dispatcher(outbox, {
     onSent(count, hasMore) {
-      progress.sent += count;
+      sent += count;
       if (!hasMore) pollSoon();
     },
   });
 
+  signal.addEventListener('abort', () => dispatcher.stop());
+
   const relay: Loop = {
     name: 'relay',
     everyMs: IDLE_POLL_MS[outbox.wakeOn],
+    probes: ['liveness', 'readiness'],
+    stop: () => dispatcher.stop(),
     async pass() {
       const startedAt = performance.now();
       const isAnyDue = await dispatcher.poll();
@@ -51,34 +53,29 @@ export function createRelay(
     },
   };
 
-  const listener: Loop = {
-    name: 'listen',
-    everyMs: 1_000,
-    async pass({ signal }) {
-      const onNotice = (queue: string): void => {
-        if (queue) dispatcher.want(queue);
-        pollSoon(queue ? undefined : 0);
-      };
-      await listenForCommits(outbox, onNotice, signal);
-      return undefined;
-    },
+  function onNotice(queue: string): void {
+    if (queue) dispatcher.want(queue);
+    pollSoon(queue ? undefined : 0);
+  }
+
+  let listener: Listener | undefined;
+  const listen: Loop = {
+    ...every('listen', 1_000, async () => {
+      if (!listener?.isOpen()) listener = await listenForCommits(outbox, onNotice);
+    }),
+    stop: async () => listener?.close(),
   };
 
-  const upkeep = (name: string, everyMs: number, work: (outbox: Outbox) => Promise<void>): Loop => ({
-    name,
-    everyMs,
-    pass: () => work(outbox).then(() => undefined),
-  });
-
   return {
-    dispatcher,
+    sent: () => sent,
+    isBusy: () => dispatcher.isBusy,
     wake: () => pollSoon(0),
     loops: [
       relay,
-      ...(outbox.wakeOn === 'notify' ? [listener] : []),
-      upkeep('redis', 2_000, watchRedis),
-      upkeep('lanes', 5_000, tendLanes),
-      upkeep('floors', 60_000, checkFloors),
+      ...(outbox.wakeOn === 'notify' ? [listen] : []),
+      { ...every('redis', 2_000, () => watchRedis(outbox)), probes: ['readiness'] },
+      every('lanes', 5_000, () => tendLanes(outbox)),
+      every('floors', 60_000, () => checkFloors(outbox)),
     ],
   };
 }

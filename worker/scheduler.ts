@@ -1,11 +1,39 @@
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
 import { backoffMs } from '@/lib/domain/backoff';
-import { leaseLoop } from '@/lib/operations/relay/membership';
-import { requireCurrentSchema } from '@/lib/operations/schema';
-import type { Loop, LoopContext } from './loop';
-import type { Progress } from './progress';
+import { describeError, isOutdeckError } from '@/lib/domain/errors';
+import { storableText } from '@/lib/domain/failures';
+import type { LoopReport } from '@/lib/operations/relay/membership';
+
+/** 'again' goes on at once, a number waits that many milliseconds, and undefined waits the loop's `everyMs`. */
+export type NextPass = 'again' | number | undefined;
+
+export type Probe = 'liveness' | 'readiness';
+
+/** Background work, written as one pass that the scheduler repeats. A loop keeps its state in its own closure. */
+export interface Loop {
+  name: string;
+  everyMs: number;
+  /** The probes that fail when this loop does. */
+  probes?: Probe[];
+  /**
+   * A pass must end, because only its end tells the scheduler that the loop works. To hold a connection open, open it
+   * in one pass and check it in the later ones.
+   */
+  pass(): Promise<NextPass>;
+  /** True while the loop only repeats work from before its last failure. Such a pass does not clear the failure. */
+  isRepeatingWork?(): boolean;
+  /** Runs once, after the last pass. */
+  stop?(): Promise<void>;
+}
+
+/** A loop that does the same work at a fixed interval. */
+export function every(name: string, everyMs: number, work: () => Promise<unknown>): Loop {
+  return { name, everyMs, pass: () => work().then(() => undefined) };
+}
 
 /** A sleep that can be cut short. A call that comes while nobody sleeps shortens the next sleep. */
-export class Alarm {
+class Alarm {
   private dueAt = Number.POSITIVE_INFINITY;
   private timer?: NodeJS.Timeout;
   private wakeSleeper?: (() => void) | undefined;
@@ -36,47 +64,71 @@ export class Alarm {
   }
 }
 
+export interface ScheduledLoop {
+  loop: Loop;
+  /** Absent until the first pass has ended. */
+  report?: LoopReport;
+  /** When a pass last ended, well or not. It grows old only if the loop hangs. */
+  endedAt: number;
+}
+
 const RETRY = { firstMs: 100, maxMs: 2_000 };
-/** How long a singleton loop stands still when its worker is killed. A clean stop hands it over at once. */
-const LEASE_MS = 10_000;
 const JITTER = 0.1;
 
-/** Repeats a loop's pass until the worker stops. A failed pass is logged once and tried again soon. */
-export async function runLoop(loop: Loop, context: LoopContext, alarm: Alarm, progress: Progress): Promise<void> {
-  const { outbox, signal } = context;
-  const log = outbox.log.child({ loop: loop.name });
-  let leasedAt = Number.NEGATIVE_INFINITY;
-  let failures = 0;
+/** Repeats loops side by side. A failed pass is tried again soon, and an outage is logged once. */
+export class Scheduler {
+  private readonly scheduled = new Map<string, ScheduledLoop & { alarm: Alarm }>();
 
-  async function holdsLease(): Promise<boolean> {
-    const now = performance.now();
-    if (now - leasedAt < LEASE_MS / 2) return true;
-    if (!(await leaseLoop(outbox, loop.name, progress.workerId, LEASE_MS))) return false;
-    leasedAt = now;
-    return true;
+  constructor(private readonly log: Logger) {}
+
+  get loops(): ScheduledLoop[] {
+    return [...this.scheduled.values()];
   }
 
-  async function pass(): Promise<number> {
-    await requireCurrentSchema(outbox.db);
-    if (loop.singleton && !(await holdsLease())) return Math.max(loop.everyMs, LEASE_MS / 5);
-    const next = await loop.pass(context);
-    return next === 'again' ? 0 : (next ?? loop.everyMs * (1 - JITTER * Math.random()));
+  /** Brings the named loop's next pass forward. */
+  wake(name: string, withinMs = 0): void {
+    this.scheduled.get(name)?.alarm.ringWithin(withinMs);
   }
 
-  signal.addEventListener('abort', () => alarm.ringWithin(0));
-  while (!signal.aborted) {
-    let waitMs: number;
-    try {
-      waitMs = await pass();
-      if (!loop.isRetracing?.(outbox)) {
-        failures = 0;
-        if (progress.succeeded(outbox.name, loop.name)) log.info('working again');
+  /** Returns once `signal` has aborted and every loop has finished its pass and stopped. */
+  async run(loops: Loop[], signal: AbortSignal): Promise<void> {
+    setMaxListeners(0, signal);
+    await Promise.all(loops.map((loop) => this.repeat(loop, signal)));
+  }
+
+  private async repeat(loop: Loop, signal: AbortSignal): Promise<void> {
+    const log = this.log.child({ loop: loop.name });
+    const alarm = new Alarm();
+    const state: ScheduledLoop & { alarm: Alarm } = { loop, alarm, endedAt: Date.now() };
+    this.scheduled.set(loop.name, state);
+    signal.addEventListener('abort', () => alarm.ringWithin(0));
+
+    let failures = 0;
+    while (!signal.aborted) {
+      const before = state.report;
+      let next: NextPass;
+      try {
+        next = await loop.pass();
+        if (!loop.isRepeatingWork?.()) {
+          failures = 0;
+          state.report = { okAt: new Date().toISOString() };
+          if (before?.error) log.info('working again');
+        }
+      } catch (error) {
+        if (signal.aborted) break;
+        next = backoffMs(++failures, RETRY);
+        state.report = failureReport(error, before);
+        if (state.report.error?.code !== before?.error?.code) log.error({ err: error }, 'pass failed');
       }
-    } catch (error) {
-      waitMs = backoffMs(++failures, RETRY);
-      if (!signal.aborted && progress.failed(outbox.name, loop.name, error)) log.error({ err: error }, 'pass failed');
+      state.endedAt = Date.now();
+      await alarm.sleep(next === 'again' ? 0 : (next ?? loop.everyMs * (1 - JITTER * Math.random())));
     }
-    if (loop.name === 'relay') progress.of(outbox.name).turnedAt = Date.now();
-    await alarm.sleep(waitMs);
+    await loop.stop?.().catch((err: unknown) => log.warn({ err }, 'could not stop cleanly'));
   }
+}
+
+function failureReport(error: unknown, before: LoopReport | undefined): LoopReport {
+  const code = isOutdeckError(error) ? error.code : 'INTERNAL';
+  const since = before?.error?.since ?? new Date().toISOString();
+  return { okAt: before?.okAt, error: { code, message: storableText(describeError(error)), since } };
 }

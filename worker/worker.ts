@@ -1,57 +1,105 @@
-import { setMaxListeners } from 'node:events';
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
+import type { AlertPolicy } from '@/lib/operations/alerts/evaluate';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
-import { runAlerts } from '@/lib/runtime/alerts';
+import { type Heartbeat, reportAlive, reportStopped } from '@/lib/operations/relay/membership';
+import { requireCurrentSchema } from '@/lib/operations/schema';
+import { version } from '@/package.json';
 import { attachmentLoops } from './attachments';
-import { heartbeatLoop, sendLastHeartbeat } from './heartbeat';
-import type { LoopContext } from './loop';
-import { monitoringLoops, outcomeLoops, retentionLoops, runLoops } from './loops';
-import { serveProbes } from './probes';
-import { Progress } from './progress';
-import { createRelay } from './relay';
-import { Alarm, runLoop } from './scheduler';
+import type { LoopContext } from './context';
+import { chartLoops, outcomeLoops, retentionLoops, runLoops } from './loops';
+import { createRelay, type Relay } from './relay';
+import { every, type Loop, Scheduler } from './scheduler';
 
-async function serveOutbox(fleet: Fleet, outbox: Outbox, progress: Progress, signal: AbortSignal): Promise<void> {
-  const alarms = new Map<string, Alarm>();
-  const relay = createRelay(outbox, progress.of(outbox.name), (milliseconds) =>
-    alarms.get('relay')?.ringWithin(milliseconds),
-  );
-  const context: LoopContext = {
-    fleet,
-    outbox,
-    signal,
-    relayIsBusy: () => relay.dispatcher.isBusy,
-    wakeRelay: relay.wake,
-    wakeLoop: (name) => alarms.get(name)?.ringWithin(0),
-  };
-  const loops = [
-    ...relay.loops,
-    heartbeatLoop(progress),
-    ...outcomeLoops,
-    ...runLoops,
-    ...attachmentLoops,
-    ...retentionLoops,
-    ...monitoringLoops,
-  ];
+/** Every outbox gets these loops, beside its relay and its heartbeat. A new kind of background work is listed here. */
+const LOOP_FACTORIES: ((context: LoopContext) => Loop[])[] = [
+  outcomeLoops,
+  runLoops,
+  attachmentLoops,
+  retentionLoops,
+  chartLoops,
+];
 
-  signal.addEventListener('abort', () => relay.dispatcher.stop());
-  await Promise.all(
-    loops.map((loop) => {
-      const alarm = new Alarm();
-      alarms.set(loop.name, alarm);
-      return runLoop(loop, context, alarm, progress);
-    }),
-  );
-  await relay.dispatcher.stop();
-  await sendLastHeartbeat(progress, outbox).catch((err: unknown) => outbox.log.warn({ err }, 'could not sign off'));
+const HEARTBEAT_MS = 3_000;
+const POSTGRES_SILENCE_MS = 60_000;
+
+/** A worker's part in one outbox. */
+class OutboxWorker {
+  readonly scheduler: Scheduler;
+  private relay?: Relay;
+
+  constructor(
+    readonly outbox: Outbox,
+    private readonly workerId: string,
+  ) {
+    this.scheduler = new Scheduler(outbox.log);
+  }
+
+  get sent(): number {
+    return this.relay?.sent() ?? 0;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { outbox, workerId, scheduler } = this;
+    const context = { outbox, workerId, signal, wake: scheduler.wake.bind(scheduler) };
+    const relay = createRelay(context);
+    this.relay = relay;
+    const loops = [
+      ...relay.loops,
+      every('heartbeat', HEARTBEAT_MS, () => reportAlive(outbox, this.heartbeat())),
+      ...LOOP_FACTORIES.flatMap((makeLoops) => makeLoops({ ...context, relay })),
+    ];
+    const onCurrentSchema = (loop: Loop): Loop => ({
+      ...loop,
+      pass: () => requireCurrentSchema(outbox.db).then(() => loop.pass()),
+    });
+    await scheduler.run(loops.map(onCurrentSchema), signal);
+    await reportStopped(outbox, this.heartbeat()).catch((err: unknown) =>
+      outbox.log.warn({ err }, 'could not sign off'),
+    );
+  }
+
+  private heartbeat(): Heartbeat {
+    const reports = this.scheduler.loops.flatMap(({ loop, report }) => (report ? [[loop.name, report] as const] : []));
+    const loops = Object.fromEntries(reports);
+    return { id: this.workerId, host: hostname(), pid: process.pid, version, sent: this.sent, loops };
+  }
 }
 
-/** Runs every loop for every outbox until `signal` aborts, then lets the work in hand commit. */
-export async function runWorker(fleet: Fleet, signal: AbortSignal): Promise<void> {
-  const progress = new Progress();
-  setMaxListeners(0, signal);
-  await serveProbes(fleet, progress, signal);
-  const alerts = runAlerts(fleet, signal);
-  fleet.log.info({ worker: progress.workerId, outboxes: fleet.outboxes.map(({ name }) => name) }, 'worker started');
-  await Promise.all([alerts, ...fleet.outboxes.map((outbox) => serveOutbox(fleet, outbox, progress, signal))]);
-  fleet.log.info('worker stopped');
+/** Runs every loop of every outbox. It can live in any process: it reads no settings and installs no signal handlers. */
+export class Worker {
+  readonly id = randomUUID();
+  readonly outboxes: OutboxWorker[];
+
+  constructor(
+    readonly fleet: Fleet,
+    private readonly alertPolicy?: AlertPolicy,
+  ) {
+    for (const { db } of fleet.outboxes) db.giveUpOnSilenceAfter(POSTGRES_SILENCE_MS);
+    this.outboxes = fleet.outboxes.map((outbox) => new OutboxWorker(outbox, this.id));
+  }
+
+  /** Throws for a fault that waiting cannot fix. A server that is down is not one, because it will be back. */
+  async checkSetUp(): Promise<void> {
+    const { outboxes } = this.fleet;
+    if (outboxes.some(({ redis }) => !redis.url)) throw new OutdeckError('BAD_SETTING', NO_REDIS_URL);
+    // With several outboxes, one whose schema is behind must not keep the others from relaying.
+    const [only, ...others] = outboxes;
+    if (!only || others.length > 0) return;
+    await requireCurrentSchema(only.db).catch((error: unknown) => {
+      if (!isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
+    });
+  }
+
+  /** Works until `signal` aborts, then lets the work in hand commit and returns. The caller closes the fleet. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { fleet, alertPolicy } = this;
+    fleet.log.info({ worker: this.id, outboxes: fleet.outboxes.map(({ name }) => name) }, 'worker started');
+    await Promise.all([
+      ...this.outboxes.map((outbox) => outbox.run(signal)),
+      alertPolicy && import('./alerts').then(({ runAlerts }) => runAlerts(fleet, alertPolicy, signal)),
+    ]);
+    fleet.log.info('worker stopped');
+  }
 }

@@ -32,8 +32,8 @@ export function registerRelay(program: Command): void {
     .description('relay, and run retention and the other background loops, until signalled')
     .action(async () => {
       const signal = stopSignal();
-      const { startWorker } = await import('@/worker/start');
-      await withSession({}, ({ as }) => startWorker(as.context.fleet, signal));
+      const { runWorkerProcess } = await import('@/worker/process');
+      await withSession({}, ({ as }) => runWorkerProcess(as.context.fleet, signal));
     });
 
   outboxCommand(program, 'drain')

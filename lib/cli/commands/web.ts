@@ -21,12 +21,13 @@ async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | 
 
 async function serve(runtime: WebRuntime, stop: AbortSignal): Promise<void> {
   const { consoleUrl } = await import('@/lib/runtime/settings/web');
-  const { runAlerts } = await import('@/lib/runtime/alerts');
+  const { readAlertPolicy } = await import('@/lib/runtime/alerts');
+  const policy = await readAlertPolicy(process.env);
   const { setupPath } = await checkHome(runtime);
   const { startWebServer } = await import('@/lib/api/server');
   const server = await startWebServer(runtime, packageRoot);
   try {
-    const alerts = runAlerts(runtime.fleet, stop);
+    const alerts = policy && (await import('@/worker/alerts')).runAlerts(runtime.fleet, policy, stop);
     const url = consoleUrl(runtime.settings);
     console.log(`The console is at ${url}`);
     if (setupPath) console.log(`There is no admin yet. Become the first with this one-time link:\n${url}${setupPath}`);

@@ -1,6 +1,9 @@
 import { Webhook } from 'standardwebhooks';
 import type { Notice } from '@/lib/domain/alerts';
+import { backoffMs } from '@/lib/domain/backoff';
 import { describeError } from '@/lib/domain/errors';
+import { claimNotice, noticeDelivered, noticeFailed } from '@/lib/store/health/alerts';
+import type { Fleet } from '../outbox';
 
 export interface Channel {
   name: string;
@@ -8,7 +11,7 @@ export interface Channel {
   send(notice: Notice): Promise<void>;
 }
 
-export const SEND_TIMEOUT_MS = 10_000;
+const SEND_TIMEOUT_MS = 10_000;
 
 async function post(url: string, body: string, headers: Record<string, string> = {}): Promise<void> {
   const response = await fetch(url, {
@@ -66,4 +69,24 @@ export function slackChannel(url: string): Channel {
       );
     },
   };
+}
+
+const RETRY = { firstMs: 2_000, maxMs: 300_000 };
+
+/** Sends a channel's due notices until none is left or one fails, which is then put off. */
+export async function deliverNotices({ home, log }: Fleet, channel: Channel): Promise<void> {
+  for (;;) {
+    const claimed = await claimNotice(home, channel.name, 2 * SEND_TIMEOUT_MS);
+    if (!claimed) return;
+    try {
+      await channel.send(claimed.notice);
+    } catch (error) {
+      log.warn(
+        { channel: channel.name, attempts: claimed.attempts, reason: describeError(error) },
+        'alert not delivered',
+      );
+      return noticeFailed(home, claimed.id, describeError(error), backoffMs(claimed.attempts, RETRY));
+    }
+    await noticeDelivered(home, claimed.id);
+  }
 }

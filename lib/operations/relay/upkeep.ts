@@ -2,7 +2,7 @@ import { readLastBatch } from '@/lib/queue/relay/receipts';
 import { noteWatched } from '@/lib/store/relay/binding';
 import { lowerWrongFloors } from '@/lib/store/relay/horizon';
 import { endFrozenLaneHolders, lanesWithUnsettled } from '@/lib/store/relay/lanes';
-import { listen } from '@/lib/store/relay/notifications';
+import { type Listener, listen } from '@/lib/store/relay/notifications';
 import { clearIdleQueueFailures } from '@/lib/store/relay/queue-state';
 import { foldTallies } from '@/lib/store/tallies';
 import type { Outbox } from '../outbox';
@@ -37,10 +37,8 @@ export function checkFloors({ db }: Outbox): Promise<void> {
   return lowerWrongFloors(db);
 }
 
-export function listenForCommits(
-  { db }: Outbox,
-  onNotice: (queue: string) => void,
-  signal: AbortSignal,
-): Promise<void> {
-  return listen(db, onNotice, signal);
+export type { Listener };
+
+export function listenForCommits({ db }: Outbox, onNotice: (queue: string) => void): Promise<Listener> {
+  return listen(db, onNotice);
 }

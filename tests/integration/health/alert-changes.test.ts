@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { evaluateAlerts } from '@/lib/operations/alerts/evaluate';
-import { Sentry } from '@/lib/operations/alerts/sentry';
+import { AlertWatcher } from '@/lib/operations/alerts/watcher';
 import { checkUp } from '@/lib/operations/health/status';
 import { repairLoss } from '@/lib/operations/relay/lanes';
 import { searchWorld, times } from '../search/world';
@@ -77,8 +77,8 @@ test('the time for which an outage hides a finding does not count as its absence
 test('a home database that refuses writes is announced from memory', async () => {
   const w = await searchWorld();
   const send = vi.fn(async () => {});
-  const sentry = new Sentry(w.fleet, w.outbox, { ...policy, channels: [{ name: 'webhook', send }] });
-  await sentry.pass();
+  const watcher = new AlertWatcher(w.fleet, w.outbox, { ...policy, channels: [{ name: 'webhook', send }] });
+  await watcher.pass();
   await w.pool.query(
     `ALTER DATABASE ${new URL(w.env.DATABASE_URL).pathname.slice(1)} SET default_transaction_read_only = on`,
   );
@@ -86,7 +86,7 @@ test('a home database that refuses writes is announced from memory', async () =>
     'SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()',
   );
   await w.outbox.db.pool.query('SELECT').catch(() => {});
-  await expect.poll(() => sentry.pass().catch(() => send.mock.calls.length), { interval: 500 }).toBe(1);
+  await expect.poll(() => watcher.pass().catch(() => send.mock.calls.length), { interval: 500 }).toBe(1);
   expect(send.mock.calls[0][0].finding).toMatchObject({ code: 'postgres-down', severity: 'critical' });
 });
 

@@ -4,8 +4,8 @@ import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { expect, onTestFinished, test } from 'vitest';
 import { slackChannel, webhookChannel } from '@/lib/operations/alerts/channels';
-import { watchFleet } from '@/lib/operations/alerts/watch';
 import { openFleet } from '@/lib/runtime/fleet';
+import { runAlerts } from '@/worker/alerts';
 import { Link } from '../../support/link';
 import { runCli } from '../../support/outbox';
 import { watchedOutbox } from './support';
@@ -38,7 +38,7 @@ async function receiver(refusals = 0) {
 function watch(env, channels) {
   const fleet = openFleet({ OUTDECK_LOG_LEVEL: 'silent', ...env });
   const stop = new AbortController();
-  const watching = watchFleet(fleet, { channels, consoleUrl: CONSOLE, severity: 'warning' }, stop.signal);
+  const watching = runAlerts(fleet, { channels, consoleUrl: CONSOLE, severity: 'warning' }, stop.signal);
   onTestFinished(async () => {
     stop.abort();
     await watching;
@@ -46,7 +46,7 @@ function watch(env, channels) {
   });
 }
 
-const onDuty = (box) =>
+const isWatched = (box) =>
   expect.poll(() => box.sql(`SELECT FROM outdeck.duties WHERE name = 'alerts:default'`)).toHaveLength(1);
 
 async function deadWorker() {
@@ -58,7 +58,7 @@ async function deadWorker() {
     OUTDECK_URL: CONSOLE,
   };
   const worker = runCli(['worker'], env);
-  await Promise.all([box.finds(), onDuty(box)]);
+  await Promise.all([box.finds(), isWatched(box)]);
   for (const _ of [1, 2]) watch(box.env, [webhookChannel(hook.url, SECRET)]);
 
   worker.kill('SIGKILL');
@@ -82,7 +82,7 @@ async function homeDown() {
   const link = await Link.to(box.env.DATABASE_URL);
   for (const _ of [1, 2]) watch({ ...box.env, DATABASE_URL: link.url }, [webhookChannel(hook.url, SECRET)]);
   onTestFinished(() => link.close());
-  await onDuty(box);
+  await isWatched(box);
   const [first] = await box.sql(`SELECT taken_until FROM outdeck.duties WHERE name = 'alerts:default'`);
   await expect
     .poll(() =>

@@ -9,7 +9,7 @@ import { health } from '@/lib/operations/health';
 import { webReadiness } from '@/lib/operations/health/readiness';
 import { openFleet } from '@/lib/runtime/fleet';
 import { workerMetrics } from '@/worker/metrics';
-import { Progress } from '@/worker/progress';
+import { Worker } from '@/worker/worker';
 import { Link } from '../../support/link';
 import { runCli } from '../../support/outbox';
 import { watchedOutbox } from './support';
@@ -60,7 +60,7 @@ test("the worker's port gives bounded metrics, and probes that follow the relay"
 test.skipIf(!promtool)('promtool accepts the metrics, the rules and the tests of the rules', async () => {
   const box = await watchedOutbox();
   await box.enqueue('a "quoted\\" name');
-  const input = await (await workerMetrics(box.fleet, new Progress())).metrics();
+  const input = await (await workerMetrics(new Worker(box.fleet))).metrics();
   expect(input).toContain('outdeck_findings{outbox="default",code="no-worker",severity="critical"} 1');
   await execa(promtool, ['check', 'metrics'], { input });
   await execa(promtool, ['check', 'rules', '--lint-fatal', shipped('alerts.yml')]);

@@ -5,7 +5,7 @@ import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors
 import type { Finding } from '@/lib/domain/findings';
 import { refusesWrites } from '@/lib/store/database';
 import { adoptAlert } from '@/lib/store/health/alerts';
-import { releaseDuties, takeDuty } from '@/lib/store/leases';
+import { releaseLeases, takeLease } from '@/lib/store/leases';
 import { unreadable } from '../health/diagnose/postgres';
 import { checkUp } from '../health/status';
 import type { Fleet, Outbox } from '../outbox';
@@ -26,9 +26,9 @@ function homeFinding(outbox: string, address: string, error: unknown): Finding |
 }
 
 /** Watches one outbox. Every worker and web process has one, and the holder of a lease does the work. */
-export class Sentry {
+export class AlertWatcher {
   private readonly holder = randomUUID();
-  private onDuty = false;
+  private holdsLease = false;
   /** An alert about the home database itself, which cannot be stored until it is back. */
   private homeDown?: { notice: Notice; told: Set<string> };
 
@@ -42,22 +42,22 @@ export class Sentry {
     const { home } = this.fleet;
     try {
       const message = new OutdeckError('POSTGRES_UNAVAILABLE', `Postgres at ${home.address} does not answer.`);
-      const duty = takeDuty(home, `alerts:${this.outbox.name}`, this.holder, LEASE_MS);
-      this.onDuty = await pTimeout(duty, { milliseconds: HOME_DEADLINE_MS, message });
+      const lease = takeLease(home, `alerts:${this.outbox.name}`, this.holder, LEASE_MS);
+      this.holdsLease = await pTimeout(lease, { milliseconds: HOME_DEADLINE_MS, message });
     } catch (error) {
       const speaksForHome =
         this.outbox === (this.fleet.outboxes.find(({ db }) => db === home) ?? this.fleet.outboxes[0]);
-      const finding = this.onDuty && speaksForHome && homeFinding(this.outbox.name, home.address, error);
+      const finding = this.holdsLease && speaksForHome && homeFinding(this.outbox.name, home.address, error);
       if (finding) await this.announceHomeDown(finding);
       throw error;
     }
     if (this.homeDown?.told.size) await adoptAlert(home, this.homeDown.notice);
     this.homeDown = undefined;
-    if (this.onDuty) await evaluateAlerts(home, this.outbox, await checkUp(this.outbox), this.policy);
+    if (this.holdsLease) await evaluateAlerts(home, this.outbox, await checkUp(this.outbox), this.policy);
   }
 
-  async standDown(): Promise<void> {
-    if (this.onDuty) await releaseDuties(this.fleet.home, this.holder);
+  async releaseLease(): Promise<void> {
+    if (this.holdsLease) await releaseLeases(this.fleet.home, this.holder);
   }
 
   /** Only the last holder of the lease gets here, so this too is said once. */
