@@ -10,9 +10,9 @@ import type { Queryable } from '@/lib/store/database';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { canAskRedis, withLanes } from '../relay/lanes';
+import { clearFailedJobs } from '../runs/actions/action';
+import { refuseWithoutRedis } from '../runs/actions/redirect';
 import { act } from '../runs/start';
-import { clearFailedJobs } from '../runs/work/failed-jobs';
-import { refuseWithoutRedis } from '../runs/work/redirect';
 
 /** The outbox's own limit is checked once it is known. */
 const MAX_PAYLOAD_LENGTH = 256 * 1024 * 1024;

@@ -2,25 +2,23 @@ import type { Actor } from '@/lib/domain/actors';
 import { skipByPlace } from '@/lib/domain/eligibility';
 import type { Action, RunStatus } from '@/lib/domain/runs';
 import { holdsKeyUp } from '@/lib/domain/states';
+import { nextSlice, type Slice } from '@/lib/store/actions/chunks';
+import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { type Located, locate } from '@/lib/store/actions/locate';
 import { releaseKeysOn } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';
+import { lockUnmoved, markStarted, type RunRecord, saveProgress } from '@/lib/store/actions/runs';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
 import { promoteEverythingDue } from '@/lib/store/relay/due';
-import { nextSlice, type Slice } from '@/lib/store/runs/chunks';
-import { CHUNK_SIZE } from '@/lib/store/runs/freeze';
-import { lockUnmoved, markStarted, saveProgress } from '@/lib/store/runs/progress';
-import type { RunRecord } from '@/lib/store/runs/records';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';
+import { type ChunkWork, Totals, type Verb } from './actions/action';
+import { purgeChunk, restoreChunk } from './actions/purge';
+import { redirectChunk } from './actions/redirect';
+import { replayChunk } from './actions/replay';
+import { retryChunk } from './actions/retry';
 import { auditTarget } from './view';
-import { type ChunkWork, Totals, type Verb } from './work/chunk';
-import { purgeChunk } from './work/purge';
-import { redirectChunk } from './work/redirect';
-import { replayChunk } from './work/replay';
-import { restoreChunk } from './work/restore';
-import { retryChunk } from './work/retry';
 
 const verbs: Record<Exclude<Action, 'replay'>, Verb> = {
   retry: retryChunk,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { type Action, type Run, type RunOptions, replayStartInput, runShape, startInput } from '@/lib/domain/runs';
-import type { RunRecord } from '@/lib/store/runs/records';
+import type { RunRecord } from '@/lib/store/actions/runs';
 import { outboxOperation } from '../operation';
 import { planStep, takeStep } from './advance';
 import { driveRun } from './drive';

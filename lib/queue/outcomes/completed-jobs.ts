@@ -1,5 +1,5 @@
 import { queueKey } from '../keys';
-import { defineRemoveJob } from '../remove-job';
+import { defineRemoveJob } from '../remove-jobs';
 import { luaScript } from '../script';
 import type { QueueServer } from '../server';
 

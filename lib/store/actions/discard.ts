@@ -1,9 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { idArray } from '../fragments';
-import type { RunRecord } from '../runs/records';
 import { byId } from '../search/lookups';
-import { messagesOfEvent, noteDeletedSiblings } from './siblings';
+import type { RunRecord } from './runs';
+import { messagesOfEvent, noteDeletedSiblings } from './steps';
 
 /** Puts undelivered messages under the hold `discarded`. The step remembers the time of a scheduled one. */
 export async function discard(tx: Transaction, run: RunRecord, ids: string[]): Promise<string[]> {

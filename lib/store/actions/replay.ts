@@ -1,9 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { insertMessages } from '../relay/moves';
-import type { RunRecord } from '../runs/records';
 import { byId, messagesWithIds } from '../search/lookups';
-import { usualJob } from './deliveries';
+import { usualJob } from './requeue';
+import type { RunRecord } from './runs';
 import { insertSteps } from './steps';
 
 /** How many of its newest messages a replay remembers, to show what became of their jobs. */

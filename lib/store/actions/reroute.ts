@@ -1,7 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
 import { idArray } from '../fragments';
-import { hasReached } from './siblings';
+import { hasReached } from './steps';
 
 export interface Destination {
   topic: string;

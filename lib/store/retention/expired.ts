@@ -1,8 +1,8 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
-import { messagesOfEvent, noteDeletedSiblings } from '../actions/siblings';
+import { isKeptForRun } from '../actions/runs';
+import { messagesOfEvent, noteDeletedSiblings } from '../actions/steps';
 import { type Database, isLockTimeout, type Queryable } from '../database';
 import { MAX_ID } from '../fragments';
-import { isKeptForRun } from '../runs/kept';
 import { byId } from '../search/lookups';
 
 const WINDOW_ROWS = 10_000;

@@ -1,8 +1,8 @@
 import sql from 'sql-template-tag';
 import { expect, test } from 'vitest';
 import { advanceRuns, driveRun, expireRuns } from '@/lib/operations/runs/drive';
-import { CHUNK_SIZE } from '@/lib/store/runs/freeze';
-import { isKeptForRun } from '@/lib/store/runs/kept';
+import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
+import { isKeptForRun } from '@/lib/store/actions/runs';
 import { actionRig, counts, UNROUTED } from './rig';
 
 const STUCK = Number(process.env.OUTDECK_TEST_RETRY_SIZE ?? 10_000);

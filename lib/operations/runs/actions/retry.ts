@@ -1,12 +1,10 @@
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { holdsKeyUp } from '@/lib/domain/states';
-import { renewDeliveries } from '@/lib/store/actions/deliveries';
 import { type Located, stillBlocked } from '@/lib/store/actions/locate';
-import { fanOut, requeue } from '@/lib/store/actions/requeue';
+import { fanOut, renewDeliveries, requeue } from '@/lib/store/actions/requeue';
 import { type Destination, freeDestinations, type Move, moveMessages } from '@/lib/store/actions/reroute';
 import { placedByHand, recordSteps } from '@/lib/store/actions/steps';
-import { type ChunkWork, idsOf, type Verb } from './chunk';
-import { clearFailedJobs, consumerFailures } from './failed-jobs';
+import { type ChunkWork, clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
 
 /** A message on a valid queue that neither a route nor its topic named was put there on purpose. */
 function isPinned({ routeId, queue, topic }: Located): boolean {

@@ -1,10 +1,10 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import { type Counts, type SkipCode, skipByPlace } from '@/lib/domain/eligibility';
 import type { Action } from '@/lib/domain/runs';
-import { located } from '../actions/locate';
 import { overdueBefore, waitingSince } from '../clock';
 import type { Queryable, Transaction } from '../database';
 import { idArray, keyHolds } from '../fragments';
+import { located } from './locate';
 
 /** A lane is held for one chunk at a time. */
 export const CHUNK_SIZE = 5_000;

@@ -1,8 +1,8 @@
 import { isAsPreviewed } from '@/lib/domain/eligibility';
-import { renewDeliveries } from '@/lib/store/actions/deliveries';
-import { deleteHistory, discard } from '@/lib/store/actions/discard';
-import { idsOf, type Verb } from './chunk';
-import { clearFailedJobs, consumerFailures } from './failed-jobs';
+import { deleteHistory, discard, reschedule } from '@/lib/store/actions/discard';
+import { renewDeliveries, requeue } from '@/lib/store/actions/requeue';
+import { recordSteps } from '@/lib/store/actions/steps';
+import { clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
 
 export const purgeChunk: Verb = async (work, selected) => {
   const { tx, totals, slice } = work;
@@ -21,4 +21,17 @@ export const purgeChunk: Verb = async (work, selected) => {
   totals.note('history-deleted', deleted.length);
   if (!work.redisAsked) totals.note('maybe-delivered', messages.filter(({ place }) => place === 'ready').length);
   return [...discarded, ...deleted];
+};
+
+export const restoreChunk: Verb = async ({ tx, totals, run }, messages) => {
+  const scheduled = new Set(await reschedule(tx, idsOf(messages)));
+  const due = await requeue(
+    tx,
+    messages.filter(({ id }) => !scheduled.has(id)),
+    [],
+  );
+  const restored = [...scheduled, ...due];
+  await recordSteps(tx, 'restored', run, restored);
+  totals.note('rescheduled', scheduled.size);
+  return restored;
 };

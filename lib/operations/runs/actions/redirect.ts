@@ -1,10 +1,8 @@
 import { OutdeckError } from '@/lib/domain/errors';
-import { renewDeliveries } from '@/lib/store/actions/deliveries';
-import { requeue } from '@/lib/store/actions/requeue';
+import { renewDeliveries, requeue } from '@/lib/store/actions/requeue';
 import { freeDestinations, moveMessages, moveScheduled } from '@/lib/store/actions/reroute';
 import { recordSteps } from '@/lib/store/actions/steps';
-import { idsOf, type Verb } from './chunk';
-import { clearFailedJobs, consumerFailures } from './failed-jobs';
+import { clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
 
 /** A pending message may already have its job, and changing it then would deliver two versions. */
 export function refuseWithoutRedis(doing: string): OutdeckError {

@@ -1,10 +1,10 @@
 import sql from 'sql-template-tag';
 import type { Run } from '@/lib/domain/runs';
-import { located } from '../actions/locate';
 import type { Queryable } from '../database';
 import { SILENT_SECONDS } from '../health/workers';
 import { CHUNK_SIZE } from './freeze';
-import type { RunRecord } from './records';
+import { located } from './locate';
+import type { RunRecord } from './runs';
 
 const patience = sql`now() - interval '15 s'`;
 const livingWorkers = sql`

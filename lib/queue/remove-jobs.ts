@@ -1,7 +1,16 @@
+import { removeJob } from 'bullmq/dist/cjs/scripts/removeJob-2.js';
 import { queueKey } from './keys';
-import { defineRemoveJob } from './remove-job';
 import { luaScript } from './script';
 import type { QueueServer } from './server';
+
+/** Lua that defines `removeJob(prefix, id)` as BullMQ's own script, for use inside a larger one. */
+export const defineRemoveJob = `
+local function bullmqRemoveJob(KEYS, ARGV)
+${removeJob.content}
+end
+local function removeJob(prefix, id)
+  bullmqRemoveJob({ prefix .. id, prefix .. 'repeat' }, { id, '0', prefix })
+end`;
 
 /**
  * KEYS: the queue's failed set. ARGV: the prefix of its job keys, then job ids. Gives the ids that are alive elsewhere.

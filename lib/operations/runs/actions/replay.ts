@@ -1,7 +1,7 @@
+import type { Slice } from '@/lib/store/actions/chunks';
 import { insertReplays } from '@/lib/store/actions/replay';
+import type { RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
-import type { Slice } from '@/lib/store/runs/chunks';
-import type { RunRecord } from '@/lib/store/runs/records';
 
 /** Fewer are added only where some are no longer sent, and the totals need their number, not their names. */
 export async function replayChunk(tx: Transaction, run: RunRecord, { ids }: Slice): Promise<string[]> {

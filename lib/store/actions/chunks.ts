@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
 import type { Place } from '@/lib/domain/states';
 import type { Queryable } from '../database';
-import type { RunRecord } from './records';
+import type { RunRecord } from './runs';
 
 /** The next items of a run, all from one chunk. */
 export interface Slice {
