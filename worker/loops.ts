@@ -1,4 +1,4 @@
-import { foldRollups, recordPresence } from '@/lib/operations/health/upkeep';
+import { foldRollups, recordPresence } from '@/lib/operations/health/timeline';
 import { removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retentionPass } from '@/lib/operations/retention/pass';

@@ -1,5 +1,5 @@
 import { routeHandler } from '@/lib/api/route-handler';
-import { webReadiness } from '@/lib/operations/health/readiness';
+import { webReadiness } from '@/lib/operations/health/fleet';
 
 export const GET = routeHandler(async ({ fleet }) => {
   const readiness = await webReadiness(fleet);

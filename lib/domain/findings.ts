@@ -1,38 +1,57 @@
 import { z } from 'zod';
 
-/** Each has a section in docs/troubleshooting.md. Within a severity, findings are shown in this order. */
-export const findingCodes = [
-  'postgres-down',
-  'schema-behind',
-  'schema-ahead',
-  'redis-down',
-  'redis-read-only',
-  'redis-full',
-  'redis-moved',
-  'no-worker',
-  'worker-stalled',
-  'resending-stopped',
-  'queue-refusing',
-  'redis-lost-data',
-  'falling-behind',
-  'key-blocked',
-  'messages-failed',
-  'messages-overdue',
-  'consumers-failing',
-  'no-consumer',
-  'queue-paused',
-  'queue-throttled',
-  'attachment-failing',
-  'attachment-behind',
-  'wal-unavailable',
-  'loop-failing',
-  'long-transaction',
-  'redis-evicting',
-  'finished-jobs-piling-up',
-  'redis-not-persistent',
-  'redis-unchecked',
-] as const;
-export type FindingCode = (typeof findingCodes)[number];
+interface FindingKind {
+  /** Nothing is sent while it lasts. */
+  isOutage?: true;
+  /** It cannot be checked during an outage, so its alert stays open until the outage ends. */
+  hiddenByOutage?: true;
+  /** How long it must last before an alert goes out, where the default is too short. */
+  alertAfterSeconds?: number;
+  /** For findings about one queue's messages: the search that lists them on every queue. */
+  query?: string;
+}
+
+/**
+ * Every kind of finding, in the order in which those of one severity are shown. To add one: list it here, write its
+ * rule in lib/operations/health/diagnose, and give it a section in docs/troubleshooting.md.
+ */
+const kinds = {
+  'postgres-down': {},
+  'schema-behind': {},
+  'schema-ahead': {},
+  'redis-down': { isOutage: true },
+  'redis-read-only': { isOutage: true },
+  'redis-full': { isOutage: true },
+  'redis-moved': { isOutage: true },
+  'no-worker': { isOutage: true },
+  'worker-stalled': { isOutage: true },
+  'resending-stopped': { query: 'cause:failed' },
+  'queue-refusing': { hiddenByOutage: true },
+  'redis-lost-data': {},
+  'too-many-queues': { hiddenByOutage: true },
+  'falling-behind': { hiddenByOutage: true },
+  'key-blocked': { query: 'cause:failed' },
+  'messages-failed': { query: 'cause:failed' },
+  'messages-overdue': { hiddenByOutage: true, query: 'cause:overdue' },
+  'consumers-failing': { query: 'cause:consumer' },
+  'no-consumer': { hiddenByOutage: true },
+  'queue-paused': {},
+  'queue-throttled': { hiddenByOutage: true },
+  'attachment-failing': {},
+  'attachment-behind': {},
+  'wal-unavailable': {},
+  'loop-failing': { hiddenByOutage: true },
+  'prepared-transaction': { alertAfterSeconds: 60 },
+  'long-transaction': { hiddenByOutage: true, alertAfterSeconds: 300 },
+  'redis-evicting': { hiddenByOutage: true },
+  'finished-jobs-piling-up': { hiddenByOutage: true },
+  'redis-not-persistent': { hiddenByOutage: true },
+  'redis-unchecked': {},
+} satisfies Record<string, FindingKind>;
+
+export type FindingCode = keyof typeof kinds;
+export const findingKinds: Record<FindingCode, FindingKind> = kinds;
+export const findingCodes = Object.keys(kinds) as [FindingCode, ...FindingCode[]];
 
 /** `critical`: delivery has stopped or jobs are at risk. `warning`: some messages need a person, or soon will. */
 export const severities = ['critical', 'warning'] as const;
@@ -51,13 +70,13 @@ export const findingShape = z.object({
 });
 export type Finding = z.infer<typeof findingShape>;
 
-/** A failure that comes to block a key is the same trouble as before. */
+/** A failed message that later blocks its key keeps its id, so that its alert is not resolved and opened again. */
 export function findingId({ code, subject }: Pick<Finding, 'code' | 'subject'>): string {
   const kind = code === 'key-blocked' ? 'messages-failed' : code;
   return subject === null ? kind : `${kind}:${subject}`;
 }
 
-/** These rank alike, so they stay as they were found: the queue with the most stuck messages first. */
+/** These share a rank, so that the queue with the most stuck messages comes first whatever their cause. */
 const stuckCodes: FindingCode[] = ['key-blocked', 'messages-failed', 'messages-overdue', 'consumers-failing'];
 
 function rankOf(code: FindingCode): number {
@@ -67,3 +86,16 @@ function rankOf(code: FindingCode): number {
 export function byUrgency(a: Finding, b: Finding): number {
   return severities.indexOf(a.severity) - severities.indexOf(b.severity) || rankOf(a.code) - rankOf(b.code);
 }
+
+/** The body of a webhook. An opening and its resolution share `alertId`. */
+export type Notice = {
+  type: 'finding.opened' | 'finding.resolved';
+  alertId: string;
+  outbox: string;
+  environment: string | null;
+  finding: Finding;
+  /** Where the console shows it. */
+  url: string;
+  openedAt: string;
+  timestamp: string;
+};

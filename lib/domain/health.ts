@@ -56,7 +56,7 @@ const jobCountsShape = z.object({
   delayed: count,
   failed: count,
   completed: count,
-  consumers: count.nullable().describe('Null where Redis does not list its clients'),
+  consumers: count.nullable().describe('Null where Redis does not allow CLIENT LIST'),
   paused: z.boolean().describe('Whether the queue is paused in BullMQ, which stops its consumers'),
 });
 export type JobCounts = z.infer<typeof jobCountsShape>;
@@ -103,6 +103,11 @@ export type WorkerHealth = z.infer<typeof workerShape>;
 
 export function isRunning({ state }: WorkerHealth): boolean {
   return state === 'alive' || state === 'stalled';
+}
+
+/** Whether a loop's error keeps its worker from sending. The errors of all other loops leave the relay running. */
+export function stopsRelaying({ name, errorCode }: WorkerHealth['loops'][number]): boolean {
+  return errorCode !== null && (name === 'relay' || (name === 'redis' && errorCode.startsWith('REDIS_')));
 }
 
 export const incidentShape = z.object({

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { QueueServer } from '@/lib/queue/server';
 import type { Database } from '@/lib/store/database';
+import type { HealthCache } from './health/sharing';
 
 /** One Postgres database and the Redis it relays to. Every operation is handed its own. */
 export interface Outbox {
@@ -14,6 +15,7 @@ export interface Outbox {
   demo?: string | undefined;
   db: Database;
   redis: QueueServer;
+  health: HealthCache;
   log: Logger;
 }
 

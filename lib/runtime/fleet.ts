@@ -1,4 +1,5 @@
 import { OutdeckError } from '@/lib/domain/errors';
+import { HealthCache } from '@/lib/operations/health/sharing';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { QueueServer } from '@/lib/queue/server';
 import { Database } from '@/lib/store/database';
@@ -26,6 +27,7 @@ export function openFleet(environment: Environment): Fleet {
       demo: settings.OUTDECK_CONFIG ? undefined : settings.OUTDECK_DEMO_CONTROL,
       db: new Database(config.DATABASE_URL),
       redis: new QueueServer(config.REDIS_URL, config.OUTDECK_PREFIX),
+      health: new HealthCache(),
       log: log.child({ outbox: config.name }),
     }),
   );

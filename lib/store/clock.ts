@@ -1,4 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
+import type { Queryable } from './database';
 
 // Lag and "overdue" are computed when read, so they are true while every worker is dead.
 // These fragments expect the message's row of `outdeck.queues` to be left-joined as `q`.
@@ -15,3 +16,9 @@ export function waitingSince(dueAt: Sql): Sql {
 
 /** A message that has waited since before this moment is overdue. */
 export const overdueBefore = sql`(SELECT now() - overdue_seconds * interval '1 s' FROM outdeck.outbox)`;
+
+/** Postgres's time, for records that Prisma writes. Prisma would use this process's clock, which may differ. */
+export async function databaseNow(db: Queryable): Promise<Date> {
+  const [row] = await db.query<{ now: Date }>(sql`SELECT now()`);
+  return (row as { now: Date }).now;
+}

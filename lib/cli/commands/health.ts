@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
 import { exitCodes } from '../failure';
 import { doctorText, queuesText, statusText, workersText } from '../health-text';
+import { operate } from '../operate';
 import { report } from '../output';
-import { type CommonOptions, outboxCommand, withSession } from '../session';
+import { type CommonOptions, outboxCommand } from '../session';
+
+const loadHealth = () => import('@/lib/operations/health').then(({ health }) => health);
 
 export function registerHealth(program: Command): void {
   outboxCommand(program, 'status')
@@ -11,50 +14,37 @@ export function registerHealth(program: Command): void {
       'after',
       `\nExits with 0 whatever it finds, and with ${exitCodes.unavailable} if it cannot read the outbox.`,
     )
-    .action((options: CommonOptions) =>
-      withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { status }] = await Promise.all([
-          import('@orpc/server'),
-          import('@/lib/operations/health/status'),
-        ]);
-        const result = await call(status, { outbox }, as);
-        report(options, result, statusText);
-        if (result.readable) return;
-        console.error(`error: ${result.findings[0]?.evidence[0]}`);
-        process.exitCode = exitCodes.unavailable;
-      }),
-    );
+    .action(async (options: CommonOptions) => {
+      const status = await operate(options, loadHealth(), (health, outbox) => health.status({ outbox }));
+      report(options, status, statusText);
+      if (status.readable) return;
+      console.error(`error: ${status.findings[0]?.evidence[0]}`);
+      process.exitCode = exitCodes.unavailable;
+    });
 
   outboxCommand(program, 'doctor')
-    .description('check the set-up and say how to mend it')
+    .description('check the set-up and say how to fix it')
     .addHelpText('after', `\nExits with ${exitCodes.unhealthy} if there is a finding or a check fails.`)
-    .action((options: CommonOptions) =>
-      withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { doctor }] = await Promise.all([
-          import('@orpc/server'),
-          import('@/lib/operations/health/doctor'),
-        ]);
-        const result = await call(doctor, { outbox }, as);
-        report(options, result, doctorText);
-        if (!result.healthy) process.exitCode = exitCodes.unhealthy;
-      }),
-    );
+    .action(async (options: CommonOptions) => {
+      const result = await operate(options, loadHealth(), (health, outbox) => health.doctor({ outbox }));
+      report(options, result, doctorText);
+      if (!result.healthy) process.exitCode = exitCodes.unhealthy;
+    });
 
   outboxCommand(program, 'queues')
     .description("list queues, with the outbox's lag beside BullMQ's counts and consumers")
-    .action((options: CommonOptions) =>
-      withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { list }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/queues')]);
-        report(options, await call(list, { outbox }, as), queuesText);
-      }),
-    );
+    .action(async (options: CommonOptions) => {
+      const loading = import('@/lib/operations/queues').then(({ queues }) => queues);
+      report(options, await operate(options, loading, (queues, outbox) => queues.list({ outbox })), queuesText);
+    });
 
   outboxCommand(program, 'workers')
     .description('list workers, and the times that Redis lost jobs')
-    .action((options: CommonOptions) =>
-      withSession(options, async ({ outbox, as }) => {
-        const [{ call }, { workers }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/health')]);
-        report(options, await call(workers, { outbox }, as), workersText);
-      }),
-    );
+    .action(async (options: CommonOptions) => {
+      report(
+        options,
+        await operate(options, loadHealth(), (health, outbox) => health.workers({ outbox })),
+        workersText,
+      );
+    });
 }

@@ -1,7 +1,7 @@
 import { Webhook } from 'standardwebhooks';
-import type { Notice } from '@/lib/domain/alerts';
 import { backoffMs } from '@/lib/domain/backoff';
 import { describeError } from '@/lib/domain/errors';
+import type { Notice } from '@/lib/domain/findings';
 import { claimNotice, noticeDelivered, noticeFailed } from '@/lib/store/health/alerts';
 import type { Fleet } from '../outbox';
 

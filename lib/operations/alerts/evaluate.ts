@@ -1,14 +1,6 @@
-import type { Notice } from '@/lib/domain/alerts';
-import { type Finding, type FindingCode, severities } from '@/lib/domain/findings';
+import { type Finding, findingKinds, type Notice, severities } from '@/lib/domain/findings';
 import type { Database } from '@/lib/store/database';
-import {
-  type AlertRow,
-  addNotice,
-  forgetAlert,
-  keepAlert,
-  markAnnounced,
-  sightFindings,
-} from '@/lib/store/health/alerts';
+import { type AlertChanges, type AlertRow, recordOpenFindings, saveAlertChanges } from '@/lib/store/health/alerts';
 import type { Checkup } from '../health/status';
 import type { Outbox } from '../outbox';
 import type { Channel } from './channels';
@@ -16,37 +8,16 @@ import type { Channel } from './channels';
 export interface AlertPolicy {
   channels: Channel[];
   consoleUrl: string;
-  /** The mildest that is announced. */
+  /** The mildest severity that is announced. */
   severity: Finding['severity'];
 }
 
+/** An alert resolves once its finding has been absent for this long. */
 const CLEAR_SECONDS = 8;
-const OUTAGES: FindingCode[] = [
-  'redis-down',
-  'redis-read-only',
-  'redis-full',
-  'redis-moved',
-  'no-worker',
-  'worker-stalled',
-];
-/** These cannot be seen during an outage, which does not mean that they are mended. */
-const HIDDEN_BY_OUTAGE: FindingCode[] = [
-  'queue-refusing',
-  'falling-behind',
-  'messages-overdue',
-  'no-consumer',
-  'queue-throttled',
-  'loop-failing',
-  'long-transaction',
-  'redis-evicting',
-  'finished-jobs-piling-up',
-  'redis-not-persistent',
-];
 
 /** How long a finding must last before it is announced, so that a restart or a short query wakes nobody. */
-export function patienceSeconds({ code, severity }: Finding): number {
-  if (code === 'long-transaction') return 300;
-  return severity === 'critical' ? 8 : 15;
+export function alertAfterSeconds({ code, severity }: Finding): number {
+  return findingKinds[code].alertAfterSeconds ?? (severity === 'critical' ? 8 : 15);
 }
 
 export function noticeOf(
@@ -77,24 +48,27 @@ export function evaluateAlerts(
   const channels = policy.channels.map(({ name }) => name);
   const isWanted = ({ severity }: Finding): boolean =>
     severities.indexOf(severity) <= severities.indexOf(policy.severity);
-  const inOutage = findings.some(({ code }) => OUTAGES.includes(code));
-  const isHidden = ({ code }: Finding): boolean => !status.readable || (inOutage && HIDDEN_BY_OUTAGE.includes(code));
+  const inOutage = findings.some(({ code }) => findingKinds[code].isOutage);
+  const isHidden = ({ code }: Finding): boolean =>
+    !status.readable || (inOutage && findingKinds[code].hiddenByOutage === true);
 
   return home.transaction(async (tx) => {
-    for (const alert of await sightFindings(tx, outbox.name, findings.filter(isWanted))) {
+    const changes: AlertChanges = { announced: [], hidden: [], closed: [], notices: [] };
+    for (const alert of await recordOpenFindings(tx, outbox.name, findings.filter(isWanted))) {
       const { id, finding, announced, hasWorsened, seenForSeconds, unseenForSeconds } = alert;
       if (unseenForSeconds === 0) {
-        if (announced ? !hasWorsened : seenForSeconds < patienceSeconds(finding)) continue;
-        await markAnnounced(tx, id);
-        await addNotice(tx, channels, noticeOf('finding.opened', outbox, alert, policy));
+        if (announced ? !hasWorsened : seenForSeconds < alertAfterSeconds(finding)) continue;
+        changes.announced.push(id);
+        changes.notices.push(noticeOf('finding.opened', outbox, alert, policy));
       } else if (!announced) {
-        await forgetAlert(tx, id);
+        changes.closed.push(id);
       } else if (isHidden(finding)) {
-        await keepAlert(tx, id);
+        changes.hidden.push(id);
       } else if (unseenForSeconds >= CLEAR_SECONDS) {
-        await forgetAlert(tx, id);
-        await addNotice(tx, channels, noticeOf('finding.resolved', outbox, alert, policy));
+        changes.closed.push(id);
+        changes.notices.push(noticeOf('finding.resolved', outbox, alert, policy));
       }
     }
+    await saveAlertChanges(tx, changes, channels);
   });
 }

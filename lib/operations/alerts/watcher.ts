@@ -1,15 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import pTimeout from 'p-timeout';
-import type { Notice } from '@/lib/domain/alerts';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import type { Finding } from '@/lib/domain/findings';
+import type { Finding, Notice } from '@/lib/domain/findings';
 import { refusesWrites } from '@/lib/store/database';
 import { adoptAlert } from '@/lib/store/health/alerts';
 import { releaseLeases, takeLease } from '@/lib/store/leases';
 import { unreadable } from '../health/diagnose/postgres';
 import { checkUp } from '../health/status';
 import type { Fleet, Outbox } from '../outbox';
-import { type AlertPolicy, evaluateAlerts, noticeOf, patienceSeconds } from './evaluate';
+import { type AlertPolicy, alertAfterSeconds, evaluateAlerts, noticeOf } from './evaluate';
 
 const LEASE_MS = 12_000;
 const HOME_DEADLINE_MS = 8_000;
@@ -30,7 +29,7 @@ export class AlertWatcher {
   private readonly holder = randomUUID();
   private holdsLease = false;
   /** An alert about the home database itself, which cannot be stored until it is back. */
-  private homeDown?: { notice: Notice; told: Set<string> };
+  private homeDown?: { notice: Notice; sentTo: Set<string> };
 
   constructor(
     private readonly fleet: Fleet,
@@ -45,13 +44,13 @@ export class AlertWatcher {
       const lease = takeLease(home, `alerts:${this.outbox.name}`, this.holder, LEASE_MS);
       this.holdsLease = await pTimeout(lease, { milliseconds: HOME_DEADLINE_MS, message });
     } catch (error) {
-      const speaksForHome =
-        this.outbox === (this.fleet.outboxes.find(({ db }) => db === home) ?? this.fleet.outboxes[0]);
-      const finding = this.holdsLease && speaksForHome && homeFinding(this.outbox.name, home.address, error);
+      // With several outboxes, only one watcher reports that their common home is down.
+      const reportsHome = this.outbox === (this.fleet.outboxes.find(({ db }) => db === home) ?? this.fleet.outboxes[0]);
+      const finding = this.holdsLease && reportsHome && homeFinding(this.outbox.name, home.address, error);
       if (finding) await this.announceHomeDown(finding);
       throw error;
     }
-    if (this.homeDown?.told.size) await adoptAlert(home, this.homeDown.notice);
+    if (this.homeDown?.sentTo.size) await adoptAlert(home, this.homeDown.notice);
     this.homeDown = undefined;
     if (this.holdsLease) await evaluateAlerts(home, this.outbox, await checkUp(this.outbox), this.policy);
   }
@@ -60,15 +59,15 @@ export class AlertWatcher {
     if (this.holdsLease) await releaseLeases(this.fleet.home, this.holder);
   }
 
-  /** Only the last holder of the lease gets here, so this too is said once. */
+  /** Only the last holder of the lease gets here, so this alert is also sent only once. */
   private async announceHomeDown(finding: Finding): Promise<void> {
     const alert = { id: randomUUID(), finding, firstSeenAt: new Date() };
-    this.homeDown ??= { notice: noticeOf('finding.opened', this.outbox, alert, this.policy), told: new Set() };
-    const { notice, told } = this.homeDown;
-    if (Date.now() - Date.parse(notice.openedAt) < patienceSeconds(notice.finding) * 1000) return;
-    for (const channel of this.policy.channels.filter(({ name }) => !told.has(name))) {
+    this.homeDown ??= { notice: noticeOf('finding.opened', this.outbox, alert, this.policy), sentTo: new Set() };
+    const { notice, sentTo } = this.homeDown;
+    if (Date.now() - Date.parse(notice.openedAt) < alertAfterSeconds(notice.finding) * 1000) return;
+    for (const channel of this.policy.channels.filter(({ name }) => !sentTo.has(name))) {
       await channel.send(notice).then(
-        () => told.add(channel.name),
+        () => sentTo.add(channel.name),
         (failure: unknown) =>
           this.fleet.log.warn({ channel: channel.name, reason: describeError(failure) }, 'alert not delivered'),
       );

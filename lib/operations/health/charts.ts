@@ -10,8 +10,8 @@ import type { Outbox } from '../outbox';
 import { shared } from './sharing';
 import { chartPoints, outagesBetween } from './timeline';
 
-const readCharts = shared(({ db }: Outbox, range: ChartRange, queue: string | undefined) =>
-  inSnapshot(db, async (tx): Promise<Charts> => {
+function readCharts({ db }: Outbox, range: ChartRange, queue: string | undefined): Promise<Charts> {
+  return inSnapshot(db, async (tx): Promise<Charts> => {
     const { seconds, stepSeconds } = chartRanges[range];
     const { now } = await readClock(tx);
     const nowMs = now.getTime();
@@ -40,8 +40,8 @@ const readCharts = shared(({ db }: Outbox, range: ChartRange, queue: string | un
       points: chartPoints({ startMs, nowMs, stepMs, history, waiting, waitingSinceMs, outages }),
       outages: outages.map(({ since, until }) => ({ from: since.toISOString(), to: until.toISOString() })),
     };
-  }),
-);
+  });
+}
 
 export const charts = outboxOperation('viewer')
   .route({
@@ -58,4 +58,6 @@ export const charts = outboxOperation('viewer')
     }),
   )
   .output(chartsShape)
-  .handler(({ input, context: { outbox } }) => readCharts(outbox, input.range, input.queue || undefined));
+  .handler(({ input: { range, queue }, context: { outbox } }) =>
+    shared(outbox, `charts ${range} ${queue ?? ''}`, () => readCharts(outbox, range, queue || undefined)),
+  );

@@ -4,7 +4,7 @@ import { findingShape } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
 import type { Database } from '@/lib/store/database';
 import { undeliveredNotices } from '@/lib/store/health/alerts';
-import { readPostgresSetup } from '@/lib/store/health/setup';
+import { readPostgresSetup } from '@/lib/store/health/evidence';
 import { outboxInput, outboxOperation } from '../operation';
 import { requireCurrentSchema } from '../schema';
 import type { Observation } from './observe';

@@ -1,50 +1,43 @@
 import pTimeout from 'p-timeout';
 import { z } from 'zod';
+import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { fleetEntryShape, outboxLabelShape } from '@/lib/domain/health';
+import { assertSchemaCurrent } from '@/lib/store/migrations';
 import { operation } from '../operation';
 import type { Fleet, Outbox } from '../outbox';
 import { type Checkup, checkUp } from './status';
 
-interface Watch {
-  running?: Promise<Checkup>;
-  /** Set once the running check has used up a caller's patience, and kept until one is quick again. */
-  slow?: boolean;
-  late?: { checkup: Checkup; at: number };
-}
-
-const PATIENCE_MS = 1_000;
+const WAIT_MS = 1_000;
 const LATE_ANSWER_KEPT_MS = 90_000;
-const watches = new WeakMap<Outbox, Watch>();
 
 /**
  * Checks an outbox without letting a slow one hold up its neighbours. One that has just been slow is not waited
  * for: it gives its last answer, or nothing yet, while the next is being fetched.
  */
-async function promptCheckUp(outbox: Outbox): Promise<Checkup | undefined> {
-  const watch = watches.get(outbox) ?? {};
-  watches.set(outbox, watch);
-  if (watch.late && Date.now() - watch.late.at > LATE_ANSWER_KEPT_MS)
-    Object.assign(watch, { slow: false, late: undefined });
+async function checkUpOrSkip(outbox: Outbox): Promise<Checkup | undefined> {
+  const cache = outbox.health;
+  if (cache.late && Date.now() - cache.late.at > LATE_ANSWER_KEPT_MS)
+    Object.assign(cache, { isSlow: false, late: undefined });
 
   const startedAt = Date.now();
-  watch.running ??= checkUp(outbox)
+  cache.running ??= checkUp(outbox)
     .then((checkup) => {
-      watch.slow = Date.now() - startedAt > PATIENCE_MS;
-      watch.late = watch.slow ? { checkup, at: Date.now() } : undefined;
+      cache.isSlow = Date.now() - startedAt > WAIT_MS;
+      cache.late = cache.isSlow ? { checkup, at: Date.now() } : undefined;
       return checkup;
     })
     .finally(() => {
-      watch.running = undefined;
+      cache.running = undefined;
     });
-  const answer = watch.running.catch((error: unknown) => void outbox.log.error({ err: error }, 'status failed'));
-  const checkup = watch.slow ? undefined : await pTimeout(answer, { milliseconds: PATIENCE_MS, message: false });
-  if (!checkup && watch.running !== undefined) watch.slow = true;
-  return checkup ?? watch.late?.checkup;
+  const answer = cache.running.catch((error: unknown) => void outbox.log.error({ err: error }, 'status failed'));
+  const checkup = cache.isSlow ? undefined : await pTimeout(answer, { milliseconds: WAIT_MS, message: false });
+  if (!checkup && cache.running !== undefined) cache.isSlow = true;
+  return checkup ?? cache.late?.checkup;
 }
 
 /** One entry for each outbox, in order. A lone outbox holds up no other, and so is waited for. */
 export function checkFleet({ outboxes }: Fleet): Promise<(Checkup | undefined)[]> {
-  return Promise.all(outboxes.map((outbox) => (outboxes.length === 1 ? checkUp(outbox) : promptCheckUp(outbox))));
+  return Promise.all(outboxes.map((outbox) => (outboxes.length === 1 ? checkUp(outbox) : checkUpOrSkip(outbox))));
 }
 
 function labelOf({ name, environment }: Outbox): z.infer<typeof outboxLabelShape> {
@@ -70,3 +63,19 @@ export const fleet = operation('viewer')
     }));
     return { items };
   });
+
+const READY_DEADLINE_MS = 3_000;
+
+/**
+ * The console is ready when people can sign in. It is needed most while Redis or an outbox is down, so those do not
+ * count. Anyone may ask, and so the answer holds a code and no address.
+ */
+export async function webReadiness({ home }: Fleet): Promise<{ ready: boolean; code?: string }> {
+  try {
+    const message = new OutdeckError('POSTGRES_UNAVAILABLE', 'Postgres did not answer.');
+    await pTimeout(assertSchemaCurrent(home), { milliseconds: READY_DEADLINE_MS, message });
+    return { ready: true };
+  } catch (error) {
+    return { ready: false, code: isOutdeckError(error) ? error.code : 'INTERNAL' };
+  }
+}

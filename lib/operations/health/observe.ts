@@ -66,8 +66,7 @@ async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promi
   });
 }
 
-/** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */
-export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
+async function readObservation(outbox: Outbox): Promise<Observation> {
   await requireCurrentSchema(outbox.db);
   const stored = await inSnapshot(outbox.db, async (tx) => {
     const { now, queues } = await readQueueFigures(tx);
@@ -95,4 +94,9 @@ export const observe = shared(async (outbox: Outbox): Promise<Observation> => {
   const inTables = tableFigures(tables);
   const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
   return { ...stored, outbox: outbox.name, quotesErrors, consumerErrors, redis, attached, inTables, totals };
-});
+}
+
+/** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */
+export function observe(outbox: Outbox): Promise<Observation> {
+  return shared(outbox, 'observation', () => readObservation(outbox));
+}

@@ -1,6 +1,8 @@
 import { bucketMilliseconds, type ChartPoint } from '@/lib/domain/charts';
 import { type HistoryStep, type Period, PRESENCE_GAP_SECONDS } from '@/lib/store/health/history';
 
+export { foldRollups, recordPresence } from '@/lib/store/health/history';
+
 export interface Timeline {
   startMs: number;
   nowMs: number;

@@ -1,8 +1,8 @@
+import { type Heartbeat, recordHeartbeat } from '@/lib/store/health/workers';
 import { releaseLeases, takeLease } from '@/lib/store/leases';
-import { type Heartbeat, recordHeartbeat } from '@/lib/store/workers';
 import type { Outbox } from '../outbox';
 
-export type { Heartbeat, LoopReport } from '@/lib/store/workers';
+export type { Heartbeat, LoopReport } from '@/lib/store/health/workers';
 
 export function reportAlive({ db }: Outbox, beat: Heartbeat): Promise<void> {
   return recordHeartbeat(db, beat, { isLast: false });

@@ -1,6 +1,6 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
-import type { Notice } from '@/lib/domain/alerts';
-import { type Finding, findingId } from '@/lib/domain/findings';
+import { type Finding, findingId, type Notice } from '@/lib/domain/findings';
+import { databaseNow } from '../clock';
 import type { Queryable } from '../database';
 
 export interface AlertRow {
@@ -21,15 +21,15 @@ interface NoticeRow {
   attempts: number;
 }
 
-const NOTICE_KEPT = sql`interval '24 h'`;
+const NOTICE_KEPT_MS = 86_400_000;
 
-/** Notes that these findings are open now, and gives all of the outbox's alerts, locked. */
-export async function sightFindings(tx: Queryable, outbox: string, findings: Finding[]): Promise<AlertRow[]> {
+/** Records that these findings are open now, and gives all of the outbox's alerts, locked. */
+export async function recordOpenFindings(tx: Queryable, outbox: string, findings: Finding[]): Promise<AlertRow[]> {
   const isCritical = (finding: string): Sql => raw(`${finding} ->> 'severity' = 'critical'`);
   const warnings = await tx.query<{ id: string }>(sql`
     SELECT id FROM outdeck.alerts WHERE outbox = ${outbox} AND NOT ${isCritical('finding')} FOR UPDATE`);
   if (findings.length > 0) {
-    // An alert stays critical, so that one which wavers is not announced each time.
+    // An alert stays critical, so that one which goes back and forth is not announced each time.
     await tx.query(sql`
       INSERT INTO outdeck.alerts AS old (outbox, finding_id, finding, first_seen_at, last_seen_at)
       SELECT ${outbox}, seen.*, now(), now()
@@ -46,39 +46,46 @@ export async function sightFindings(tx: Queryable, outbox: string, findings: Fin
     FROM outdeck.alerts WHERE outbox = ${outbox} ORDER BY first_seen_at FOR UPDATE`);
 }
 
-export async function markAnnounced(tx: Queryable, id: string): Promise<void> {
-  await tx.query(sql`UPDATE outdeck.alerts SET announced = true WHERE id = ${id}`);
+export interface AlertChanges {
+  announced: string[];
+  /** Alerts whose finding cannot be checked now. Their absence counts from when it can. */
+  hidden: string[];
+  closed: string[];
+  notices: Notice[];
 }
 
-/** Records an alert that was announced while this database was away, so that it resolves like any other. */
+/** Applies the changes to alerts, by id, and queues each notice for each channel. */
+export async function saveAlertChanges(tx: Queryable, changes: AlertChanges, channels: string[]): Promise<void> {
+  const { announced, hidden, closed, notices } = changes;
+  if (announced.length + hidden.length + closed.length === 0) return;
+  const now = await databaseNow(tx);
+  await tx.records(async ({ alert, alertNotice }) => {
+    await alert.updateMany({ where: { id: { in: announced } }, data: { announced: true } });
+    await alert.updateMany({ where: { id: { in: hidden } }, data: { lastSeenAt: now } });
+    await alert.deleteMany({ where: { id: { in: closed } } });
+    await alertNotice.createMany({
+      data: notices.flatMap((notice) =>
+        channels.map((channel) => ({ channel, notice, createdAt: now, nextAttemptAt: now })),
+      ),
+    });
+  });
+}
+
+/** Records an alert that was announced while this database was down, so that it resolves like any other. */
 export async function adoptAlert(db: Queryable, { alertId, outbox, finding, openedAt }: Notice): Promise<void> {
-  await db.query(sql`
-    INSERT INTO outdeck.alerts (id, outbox, finding_id, finding, first_seen_at, last_seen_at, announced)
-    VALUES (${alertId}, ${outbox}, ${findingId(finding)}, ${JSON.stringify(finding)}, ${openedAt}, now(), true)
-    ON CONFLICT (outbox, finding_id) DO UPDATE SET id = excluded.id, announced = true`);
-}
-
-/** For a finding that cannot be seen now: its absence counts from when it can. */
-export async function keepAlert(tx: Queryable, id: string): Promise<void> {
-  await tx.query(sql`UPDATE outdeck.alerts SET last_seen_at = now() WHERE id = ${id}`);
-}
-
-export async function forgetAlert(tx: Queryable, id: string): Promise<void> {
-  await tx.query(sql`DELETE FROM outdeck.alerts WHERE id = ${id}`);
-}
-
-export async function addNotice(tx: Queryable, channels: string[], notice: Notice): Promise<void> {
-  await tx.query(sql`
-    INSERT INTO outdeck.alert_notices (channel, notice) SELECT unnest(${channels}::text[]), ${JSON.stringify(notice)}::jsonb`);
+  const key = { outbox, findingId: findingId(finding) };
+  const update = { id: alertId, announced: true };
+  const create = { ...key, ...update, finding, firstSeenAt: openedAt, lastSeenAt: await databaseNow(db) };
+  await db.records((prisma) => prisma.alert.upsert({ where: { outbox_findingId: key }, create, update }));
 }
 
 /** Takes a channel's next notice for a while. A resolution waits until its opening has been delivered. */
 export async function claimNotice(db: Queryable, channel: string, forMs: number): Promise<NoticeRow | undefined> {
   const [claimed] = await db.query<NoticeRow>(sql`
-    WITH expired AS (DELETE FROM outdeck.alert_notices WHERE created_at < now() - ${NOTICE_KEPT}),
+    WITH expired AS (DELETE FROM outdeck.alert_notices WHERE created_at < now() - ${NOTICE_KEPT_MS} * interval '1 ms'),
     next AS (
       SELECT id FROM outdeck.alert_notices due
-      WHERE channel = ${channel} AND next_attempt_at <= now() AND created_at >= now() - ${NOTICE_KEPT} AND NOT EXISTS (
+      WHERE channel = ${channel} AND next_attempt_at <= now() AND created_at >= now() - ${NOTICE_KEPT_MS} * interval '1 ms' AND NOT EXISTS (
         SELECT FROM outdeck.alert_notices earlier
         WHERE channel = due.channel AND id < due.id AND notice ->> 'alertId' = due.notice ->> 'alertId')
       ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
@@ -89,17 +96,19 @@ export async function claimNotice(db: Queryable, channel: string, forMs: number)
 }
 
 export async function noticeDelivered(db: Queryable, id: string): Promise<void> {
-  await db.query(sql`DELETE FROM outdeck.alert_notices WHERE id = ${id}`);
+  await db.records((prisma) => prisma.alertNotice.deleteMany({ where: { id: BigInt(id) } }));
 }
 
 export async function noticeFailed(db: Queryable, id: string, error: string, retryMs: number): Promise<void> {
-  await db.query(sql`
-    UPDATE outdeck.alert_notices SET error = ${error}, next_attempt_at = now() + ${retryMs} * interval '1 ms' WHERE id = ${id}`);
+  const data = { error, nextAttemptAt: new Date(Number(await databaseNow(db)) + retryMs) };
+  await db.records((prisma) => prisma.alertNotice.updateMany({ where: { id: BigInt(id) }, data }));
 }
 
 export async function undeliveredNotices(db: Queryable): Promise<{ count: number; error: string | null }> {
-  const [row] = await db.query<{ count: number; error: string | null }>(sql`
-    SELECT count(*)::int AS count, max(error) AS error FROM outdeck.alert_notices
-    WHERE error IS NOT NULL AND created_at >= now() - ${NOTICE_KEPT}`);
-  return row ?? { count: 0, error: null };
+  const keptSince = new Date(Number(await databaseNow(db)) - NOTICE_KEPT_MS);
+  const where = { error: { not: null }, createdAt: { gte: keptSince } };
+  const { _count, _max } = await db.records((prisma) =>
+    prisma.alertNotice.aggregate({ where, _count: true, _max: { error: true } }),
+  );
+  return { count: _count, error: _max.error };
 }

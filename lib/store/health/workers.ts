@@ -1,52 +1,67 @@
-import sql from 'sql-template-tag';
-import type { WorkerHealth } from '@/lib/domain/health';
+import { isRunning, stopsRelaying, type WorkerHealth } from '@/lib/domain/health';
+import { databaseNow } from '../clock';
 import type { Queryable } from '../database';
-import type { LoopReport } from '../workers';
+import type { Worker } from '../generated/client';
 
-interface WorkerRow extends Pick<WorkerHealth, 'id' | 'host' | 'pid' | 'version' | 'sent'> {
-  startedAt: Date;
-  seenAt: Date;
-  stopped: boolean;
-  silent: boolean;
+/** How one loop is doing. `error` is that of its latest pass, and is absent once a pass succeeds. */
+export type LoopReport = {
+  okAt?: string;
+  error?: { code: string; message: string; since: string };
+};
+
+export interface Heartbeat extends Pick<WorkerHealth, 'id' | 'host' | 'pid' | 'version' | 'sent'> {
   loops: Record<string, LoopReport>;
+}
+
+export async function recordHeartbeat(db: Queryable, beat: Heartbeat, { isLast }: { isLast: boolean }): Promise<void> {
+  const now = await databaseNow(db);
+  const update = { ...beat, seenAt: now, stoppedAt: isLast ? now : null };
+  await db.records((prisma) =>
+    prisma.worker.upsert({ where: { id: beat.id }, create: { ...update, startedAt: now }, update }),
+  );
 }
 
 /** Three heartbeats in a row are missing. */
 export const SILENT_SECONDS = 10;
+/** A loop's error is shown once it has lasted this long. */
 const FAILING_MS = 3_000;
-const STANDING_STILL_MS = 20_000;
+const STALLED_MS = 20_000;
+const DAY_MS = 86_400_000;
+const LISTED_WORKERS = 100;
 
-function healthOf({ startedAt, seenAt, stopped, silent, loops: reports, ...worker }: WorkerRow): WorkerHealth {
+function healthOf({ startedAt, seenAt, stoppedAt, sent, ...worker }: Worker, now: Date): WorkerHealth {
+  const reports = worker.loops as Heartbeat['loops'];
   // A worker's times are compared only with each other, because its clock may differ from this one.
   const workerNow = Math.max(0, ...Object.values(reports).map(({ okAt }) => (okAt ? Date.parse(okAt) : 0)));
   const loops = Object.entries(reports).map(([name, { okAt, error }]) => {
     const lasting = error && workerNow - Date.parse(error.since) > FAILING_MS ? error : undefined;
     return { name, succeededAt: okAt ?? null, error: lasting?.message ?? null, errorCode: lasting?.code ?? null };
   });
-  const { okAt: relayedAt } = reports.relay ?? {};
-  const stillMs = relayedAt ? workerNow - Date.parse(relayedAt) : Number(seenAt) - Number(startedAt);
-  const stalled =
-    stillMs > STANDING_STILL_MS ||
-    loops.some(
-      ({ name, errorCode }) => errorCode && (name === 'relay' || (name === 'redis' && errorCode.startsWith('REDIS_'))),
-    );
-  const running = stalled ? 'stalled' : 'alive';
+  const relayedAt = reports.relay?.okAt;
+  const sinceRelayedMs = relayedAt ? workerNow - Date.parse(relayedAt) : Number(seenAt) - Number(startedAt);
+  const running = sinceRelayedMs > STALLED_MS || loops.some(stopsRelaying) ? 'stalled' : 'alive';
+  const isSilent = Number(now) - Number(seenAt) > SILENT_SECONDS * 1000;
   return {
     ...worker,
-    state: stopped ? 'stopped' : silent ? 'lost' : running,
+    state: stoppedAt ? 'stopped' : isSilent ? 'lost' : running,
+    sent: Number(sent),
     startedAt: startedAt.toISOString(),
     seenAt: seenAt.toISOString(),
     loops: loops.sort((a, b) => a.name.localeCompare(b.name)),
   };
 }
 
-/** The workers of the last day: those that run, in a steady order, and then the others, latest first. */
+/** The workers of the last day: those that run, newest first, and then the others, last seen first. */
 export async function readWorkers(db: Queryable): Promise<WorkerHealth[]> {
-  const rows = await db.query<WorkerRow>(sql`
-    SELECT id, host, pid, version, sent::float8, started_at AS "startedAt", seen_at AS "seenAt", loops, stopped, silent
-    FROM outdeck.workers,
-    LATERAL (SELECT stopped_at IS NOT NULL AS stopped, seen_at < now() - ${SILENT_SECONDS} * interval '1 s' AS silent) life
-    WHERE seen_at > now() - interval '1 day'
-    ORDER BY CASE WHEN stopped OR silent THEN seen_at END DESC NULLS FIRST, started_at DESC LIMIT 100`);
-  return rows.map(healthOf);
+  const now = await databaseNow(db);
+  const rows = await db.records((prisma) =>
+    prisma.worker.findMany({
+      where: { seenAt: { gt: new Date(Number(now) - DAY_MS) } },
+      orderBy: { seenAt: 'desc' },
+      take: LISTED_WORKERS,
+    }),
+  );
+  const workers = rows.map((row) => healthOf(row, now));
+  const running = workers.filter(isRunning).sort((a, b) => b.startedAt.localeCompare(a.startedAt));
+  return [...running, ...workers.filter((worker) => !isRunning(worker))];
 }

@@ -2,13 +2,14 @@ import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
 import { chartRangeNames, latencyBucket } from '@/lib/domain/charts';
 import { health } from '@/lib/operations/health';
-import { foldRollups } from '@/lib/operations/health/upkeep';
+import { HealthCache } from '@/lib/operations/health/sharing';
+import { foldRollups } from '@/lib/operations/health/timeline';
 import { testOutbox } from '../../support/outbox';
 
-/** A copy of the outbox shares no reading with the last call. */
+/** With a cache of its own, it shares no reading with the last call. */
 function chartsOf(box, input) {
   const { context } = box.as('viewer');
-  const fleet = { ...context.fleet, outbox: () => ({ ...box.outbox }) };
+  const fleet = { ...context.fleet, outbox: () => ({ ...box.outbox, health: new HealthCache() }) };
   return call(health.charts, { outbox: 'default', ...input }, { context: { ...context, fleet } });
 }
 const total = ({ points }, field) => points.reduce((sum, point) => sum + point[field], 0);

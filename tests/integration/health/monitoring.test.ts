@@ -6,7 +6,7 @@ import getPort from 'get-port';
 import { expect, onTestFinished, test } from 'vitest';
 import which from 'which';
 import { health } from '@/lib/operations/health';
-import { webReadiness } from '@/lib/operations/health/readiness';
+import { webReadiness } from '@/lib/operations/health/fleet';
 import { openFleet } from '@/lib/runtime/fleet';
 import { workerMetrics } from '@/worker/metrics';
 import { Worker } from '@/worker/worker';

@@ -1,1 +1,0 @@
-export { foldRollups, recordPresence } from '@/lib/store/health/history';
