@@ -3,6 +3,6 @@ import { checkout, expectWorkingInstall } from '../support/installed';
 
 test(
   'installed from a git URL, the last commit relays an event, serves the console and runs the demo',
-  { timeout: 900_000 },
+  { timeout: 540_000 },
   () => expectWorkingInstall(async () => `git+file://${checkout}`),
 );

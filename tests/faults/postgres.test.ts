@@ -51,7 +51,7 @@ test(`two workers prune ${HISTORY} rows during traffic and a replay, and keep al
   await json('pause', 'paused');
   await enqueueMany('paused', 100);
   await enqueue('not:a:queue');
-  await enqueue('orders', { n: 0 }, { sendAt: new Date(Date.now() + 3_600_000) });
+  await enqueue('orders', { n: 0 }, { sendAt: new Date(Date.now() + 3_480_000) });
   await sql(`
     UPDATE outdeck.messages SET created_at = created_at - interval '30 days';
     UPDATE outdeck.sent SET sent_at = sent_at - interval '30 days'`);
@@ -63,7 +63,7 @@ test(`two workers prune ${HISTORY} rows during traffic and a replay, and keep al
   await Promise.all(replays);
   expect((await pruning).exitCode).toBe(0);
 
-  await expect.poll(() => count('sent WHERE outcome IS NOT NULL'), { timeout: sized(45_000, 600_000) }).toBe(0);
+  await expect.poll(() => count('sent WHERE outcome IS NOT NULL'), { timeout: sized(45_000, 480_000) }).toBe(0);
   await expect.poll(() => waiting('orders')).toEqual(numbers(1, 1_000));
   await expect.poll(() => waiting('unsettled')).toEqual([...numbers(1, 200), ...numbers(1, 200)]);
   await expect.poll(() => count(`ready WHERE queue <> 'paused'`)).toBe(0);
@@ -80,7 +80,7 @@ test('in a database far from UTC, the times that Outdeck reports agree with SQL'
   const clock = async () => Number((await sql('SELECT extract(epoch FROM clock_timestamp()) * 1000 AS ms'))[0].ms);
   const began = await clock();
   await enqueue('orders');
-  await enqueue('orders', {}, { sendAt: new Date(Date.now() + 3_600_000) });
+  await enqueue('orders', {}, { sendAt: new Date(Date.now() + 3_480_000) });
   await sql(`UPDATE outdeck.ready SET due_at = now() - interval '100 s'`);
 
   const { lagSeconds } = await json('status');
@@ -93,7 +93,7 @@ test('in a database far from UTC, the times that Outdeck reports agree with SQL'
   expect(lagSeconds).toBeGreaterThanOrEqual(100);
   expect(lagSeconds).toBeLessThanOrEqual(101 + (ended - began) / 1000);
   for (const time of [...times, (await jobs('orders'))[0].timestamp]) {
-    expect(Math.abs(time - began)).toBeLessThan(3_600_000 + (ended - began) + 1_000);
+    expect(Math.abs(time - began)).toBeLessThan(3_480_000 + (ended - began) + 1_000);
   }
 });
 

@@ -81,7 +81,9 @@ test('what 0.1.0 stored is whole after a restore and an upgrade, and its work go
   await t.sql(`INSERT INTO "Outbox" (topic, message) VALUES ('marked', '{"name": "marked-3"}');
     INSERT INTO outboxevent VALUES (gen_random_uuid(), 'captured', 'a', 'made', '{"name": "captured-3"}')`);
 
-  await expect.poll(() => api('GET', `${OUTBOX}/status`)).toMatchObject({ pending: 0, stuck: 0, discarded: 0, sent: 41 });
+  await expect
+    .poll(() => api('GET', `${OUTBOX}/status`))
+    .toMatchObject({ pending: 0, stuck: 0, discarded: 0, sent: 41 });
   expect(await waiting()).toEqual({
     ...sentOnce,
     ...wereDue,
@@ -96,5 +98,9 @@ test('what 0.1.0 stored is whole after a restore and an upgrade, and its work go
     paused: '1 2 3',
     scheduled: '1',
   });
-  expect(await t.queue('jobs').getJobCounts('active', 'delayed', 'failed')).toEqual({ active: 1, delayed: 1, failed: 0 });
+  expect(await t.queue('jobs').getJobCounts('active', 'delayed', 'failed')).toEqual({
+    active: 1,
+    delayed: 1,
+    failed: 0,
+  });
 });

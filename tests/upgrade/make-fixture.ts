@@ -75,7 +75,10 @@ await withServers(async (settings) => {
   await until(() => web.output().includes('console is at'));
   const body = JSON.stringify({ email: 'admin@example.com', password });
   const signedIn = await fetch(`${origin}/api/auth/password`, { method: 'POST', body });
-  const cookie = signedIn.headers.getSetCookie().map((header) => header.split(';')[0]).join('; ');
+  const cookie = signedIn.headers
+    .getSetCookie()
+    .map((header) => header.split(';')[0])
+    .join('; ');
   const get = async (path: string) =>
     (await fetch(`${origin}/api/v1${path}`, { headers: { authorization: `Bearer ${token}` } })).json();
   const count = async (query: string): Promise<number> =>
@@ -100,7 +103,12 @@ await withServers(async (settings) => {
     () => 'stays active',
   ]);
   await consume('history', Array(4).fill(complete));
-  await consume('inbox', [(job) => sdk.withInbox({ db: pool }, async () => {})(job).then(() => complete(job))]);
+  await consume('inbox', [
+    (job) =>
+      sdk
+        .withInbox({ db: pool }, async () => {})(job)
+        .then(() => complete(job)),
+  ]);
   await new Queue('analytics', { connection: redis }).pause();
 
   // Paused and limited queues, and runs
@@ -113,7 +121,9 @@ await withServers(async (settings) => {
   const worker = background(run, ['worker']);
   await until(async () => (await count('cause:consumer')) === 1);
   await until(async () => (await get(`${OUTBOX}/messages?q=topic:history`)).items[0].outcome);
-  await run('replay --query topic:history --canary 1 --yes'.split(' ')).catch(() => 'A run that has not finished may exit with 1.');
+  await run('replay --query topic:history --canary 1 --yes'.split(' ')).catch(
+    () => 'A run that has not finished may exit with 1.',
+  );
   const paused = (await outdeck('run list')).items.find(({ status }: { status: string }) => status === 'canary');
   await outdeck(`run pause ${paused.id}`);
   await until(async () => (await count('topic:history state:sent')) === 5);
@@ -146,8 +156,19 @@ await withServers(async (settings) => {
   await sleep(20_000);
 
   const answers: Record<string, unknown> = {};
-  const paths = ['messages?limit=100', 'status', 'queues', 'runs', 'routes', 'retention', 'settings', 'attachments', 'audit'];
-  for (const path of [...paths.map((name) => `${OUTBOX}/${name}`), '/people', '/tokens']) answers[path] = await get(path);
+  const paths = [
+    'messages?limit=100',
+    'status',
+    'queues',
+    'runs',
+    'routes',
+    'retention',
+    'settings',
+    'attachments',
+    'audit',
+  ];
+  for (const path of [...paths.map((name) => `${OUTBOX}/${name}`), '/people', '/tokens'])
+    answers[path] = await get(path);
   await web.stop();
 
   const dump = await execa`pg_dump --no-owner --rows-per-insert=100 ${settings.DATABASE_URL}`;

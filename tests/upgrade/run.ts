@@ -92,7 +92,8 @@ async function upgradeUnderTraffic(settings: { DATABASE_URL: string; REDIS_URL: 
 
   // The consumers remove each job, so BullMQ would run one that was sent twice.
   const runs = new Map<string, number>();
-  const count = async ({ data }: { data: { name: string } }) => void runs.set(data.name, (runs.get(data.name) ?? 0) + 1);
+  const count = async ({ data }: { data: { name: string } }) =>
+    void runs.set(data.name, (runs.get(data.name) ?? 0) + 1);
   const options = { connection: { url: settings.REDIS_URL }, concurrency: 20, removeOnComplete: { count: 0 } };
   const consumers = ['live', 'backlog', 'history'].map((queue) => new Worker(queue, count, options));
   const workers = [background(released, ['worker'])];
@@ -139,7 +140,10 @@ async function upgradeUnderTraffic(settings: { DATABASE_URL: string; REDIS_URL: 
     );
   } finally {
     await traffic.stop();
-    await Promise.all([...workers.map((worker) => worker.stop()), ...consumers.map((consumer) => consumer.close(true))]);
+    await Promise.all([
+      ...workers.map((worker) => worker.stop()),
+      ...consumers.map((consumer) => consumer.close(true)),
+    ]);
     await pool.end();
   }
 }

@@ -15,7 +15,7 @@ export function registerRelay(program: Command): void {
       const { migrateFleet, migrationScript } = await import('@/lib/operations/schema');
       if (options.sql) return console.log(await migrationScript(packageRoot));
       const databases = await withSession(options, ({ as }) =>
-        migrateFleet(as.context.fleet, packageRoot, options.outbox),
+        migrateFleet(as.context.fleet, packageRoot, options.outbox, (text) => console.error(printable(text))),
       );
       report(options, { databases }, () =>
         databases

@@ -6,6 +6,7 @@ import { isKeptForRun } from '@/lib/store/actions/runs';
 import { actionRig, counts, UNROUTED } from './rig';
 
 const STUCK = Number(process.env.OUTDECK_TEST_RETRY_SIZE ?? 10_000);
+const STUCK_TIMEOUT_MS = STUCK > 10_000 ? 480_000 : 120_000;
 
 test('nothing means everything by accident', async () => {
   const t = await actionRig();
@@ -91,7 +92,7 @@ test('a run feeds a queue no faster than a live worker empties it', async () => 
 });
 
 test(`a retry of ${STUCK} stuck messages, with its worker killed, sends each once and in key order`, {
-  timeout: 900_000,
+  timeout: STUCK_TIMEOUT_MS,
 }, async () => {
   const t = await actionRig();
   await t.enqueueMany(UNROUTED, STUCK, { keys: 200 });
@@ -109,7 +110,7 @@ test(`a retry of ${STUCK} stuck messages, with its worker killed, sends each onc
   await t.run('resume', { id, ratePerSecond: 1_000_000 });
   t.cli('worker');
   t.cli('worker');
-  await expect.poll(t.places, { timeout: 800_000, interval: 200 }).toEqual({ sent: STUCK });
+  await expect.poll(t.places, { timeout: STUCK_TIMEOUT_MS, interval: 200 }).toEqual({ sent: STUCK });
   const run = await t.run('get', { id });
   expect([run.status, run.changed, counts(run.skipped)]).toEqual(['done', STUCK, {}]);
   const ids = (await t.redis.lrange('bull:invoices:wait', 0, -1)).reverse();

@@ -4,13 +4,14 @@ import { shapes } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';
 
 const BACKLOG = Number(process.env.OUTDECK_TEST_ATTACH_ROWS ?? 11_000);
+const TIMEOUT_MS = BACKLOG > 11_000 ? 480_000 : 120_000;
 const HISTORY = 1_000;
 const KEYS = 50;
 const WRITERS = 4;
 
 test.each(Object.keys(shapes))(
   '%s: backlog and late commits arrive once and in key order, though a worker is killed',
-  { timeout: 600_000 },
+  { timeout: TIMEOUT_MS },
   async (name) => {
     const shape = shapes[name];
     const t = await testOutbox();
@@ -55,7 +56,7 @@ test.each(Object.keys(shapes))(
     });
 
     const waiting = () => t.queue('orders').getWaitingCount();
-    const patiently = { timeout: 500_000, interval: 20 };
+    const patiently = { timeout: TIMEOUT_MS, interval: 20 };
     const doomed = t.cli('worker');
     await expect.poll(waiting, patiently).toBeGreaterThan(BACKLOG / 10);
     doomed.kill('SIGKILL');
