@@ -1,9 +1,10 @@
 # Outdeck with a Postgres and a Redis of its own. Put POSTGRES_PASSWORD and OUTDECK_SECRET in .env first.
 x-outdeck: &outdeck
   build: .
-  image: outdeck
   environment:
-    DATABASE_URL: postgresql://postgres:${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}@postgres/postgres
+    DATABASE_URL: postgresql://postgres@postgres/postgres
+    # Kept out of the URL, where characters such as / and # would need escaping.
+    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
     REDIS_URL: redis://redis
     OUTDECK_SECRET: ${OUTDECK_SECRET:?Set OUTDECK_SECRET in .env, for example to the output of openssl rand -hex 32}
 

@@ -1,6 +1,6 @@
 import { redirect } from 'next/navigation';
 import { Unavailable } from '@/components/sign-in/unavailable';
-import { currentOutage } from '@/lib/auth/outage';
+import { currentOutage } from '@/lib/auth/authenticate';
 import { localPath } from '@/lib/domain/access';
 import { webRuntime } from '@/lib/runtime/web';
 

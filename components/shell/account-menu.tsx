@@ -7,8 +7,18 @@ import { toast } from 'sonner';
 import { errorMessage } from '@/components/api/client';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { setZone, useZone } from '@/components/ui/time-zone';
-import { themes, zones } from './preferences';
 import { useSession } from './session';
+
+export const themes = [
+  { value: 'system', label: 'System' },
+  { value: 'light', label: 'Light' },
+  { value: 'dark', label: 'Dark' },
+] as const;
+
+export const zones = [
+  { value: 'local', label: 'Local time' },
+  { value: 'utc', label: 'UTC' },
+] as const;
 
 async function signOut(): Promise<void> {
   const response = await fetch('/api/auth/sign-out', { method: 'POST' });

@@ -11,8 +11,8 @@ import { Kbd } from '@/components/ui/kbd';
 import { setZone } from '@/components/ui/time-zone';
 import { outboxPath } from '@/lib/domain/links';
 import { states } from '@/lib/domain/states';
+import { themes, zones } from './account-menu';
 import { pagesOf } from './pages';
-import { themes, zones } from './preferences';
 import { useSession } from './session';
 
 interface Entry {

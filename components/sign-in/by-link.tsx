@@ -4,8 +4,7 @@ import { useQuery } from '@tanstack/react-query';
 import { client, errorMessage } from '@/components/api/client';
 import { ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
-import { Door } from './card';
-import { knock, secretInUrl } from './client';
+import { Door, knock, secretInUrl } from './card';
 
 /** A page that the browser loads ahead of time must not use up the link. */
 function activated(): Promise<unknown> {

@@ -1,7 +1,6 @@
 'use client';
 
-import { Door } from './card';
-import { knock, secretInUrl } from './client';
+import { Door, knock, secretInUrl } from './card';
 import { EmailField, type FormValues, NewPasswordField, SecretForm } from './secret-form';
 
 async function becomeAdmin(values: FormValues): Promise<void> {

@@ -8,8 +8,7 @@ import { Code } from '@/components/ui/code';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
-import { Door } from './card';
-import { knock } from './client';
+import { Door, knock } from './card';
 import { EmailField, SecretForm } from './secret-form';
 
 const unverified = 'Your identity provider has not verified your e-mail address, so it cannot sign you in.';

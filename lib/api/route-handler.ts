@@ -4,7 +4,7 @@ import { refuseCrossSite } from '@/lib/auth/request';
 import type { OperationContext } from '@/lib/operations/operation';
 import { webRuntime } from '@/lib/runtime/web';
 import { errorResponse } from './errors';
-import type { Serve } from './mount';
+import type { Serve } from './mounts';
 
 type RouteHandler = (request: Request) => Promise<Response>;
 

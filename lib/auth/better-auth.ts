@@ -3,12 +3,12 @@ import { type BetterAuthPlugin, betterAuth } from 'better-auth';
 import { prismaAdapter } from 'better-auth/adapters/prisma';
 import { APIError, createAuthEndpoint, createAuthMiddleware } from 'better-auth/api';
 import { setSessionCookie } from 'better-auth/cookies';
-import { genericOAuth } from 'better-auth/plugins/generic-oauth';
 import { z } from 'zod';
-import { consoleUrl, type WebSettings } from '@/lib/runtime/settings/web';
+import { consoleUrl } from '@/lib/runtime/settings/web';
 import type { WebRuntime } from '@/lib/runtime/web';
-import { noteSignIn } from '@/lib/store/access/people';
+import { recordSignIn } from '@/lib/store/access/people';
 import { isHttps } from './request';
+import { singleSignOn } from './single-sign-on';
 
 const COOKIE = 'known_browser';
 const YEAR_SECONDS = 365 * 86_400;
@@ -36,8 +36,6 @@ const knownBrowsers = {
   },
 } satisfies BetterAuthPlugin;
 
-export const SSO_PROVIDER = 'oidc';
-
 /** Signs in a person whom a one-time link vouches for. No URL leads to it. */
 const linkSessions = {
   id: 'link-sessions',
@@ -54,24 +52,6 @@ const linkSessions = {
   },
 } satisfies BetterAuthPlugin;
 
-function singleSignOn(settings: WebSettings): ReturnType<typeof genericOAuth> {
-  const { OUTDECK_OIDC_ISSUER: issuer, OUTDECK_OIDC_CLIENT_ID: clientId, OUTDECK_OIDC_CLIENT_SECRET } = settings;
-  if (!issuer || !clientId) return genericOAuth({ config: [] });
-  return genericOAuth({
-    config: [
-      {
-        providerId: SSO_PROVIDER,
-        discoveryUrl: `${issuer.replace(/\/(\.well-known\/openid-configuration)?$/, '')}/.well-known/openid-configuration`,
-        clientId,
-        clientSecret: OUTDECK_OIDC_CLIENT_SECRET,
-        scopes: ['openid', 'email'],
-        requireIdTokenVerification: true,
-        disableSignUp: true,
-      },
-    ],
-  });
-}
-
 async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { secure: boolean; sso: boolean }) {
   // Browsers share cookies between the ports of a host, so each installation names its own.
   const installation = createHash('sha256').update(`cookie:${settings.OUTDECK_SECRET}`).digest('hex').slice(0, 6);
@@ -80,7 +60,7 @@ async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { se
     secret: settings.OUTDECK_SECRET,
     database: prismaAdapter(await fleet.home.prisma(), { provider: 'postgresql' }),
     telemetry: { enabled: false },
-    // Attempts are throttled in lib/operations/people/throttle.ts, per account as well as per address.
+    // Attempts are throttled in lib/operations/people/passwords.ts, per account as well as per address.
     rateLimit: { enabled: false },
     emailAndPassword: { enabled: true, disableSignUp: true },
     user: {
@@ -90,7 +70,7 @@ async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { se
     },
     account: { encryptOAuthTokens: true, updateAccountOnSignIn: false },
     session: { expiresIn: Math.round(settings.OUTDECK_SESSION_LENGTH / 1000), disableSessionRefresh: true },
-    databaseHooks: { session: { create: { after: ({ userId }) => noteSignIn(fleet.home, userId) } } },
+    databaseHooks: { session: { create: { after: ({ userId }) => recordSignIn(fleet.home, userId) } } },
     onAPIError: { errorURL: '/sign-in' },
     logger: {
       level: 'error',
@@ -101,7 +81,7 @@ async function createAuth({ fleet, settings }: WebRuntime, { secure, sso }: { se
       cookiePrefix: `outdeck-${installation}`,
       ipAddress: { trustedProxies: settings.OUTDECK_TRUSTED_PROXIES },
     },
-    plugins: sso ? [linkSessions, knownBrowsers, singleSignOn(settings)] : [linkSessions, knownBrowsers],
+    plugins: sso ? [linkSessions, knownBrowsers, singleSignOn(settings, fleet.log)] : [linkSessions, knownBrowsers],
   });
 }
 

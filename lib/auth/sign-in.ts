@@ -5,13 +5,13 @@ import { emailShape, localPath, MAX_PASSWORD_LENGTH, passwordShape } from '@/lib
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { textShape } from '@/lib/domain/text';
 import { claimFirstAdmin } from '@/lib/operations/people/create';
-import { throttled } from '@/lib/operations/people/throttle';
+import { throttled } from '@/lib/operations/people/passwords';
 import { requireCurrentSchema } from '@/lib/operations/schema';
 import type { WebRuntime } from '@/lib/runtime/web';
-import { takePersonLink } from '@/lib/store/access/links';
-import { withAuth } from './authenticate';
-import { SSO_PROVIDER } from './better-auth';
-import { tellStranger } from './outage';
+import { readPasswordHash } from '@/lib/store/access/people';
+import { takeLink } from '@/lib/store/access/secrets';
+import { throwWithoutDetails, withAuth } from './authenticate';
+import { SSO_PROVIDER } from './single-sign-on';
 
 export interface SignInContext {
   runtime: WebRuntime;
@@ -20,8 +20,8 @@ export interface SignInContext {
 
 const secretInput = { secret: textShape(200).trim() };
 
-/** Open to everyone, because these are how one becomes known. Each answers with its cookies. */
-const door = os
+/** The sign-in endpoints need no role. Each answers with the cookies that it sets. */
+const publicEndpoint = os
   .$context<SignInContext>()
   .$route({ method: 'POST', outputStructure: 'detailed' })
   .use(async ({ context: { runtime }, next }) => {
@@ -29,7 +29,7 @@ const door = os
       await requireCurrentSchema(runtime.fleet.home);
       return await next({ context: { home: runtime.fleet.home } });
     } catch (error) {
-      return tellStranger(runtime, error);
+      return throwWithoutDetails(runtime, error);
     }
   });
 
@@ -37,15 +37,16 @@ function withCookies({ headers }: { headers: Headers }, body: object = {}): obje
   return { headers: { 'set-cookie': headers.getSetCookie() }, body };
 }
 
-async function startSession({ runtime, headers }: SignInContext, personId: string): Promise<object> {
+async function startSession({ runtime, headers }: SignInContext, personId: string, body?: object): Promise<object> {
   return withCookies(
     await withAuth(runtime, headers, (auth) =>
       auth.api.startSession({ body: { personId }, headers, returnHeaders: true }),
     ),
+    body,
   );
 }
 
-const password = door
+const password = publicEndpoint
   .route({ path: '/password' })
   .input(z.object({ email: emailShape, password: textShape(MAX_PASSWORD_LENGTH).min(1) }))
   .handler(async ({ input, context: { runtime, headers, home } }) => {
@@ -66,21 +67,25 @@ const password = door
     }
   });
 
-const link = door
+const link = publicEndpoint
   .route({ path: '/link' })
   .input(z.object(secretInput))
   .handler(async ({ input, context }) => {
-    const personId = await takePersonLink(context.home, input.secret);
-    if (personId) return startSession(context, personId);
-    throw new OutdeckError('UNAUTHORIZED', 'This link has been used or has expired.');
+    const personId = (await takeLink(context.home, 'person', input.secret))?.personId;
+    if (!personId) throw new OutdeckError('UNAUTHORIZED', 'This link has been used or has expired.');
+    const { fleet, settings } = context.runtime;
+    // The demo prints a new link at each start.
+    const hasOtherWayIn = settings.OUTDECK_OIDC_ISSUER || fleet.outboxes[0]?.demo;
+    const needsPassword = !hasOtherWayIn && !(await readPasswordHash(context.home, { id: personId }));
+    return startSession(context, personId, { needsPassword });
   });
 
-const setup = door
+const setup = publicEndpoint
   .route({ path: '/setup' })
   .input(z.object({ ...secretInput, email: emailShape, password: passwordShape }))
   .handler(async ({ input, context }) => startSession(context, (await claimFirstAdmin(context.home, input)).id));
 
-const sso = door
+const sso = publicEndpoint
   .route({ path: '/sso' })
   .input(z.object({ next: textShape(4_000).optional() }))
   .handler(async ({ input, context: { runtime, headers } }) => {
@@ -102,7 +107,7 @@ const sso = door
     return withCookies(started, { url: started.response.url });
   });
 
-const signOut = door
+const signOut = publicEndpoint
   .route({ path: '/sign-out' })
   .handler(async ({ context: { runtime, headers } }) =>
     withCookies(await withAuth(runtime, headers, (auth) => auth.api.signOut({ headers, returnHeaders: true }))),
@@ -112,8 +117,12 @@ const signOut = door
 export const signInRouter = { password, link, setup, sso, signOut };
 
 /** Where the identity provider sends the browser back to. */
-export function finishSingleSignOn(runtime: WebRuntime, request: Request): Promise<Response> {
-  return withAuth(runtime, request.headers, (auth) => auth.handler(request), { sso: true }).catch((error: unknown) =>
-    tellStranger(runtime, error),
+export async function finishSingleSignOn(runtime: WebRuntime, request: Request): Promise<Response> {
+  const response = await withAuth(runtime, request.headers, (auth) => auth.handler(request), { sso: true }).catch(
+    (error: unknown) => throwWithoutDetails(runtime, error),
   );
+  const [page, query] = response.headers.get('location')?.split('?') ?? [];
+  const { error, error_description } = Object.fromEntries(new URLSearchParams(query));
+  if (page === '/sign-in' && error) runtime.fleet.log.warn({ error, error_description }, 'a single sign-on failed');
+  return response;
 }

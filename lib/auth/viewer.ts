@@ -3,8 +3,7 @@ import { redirect } from 'next/navigation';
 import { cache } from 'react';
 import type { Actor } from '@/lib/domain/actors';
 import { webRuntime } from '@/lib/runtime/web';
-import { signedInPerson } from './authenticate';
-import { outageOf } from './outage';
+import { outageOf, signedInPerson } from './authenticate';
 import { PATH_HEADER } from './request';
 
 /**

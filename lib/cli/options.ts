@@ -7,7 +7,7 @@ export function wholeNumber(text: string): number {
 }
 
 /**
- * Refuses two slips that Commander accepts, and that would change what a command does without a word:
+ * Refuses two mistakes that Commander accepts, and that would silently change what a command does:
  * `--reason $EMPTY --dry-run` takes the flag for the reason, and a second `--query` replaces the first.
  */
 export function guardOptions(command: Command): void {

@@ -23,6 +23,15 @@ export function outboxCommand(parent: Command, nameAndArguments: string): Comman
     .option('--json', 'print JSON');
 }
 
+/** A container may run under a user id that has no name. */
+function userName(): string {
+  try {
+    return process.env.USER || userInfo().username;
+  } catch {
+    return `uid-${process.getuid?.()}`;
+  }
+}
+
 /** Whoever holds the database URL can do anything, so the command line acts as an admin. */
 export async function withSession<Result>(
   options: CommonOptions,
@@ -31,7 +40,7 @@ export async function withSession<Result>(
 ): Promise<Result> {
   const { openFleet } = await import('@/lib/runtime/fleet');
   const fleet = openFleet(environment);
-  const name = `${process.env.USER ?? userInfo().username}@${hostname()}`;
+  const name = `${userName()}@${hostname()}`;
   try {
     const outbox = options.outbox ?? fleet.outboxes[0]?.name ?? 'default';
     return await work({ outbox, as: { context: { fleet, actor: { kind: 'cli', name, role: 'admin' } } } });

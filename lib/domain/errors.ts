@@ -41,11 +41,17 @@ export function isOutdeckError(error: unknown, ...codes: ErrorCode[]): error is 
   return codes.length === 0 || codes.includes((error as OutdeckError).code);
 }
 
+/** Some libraries throw a plain object, such as the body of an HTTP error. Its other fields may hold secrets. */
+function textOf(error: unknown): string {
+  if (error instanceof Error) return error.message;
+  if (typeof error !== 'object' || error === null) return String(error);
+  return JSON.stringify(error, ['status', 'code', 'error', 'error_description', 'message']);
+}
+
 /** An error's text, with the password of any URL in it hidden. */
 export function describeError(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return describeError(error.errors[0]);
-  const text = error instanceof Error ? error.message : String(error);
-  return text.replace(/(:\/\/[^\s:/@]*):\S*@/g, '$1:***@');
+  return textOf(error).replace(/(:\/\/[^\s:/@]*):\S*@/g, '$1:***@');
 }
 
 export const UPGRADE_ADVICE =

@@ -38,6 +38,7 @@ export function outboxOperation(role: Role, { needsSchema = true } = {}) {
     if (!named.success) throw new OutdeckError('BAD_INPUT', 'Name the outbox, such as "default".');
     const outbox = context.fleet.outbox(named.data.outbox);
     if (needsSchema) await requireCurrentSchema(outbox.db);
+    await outbox.db.requireStorable(input);
     return next({ context: { outbox } });
   });
 }

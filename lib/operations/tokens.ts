@@ -3,7 +3,7 @@ import { roleShape } from '@/lib/domain/access';
 import { durationShape } from '@/lib/domain/durations';
 import { OutdeckError } from '@/lib/domain/errors';
 import { textShape } from '@/lib/domain/text';
-import { deleteTokens, insertToken, listTokens } from '@/lib/store/access/tokens';
+import { deleteTokens, insertToken, listTokens } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
 import { homeOperation } from './people/home';
 
@@ -28,7 +28,7 @@ const MAX_LIFETIME_MS = 10 * 366 * 86_400_000;
 
 const lifetimeShape = textShape(40)
   .pipe(durationShape)
-  .refine((lifetime) => lifetime > 0 && lifetime <= MAX_LIFETIME_MS, 'must be more than nothing and at most 10y');
+  .refine((lifetime) => lifetime > 0 && lifetime <= MAX_LIFETIME_MS, 'must be above 0 and at most 10y');
 
 const create = homeOperation('admin')
   .route({ method: 'POST', path: '/tokens', summary: 'Make an API token, which is shown only once', tags: ['Tokens'] })
@@ -55,7 +55,8 @@ const revoke = homeOperation('admin')
   .output(z.object({ id: z.string(), name: z.string() }))
   .handler(({ input, context: { home, actor } }) =>
     home.transaction(async (tx) => {
-      const revoked = await deleteTokens(tx, input.id);
+      const byId = /^[1-9]\d{0,8}$/.test(input.id) ? await deleteTokens(tx, { id: Number(input.id) }) : [];
+      const revoked = byId.length > 0 ? byId : await deleteTokens(tx, { name: input.id });
       const [token] = revoked;
       if (!token) throw new OutdeckError('NOT_FOUND', 'No token has that id or name. See: outdeck token list');
       if (revoked.length > 1) {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
 import type { PoolConfig } from 'pg';
 import { parseIntoClientConfig } from 'pg-connection-string';
+import { socketWith } from './handshake';
 
 const DEFAULT_POOL_SIZE = 10;
 const DEFAULT_CONNECT_SECONDS = 5;
@@ -15,12 +16,17 @@ export function poolConfig(databaseUrl: string): PoolConfig {
   // pg would read the TLS parameters in a way that is neither Prisma's nor libpq's.
   const others = new URLSearchParams([...parameters].filter(([name]) => !/^ssl(?!negotiation)/.test(name)));
   const config = parseIntoClientConfig(`${location}?${others}`);
-  const ssl = readTls(parameters, config.host);
+  const needsBinding = requiresChannelBinding(parameters);
+  const mode = sslMode(parameters, config.host || process.env.PGHOST, needsBinding);
+  if (needsBinding && mode === 'disable')
+    throw new TypeError('channel_binding=require needs TLS, which sslmode=disable turns off');
+  const ssl = readTls(parameters, mode, config.host);
   return {
     application_name: 'outdeck',
     ...config,
     ...(ssl !== undefined && { ssl }),
-    enableChannelBinding: parameters.get('channel_binding') === 'require',
+    enableChannelBinding: needsBinding,
+    stream: socketWith({ mayFallBack: mode === 'prefer', needsBinding }),
     // Applications set connection_limit=1 for serverless; the relay and the loops beside it need more.
     max: Math.max(DEFAULT_POOL_SIZE, Number(parameters.get('connection_limit')) || 0),
     connectionTimeoutMillis: (Number(parameters.get('connect_timeout')) || DEFAULT_CONNECT_SECONDS) * 1000,
@@ -29,9 +35,17 @@ export function poolConfig(databaseUrl: string): PoolConfig {
   };
 }
 
-/** Undefined where the URL says nothing, which leaves the choice to PGSSLMODE. */
-function readTls(parameters: URLSearchParams, host: string | undefined): ConnectionOptions | false | undefined {
-  const mode = sslMode(parameters, host);
+function requiresChannelBinding(parameters: URLSearchParams): boolean {
+  const choice = (parameters.get('channel_binding') || process.env.PGCHANNELBINDING || 'prefer').toLowerCase();
+  if (['disable', 'prefer', 'require'].includes(choice)) return choice === 'require';
+  throw new TypeError('channel_binding must be one of disable, prefer, require');
+}
+
+function readTls(
+  parameters: URLSearchParams,
+  mode: string | undefined,
+  host: string | undefined,
+): ConnectionOptions | false | undefined {
   if (mode === undefined) return undefined;
   if (mode === 'disable') return false;
 
@@ -45,7 +59,8 @@ function readTls(parameters: URLSearchParams, host: string | undefined): Connect
   if (mode === 'verify-ca' && !ca) throw new TypeError('sslmode=verify-ca needs sslrootcert');
   const accept = parameters.get('sslaccept');
   const checksName = mode === 'verify-full' || accept === 'strict' || parameters.get('sslrootcert') === 'system';
-  const checksNothing = mode === 'no-verify' || (mode === 'require' && (!ca || accept === 'accept_invalid_certs'));
+  const checksNothing =
+    mode === 'no-verify' || mode === 'prefer' || (mode === 'require' && (!ca || accept === 'accept_invalid_certs'));
   return {
     ca,
     key,
@@ -59,15 +74,20 @@ function readTls(parameters: URLSearchParams, host: string | undefined): Connect
   };
 }
 
-function sslMode(parameters: URLSearchParams, host: string | undefined): string | undefined {
+/** Undefined where the URL says nothing and PGSSLMODE demands TLS. pg then verifies the server in full. */
+function sslMode(parameters: URLSearchParams, host: string | undefined, needsBinding: boolean): string | undefined {
   const mode = parameters.get('sslmode')?.toLowerCase() || undefined;
   if (mode && !SSL_MODES.includes(mode)) throw new TypeError(`sslmode must be one of ${SSL_MODES.join(', ')}`);
   if (mode && mode !== 'allow' && mode !== 'prefer') return mode;
   if (['true', '1'].includes(parameters.get('ssl') ?? '')) return 'verify-full';
   if (['sslrootcert', 'sslcert', 'sslidentity', 'sslaccept'].some((name) => parameters.has(name))) return 'require';
-  // pg cannot try TLS and fall back, and someone who prefers TLS must not get plain text on a network.
-  if (mode === 'prefer' && host && !THIS_MACHINE.test(host)) return 'require';
-  return mode && 'disable';
+  const { PGSSLMODE = '' } = process.env;
+  if (!mode && /^(require|verify-|no-verify)/.test(PGSSLMODE)) return undefined;
+  const wish = mode ?? (['false', '0'].includes(parameters.get('ssl') ?? '') ? 'disable' : PGSSLMODE);
+  if (wish === 'disable') return wish;
+  if (needsBinding || parameters.get('sslnegotiation') === 'direct') return 'require';
+  // Traffic that stays on this machine gains nothing from TLS.
+  return wish !== 'allow' && host && !THIS_MACHINE.test(host) ? 'prefer' : 'disable';
 }
 
 /** Where a URL points, without its password. */

@@ -3,7 +3,8 @@ import type { Sql } from 'sql-template-tag';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { describeDatabase, poolConfig } from './connection';
 import type { PrismaClient } from './generated/client';
-import type { PrismaOnPool, Records } from './prisma';
+import type { PrismaOnPool, Records, Send } from './prisma';
+import { SessionSettings } from './session-settings';
 
 /** A pool or an open transaction. `bigint` and `numeric` columns arrive as strings. */
 export interface Queryable {
@@ -48,6 +49,7 @@ export function isPermissionDenied(error: unknown): boolean {
 export class Database implements Queryable {
   readonly address: string;
   readonly pool: pg.Pool;
+  private readonly settings: SessionSettings;
   private prismaOnPool?: Promise<PrismaOnPool>;
 
   constructor(readonly url: string) {
@@ -57,19 +59,19 @@ export class Database implements Queryable {
       onConnect: async (client) => {
         // A dropped connection also fails its next query, which is where it is handled.
         client.on('error', () => {});
-        // Prisma's adapter misreads timestamptz in any other zone. PgBouncer tracks this setting per client.
-        await client.query(`SET TIME ZONE 'UTC'`);
+        await this.settings.prepare(client);
       },
     });
     this.pool.on('error', () => {});
+    this.settings = new SessionSettings(this.pool);
   }
 
   async query<Row extends object = Record<string, unknown>>(statement: Sql): Promise<Row[]> {
-    return (await this.explained(this.pool.query(statement.text, statement.values))).rows;
+    return (await this.sendOnPool({ text: statement.text, values: statement.values })).rows;
   }
 
   records<Result>(work: (records: Records) => Promise<Result>): Promise<Result> {
-    return this.recordsOn(this.pool, work);
+    return this.recordsOn((statement) => this.sendOnPool(statement), work);
   }
 
   /** Commits when `work` returns and rolls back when it throws. */
@@ -85,17 +87,18 @@ export class Database implements Queryable {
   /** Lends one connection to code that begins and ends its own transaction. It is rolled back if `work` throws. */
   async session<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     const client = await this.explained(this.pool.connect());
+    const send = this.senderOn(client);
     try {
       const result = await work({
-        query: async (statement) => (await this.explained(client.query(statement.text, statement.values))).rows,
-        records: (use) => this.recordsOn(client, use),
-        script: async (statements) => [await this.explained(client.query(statements))].flat().at(-1)?.rows ?? [],
+        query: async ({ text, values }) => (await send({ text, values })).rows,
+        records: (use) => this.recordsOn(send, use),
+        script: async (text) => [await send({ text })].flat().at(-1)?.rows ?? [],
       });
       client.release();
       return result;
     } catch (error) {
       const isLost =
-        isOutdeckError(error, 'POSTGRES_UNAVAILABLE') || !(await client.query('ROLLBACK').catch(() => undefined));
+        isOutdeckError(error, 'POSTGRES_UNAVAILABLE') || !(await send({ text: 'ROLLBACK' }).catch(() => undefined));
       client.release(isLost);
       throw error;
     }
@@ -111,6 +114,17 @@ export class Database implements Queryable {
     this.pool.options.query_timeout ??= milliseconds;
   }
 
+  /** Refuses input with a character that the database's encoding lacks. Call it after a first query. */
+  async requireStorable(input: unknown): Promise<void> {
+    const { narrowEncoding } = this.settings;
+    const [character] = narrowEncoding ? await this.explained(this.settings.unstorableIn(JSON.stringify(input))) : [];
+    if (character)
+      throw new OutdeckError(
+        'BAD_INPUT',
+        `The database's encoding, ${narrowEncoding}, has no character "${character}".`,
+      );
+  }
+
   async close(): Promise<void> {
     await this.pool.end();
   }
@@ -121,11 +135,26 @@ export class Database implements Queryable {
     return this.prismaOnPool;
   }
 
-  private async recordsOn<Result>(
-    connection: pg.Pool | pg.PoolClient,
-    work: (records: Records) => Promise<Result>,
-  ): Promise<Result> {
-    return (await this.loadPrisma()).through((statement) => this.explained(connection.query(statement)), work);
+  private async recordsOn<Result>(send: Send, work: (records: Records) => Promise<Result>): Promise<Result> {
+    return (await this.loadPrisma()).through(send, work);
+  }
+
+  private senderOn(client: pg.PoolClient): Send {
+    const send = this.settings.senderOn(client);
+    return (statement) => this.explained(send(statement));
+  }
+
+  /** Like `pool.query`, this drops a connection on which a statement failed: it may lead to a demoted primary. */
+  private async sendOnPool(statement: pg.QueryConfig): Promise<pg.QueryResult> {
+    const client = await this.explained(this.pool.connect());
+    try {
+      const result = await this.senderOn(client)(statement);
+      client.release();
+      return result;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
   }
 
   private async explained<Result>(pending: Promise<Result>): Promise<Result> {

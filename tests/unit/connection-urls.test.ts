@@ -59,7 +59,9 @@ test("a database URL may carry Prisma's and pg's parameters", () => {
 });
 
 test.each([
-  ['', undefined],
+  ['', { rejectUnauthorized: false }],
+  ['host=localhost', false],
+  ['host=localhost&channel_binding=require', { rejectUnauthorized: false }],
   ['sslmode=disable&sslaccept=strict', false],
   ['sslmode=allow', false],
   ['sslmode=prefer', { rejectUnauthorized: false }],
@@ -79,5 +81,7 @@ test.each([
 
 test('a misspelt sslmode is refused, not taken for plain text', () => {
   expect(() => poolConfig('postgresql://db/shop?sslmode=required')).toThrow('sslmode must be one of');
+  expect(() => poolConfig('postgresql://db/shop?channel_binding=required')).toThrow('channel_binding must be one of');
+  expect(() => poolConfig('postgresql://db/shop?channel_binding=require&sslmode=disable')).toThrow('needs TLS');
   expect(() => poolConfig('postgresql://db/shop?sslmode=verify-ca')).toThrow('needs sslrootcert');
 });

@@ -3,10 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { localPath } from '@/lib/domain/access';
 import { parseRedisUrl } from '@/lib/queue/redis-url';
 import { readConfigFile } from '@/lib/runtime/config-file';
 import { openFleet } from '@/lib/runtime/fleet';
+import { probeSettings } from '@/lib/runtime/settings/monitoring';
 import { checkSettingNames, settingGroups } from '@/lib/runtime/settings/names';
 import { outboxSettings } from '@/lib/runtime/settings/outbox';
 import { readSettings } from '@/lib/runtime/settings/read';
@@ -41,7 +43,7 @@ test('docs/settings.md is current, and no setting is left out of it', async () =
   for (const file of readdirSync('lib/runtime/settings')) {
     const exported = Object.values(await import(join(process.cwd(), 'lib/runtime/settings', file)));
     for (const name of exported.flatMap(({ shape }) => Object.keys(shape ?? {})))
-      expect(listed, 'Add its group to lib/runtime/settings/groups.ts').toContain(name);
+      expect(listed, 'Add its group to lib/runtime/settings/names.ts').toContain(name);
   }
   expect(page).not.toContain('undefined');
 }, 60_000);
@@ -70,6 +72,31 @@ test('a mistyped name gets a suggestion', () => {
     { warn: (line) => warnings.push(line) },
   );
   expect(warnings).toEqual(['OUTDECK_PORT is not a setting of Outdeck. Did you mean PORT?']);
+});
+
+test('the variables that Kubernetes injects for a Service are not taken for settings', () => {
+  for (const service of ['OUTDECK', 'OUTDECK_WORKER', 'OUTDECK_WEB', 'OUTDECK_MASK']) {
+    const injected = {
+      [`${service}_PORT`]: 'tcp://10.0.0.1:9464',
+      [`${service}_SERVICE_PORT_METRICS`]: '9464',
+      [`${service}_PORT_9464_TCP_ADDR`]: '10.0.0.1',
+      [`${service}_PORT_8125_UDP_PROTO`]: 'udp',
+    };
+    checkSettingNames(injected, { warn: (line) => expect.unreachable(line) });
+    expect(readSettings(probeSettings, injected)).toEqual({ OUTDECK_WORKER_HOST: '127.0.0.1' });
+  }
+  expect(() => readSettings(outboxSettings, { DATABASE_URL, REDIS_URL: 'tcp://cache' })).toThrow(
+    'REDIS_URL is not valid',
+  );
+});
+
+test('compose.yaml shares no tag between builds, and keeps the password out of the URL', () => {
+  const { services } = parse(readFileSync('compose.yaml', 'utf8'), { merge: true });
+  for (const { image, environment } of [services.migrate, services.worker, services.web]) {
+    expect(image).toBeUndefined();
+    expect(new URL(environment.DATABASE_URL).password).toBe('');
+    expect(environment.PGPASSWORD).toContain('POSTGRES_PASSWORD');
+  }
 });
 
 test.each([

@@ -1,12 +1,10 @@
 import { text } from 'node:stream/consumers';
-import type { RouterClient } from '@orpc/server';
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Role, roles } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import type { Router } from '@/lib/operations/router';
 import { confirmOrStop } from '../confirm';
-import { report, table } from '../output';
-import { withSession } from '../session';
+import { operate } from '../operate';
+import { printable, report, table } from '../output';
 
 interface JsonOption {
   json?: boolean;
@@ -23,16 +21,14 @@ function parseRole(typed: string): Role {
   throw new InvalidArgumentError(`The roles are ${roles.join(', ')}.`);
 }
 
-async function withAccess<Result>(
-  work: (client: RouterClient<Pick<Router, 'people' | 'tokens'>>) => Promise<Result>,
-): Promise<Result> {
-  const { createRouterClient } = await import('@orpc/server');
-  const { people } = await import('@/lib/operations/people');
-  const { tokens } = await import('@/lib/operations/tokens');
-  return withSession({}, ({ as }) => work(createRouterClient({ people, tokens }, as)));
+const loadPeople = async () => (await import('@/lib/operations/people')).people;
+const loadTokens = async () => (await import('@/lib/operations/tokens')).tokens;
+
+function revokedLine(names: string[]): string[] {
+  return names.length > 0 ? [`Revoked the tokens they made: ${names.join(', ')}.`] : [];
 }
 
-/** Never an argument, which would show in the process list and the shell's history. */
+/** A password is never an argument, because that would show in the process list and the shell's history. */
 async function readPassword(): Promise<string> {
   if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, '');
   const { password } = await import('@clack/prompts');
@@ -55,7 +51,7 @@ function registerUsers(user: Command): void {
     .action(async (email: string, options: JsonOption & { role: Role; passwordStdin?: boolean }) => {
       const url = await readConsoleUrl();
       const password = options.passwordStdin ? await readPassword() : undefined;
-      const added = await withAccess(async ({ people }) => ({
+      const added = await operate({}, loadPeople(), async (people) => ({
         ...(await people.create({ email, role: options.role, password })),
         link: password ? undefined : url + (await people.link({ email })).path,
       }));
@@ -64,7 +60,7 @@ function registerUsers(user: Command): void {
     });
 
   homeCommand(user, 'list', 'list the people').action(async (options: JsonOption) => {
-    report(options, await withAccess(({ people }) => people.list()), ({ items }) => {
+    report(options, await operate({}, loadPeople(), (people) => people.list()), ({ items }) => {
       if (items.length === 0) return 'Nobody has access yet. Start with: outdeck user create EMAIL --role admin';
       return table(
         ['email', 'role', 'password', 'last sign-in'],
@@ -76,31 +72,38 @@ function registerUsers(user: Command): void {
   homeCommand(user, 'role <email>', "change a person's role, at once")
     .argument('<role>', 'viewer, operator or admin', parseRole)
     .action(async (email: string, role: Role, options: JsonOption) => {
-      const result = await withAccess(({ people }) => people.setRole({ email, role }));
+      const result = await operate({}, loadPeople(), (people) => people.setRole({ email, role }));
       report(options, result, () => `${result.email} is ${result.changed ? 'now' : 'already'} ${role}.`);
     });
 
-  homeCommand(user, 'password <email>', 'set a password, asked for or read from standard input').action(
+  homeCommand(user, 'password <email>', 'reset a password to one that is asked for or read from standard input').action(
     async (email: string, options: JsonOption) => {
       const password = await readPassword();
-      const result = await withAccess(({ people }) => people.setPassword({ email, password }));
-      report(options, result, () => `Set the password of ${result.email} and ended their sessions.`);
+      const result = await operate({}, loadPeople(), (people) => people.setPassword({ email, password }));
+      report(options, result, () =>
+        [`Set the password of ${result.email} and ended their sessions.`, ...revokedLine(result.revokedTokens)].join(
+          ' ',
+        ),
+      );
     },
   );
 
   homeCommand(user, 'link <email>', 'print a link that signs a person in once, within a day')
-    .option('--reset-password', 'also remove their password and end their sessions')
+    .option('--reset-password', 'for a forgotten password: also remove it, end their sessions and revoke their tokens')
     .action(async (email: string, options: JsonOption & { resetPassword?: boolean }) => {
       const url = await readConsoleUrl();
-      const { path, expiresAt } = await withAccess(({ people }) => people.link({ email, ...options }));
-      report(options, { link: url + path, expiresAt }, ({ link }) => link);
+      const { path, expiresAt, revokedTokens } = await operate({}, loadPeople(), (people) =>
+        people.link({ email, ...options }),
+      );
+      if (!options.json) for (const line of revokedLine(revokedTokens)) console.error(printable(line));
+      report(options, { link: url + path, expiresAt, revokedTokens }, ({ link }) => link);
     });
 
   homeCommand(user, 'delete <email>', 'remove a person, with their sessions and the tokens they made')
     .option('--yes', 'do not ask')
     .action(async (email: string, options: JsonOption & { yes?: boolean }) => {
       await confirmOrStop(`Remove ${email}, with the tokens they made?`, options);
-      const result = await withAccess(({ people }) => people.delete({ email }));
+      const result = await operate({}, loadPeople(), (people) => people.delete({ email }));
       report(options, result, () => `Removed ${result.email}.`);
     });
 }
@@ -111,13 +114,13 @@ function registerTokens(token: Command): void {
     .requiredOption('--role <role>', 'viewer, operator or admin', parseRole)
     .option('--expires-in <span>', 'such as 12h or 1y (default: 90d)')
     .action(async (options: JsonOption & { name: string; role: Role; expiresIn?: string }) => {
-      const made = await withAccess(({ tokens }) => tokens.create(options));
+      const made = await operate({}, loadTokens(), (tokens) => tokens.create(options));
       if (!options.json) console.error(`This token is shown only now. It expires at ${made.expiresAt}.`);
       report(options, made, () => made.token);
     });
 
   homeCommand(token, 'list', 'list the tokens').action(async (options: JsonOption) => {
-    report(options, await withAccess(({ tokens }) => tokens.list()), ({ items }) => {
+    report(options, await operate({}, loadTokens(), (tokens) => tokens.list()), ({ items }) => {
       if (items.length === 0) return 'There are no tokens. Make one with: outdeck token create --name NAME --role ROLE';
       return table(
         ['id', 'name', 'role', 'token', 'made by', 'expires', 'last used'],
@@ -131,7 +134,7 @@ function registerTokens(token: Command): void {
   });
 
   homeCommand(token, 'revoke <id-or-name>', 'end a token now').action(async (id: string, options: JsonOption) => {
-    const revoked = await withAccess(({ tokens }) => tokens.revoke({ id }));
+    const revoked = await operate({}, loadTokens(), (tokens) => tokens.revoke({ id }));
     report(options, revoked, () => `Revoked token ${revoked.id} (${revoked.name}).`);
   });
 }

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { linkPath, passwordShape, roleShape } from '@/lib/domain/access';
 import type { Actor, Role } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import { insertLink, takeSetupLink } from '@/lib/store/access/links';
 import {
   changePeople,
   countAdmins,
@@ -11,6 +10,7 @@ import {
   type Person,
   replacePassword,
 } from '@/lib/store/access/people';
+import { insertLink, takeLink } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
 import type { Database, Transaction } from '@/lib/store/database';
 import { homeOperation, personInput } from './home';
@@ -54,7 +54,7 @@ export function claimFirstAdmin(
   return changePeople(home, async (tx) => {
     if ((await countAdmins(tx)) > 0)
       throw new OutdeckError('UNAUTHORIZED', 'There is an admin already. Sign in instead.');
-    if (!(await takeSetupLink(tx, secret)))
+    if (!(await takeLink(tx, 'setup', secret)))
       throw new OutdeckError('UNAUTHORIZED', 'This link has expired. Restart "outdeck web" to get a new one.');
     const passwordHash = await hashPassword(password);
     return addPerson(tx, { kind: 'person', name: email, role: 'admin' }, { email, role: 'admin', passwordHash });

@@ -10,8 +10,10 @@ export const personInput = { email: emailShape.describe("The person's e-mail add
 
 /** An operation on the home database, which arrives as `context.home`. */
 export function homeOperation(role: Role) {
-  return operation(role).use(async ({ context: { fleet }, next }) => {
+  return operation(role).use(async ({ context: { fleet }, next }, input) => {
     await requireCurrentSchema(fleet.home);
+    // Only a password's hash is stored.
+    await fleet.home.requireStorable({ ...Object(input), password: '', currentPassword: '' });
     return next({ context: { home: fleet.home } });
   });
 }
@@ -22,7 +24,7 @@ export async function requirePerson(db: Queryable, email: string): Promise<Perso
   throw new OutdeckError('NOT_FOUND', `Nobody has the address ${email}. Add them with: outdeck user create ${email}`);
 }
 
-/** Call within `changePeople`, before a person stops being what they are. */
+/** Refuses to demote or remove the last admin. Call it within `changePeople`, which makes such changes take turns. */
 export async function keepAnAdmin(db: Queryable, leaving: Person): Promise<void> {
   if (leaving.role !== 'admin' || (await countAdmins(db)) > 1) return;
   throw new OutdeckError('CONFLICT', `${leaving.email} is the last admin. Make someone else an admin first.`);

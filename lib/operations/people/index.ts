@@ -1,18 +1,11 @@
 import { z } from 'zod';
 import { linkPath, roleShape } from '@/lib/domain/access';
-import { insertLink } from '@/lib/store/access/links';
-import {
-  changePeople,
-  deletePerson,
-  listPeople,
-  readPasswordHash,
-  replacePassword,
-  updateRole,
-} from '@/lib/store/access/people';
+import { changePeople, deletePerson, listPeople, readPasswordHash, updateRole } from '@/lib/store/access/people';
+import { insertLink } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
 import { create } from './create';
 import { homeOperation, keepAnAdmin, personInput, requirePerson } from './home';
-import { changePassword, setPassword } from './set-password';
+import { changePassword, resetPassword, revokedTokensShape, setPassword } from './passwords';
 
 const me = homeOperation('viewer')
   .route({ method: 'GET', path: '/me', summary: 'Say who is calling, and with which role', tags: ['People'] })
@@ -26,7 +19,7 @@ const me = homeOperation('viewer')
   )
   .handler(async ({ context: { home, actor } }) => ({
     ...actor,
-    hasPassword: actor.kind === 'person' && (await readPasswordHash(home, actor.name)) !== undefined,
+    hasPassword: actor.kind === 'person' && (await readPasswordHash(home, { email: actor.name })) !== undefined,
   }));
 
 const personShape = z.object({
@@ -67,17 +60,26 @@ const link = homeOperation('admin')
   .input(
     z.object({
       ...personInput,
-      resetPassword: z.boolean().default(false).describe('Also remove their password and end their sessions'),
+      resetPassword: z
+        .boolean()
+        .default(false)
+        .describe('Also remove their password, end their sessions and revoke their tokens'),
     }),
   )
-  .output(z.object({ path: z.string().describe("To append to the console's address"), expiresAt: z.string() }))
-  .handler(({ input: { email, resetPassword }, context: { home, actor } }) =>
+  .output(
+    z.object({
+      path: z.string().describe("To append to the console's address"),
+      expiresAt: z.string(),
+      revokedTokens: revokedTokensShape,
+    }),
+  )
+  .handler(({ input: { email, resetPassword: isReset }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {
       const person = await requirePerson(tx, email);
-      if (resetPassword) await replacePassword(tx, person.id, null);
+      const revokedTokens = isReset ? await resetPassword(tx, actor, person, null) : [];
       const { secret, expiresAt } = await insertLink(tx, person.id);
-      await recordAudit(tx, actor, { action: 'person.link', target: email, detail: { resetPassword } });
-      return { path: linkPath('link', secret), expiresAt: expiresAt.toISOString() };
+      await recordAudit(tx, actor, { action: 'person.link', target: email, detail: { resetPassword: isReset } });
+      return { path: linkPath('link', secret), expiresAt: expiresAt.toISOString(), revokedTokens };
     }),
   );
 

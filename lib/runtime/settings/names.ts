@@ -5,7 +5,7 @@ import { likelyMeant } from '@/lib/domain/input-problems';
 import { logSettings } from '../logger';
 import { alertSettings, probeSettings } from './monitoring';
 import { fleetSettings, outboxSettings } from './outbox';
-import { type Environment, settingValue } from './read';
+import { type Environment, isServiceLink, settingValue } from './read';
 import { webSettings } from './web';
 
 /** Every setting, by the heading it has in docs/settings.md. */
@@ -22,12 +22,7 @@ const PREFIX = 'OUTDECK_';
 const names = Object.values(settingGroups).flatMap((group) => Object.keys(group.shape));
 const endings = names.filter((name) => name.startsWith(PREFIX)).map((name) => name.slice(PREFIX.length));
 
-/** Kubernetes gives every pod these when a service is named outdeck or outdeck-something. */
-function isServiceLink(name: string, value: string): boolean {
-  return /_SERVICE_(HOST|PORT)|_PORT_\d+_TCP/.test(name) || value.startsWith('tcp://');
-}
-
-/** A slip in a name stops the start, since ignoring OUTDECK_MASKS would show what was meant to be hidden. */
+/** A mistyped name stops the start: ignoring OUTDECK_MASKS, for one, would show what was meant to be hidden. */
 export function checkSettingNames(environment: Environment, log: Logger): void {
   for (const name of Object.keys(environment)) {
     const value = settingValue(environment, name);

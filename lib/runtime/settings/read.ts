@@ -9,6 +9,17 @@ export function settingValue(environment: Environment, name: string): string | u
   return environment[name]?.trim().replace(/^(["'])(.*)\1$/s, '$2') || undefined;
 }
 
+/**
+ * Kubernetes gives each pod variables for every Service. One named outdeck-worker makes OUTDECK_WORKER_PORT=tcp://…,
+ * OUTDECK_WORKER_SERVICE_HOST and more. They are not meant as settings.
+ */
+export function isServiceLink(name: string, value: string): boolean {
+  return (
+    /_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)/.test(name) ||
+    (name.endsWith('_PORT') && /^(tcp|udp|sctp):\/\//.test(value))
+  );
+}
+
 /** Names a setting and what is wrong with it, then says what it is for. The value may be a secret and is left out. */
 export function settingProblem(
   name: string,
@@ -22,7 +33,11 @@ export function settingProblem(
 
 /** Validates one group of settings. */
 export function readSettings<Shape extends z.ZodObject>(shape: Shape, environment: Environment): z.output<Shape> {
-  const given = Object.fromEntries(Object.keys(shape.shape).map((name) => [name, settingValue(environment, name)]));
+  const given: Record<string, string> = {};
+  for (const name of Object.keys(shape.shape)) {
+    const value = settingValue(environment, name);
+    if (value && !isServiceLink(name, value)) given[name] = value;
+  }
   const result = shape.safeParse(given);
   if (result.success) return result.data;
   const problems = result.error.issues.map((issue) => {

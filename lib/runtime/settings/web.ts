@@ -41,6 +41,12 @@ export const webSettings = z
       .describe("Turns on single sign-on: the identity provider's issuer, such as https://accounts.google.com."),
     OUTDECK_OIDC_CLIENT_ID: z.string().optional().describe('The client id that the identity provider gave Outdeck.'),
     OUTDECK_OIDC_CLIENT_SECRET: z.string().optional().describe("That client's secret, unless it is a public client."),
+    OUTDECK_OIDC_TRUST_UNVERIFIED: z
+      .stringbool('must be true or false')
+      .prefault('false')
+      .describe(
+        'Accepts addresses that the provider does not call verified. Safe only if its users cannot set their own.',
+      ),
     OUTDECK_BUILD_DIR: z.string().default('.next').describe("The folder of the console's build, within the package."),
   })
   .superRefine((settings, context) => {

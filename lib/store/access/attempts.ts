@@ -6,7 +6,10 @@ export interface Attempts {
   secondsLeft: number;
 }
 
-/** Counts one more attempt in the subject's window, which opens with its first attempt. */
+/**
+ * Counts one more attempt in the subject's window, which opens with its first attempt. This is SQL because parallel
+ * guesses must be counted, and an ended window restarted, in one statement.
+ */
 export async function countAttempt(db: Queryable, subject: string, windowSeconds: number): Promise<Attempts> {
   await db.query(sql`
     DELETE FROM outdeck.sign_in_attempts WHERE subject IN (
@@ -21,9 +24,11 @@ export async function countAttempt(db: Queryable, subject: string, windowSeconds
 }
 
 export async function uncountAttempt(db: Queryable, subject: string): Promise<void> {
-  await db.query(sql`UPDATE outdeck.sign_in_attempts SET attempts = attempts - 1 WHERE subject = ${subject}`);
+  await db.records(({ signInAttempts }) =>
+    signInAttempts.updateMany({ where: { subject }, data: { attempts: { decrement: 1 } } }),
+  );
 }
 
 export async function forgetAttempts(db: Queryable, subject: string): Promise<void> {
-  await db.query(sql`DELETE FROM outdeck.sign_in_attempts WHERE subject = ${subject}`);
+  await db.records(({ signInAttempts }) => signInAttempts.deleteMany({ where: { subject } }));
 }

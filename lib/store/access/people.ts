@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import sql from 'sql-template-tag';
 import type { Role } from '@/lib/domain/actors';
 import type { Database, Queryable, Transaction } from '../database';
 
@@ -28,11 +27,11 @@ export function changePeople<Result>(db: Database, work: (tx: Transaction) => Pr
   });
 }
 
-export async function listPeople(db: Database): Promise<ListedPerson[]> {
-  const people = await (await db.prisma()).person.findMany({
-    orderBy: { email: 'asc' },
-    include: { accounts: { where: { providerId: PASSWORD_PROVIDER }, select: { id: true } } },
-  });
+export async function listPeople(db: Queryable): Promise<ListedPerson[]> {
+  const accounts = { where: { providerId: PASSWORD_PROVIDER }, select: { id: true } };
+  const people = await db.records(({ person }) =>
+    person.findMany({ orderBy: { email: 'asc' }, include: { accounts } }),
+  );
   return people.map(({ email, role, accounts, signedInAt, createdAt }) => ({
     email,
     role: role as Role,
@@ -43,56 +42,59 @@ export async function listPeople(db: Database): Promise<ListedPerson[]> {
 }
 
 export async function findPerson(db: Queryable, email: string): Promise<Person | undefined> {
-  return (await db.query<Person>(sql`SELECT id, email, role FROM outdeck.people WHERE email = ${email}`))[0];
+  const found = await db.records(({ person }) => person.findUnique({ where: { email } }));
+  return found ? { id: found.id, email, role: found.role as Role } : undefined;
 }
 
-export async function countAdmins(db: Queryable): Promise<number> {
-  return (await db.query(sql`SELECT FROM outdeck.people WHERE role = 'admin'`)).length;
+export function countAdmins(db: Queryable): Promise<number> {
+  return db.records(({ person }) => person.count({ where: { role: 'admin' } }));
 }
 
-/** Undefined where the address is taken. */
+/** Gives undefined if someone has the address already. */
 export async function insertPerson(tx: Transaction, email: string, role: Role): Promise<Person | undefined> {
-  const [person] = await tx.query<Person>(sql`
-    INSERT INTO outdeck.people (id, email, name, role) VALUES (${randomUUID()}, ${email}, ${email}, ${role})
-    ON CONFLICT (email) DO NOTHING RETURNING id, email, role`);
-  return person;
+  const added = { id: randomUUID(), email, role };
+  const data = { ...added, name: email };
+  const { count } = await tx.records(({ person }) => person.createMany({ data, skipDuplicates: true }));
+  return count > 0 ? added : undefined;
 }
 
-export async function updateRole(tx: Transaction, personId: string, role: Role): Promise<void> {
-  await tx.query(sql`UPDATE outdeck.people SET role = ${role}, updated_at = now() WHERE id = ${personId}`);
+export async function updateRole(tx: Transaction, id: string, role: Role): Promise<void> {
+  await tx.records(({ person }) => person.updateMany({ where: { id }, data: { role, updatedAt: new Date() } }));
 }
 
-/** Their sessions, links and tokens go with them. */
-export async function deletePerson(tx: Transaction, personId: string): Promise<void> {
-  await tx.query(sql`DELETE FROM outdeck.people WHERE id = ${personId}`);
+/** Also deletes the person's sessions, links and tokens, through their foreign keys. */
+export async function deletePerson(tx: Transaction, id: string): Promise<void> {
+  await tx.records(({ person }) => person.deleteMany({ where: { id } }));
 }
 
-export async function readPasswordHash(db: Queryable, email: string): Promise<string | undefined> {
-  const [account] = await db.query<{ password: string }>(sql`
-    SELECT password FROM outdeck.accounts a JOIN outdeck.people p ON p.id = a.person_id
-    WHERE p.email = ${email} AND a.provider_id = ${PASSWORD_PROVIDER}`);
-  return account?.password;
+export async function readPasswordHash(
+  db: Queryable,
+  whose: { email: string } | { id: string },
+): Promise<string | undefined> {
+  const where = { person: whose, providerId: PASSWORD_PROVIDER };
+  return (await db.records(({ account }) => account.findFirst({ where })))?.password ?? undefined;
 }
 
-/** Sets the password, or with null removes it, and ends whatever the old one may have let in. */
-export async function replacePassword(
+/** Sets a password, or with null removes it. The person's links and their other sessions end. */
+export function replacePassword(
   tx: Transaction,
-  personId: string,
+  userId: string,
   hash: string | null,
   keptSessionId = '',
 ): Promise<void> {
-  await tx.query(sql`
-    WITH signed_out AS (DELETE FROM outdeck.sessions WHERE person_id = ${personId} AND id <> ${keptSessionId}),
-         unlinked AS (DELETE FROM outdeck.sign_in_links WHERE person_id = ${personId})
-    DELETE FROM outdeck.accounts WHERE person_id = ${personId} AND provider_id = ${PASSWORD_PROVIDER}`);
-  if (hash === null) return;
-  await tx.query(sql`
-    INSERT INTO outdeck.accounts (id, person_id, provider_id, account_id, password)
-    VALUES (${randomUUID()}, ${personId}, ${PASSWORD_PROVIDER}, ${personId}, ${hash})`);
+  const owner = { userId, providerId: PASSWORD_PROVIDER };
+  return tx.records(async ({ session, signInLink, account }) => {
+    await session.deleteMany({ where: { userId, id: { not: keptSessionId } } });
+    await signInLink.deleteMany({ where: { personId: userId } });
+    await account.deleteMany({ where: owner });
+    if (hash) await account.createMany({ data: { ...owner, id: randomUUID(), accountId: userId, password: hash } });
+  });
 }
 
-/** Also clears away the person's expired sessions, which nothing else would. */
-export async function noteSignIn(db: Queryable, personId: string): Promise<void> {
-  await db.query(sql`UPDATE outdeck.people SET signed_in_at = now() WHERE id = ${personId}`);
-  await db.query(sql`DELETE FROM outdeck.sessions WHERE person_id = ${personId} AND expires_at < now()`);
+/** Records the time of a sign-in, and deletes the person's expired sessions, which nothing else would. */
+export function recordSignIn(db: Queryable, id: string): Promise<void> {
+  return db.records(async ({ person, session }) => {
+    await person.updateMany({ where: { id }, data: { signedInAt: new Date() } });
+    await session.deleteMany({ where: { userId: id, expiresAt: { lt: new Date() } } });
+  });
 }

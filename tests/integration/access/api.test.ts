@@ -26,6 +26,7 @@ test('every error has a code and a sentence', async () => {
     [`${tokens}?expiresIn=1h`, { name: 'a', role: 'admin' }, 400, 'BAD_INPUT', 'in the JSON body'],
     [tokens, `{"name":${'['.repeat(200_000)}`, 400, 'BAD_INPUT', 'nested more than 16 levels'],
     [`GET /api/v1/me?a${'[a]'.repeat(2_000)}=1`, undefined, 400, 'BAD_INPUT', 'nested more than 16 levels'],
+    [tokens, `{"name":[${'{},'.repeat(200_000)}0]}`, 413, 'TOO_LARGE', 'more than 200,000 values'],
     [tokens, { name: 'a'.repeat(MIB) }, 413, 'TOO_LARGE', 'larger than 1 MiB'],
   ]) {
     const answer = await admin(line, body);
@@ -55,6 +56,7 @@ test('a body without end is cut off at the limit, and is not read for a stranger
     return [status, sent];
   }
   expect(await bytesRead(await t.bearer('admin'))).toEqual([413, MIB + 65_536]);
+  expect(await bytesRead(await t.bearer('viewer'))).toEqual([403, 0]);
   expect(await bytesRead(t.client())).toEqual([401, 0]);
 });
 

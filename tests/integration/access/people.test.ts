@@ -79,3 +79,26 @@ test('the user commands take a person from their first link to their removal', a
     stderr: 'error: "email" must be an e-mail address, such as admin@example.com.',
   });
 });
+
+test("resetting a person's password revokes the tokens they made, and nobody else's", async () => {
+  const t = await testWeb();
+  const service = await t.bearer('viewer');
+  const resets = {
+    'set@example.com': (email) => t.access.people.setPassword({ email, password: PASSWORD }),
+    'linked@example.com': (email) => t.access.people.link({ email, resetPassword: true }),
+  };
+  for (const [email, reset] of Object.entries(resets)) {
+    const browser = await t.person('admin', email);
+    const { token } = (await browser('POST /api/v1/tokens', { name: email, role: 'admin' })).body;
+    const status = async () => (await t.client({ authorization: `Bearer ${token}` })('GET /api/v1/me')).status;
+    await browser('PUT /api/v1/me/password', { password: 'their own first password' });
+    await t.access.people.link({ email });
+    expect(await status()).toBe(200);
+    expect((await reset(email)).revokedTokens).toEqual([email]);
+    expect(await status()).toBe(401);
+  }
+  expect((await service('GET /api/v1/me')).status).toBe(200);
+  expect(await t.sql(`SELECT target FROM outdeck.audit WHERE action = 'token.revoke' ORDER BY id`)).toEqual(
+    Object.keys(resets).map((target) => ({ target })),
+  );
+});

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import Provider from 'oidc-provider';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ORIGIN, PASSWORD, testWeb } from '../../support/web';
 
 const client = { client_id: 'outdeck', client_secret: 'client-secret' };
 
 /** A real identity provider. Whoever gives it a login NAME has the address NAME@example.com. */
-async function identityProvider() {
+async function identityProvider({ inIdToken = false, claimsOf = undefined } = {}) {
   const provider = { down: false, unverified: new Set() };
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -15,14 +15,25 @@ async function identityProvider() {
   provider.issuer = `http://127.0.0.1:${server.address().port}`;
   const serve = new Provider(provider.issuer, {
     clients: [{ ...client, redirect_uris: [`${ORIGIN}/api/auth/callback/oidc`] }],
-    claims: { email: ['email', 'email_verified'] },
+    claims: { email: ['email', 'email_verified', 'xms_edov'], profile: ['preferred_username'] },
+    conformIdTokenClaims: !inIdToken,
     cookies: { keys: ['provider-cookie-key'] },
     findAccount: (_, sub) => ({
       accountId: sub,
-      claims: () => ({ sub, email: `${sub}@Example.com`, email_verified: !provider.unverified.has(sub) }),
+      claims: (use) => ({
+        sub,
+        ...(claimsOf?.(sub, use) ?? { email: `${sub}@Example.com`, email_verified: !provider.unverified.has(sub) }),
+      }),
     }),
   }).callback();
-  server.on('request', (request, response) => (provider.down ? response.destroy() : serve(request, response)));
+  server.on('request', (request, response) => {
+    if (provider.down) return response.destroy();
+    // This library takes the secret in either place. Okta and others take it only where the client was registered to send it.
+    const usedBasic = Boolean(request.headers.authorization);
+    if (request.url === '/token' && provider.onlyBasic !== undefined && provider.onlyBasic !== usedBasic)
+      return response.writeHead(401, { 'content-type': 'application/json' }).end('{"error":"invalid_client"}');
+    serve(request, response);
+  });
   return provider;
 }
 
@@ -43,12 +54,13 @@ async function logInAtProvider(start, login) {
   return url;
 }
 
-async function webWith({ issuer }) {
+async function webWith({ issuer }, settings = {}) {
   return testWeb({
     OUTDECK_URL: ORIGIN,
     OUTDECK_OIDC_ISSUER: issuer,
     OUTDECK_OIDC_CLIENT_ID: client.client_id,
     OUTDECK_OIDC_CLIENT_SECRET: client.client_secret,
+    ...settings,
   });
 }
 
@@ -89,4 +101,53 @@ test('a provider that is down is named, stops no password, and is used when it i
   expect((await t.client()('POST /api/auth/password', admin)).status).toBe(200);
   provider.down = false;
   expect((await t.client()('POST /api/auth/sso')).body.url).toContain(provider.issuer);
+});
+
+/** Each login gets the claims of one provider, as it sends them when left at its defaults. */
+const stockClaims = {
+  okta: (use) => ({ email: 'okta@example.com', ...(use === 'userinfo' && { email_verified: true }) }),
+  entra: () => ({ email: 'Entra@example.com' }),
+  'entra-with-edov': (use) => ({ email: 'entra-with-edov@example.com', ...(use === 'id_token' && { xms_edov: true }) }),
+  'entra-without-mailbox': () => ({ preferred_username: 'entra-without-mailbox@example.com' }),
+  authentik: () => ({ email: 'authentik@example.com', email_verified: false }),
+  // The address that is verified is not the one in the ID token.
+  mixed: (use) =>
+    use === 'userinfo' ? { email: 'other@example.com', email_verified: true } : { email: 'mixed@example.com' },
+};
+
+async function signInAs(t, login) {
+  const browser = t.client();
+  await browser(`GET ${await logInAtProvider((await browser('POST /api/auth/sso')).body.url, login)}`);
+  return (await browser('GET /api/v1/me')).body.name;
+}
+
+test.each([
+  ['false', ['okta', 'entra-with-edov']],
+  ['true', ['okta', 'entra', 'entra-with-edov', 'entra-without-mailbox', 'authentik']],
+])('with OUTDECK_OIDC_TRUST_UNVERIFIED=%s, the stock claims of %j sign in', async (trust, expected) => {
+  const provider = await identityProvider({ inIdToken: true, claimsOf: (login, use) => stockClaims[login](use) });
+  const t = await webWith(provider, { OUTDECK_OIDC_TRUST_UNVERIFIED: trust });
+  const names = [];
+  for (const login of Object.keys(stockClaims)) {
+    await t.access.people.create({ email: `${login}@example.com`, role: 'viewer' });
+    names.push(await signInAs(t, login));
+  }
+  expect(names.filter(Boolean)).toEqual(expected.map((login) => `${login}@example.com`));
+});
+
+test('the client secret goes where the provider wants it, and the log says why a sign-in failed', async () => {
+  const stderr = vi.spyOn(process.stderr, 'write').mockImplementation(() => true);
+  onTestFinished(() => stderr.mockRestore());
+  const provider = await identityProvider();
+  const t = await webWith(provider, { OUTDECK_LOG_LEVEL: 'warn' });
+  await t.access.people.create({ email: 'viewer@example.com', role: 'viewer' });
+  for (provider.onlyBasic of [true, false]) expect(await signInAs(t, 'viewer')).toBe('viewer@example.com');
+
+  provider.unverified.add('viewer');
+  expect(await signInAs(t, 'viewer')).toBeUndefined();
+  provider.onlyBasic = 'neither way';
+  expect(await signInAs(t, 'viewer')).toBeUndefined();
+  const log = stderr.mock.calls.join('');
+  expect(log).toMatch(/OUTDECK_OIDC_TRUST_UNVERIFIED=true.*email_not_verified.*invalid_client/s);
+  expect(log).not.toMatch(/object Object|client-secret/);
 });
