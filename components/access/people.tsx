@@ -2,7 +2,6 @@
 
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Ellipsis, KeyRound, Link2, Plus, Trash2 } from 'lucide-react';
-import { useRouter } from 'next/navigation';
 import { type ComponentType, useState } from 'react';
 import { toast } from 'sonner';
 import { api, type Outputs } from '@/components/api/client';
@@ -24,13 +23,9 @@ type PersonDialog = ComponentType<PersonDialogProps>;
 function PersonRow({ person, onOpen }: { person: Person; onOpen(Dialog: PersonDialog): void }) {
   const { email } = person;
   const isViewer = useSession().viewer.name === email;
-  const router = useRouter();
   const setRole = useMutation(
     api.people.setRole.mutationOptions({
-      onSuccess({ role }) {
-        toast.success(`${email} is now ${role}.`);
-        if (isViewer) router.refresh();
-      },
+      onSuccess: ({ role }) => toast.success(`${email} is now ${role}.`),
     }),
   );
   return (

@@ -9,43 +9,32 @@ import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import type { Role } from '@/lib/domain/actors';
 import { RoleField } from './roles';
-import { ShownOnce } from './shown-once';
+import { type Secret, SecretDialog } from './secret-dialog';
 
 export interface PersonDialogProps {
   email: string;
   onClose(): void;
 }
 
-function LinkToSend({ email, path, onClose }: PersonDialogProps & { path: string }) {
-  return (
-    <ShownOnce
-      title={`Sign-in link for ${email}`}
-      description="Send it to them privately. It works once, within a day, and is not shown again."
-      secret={window.location.origin + path}
-      onClose={onClose}
-    />
-  );
+async function makeLink(email: string, resetPassword = false): Promise<Secret> {
+  const { path, revokedTokens } = await client.people.link({ email, resetPassword });
+  return {
+    title: `Sign-in link for ${email}`,
+    description: 'Send it to them privately. It works once, within a day, and is not shown again.',
+    text: window.location.origin + path,
+    note: revokedTokens.length > 0 && `Revoked the tokens they made: ${revokedTokens.join(', ')}.`,
+  };
 }
 
 export function AddPerson({ onClose }: { onClose(): void }) {
   const [email, setEmail] = useState('');
   const [role, setRole] = useState<Role>('viewer');
-  const add = useMutation({
-    mutationFn: async () => {
-      const person = await client.people.create({ email, role });
-      return { email: person.email, path: (await client.people.link({ email })).path };
-    },
-    meta: { inlineError: true },
-  });
-  if (add.data) return <LinkToSend {...add.data} onClose={onClose} />;
   return (
-    <Confirm
+    <SecretDialog
       title="Add a person"
-      description="You get a link to send them. With it they sign in and can choose a password."
+      description="You get a link to send them. With it they sign in and choose a password."
       action="Add person"
-      onConfirm={add.mutate}
-      busy={add.isPending}
-      error={add.error}
+      make={async () => makeLink((await client.people.create({ email, role })).email)}
       onClose={onClose}
     >
       <Field label="Email">
@@ -58,33 +47,33 @@ export function AddPerson({ onClose }: { onClose(): void }) {
         />
       </Field>
       <RoleField value={role} onChange={setRole} />
-    </Confirm>
+    </SecretDialog>
   );
 }
 
-export function MakeLink({ email, onClose, resetPassword = false }: PersonDialogProps & { resetPassword?: boolean }) {
-  const link = useMutation(api.people.link.mutationOptions({ meta: { inlineError: true } }));
-  if (link.data) return <LinkToSend email={email} path={link.data.path} onClose={onClose} />;
+export function MakeLink({ email, onClose }: PersonDialogProps) {
   return (
-    <Confirm
-      title={resetPassword ? `Reset the password of ${email}?` : `Make a sign-in link for ${email}?`}
-      description={
-        resetPassword
-          ? 'Their password stops working and they are signed out. You get a link with which they can choose a new one.'
-          : 'Whoever opens it first is signed in as them.'
-      }
-      action={resetPassword ? 'Reset password' : 'Make link'}
-      danger={resetPassword}
-      onConfirm={() => link.mutate({ email, resetPassword })}
-      busy={link.isPending}
-      error={link.error}
+    <SecretDialog
+      title={`Make a sign-in link for ${email}?`}
+      description="Whoever opens it first is signed in as them. Their password stays: if they forgot it, reset it instead."
+      action="Make link"
+      make={() => makeLink(email)}
       onClose={onClose}
     />
   );
 }
 
-export function ResetPassword(props: PersonDialogProps) {
-  return <MakeLink {...props} resetPassword />;
+export function ResetPassword({ email, onClose }: PersonDialogProps) {
+  return (
+    <SecretDialog
+      title={`Reset the password of ${email}?`}
+      description="They are signed out, and their password and the API tokens they made stop working. You get a link with which they choose a new password."
+      action="Reset password"
+      danger
+      make={() => makeLink(email, true)}
+      onClose={onClose}
+    />
+  );
 }
 
 export function RemovePerson({ email, onClose }: PersonDialogProps) {

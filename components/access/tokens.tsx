@@ -4,7 +4,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { KeyRound, Plus } from 'lucide-react';
 import { useState } from 'react';
 import { toast } from 'sonner';
-import { api, type Outputs } from '@/components/api/client';
+import { api, client, type Outputs } from '@/components/api/client';
 import { Badge } from '@/components/ui/badge';
 import { Button } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
@@ -18,7 +18,7 @@ import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Role } from '@/lib/domain/actors';
 import { RoleField } from './roles';
-import { ShownOnce } from './shown-once';
+import { type Secret, SecretDialog } from './secret-dialog';
 
 const lifetimes = [
   { value: '1d', label: '1 day' },
@@ -27,33 +27,31 @@ const lifetimes = [
   { value: '1y', label: '1 year' },
 ];
 
-export function CreateToken({ onClose }: { onClose(): void }) {
+function CreateToken({ onClose }: { onClose(): void }) {
   const [name, setName] = useState('');
   const [role, setRole] = useState<Role>('viewer');
   const [expiresIn, setExpiresIn] = useState('90d');
-  const create = useMutation(api.tokens.create.mutationOptions({ meta: { inlineError: true } }));
-  if (create.data) {
-    return (
-      <ShownOnce
-        title={`Token for ${create.data.name}`}
-        description="Copy it now. Outdeck keeps only a hash, and cannot show it again."
-        secret={create.data.token}
-        onClose={onClose}
-      >
-        <p className="text-muted">
+
+  async function make(): Promise<Secret> {
+    const made = await client.tokens.create({ name, role, expiresIn });
+    return {
+      title: `Token for ${made.name}`,
+      description: 'Copy it now. Outdeck keeps only a hash, and cannot show it again.',
+      text: made.token,
+      note: (
+        <>
           Send it as <Code>Authorization: Bearer TOKEN</Code>
-        </p>
-      </ShownOnce>
-    );
+        </>
+      ),
+    };
   }
+
   return (
-    <Confirm
+    <SecretDialog
       title="Create a token"
-      description="It stops working if you are removed, and never has a higher role than you."
+      description="It never has a higher role than you, and stops working if you are removed or your password is reset."
       action="Create token"
-      onConfirm={() => create.mutate({ name, role, expiresIn })}
-      busy={create.isPending}
-      error={create.error}
+      make={make}
       onClose={onClose}
     >
       <Field label="Name" hint="The audit log shows it beside what the token does.">
@@ -69,11 +67,11 @@ export function CreateToken({ onClose }: { onClose(): void }) {
       <Field label="Expires in">
         <Select value={expiresIn} onChange={setExpiresIn} options={lifetimes} />
       </Field>
-    </Confirm>
+    </SecretDialog>
   );
 }
 
-export function RevokeToken({ id, name, onClose }: { id: string; name: string; onClose(): void }) {
+function RevokeToken({ id, name, onClose }: { id: string; name: string; onClose(): void }) {
   const revoke = useMutation(
     api.tokens.revoke.mutationOptions({
       onSuccess() {

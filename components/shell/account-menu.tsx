@@ -5,6 +5,7 @@ import Link from 'next/link';
 import { useTheme } from 'next-themes';
 import { toast } from 'sonner';
 import { errorMessage } from '@/components/api/client';
+import { postAuth } from '@/components/sign-in/card';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { setZone, useZone } from '@/components/ui/time-zone';
 import { useSession } from './session';
@@ -21,8 +22,7 @@ export const zones = [
 ] as const;
 
 async function signOut(): Promise<void> {
-  const response = await fetch('/api/auth/sign-out', { method: 'POST' });
-  if (!response.ok) throw new Error((await response.json()).message);
+  await postAuth('sign-out');
   window.location.assign('/sign-in');
 }
 

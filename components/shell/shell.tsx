@@ -1,8 +1,12 @@
 'use client';
 
+import { useQuery, useQueryClient } from '@tanstack/react-query';
 import { Menu, Search } from 'lucide-react';
 import { useParams, useRouter } from 'next/navigation';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { toast } from 'sonner';
+import { FirstPassword } from '@/components/access/password';
+import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Drawer } from '@/components/ui/drawer';
 import { Kbd } from '@/components/ui/kbd';
@@ -15,7 +19,7 @@ import { Palette } from './palette';
 import { type Session, SessionContext, useSession } from './session';
 import { useShortcuts } from './shortcuts';
 
-export function Frame({ children }: { children: ReactNode }) {
+function Frame({ children }: { children: ReactNode }) {
   const pages = pagesOf(useSession());
   const router = useRouter();
   const [overlay, setOverlay] = useState<'palette' | 'help' | 'menu'>();
@@ -84,14 +88,36 @@ export function Frame({ children }: { children: ReactNode }) {
   );
 }
 
+const ROLE_CHECK_MS = 5_000;
+
+/** Follows the viewer's role, which an admin may change while this tab is open. */
+function useCurrentViewer(atLoad: Session['viewer']): Session['viewer'] {
+  const queryClient = useQueryClient();
+  const me = useQuery(api.people.me.queryOptions({ refetchInterval: ROLE_CHECK_MS }));
+  const { name, role } = me.data ?? atLoad;
+  const shownRole = useRef(role);
+  useEffect(() => {
+    if (shownRole.current === role) return;
+    shownRole.current = role;
+    toast.info(`Your role is now ${role}.`);
+    // What was loaded under the old role may hold masked values.
+    const meKey = JSON.stringify(api.people.me.queryKey());
+    void queryClient.resetQueries({ predicate: ({ queryKey }) => JSON.stringify(queryKey) !== meKey });
+  }, [role, queryClient]);
+  return { name, role };
+}
+
 export function Shell({ children, ...session }: Omit<Session, 'outbox'> & { children: ReactNode }) {
+  const viewer = useCurrentViewer(session.viewer);
   const named = useParams<{ outbox?: string }>().outbox;
   const [last, setLast] = useState(session.outboxes[0]?.name ?? 'default');
   const outbox = session.outboxes.find(({ name }) => encodeURIComponent(name) === named)?.name ?? last;
   if (outbox !== last) setLast(outbox);
   return (
-    <SessionContext value={{ ...session, outbox }}>
-      <Frame>{children}</Frame>
+    <SessionContext value={{ ...session, viewer, outbox }}>
+      {/* A new role starts the page afresh, which closes any dialog that the old role opened. */}
+      <Frame key={viewer.role}>{children}</Frame>
+      <FirstPassword />
     </SessionContext>
   );
 }

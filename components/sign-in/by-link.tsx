@@ -1,10 +1,12 @@
 'use client';
 
-import { useQuery } from '@tanstack/react-query';
+import { skipToken, useQuery } from '@tanstack/react-query';
+import { useSyncExternalStore } from 'react';
+import { askForPasswordNext } from '@/components/access/password';
 import { client, errorMessage } from '@/components/api/client';
 import { ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
-import { Door, knock, secretInUrl } from './card';
+import { postAuth, SignInCard, secretInUrl } from './card';
 
 /** A page that the browser loads ahead of time must not use up the link. */
 function activated(): Promise<unknown> {
@@ -12,21 +14,34 @@ function activated(): Promise<unknown> {
   return new Promise((resolve) => document.addEventListener('prerenderingchange', resolve, { once: true }));
 }
 
-async function enter(): Promise<true> {
+async function signInWith(secret: string): Promise<true> {
   await activated();
-  // Someone who opens their link a second time is signed in already.
-  await knock('link', { secret: secretInUrl() }).catch((refusal) =>
-    client.people.me().catch(() => Promise.reject(refusal)),
-  );
+  try {
+    if ((await postAuth('link', { secret })).needsPassword) askForPasswordNext();
+  } catch (refusal) {
+    // Someone who opens their link a second time is signed in already.
+    await client.people.me().catch(() => Promise.reject(refusal));
+  }
   window.location.replace('/');
   return true;
 }
 
+/** Links differ only after the #, so the browser does not load the page again when another is pasted into this tab. */
+function onNewLink(notify: () => void): () => void {
+  window.addEventListener('hashchange', notify);
+  return () => window.removeEventListener('hashchange', notify);
+}
+
 export function SignInByLink() {
-  const { error } = useQuery({ queryKey: ['sign-in-link'], queryFn: enter, refetchOnWindowFocus: false });
-  if (!error) return <Door title="Signing you in…" />;
+  const secret = useSyncExternalStore(onNewLink, secretInUrl, () => null);
+  const { error } = useQuery({
+    queryKey: ['sign-in-link', secret],
+    queryFn: secret === null ? skipToken : () => signInWith(secret),
+    refetchOnWindowFocus: false,
+  });
+  if (!error) return <SignInCard title="Signing you in…" />;
   return (
-    <Door
+    <SignInCard
       title="You are not signed in"
       description={errorMessage(error)}
       footer={
@@ -38,6 +53,6 @@ export function SignInByLink() {
       <ButtonLink href="/sign-in" variant="primary">
         Sign in another way
       </ButtonLink>
-    </Door>
+    </SignInCard>
   );
 }

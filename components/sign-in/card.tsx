@@ -1,11 +1,14 @@
 import type { ReactNode } from 'react';
 import { Logo } from '@/components/shell/logo';
 
-type Way = 'password' | 'link' | 'setup' | 'sso' | 'sign-out';
+type Endpoint = 'password' | 'link' | 'setup' | 'sso' | 'sign-out';
 
 /** Posts to one of the sign-in endpoints, which answer with cookies. */
-export async function knock(way: Way, input: object = {}): Promise<{ url?: string }> {
-  const response = await fetch(`/api/auth/${way}`, { method: 'POST', body: JSON.stringify(input) });
+export async function postAuth(
+  endpoint: Endpoint,
+  input: object = {},
+): Promise<{ url?: string; needsPassword?: boolean }> {
+  const response = await fetch(`/api/auth/${endpoint}`, { method: 'POST', body: JSON.stringify(input) });
   const answer = await response.json().catch(() => ({ message: `The server answered with ${response.status}.` }));
   if (!response.ok) throw new Error(answer.message);
   return answer;
@@ -15,7 +18,7 @@ export function secretInUrl(): string {
   return window.location.hash.slice(1);
 }
 
-interface DoorProps {
+interface SignInCardProps {
   title: string;
   description?: ReactNode;
   footer?: ReactNode;
@@ -23,7 +26,7 @@ interface DoorProps {
 }
 
 /** The frame of the pages outside the console. */
-export function Door({ title, description, footer, children }: DoorProps) {
+export function SignInCard({ title, description, footer, children }: SignInCardProps) {
   return (
     <main className="mx-auto flex min-h-dvh w-full max-w-sm flex-col gap-6 px-4 pt-[16dvh] pb-10">
       <header className="flex flex-col items-center gap-1 text-center">

@@ -4,6 +4,7 @@ import { useMutation } from '@tanstack/react-query';
 import { type ReactNode, useSyncExternalStore } from 'react';
 import { errorMessage } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
+import { Code } from '@/components/ui/code';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
@@ -64,5 +65,17 @@ export function NewPasswordField({ label }: { label: string }) {
         maxLength={MAX_PASSWORD_LENGTH}
       />
     </Field>
+  );
+}
+
+/** A plain link would sign the person in, but the password form would still ask for the forgotten password. */
+export function ForgottenPassword() {
+  return (
+    <>
+      Forgot your password? Ask an admin to reset it, or run{' '}
+      <span className="whitespace-nowrap">
+        <Code>outdeck user link EMAIL --reset-password</Code>
+      </span>
+    </>
   );
 }

@@ -4,26 +4,27 @@ import { useMutation } from '@tanstack/react-query';
 import { KeyRound } from 'lucide-react';
 import { errorMessage } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
-import { Code } from '@/components/ui/code';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
-import { Door, knock } from './card';
-import { EmailField, SecretForm } from './secret-form';
+import { postAuth, SignInCard } from './card';
+import { EmailField, ForgottenPassword, SecretForm } from './secret-form';
 
-const unverified = 'Your identity provider has not verified your e-mail address, so it cannot sign you in.';
+const unverified =
+  "Your identity provider has not verified your e-mail address. The web server's log tells an admin what to do.";
 
-/** By the code that single sign-on comes back with. The URL's own words are never shown: anyone can write them. */
+/** A message for each error code of single sign-on. Text from the URL is never shown, because anyone can write it. */
 const refusals = new Map([
   ['signup_disabled', 'You have no access to this console. Ask an admin to add your e-mail address.'],
   ['account_not_linked', unverified],
   ['email_not_verified', unverified],
+  ['email_not_found', 'Your identity provider sent no e-mail address for you. Tell an admin.'],
   ['access_denied', 'The identity provider refused the sign-in, or it was cancelled.'],
 ]);
 
 function SingleSignOn({ next, refusal }: { next: string; refusal: string | undefined }) {
   const start = useMutation({
-    mutationFn: () => knock('sso', { next }),
+    mutationFn: () => postAuth('sso', { next }),
     onSuccess: ({ url }) => window.location.assign(url ?? '/'),
     meta: { inlineError: true },
   });
@@ -44,24 +45,24 @@ function SingleSignOn({ next, refusal }: { next: string; refusal: string | undef
 
 export function SignIn({ next, sso, refusal }: { next: string; sso: boolean; refusal: string | undefined }) {
   return (
-    <Door
+    <SignInCard
       title="Sign in to Outdeck"
       footer={
         <>
-          No password, or forgot it? Ask an admin for a link, or run <Code>outdeck&nbsp;user&nbsp;link&nbsp;EMAIL</Code>
+          <ForgottenPassword />
         </>
       }
     >
       {sso && <SingleSignOn next={next} refusal={refusal} />}
       <SecretForm
         action="Sign in"
-        send={(values) => knock('password', values).then(() => window.location.replace(next))}
+        send={(values) => postAuth('password', values).then(() => window.location.replace(next))}
       >
         <EmailField />
         <Field label="Password">
           <Input name="password" type="password" autoComplete="current-password" required />
         </Field>
       </SecretForm>
-    </Door>
+    </SignInCard>
   );
 }

@@ -12,6 +12,8 @@ export interface DialogProps {
   title: ReactNode;
   description?: ReactNode;
   wide?: boolean;
+  /** For a dialog that holds something which closing it would lose. */
+  keepOnOutsideClick?: boolean;
   children?: ReactNode;
 }
 
@@ -27,9 +29,13 @@ export function CloseButton() {
   );
 }
 
-export function Dialog({ open = true, onClose, title, description, wide, children }: DialogProps) {
+export function Dialog({ open = true, onClose, title, description, wide, keepOnOutsideClick, children }: DialogProps) {
   return (
-    <BaseDialog.Root open={open} onOpenChange={(next) => next || onClose()}>
+    <BaseDialog.Root
+      open={open}
+      disablePointerDismissal={keepOnOutsideClick}
+      onOpenChange={(next) => next || onClose()}
+    >
       <BaseDialog.Portal>
         <Backdrop />
         <BaseDialog.Popup

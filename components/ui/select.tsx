@@ -29,6 +29,10 @@ export function Select<Value extends string>({ value, onChange, options, classNa
           'shadow-xs hover:bg-subtle disabled:opacity-60',
           className,
         )}
+        // Base UI lets letters pick an option of a closed select, so a page shortcut would change its value unseen.
+        onKeyDown={(event) =>
+          /^\S$/u.test(event.key) && event.currentTarget.ariaExpanded !== 'true' && event.preventBaseUIHandler()
+        }
         {...props}
       >
         <BaseSelect.Value className="truncate" />

@@ -40,6 +40,21 @@ async function signIn(page, email, password) {
   await page.getByRole('button', { name: 'Sign in' }).click();
 }
 
+/** The second click of a double click comes before the server's answer, or after it and on the next dialog. Does both. */
+async function secretAfterDoubleClick(page, name) {
+  const dialog = page.getByRole('dialog');
+  await dialog.getByRole('button', { name }).dblclick();
+  const secret = await dialog.locator('pre').innerText();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await dialog.getByRole('button', { name: 'Done' }).hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.mouse.click(5, 5);
+  await expect(dialog.locator('pre')).toHaveText(secret);
+  return secret;
+}
+
 test.use({ role: null, expectedErrors: /status of (401|409|503)/ });
 
 test('every page and route handler declares who may open it, and lets in nobody else', async ({ deck, playwright }) => {
@@ -94,22 +109,25 @@ test('an admin adds a person, who follows the link and sets a password, and make
 }) => {
   await page.goto(await deck.signInLink('admin'));
   await page.waitForURL('**/o/default');
+  await page.getByRole('button', { name: 'Not now' }).click();
   await page.goto('/settings/people');
-  await page.getByRole('button', { name: 'Add person' }).click();
+  await page.getByRole('button', { name: 'Add person' }).dblclick();
   await page.getByLabel('Email').fill('viewer@example.com');
-  await page.getByRole('dialog').getByRole('button', { name: 'Add person' }).click();
-  const link = await page.getByRole('dialog').locator('pre').innerText();
+  const link = await secretAfterDoubleClick(page, 'Add person');
   await page.getByRole('button', { name: 'Done' }).click();
 
   // A chat program's preview does not use up the link, and it works under the machine's other name.
   expect((await fetch(link)).status).toBe(200);
   const guest = await (await browser.newContext()).newPage();
   const guestUrl = deck.url.replace('127.0.0.1', 'localhost');
+  await guest.goto(`${guestUrl}/sign-in/link#dead`);
+  await expect(guest.getByText('This link has been used or has expired.')).toBeVisible();
   await guest.goto(link.replace(deck.url, guestUrl));
   await guest.waitForURL('**/o/default');
-  await guest.goto(`${guestUrl}/settings/password`);
-  await guest.getByLabel('New password').fill(PASSWORD);
+  await guest.getByRole('dialog', { name: 'Choose a password' }).getByLabel('New password').fill(PASSWORD);
   await guest.getByRole('button', { name: 'Set password' }).click();
+  await expect(guest.getByRole('dialog')).toBeHidden();
+  await guest.goto(`${guestUrl}/settings/password`);
   await expect(guest.getByLabel('Current password')).toBeVisible();
 
   await guest.context().clearCookies();
@@ -118,6 +136,33 @@ test('an admin adds a person, who follows the link and sets a password, and make
   await expect(guest.getByText('The e-mail address or the password is wrong.')).toBeVisible();
   await signIn(guest, 'viewer@example.com', PASSWORD);
   await expect(guest.getByText('This page is for admins')).toBeVisible();
+
+  await test.step("a shortcut typed on a role's select goes to its page and changes no role", async () => {
+    await page.getByRole('combobox', { name: 'Role of viewer@example.com' }).pressSequentially('ga');
+    await page.waitForURL('**/audit');
+    expect(await deck.sql(`SELECT FROM outdeck.audit WHERE action = 'person.role'`)).toEqual([]);
+    await page.goBack();
+  });
+
+  await test.step('an open tab follows its role', async () => {
+    const setRole = (role) => page.request.put('/api/v1/people/viewer@example.com/role', { data: { role } });
+    await setRole('admin');
+    await guest.getByRole('button', { name: 'Create token' }).click();
+    await setRole('viewer');
+    await expect(guest.getByText('This page is for admins')).toBeVisible();
+    await expect(guest.getByRole('dialog')).toBeHidden();
+    await expect(guest.getByRole('link', { name: 'People' })).toBeHidden();
+  });
+
+  await test.step('the advice for a forgotten password leads to a new one', async () => {
+    await guest.context().clearCookies();
+    await guest.goto(`${guestUrl}/sign-in`);
+    const command = await guest.locator('code').innerText();
+    await guest.goto((await deck.json(...command.replace('EMAIL', 'viewer@example.com').split(/\s/).slice(1))).link);
+    await guest.getByLabel('New password').fill(`new ${PASSWORD}`);
+    await guest.getByRole('button', { name: 'Set password' }).click();
+    await expect(guest.getByText('Your password is saved.')).toBeVisible();
+  });
 
   await page.getByRole('combobox', { name: 'Role of admin@example.com' }).click();
   await page.getByRole('option', { name: 'Viewer' }).click();
@@ -131,8 +176,8 @@ test('an admin adds a person, who follows the link and sets a password, and make
   await page.goto('/settings/tokens');
   await page.getByRole('button', { name: 'Create token' }).click();
   await page.getByLabel('Name').fill('prometheus');
-  await page.getByRole('dialog').getByRole('button', { name: 'Create token' }).click();
-  const headers = { authorization: `Bearer ${await page.getByRole('dialog').locator('pre').innerText()}` };
+  const headers = { authorization: `Bearer ${await secretAfterDoubleClick(page, 'Create token')}` };
+  expect(await deck.sql('SELECT name FROM outdeck.tokens')).toHaveLength(1);
   const status = async () => (await fetch(`${deck.url}/api/v1/outboxes/default/status`, { headers })).status;
   expect(await status()).toBe(200);
   await page.getByRole('button', { name: 'Done' }).click();

@@ -9,6 +9,7 @@ test('sign in, watch lag rise and fall, retry a stuck event, purge one and resto
   await page.goto('/o/default');
   await expect(page).toHaveURL(/\/sign-in/);
   await page.goto(await deck.signInLink('operator'));
+  await page.getByRole('button', { name: 'Not now' }).click();
   await expect(page.getByRole('heading', { name: 'Overview' })).toBeVisible();
 
   await test.step('lag rises while no worker runs, and falls when one starts', async () => {
