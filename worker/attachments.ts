@@ -1,4 +1,4 @@
-import { Rounds } from '@/lib/operations/attachments/rounds';
+import { TablePoller } from '@/lib/operations/attachments/poller';
 import { WalWaker } from '@/lib/operations/attachments/wal-waker';
 import type { LoopContext } from './context';
 import type { Loop } from './scheduler';
@@ -12,7 +12,7 @@ const WAL_POLL_MS = 5_000;
 
 /** Hands the rows of attached tables over to the outbox, and keeps up the WAL stream where that is the wake-up. */
 export function attachmentLoops({ outbox, signal, relay, wake }: LoopContext): Loop[] {
-  const rounds = new Rounds(outbox);
+  const poller = new TablePoller(outbox);
   const wakes = { relay: relay.wake, handOver: () => wake(handOver.name), changed: () => wake(wal.name) };
   const waker = new WalWaker(outbox, wakes, signal);
   let activeAt = 0;
@@ -21,7 +21,7 @@ export function attachmentLoops({ outbox, signal, relay, wake }: LoopContext): L
     name: 'hand-over',
     everyMs: NO_TABLES_MS,
     async pass() {
-      const { tables, handedOver, retryInMs } = await rounds.next();
+      const { tables, handedOver, retryInMs } = await poller.next();
       if (handedOver > 0) {
         activeAt = Date.now();
         relay.wake();

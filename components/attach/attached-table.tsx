@@ -94,7 +94,7 @@ export function AttachedTable({ attachment, onEdit }: { attachment: AttachmentVi
         <FigureStats figures={figures} sentNote={observing ? 'marked by its own relay' : 'marked, or handed over'} />
       )}
       {!figures && problems.length === 0 && (
-        <Notice tone="warning">Counting its rows took too long. An index on the unsent rows mends that.</Notice>
+        <Notice tone="warning">Counting its rows took too long. An index on the unsent rows fixes that.</Notice>
       )}
       <dl className="flex flex-wrap gap-x-5 gap-y-1 text-xs">
         {describeMapping(mapping)

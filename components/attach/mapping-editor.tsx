@@ -21,7 +21,7 @@ export function MappingEditor({ table, earlier, onLeave }: { table: string; earl
   const [confirming, setConfirming] = useState(false);
   const form = useRef<HTMLFormElement>(null);
   const input = { outbox: useOutbox(), table, reset: true, choices };
-  // The columns come from a preview without choices, so that a bad choice leaves the form there to mend it.
+  // The columns come from a preview without choices, so that a bad choice leaves the form there to fix it.
   const plain = useQuery(api.attachments.preview.queryOptions({ input: { ...input, choices: {} }, retry: false }));
   const query = useQuery(
     api.attachments.preview.queryOptions({

@@ -67,7 +67,7 @@ export function Breakages({ running, outages }: DemoState) {
           </Act>
         </div>
       </Part>
-      <Part name="Poison event" note="Its consumers cannot read it. Edit its payload to mend it.">
+      <Part name="Poison event" note="Its consumers cannot read it. Edit its payload to fix it.">
         <Act action="send-poison">Send poison</Act>
       </Part>
       <Part name="Event with no queue" note="It blocks only its key. Route it to email and retry.">

@@ -1,3 +1,4 @@
+import type { SpawnOptions } from 'node:child_process';
 import { OutdeckError } from '@/lib/domain/errors';
 
 /** What a program needs to run at all. No setting of Outdeck, pg or Prisma is among them. */
@@ -31,4 +32,20 @@ export function shopUrls(): [database: string, redis: string] {
   const { MUGSHOP_DATABASE_URL: database, MUGSHOP_REDIS_URL: redis } = process.env;
   if (database && redis) return [database, redis];
   throw new OutdeckError('BAD_INPUT', 'This is a part of the demo. Run "outdeck demo" instead.');
+}
+
+/** How to run the command line again, as a child process. */
+export interface Launcher {
+  /** The command line's entry file. */
+  cli: string;
+  /** A folder with no .env and no config file. */
+  cwd: string;
+}
+
+export function commandLine(
+  { cli, cwd }: Launcher,
+  args: string[],
+  settings: Settings,
+): { command: string; args: string[]; spawn: Pick<SpawnOptions, 'env'> & { cwd: string } } {
+  return { command: process.execPath, args: [cli, ...args], spawn: { cwd, env: childEnvironment(settings) } };
 }

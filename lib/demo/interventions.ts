@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
-import type { Intervention } from '@/lib/domain/demo';
+import { type Intervention, shopQueues } from '@/lib/domain/demo';
 import { OutdeckError } from '@/lib/domain/errors';
+import { plural } from '@/lib/domain/format';
 import { sendPoison, sendUnroutable } from './seed';
 import type { Service } from './services/service';
 import type { Stack } from './stack';
@@ -8,6 +9,21 @@ import type { Stack } from './stack';
 function expectRunning(service: Service, name: string, expected: boolean): void {
   if ((service.pid !== undefined) !== expected)
     throw new OutdeckError('CONFLICT', `${name} is ${expected ? 'not' : 'already'} running. Nothing was changed.`);
+}
+
+/** Empties Redis, and gives the number of the shop's jobs that were unfinished at that instant. */
+async function flush(url: string): Promise<number> {
+  const client = new Redis(url, { retryStrategy: null }).on('error', () => {});
+  const counting = client.multi();
+  for (const queue of shopQueues) {
+    for (const list of ['wait', 'paused', 'active']) counting.llen(`bull:${queue}:${list}`);
+    for (const set of ['delayed', 'prioritized']) counting.zcard(`bull:${queue}:${set}`);
+  }
+  const replies = await counting
+    .flushdb()
+    .exec()
+    .finally(() => client.disconnect());
+  return (replies ?? []).slice(0, -1).reduce((total, [, count]) => total + Number(count), 0);
 }
 
 const actions: Record<Intervention, (demo: Stack) => Promise<string>> = {
@@ -32,17 +48,19 @@ const actions: Record<Intervention, (demo: Stack) => Promise<string>> = {
     await redis.start();
     return 'Started Redis. The backlog drains by itself.';
   },
-  async 'flush-redis'({ redis }) {
+  async 'flush-redis'({ redis, worker }) {
     expectRunning(redis, 'Redis', true);
-    const client = new Redis(redis.url, { retryStrategy: null }).on('error', () => {});
-    await client.flushdb().finally(() => client.disconnect());
-    return 'Flushed Redis. The worker notices, and sends again what had not finished.';
+    const lost = await flush(redis.url);
+    if (lost === 0)
+      return 'Flushed Redis. No job was unfinished, so none was lost. To lose some, make a consumer fail, place an order and flush at once.';
+    const when = worker.pid === undefined ? 'Start the worker, and it sends' : 'The worker notices, and sends';
+    return `Flushed Redis, which held ${plural(lost, 'unfinished job')}. ${when} ${lost === 1 ? 'it' : 'them'} again.`;
   },
   'send-poison': async ({ shop }) => `Order ${await sendPoison(shop)} sent an event that its consumers cannot read.`,
   'send-unroutable': async ({ shop }) => `Order ${await sendUnroutable(shop)} sent two events that have no queue.`,
 };
 
-/** Breaks or mends a part of the demo, and says what was done. */
+/** Breaks or fixes a part of the demo, and says what was done. */
 export function intervene(demo: Stack, action: Intervention): Promise<string> {
   return actions[action](demo);
 }

@@ -1,5 +1,5 @@
 import { OutdeckError } from '@/lib/domain/errors';
-import { type Supervisor, supervisorAt } from './control/client';
+import { type Supervisor, supervisorAt } from '@/lib/operations/demo-supervisor';
 import type { Claim, DemoHome } from './home';
 
 function isAlive(pid: number): boolean {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { serveControl } from './control/server';
+import { serveControl } from './control';
 import { forgetSurroundings } from './environment';
 import type { Claim, DemoHome } from './home';
 import { answering } from './running';

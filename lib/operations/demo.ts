@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { supervisorAt } from '@/lib/demo/control/client';
 import type { Actor, Role } from '@/lib/domain/actors';
 import { demoInputs, demoStateShape, experimentShape, orderShape } from '@/lib/domain/demo';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { recordAudit } from '@/lib/store/audit';
+import { supervisorAt } from './demo-supervisor';
 import { outboxInput, outboxOperation } from './operation';
 import type { Outbox } from './outbox';
 
@@ -104,7 +104,7 @@ const setOutage = demoOperation('operator')
   .output(demoInputs.outage)
   .handler(async ({ input, context }) => {
     await context.supervisor.outage(input);
-    await auditDemo(context, input.down ? 'break' : 'mend', input.queue);
+    await auditDemo(context, input.down ? 'break' : 'fix', input.queue);
     return input;
   });
 
@@ -112,7 +112,7 @@ const intervene = demoOperation('operator')
   .route({
     method: 'POST',
     path: '/outboxes/{outbox}/demo/interventions',
-    summary: 'Break or mend a part of the demo',
+    summary: 'Break or fix a part of the demo',
     tags: ['Demo'],
   })
   .input(z.object({ ...outboxInput, ...demoInputs.intervene.shape }))

@@ -3,7 +3,7 @@ import type { ExperimentName, Frame } from '@/lib/domain/demo';
 import { OutdeckError } from '@/lib/domain/errors';
 import { openFleet } from '@/lib/runtime/fleet';
 import { Database } from '@/lib/store/database';
-import type { Launcher } from '../launcher';
+import type { Launcher } from '../environment';
 import { OUTBOX, prepareOutbox } from '../outbox';
 import { openShop } from '../shop/database';
 import { Bench } from './bench';

@@ -10,7 +10,7 @@ import { orderCancelled, orderPlaced, orderSubmitted, reviewRequested } from './
 
 /** Its mail server turns an event's first delivery away, so an operator's retry gets through. */
 export const SLOW_DOMAIN = 'greylist.example.com';
-/** A typing mistake, which only an edit of the payload mends. */
+/** A typing mistake, which only an edit of the payload fixes. */
 export const MISTYPED_DOMAIN = 'example.invalid';
 
 const subjects: Record<string, string> = {

@@ -28,8 +28,8 @@ export class ColumnPicker {
     return this.table.columns.filter((column) => !kinds || kinds.includes(column.kind));
   }
 
-  /** The suitable columns with a customary name. */
-  customary(choice: ColumnChoice, except?: Column | null): Column[] {
+  /** The suitable columns with a conventional name. */
+  conventional(choice: ColumnChoice, except?: Column | null): Column[] {
     const columns = this.suitable(choice).filter((column) => column !== except);
     const { names }: Convention = conventions[choice];
     const tiers = names.map((tier) => columns.filter((column) => tier.includes(folded(column.name))));
@@ -37,7 +37,7 @@ export class ColumnPicker {
   }
 
   /** The user's column, or else the only candidate. Several candidates are a question. */
-  pick(choice: ColumnChoice, candidates: Column[] = this.customary(choice)): Column | null {
+  pick(choice: ColumnChoice, candidates: Column[] = this.conventional(choice)): Column | null {
     const typed = this.choices[choice];
     if (typed !== undefined) return this.named(choice, typed);
     if (candidates.length <= 1) return candidates[0] ?? null;

@@ -26,8 +26,8 @@ function pickStatuses(picker: ColumnPicker, column: Column, choice: 'pendingValu
   if (typed !== undefined) {
     return (choice === 'pendingValue' ? typed.split(',') : [typed]).map((one) => typedStatus(column, choice, one));
   }
-  const [customary, meaning] = choice === 'pendingValue' ? [pendingWords, 'unsent'] : [sentWords, 'sent'];
-  const found = statusesOf(column).filter((status) => customary.includes(folded(status)));
+  const [conventional, meaning] = choice === 'pendingValue' ? [pendingWords, 'unsent'] : [sentWords, 'sent'];
+  const found = statusesOf(column).filter((status) => conventional.includes(folded(status)));
   if (found.length === 1) return found;
   // A text column may never have held the status that is wanted, so only an enum has a full list.
   picker.ask(choice, `Which value of ${column.name} means ${meaning}?`, column.kind === 'enum' ? column.labels : found);
@@ -36,9 +36,9 @@ function pickStatuses(picker: ColumnPicker, column: Column, choice: 'pendingValu
 
 /** A flag or a status decides where there is one; a timestamp beside it only records when. */
 function markerCandidates(picker: ColumnPicker): Column[] {
-  const customary = picker.customary('sentColumn').filter((column) => column.kind !== 'time' || column.nullable);
-  const deciding = customary.filter((column) => column.kind !== 'time');
-  return deciding.length > 0 ? deciding : customary;
+  const conventional = picker.conventional('sentColumn').filter((column) => column.kind !== 'time' || column.nullable);
+  const deciding = conventional.filter((column) => column.kind !== 'time');
+  return deciding.length > 0 ? deciding : conventional;
 }
 
 /** A column with an unfamiliar name may still be the marker, and a trigger would then resend its rows. */
@@ -63,7 +63,7 @@ export function proposeMarker(picker: ColumnPicker): Marker | null {
       `${column.name} is never null, so it cannot tell unsent rows. Pass another --sent-column.`,
     );
   }
-  const stamps = picker.customary('stampColumn').filter((candidate) => candidate.nullable);
+  const stamps = picker.conventional('stampColumn').filter((candidate) => candidate.nullable);
   const stamp = picker.pick('stampColumn', stamps)?.name ?? null;
   if (column.kind === 'boolean') return { kind: 'boolean', column: column.name, stamp };
 

@@ -10,8 +10,8 @@ export type Proposal = { mapping: Mapping; questions: [] } | { mapping: null; qu
 
 function pickId(picker: ColumnPicker): Column | null {
   const primary = picker.suitable('idColumn').filter((column) => column.primary);
-  const customary = picker.customary('idColumn').filter((column) => column.identifies);
-  const id = picker.pick('idColumn', primary.length > 0 ? primary : customary);
+  const conventional = picker.conventional('idColumn').filter((column) => column.identifies);
+  const id = picker.pick('idColumn', primary.length > 0 ? primary : conventional);
   if (!id || id.identifies) return id;
   throw new OutdeckError(
     'BAD_INPUT',
@@ -49,7 +49,7 @@ function pickFormat(picker: ColumnPicker, payload: Column): Mapping['payloadForm
 
 function pickTopic(picker: ColumnPicker, payload: Column | null): Column | null {
   if (picker.choices.topic !== undefined) return null;
-  const topic = picker.pick('topicColumn', picker.customary('topicColumn', payload));
+  const topic = picker.pick('topicColumn', picker.conventional('topicColumn', payload));
   if (topic || picker.isOpen('topicColumn')) return topic;
   return picker.ask('topic', 'No column holds a topic. Which topic should the rows get?', []);
 }

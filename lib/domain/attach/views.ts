@@ -55,7 +55,7 @@ export const previewShape = z.object({
   jobsAreUnsent: z.boolean().describe('False where the jobs only illustrate, using rows that will not be sent'),
   notes: z.array(z.string()),
   suggestedIndex: z.string().nullable(),
-  obstacles: z.array(z.string()).describe('What must be mended before a cut-over'),
+  obstacles: z.array(z.string()).describe('What must be fixed before a cut-over'),
 });
 export type Preview = z.infer<typeof previewShape>;
 

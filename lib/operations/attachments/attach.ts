@@ -11,14 +11,14 @@ import { backfillAtOnce, startCapturing } from '@/lib/store/attach/capture';
 import { recordAudit } from '@/lib/store/audit';
 import type { Database } from '@/lib/store/database';
 import { outboxOperation } from '../operation';
-import { previewOf, studyInput } from './preview';
-import { isRefusal, obstaclesTo, type Study, studyTable } from './study';
+import { mappingInput, previewOf } from './preview';
+import { type InspectedTable, inspectTable, isNotAllowed, obstaclesTo } from './table';
 
 function unanswered(questions: Question[]): OutdeckError {
   return new OutdeckError('BAD_INPUT', questions.map(questionWithFlag).join('\n'), { questions });
 }
 
-function refuseConflict({ table, existing }: Study, mapping: Mapping, mode: 'observing' | 'relaying'): void {
+function refuseConflict({ table, existing }: InspectedTable, mapping: Mapping, mode: 'observing' | 'relaying'): void {
   if (!existing || existing.mode === 'observing') return;
   const sameKind = (existing.mapping.marker === null) === (mapping.marker === null);
   // Messages on their way name their rows by the old id, so it may only follow a rename.
@@ -31,11 +31,11 @@ function refuseConflict({ table, existing }: Study, mapping: Mapping, mode: 'obs
 async function record(
   db: Database,
   actor: Actor,
-  study: Study,
+  inspected: InspectedTable,
   mapping: Mapping,
   mode: 'observing' | 'relaying',
 ): Promise<void> {
-  const { table, choices, existing } = study;
+  const { table, choices, existing } = inspected;
   const captures = mode === 'relaying' && !mapping.marker;
   // Attaching again only mends the mapping: the rows from before have been sent.
   const copiesOldRows = captures && choices.from === 'beginning' && existing?.mode !== 'relaying';
@@ -58,19 +58,19 @@ export const observeTable = outboxOperation('admin', { needsSchema: false })
     summary: 'Watch a table while its own relay runs, writing nothing to it',
     tags: ['attachments'],
   })
-  .input(z.object(studyInput))
+  .input(z.object(mappingInput))
   .output(previewShape.describe('`mode` stays null where the role can record nothing'))
   .handler(async ({ input, context: { outbox, actor } }) => {
-    const study = await studyTable(outbox.db, input);
-    if (!study.mapping) throw unanswered(study.questions);
-    refuseConflict(study, study.mapping, 'observing');
-    const preview = await previewOf(outbox.db, study);
-    if (!study.hasSchema) return preview;
+    const inspected = await inspectTable(outbox.db, input);
+    if (!inspected.mapping) throw unanswered(inspected.questions);
+    refuseConflict(inspected, inspected.mapping, 'observing');
+    const preview = await previewOf(outbox.db, inspected);
+    if (!inspected.hasSchema) return preview;
     try {
-      await record(outbox.db, actor, study, study.mapping, 'observing');
+      await record(outbox.db, actor, inspected, inspected.mapping, 'observing');
       return { ...preview, mode: 'observing' as const };
     } catch (error) {
-      if (isRefusal(error)) return preview;
+      if (isNotAllowed(error)) return preview;
       throw error;
     }
   });
@@ -84,20 +84,20 @@ export const cutOver = outboxOperation('admin')
   })
   .input(
     z.object({
-      ...studyInput,
+      ...mappingInput,
       oldRelayStopped: z.literal(true, 'Stop the old relay first, or both would send the same rows.'),
     }),
   )
   .output(previewShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
-    const study = await studyTable(outbox.db, input);
-    if (!study.mapping) throw unanswered(study.questions);
-    const start = startQuestion(study.mapping, study.choices);
+    const inspected = await inspectTable(outbox.db, input);
+    if (!inspected.mapping) throw unanswered(inspected.questions);
+    const start = startQuestion(inspected.mapping, inspected.choices);
     if (start) throw unanswered([start]);
-    refuseConflict(study, study.mapping, 'relaying');
-    const obstacles = obstaclesTo(study.table, study.mapping);
+    refuseConflict(inspected, inspected.mapping, 'relaying');
+    const obstacles = obstaclesTo(inspected.table, inspected.mapping);
     if (obstacles.length > 0) throw new OutdeckError('CONFLICT', obstacles.join('\n'));
-    const preview = await previewOf(outbox.db, study);
-    await record(outbox.db, actor, study, study.mapping, 'relaying');
+    const preview = await previewOf(outbox.db, inspected);
+    await record(outbox.db, actor, inspected, inspected.mapping, 'relaying');
     return { ...preview, mode: 'relaying' as const };
   });

@@ -3,11 +3,43 @@ import type { Figures } from '@/lib/domain/attach/views';
 import { describeError } from '@/lib/domain/errors';
 import type { Attachment } from '@/lib/store/attach/attachments';
 import { countCaptured, isCapturing, nextCapturedAt } from '@/lib/store/attach/capture';
-import { describeTable } from '@/lib/store/attach/catalog';
-import { COUNT_LIMIT } from '@/lib/store/attach/inspect';
+import { type CatalogTable, describeTable } from '@/lib/store/attach/catalog';
+import { COUNT_LIMIT, countRows } from '@/lib/store/attach/inspect';
+import type { Source } from '@/lib/store/attach/source';
 import { type Database, sqlState } from '@/lib/store/database';
-import { figuresOf } from './figures';
-import { hiddenRowsProblem } from './study';
+import { hiddenRowsProblem } from './table';
+
+const CHEAP_MS = 20;
+const CHEAP_ROWS = 50_000;
+/** Counting may use one part in this many of a Postgres core, however many people watch. */
+const COUNTING_SHARE = 20;
+
+/** The counts that are running or were slow. Each entry removes itself. */
+const counts = new Map<string, Promise<Figures | undefined>>();
+
+/** Counts a table's rows, or gives null if that times out. A slow count is reused for a while by all who ask. */
+export async function figuresOf(
+  db: Database,
+  source: Source,
+  { estimatedRows }: CatalogTable,
+  overdueSeconds: number,
+): Promise<Figures | null> {
+  const key = JSON.stringify([db.url, source.schema, source.name, source.mapping, overdueSeconds]);
+  let counting = counts.get(key);
+  if (!counting) {
+    const started = performance.now();
+    const forget = (): void => void counts.delete(key);
+    counting = countRows(db, source, { estimatedRows, overdueSeconds });
+    counts.set(key, counting);
+    counting.then((figures) => {
+      const elapsed = performance.now() - started;
+      const isSmall = figures && (figures.pending ?? 0) + (figures.sent ?? 0) < CHEAP_ROWS;
+      if (elapsed < CHEAP_MS || isSmall) forget();
+      else setTimeout(forget, elapsed * COUNTING_SHARE).unref();
+    }, forget);
+  }
+  return (await counting) ?? null;
+}
 
 export interface Checked {
   /** What keeps the table from being read or relayed as it was mapped. */

@@ -15,7 +15,7 @@ import type { Outbox } from '../outbox';
 import { drain } from '../relay/drain';
 import { withLanes } from '../relay/lanes';
 import { handOverTable } from './hand-over';
-import { obstaclesTo, theTableNamed } from './study';
+import { obstaclesTo, theTableNamed } from './table';
 
 /** Whether the table can still be read and marked as it was mapped. */
 async function isIntact(db: Database, attachment: Attachment): Promise<boolean> {
@@ -52,7 +52,7 @@ async function plan(db: Database, attachment: Attachment): Promise<Detached> {
   return result;
 }
 
-/** Tries to deliver what cannot go back. Where Redis is away, it stays for the worker. */
+/** Tries to deliver what cannot go back. If Redis is down, it stays for the worker. */
 async function deliverRest(outbox: Outbox, attachment: Attachment): Promise<Pick<Detached, 'delivered' | 'kept'>> {
   const before = await countUndelivered(outbox.db, attachment);
   if (before === 0) return { delivered: 0, kept: 0 };

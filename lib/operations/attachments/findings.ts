@@ -3,7 +3,7 @@ import type { Finding } from '@/lib/domain/findings';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { readOutboxSettings } from '@/lib/store/outbox-settings';
-import { readWalOutage } from '@/lib/store/wal/outage';
+import { readWalOutage } from '@/lib/store/wal/publication';
 import { outdeckCommand } from '../health/diagnose/wording';
 import type { Outbox } from '../outbox';
 
@@ -56,7 +56,7 @@ function walDown(outbox: string, problem: string): Finding {
     message: 'The worker cannot wake from the WAL, so it polls instead. No event is lost.',
     evidence: [problem],
     next: {
-      text: 'Mend the cause, and the worker reconnects by itself. Or unset OUTDECK_WAKE.',
+      text: 'Fix the cause, and the worker reconnects by itself. Or unset OUTDECK_WAKE.',
       link: outboxPath(outbox, 'workers'),
       command: null,
     },

@@ -1,10 +1,95 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { type Attachment, listAttachments, recordAttachmentError } from '@/lib/store/attach/attachments';
-import type { Database } from '@/lib/store/database';
+import {
+  type Attachment,
+  listAttachments,
+  lockAttachment,
+  recordAttachmentError,
+} from '@/lib/store/attach/attachments';
+import { backfill, nextCapturedAt } from '@/lib/store/attach/capture';
+import { takeCaptured, takeRows } from '@/lib/store/attach/take';
+import type { Database, Transaction } from '@/lib/store/database';
 import type { Outbox } from '../outbox';
-import { Collector } from './collector';
+import { LIST_LIMIT, Scanner } from './scanner';
+
+const BATCH_ROWS = 5_000;
+
+/** How many rows a step handed over (0 once none is left), or `busy` if another process has locked or remapped the table. */
+export type Step = number | 'busy';
+
+/** Hands one table's rows over, a batch and a transaction at a time. */
+export class HandOver {
+  /** Whether the last batch took every row that the last scan found. */
+  caughtUp = false;
+  private readonly scanner: Scanner;
+  private listed: string[] = [];
+  private listIsWhole = false;
+
+  constructor(
+    private readonly db: Database,
+    private attachment: Attachment,
+  ) {
+    this.scanner = new Scanner(db, attachment);
+  }
+
+  /** How long it last took to look for rows. */
+  get scanMs(): number {
+    return this.scanner.lastMs;
+  }
+
+  /** Whether the next step has rows to take without looking for them. */
+  get hasListed(): boolean {
+    return this.listed.length > 0;
+  }
+
+  step(limit: number = BATCH_ROWS): Promise<Step> {
+    const size = Math.min(limit, BATCH_ROWS);
+    return this.attachment.mapping.marker ? this.stepMarked(size) : this.stepCaptured(size);
+  }
+
+  private async stepMarked(size: number): Promise<Step> {
+    if (!this.hasListed) {
+      this.listed = await this.scanner.scan();
+      this.listIsWhole = this.listed.length < LIST_LIMIT;
+    }
+    if (!this.hasListed) return 0;
+    const [batch, rest] = [this.listed.slice(0, size), this.listed.slice(size)];
+    // If this batch fails, the next step must scan again. Otherwise the rest of the list would overtake the batch.
+    this.listed = [];
+    const taken = await this.locked(async (tx, current) => {
+      const count = await takeRows(tx, current, batch);
+      // Without an id, a row that was updated since the list is not found, and the others would pass it.
+      if (count === batch.length || current.mapping.id !== null) return count;
+      await tx.script('ROLLBACK; BEGIN');
+      return 0;
+    });
+    // If no listed row was still unsent, another process has taken them.
+    if (taken === 'busy' || taken === 0) return 'busy';
+    this.listed = rest;
+    this.caughtUp = this.listIsWhole && rest.length === 0;
+    return taken;
+  }
+
+  private async stepCaptured(size: number): Promise<Step> {
+    if (!this.attachment.backfill && !(await nextCapturedAt(this.db, this.attachment))) return 0;
+    const taken = await this.locked(async (tx, current) => {
+      if (current.backfill) await backfill(tx, current);
+      return takeCaptured(tx, current, size);
+    });
+    if (taken === 'busy') return taken;
+    this.attachment = { ...this.attachment, backfill: false };
+    this.caughtUp = taken < size;
+    return taken;
+  }
+
+  private locked(take: (tx: Transaction, current: Attachment) => Promise<number>): Promise<Step> {
+    return this.db.transaction(async (tx) => {
+      const current = await lockAttachment(tx, this.attachment);
+      return current ? take(tx, current) : 'busy';
+    });
+  }
+}
 
 const BUSY_WAIT_MS = 100;
 /** Longer than a frozen process can keep a table's lock. */
@@ -16,15 +101,15 @@ export async function handOverTable(
   attachment: Attachment,
   limit = Number.POSITIVE_INFINITY,
 ): Promise<number> {
-  const collector = new Collector(db, attachment);
+  const handOver = new HandOver(db, attachment);
   let total = 0;
   let seen = { handedOver: attachment.handedOver, at: Date.now() };
   while (total < limit) {
-    const step = await collector.step(limit - total);
+    const step = await handOver.step(limit - total);
     if (step === 0) break;
     if (step !== 'busy') {
       total += step;
-      if (collector.caughtUp) break;
+      if (handOver.caughtUp) break;
       continue;
     }
     const current = (await listAttachments(db)).find(({ id }) => id === attachment.id);
@@ -41,7 +126,7 @@ export async function handOverTable(
   return total;
 }
 
-/** Keeps a table's failure for its finding, so that the other tables go on. An outage of Postgres is not the table's. */
+/** Records a table's failure for its finding, so that the other tables can go on. An outage of Postgres is rethrown. */
 export async function noteFailure({ db, log }: Outbox, attachment: Attachment, error: unknown): Promise<void> {
   if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
   if (describeError(error) === attachment.error) return;

@@ -11,12 +11,12 @@ import { indexStatement } from '@/lib/store/attach/source';
 import type { Database } from '@/lib/store/database';
 import { readOutboxSettings } from '@/lib/store/outbox-settings';
 import { outboxInput, outboxOperation } from '../operation';
-import { figuresOf } from './figures';
-import { obstaclesTo, type Study, studyTable } from './study';
+import { figuresOf } from './check';
+import { type InspectedTable, inspectTable, obstaclesTo } from './table';
 
 const DEFAULT_OVERDUE_SECONDS = 60;
 
-export const studyInput = {
+export const mappingInput = {
   ...outboxInput,
   ...tableInput,
   choices: choicesShape.default({}),
@@ -25,7 +25,11 @@ export const studyInput = {
 
 type Outcome = Omit<Preview, 'table' | 'mode' | 'columns' | 'mapping'>;
 
-async function outcomeOf(db: Database, { table, choices, hasSchema }: Study, mapping: Mapping): Promise<Outcome> {
+async function outcomeOf(
+  db: Database,
+  { table, choices, hasSchema }: InspectedTable,
+  mapping: Mapping,
+): Promise<Outcome> {
   const source = { ...table, mapping };
   const overdueSeconds = hasSchema ? (await readOutboxSettings(db)).overdueSeconds : DEFAULT_OVERDUE_SECONDS;
   const sendsOldRows = mapping.marker !== null || choices.from === 'beginning';
@@ -58,8 +62,8 @@ async function outcomeOf(db: Database, { table, choices, hasSchema }: Study, map
   };
 }
 
-export async function previewOf(db: Database, study: Study): Promise<Preview> {
-  const { table, mapping, questions, existing } = study;
+export async function previewOf(db: Database, inspected: InspectedTable): Promise<Preview> {
+  const { table, mapping, questions, existing } = inspected;
   const open = {
     questions,
     figures: null,
@@ -74,7 +78,7 @@ export async function previewOf(db: Database, study: Study): Promise<Preview> {
     mode: existing?.mode ?? null,
     columns: table.columns.map(({ name, type, kind }) => ({ name, type, kind })),
     mapping,
-    ...(mapping ? await outcomeOf(db, study, mapping) : open),
+    ...(mapping ? await outcomeOf(db, inspected, mapping) : open),
   };
 }
 
@@ -85,6 +89,6 @@ export const previewAttachment = outboxOperation('admin', { needsSchema: false }
     summary: 'Propose a mapping for a table and show the jobs that would result, changing nothing',
     tags: ['attachments'],
   })
-  .input(z.object(studyInput))
+  .input(z.object(mappingInput))
   .output(previewShape)
-  .handler(async ({ input, context: { outbox } }) => previewOf(outbox.db, await studyTable(outbox.db, input)));
+  .handler(async ({ input, context: { outbox } }) => previewOf(outbox.db, await inspectTable(outbox.db, input)));

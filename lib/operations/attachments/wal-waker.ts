@@ -1,13 +1,12 @@
 import { describeError } from '@/lib/domain/errors';
-import { recordWalLive, recordWalOutage } from '@/lib/store/wal/outage';
-import { requireLogicalWal, syncPublication } from '@/lib/store/wal/publication';
+import { recordWalLive, recordWalOutage, requireLogicalWal, syncPublication } from '@/lib/store/wal/publication';
 import { followWal } from '@/lib/store/wal/stream';
 import type { Outbox } from '../outbox';
 
 const CHECK_MS = 5_000;
 const FIRST_RETRY_MS = 500;
 /** A commit reaches the log just before other sessions can see it, or long before with a synchronous standby. */
-const ECHOES_MS = [20, 500];
+const REPEATS_MS = [20, 500];
 
 export interface Wakes {
   relay(): void;
@@ -17,12 +16,12 @@ export interface Wakes {
 }
 
 /** Calls `wake` at once, and again shortly after the last of a run of calls. */
-function echoing(wake: () => void): () => void {
-  let echoes: NodeJS.Timeout[] | undefined;
+function withRepeats(wake: () => void): () => void {
+  let repeats: NodeJS.Timeout[] | undefined;
   return () => {
     wake();
-    echoes ??= ECHOES_MS.map((delay) => setTimeout(wake, delay).unref());
-    for (const echo of echoes) echo.refresh();
+    repeats ??= REPEATS_MS.map((delay) => setTimeout(wake, delay).unref());
+    for (const repeat of repeats) repeat.refresh();
   };
 }
 
@@ -71,7 +70,7 @@ export class WalWaker {
 
   private follow(): void {
     // The relay follows each wake-up with a few polls of its own.
-    const [relay, handOver] = [this.wakes.relay, echoing(this.wakes.handOver)];
+    const [relay, handOver] = [this.wakes.relay, withRepeats(this.wakes.handOver)];
     this.stream = 'starting';
     const started = (): void => {
       this.stream = 'up';

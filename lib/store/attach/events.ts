@@ -1,4 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
+import { plannerFence } from '../fragments';
 import { fieldsOf, type Source, theirs } from './source';
 
 /** A select list for `asEvents` from a row of the application's table. */
@@ -40,7 +41,7 @@ export function asEvents({ name, mapping }: Source, rows: Sql): Sql {
         CASE WHEN octet_length(headers) <= 16384 THEN outdeck.as_headers(headers) END AS header_object,
         (SELECT max_payload_bytes FROM outdeck.outbox) AS max_bytes
       FROM ${rows}
-      -- Keeps the checks above from being repeated wherever their results are used.
-      OFFSET 0
+      -- The fence keeps the checks above from being repeated wherever their results are used.
+      ${plannerFence}
     ) checked`;
 }

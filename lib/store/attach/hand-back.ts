@@ -2,7 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Marker } from '@/lib/domain/attach/mapping';
 import type { StepKind } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
-import { MAX_ID } from '../fragments';
+import { MAX_ID, plannerFence } from '../fragments';
 import { releaseKeys } from '../relay/moves';
 import type { Attachment } from './attachments';
 import { locator, markAs, theirTable } from './source';
@@ -10,7 +10,7 @@ import { locator, markAs, theirTable } from './source';
 const PAGE_ROWS = 2_000;
 const isUndeliveredHold = sql`hold IN ('scheduled', 'retrying', 'failed', 'blocked')`;
 
-/** For a message called `m`. A replay is an operator's own request, and stays. */
+/** Whether the message `m` came from this table. A replay does not count: an operator asked for it, so it stays. */
 function isFrom({ id }: Attachment): Sql {
   return sql`(m.job->'source'->>0 = ${String(id)} AND m.replay_of IS NULL)`;
 }
@@ -46,7 +46,7 @@ export async function* undeliveredPages(db: Queryable, attachment: Attachment): 
 }
 
 const hasStep = (...kinds: StepKind[]): Sql =>
-  sql`EXISTS (SELECT FROM outdeck.steps WHERE message_id = m.id AND kind = ANY (${kinds}) OFFSET 0)`;
+  sql`EXISTS (SELECT FROM outdeck.steps WHERE message_id = m.id AND kind = ANY (${kinds}) ${plannerFence})`;
 
 /** The page's events that no queue has had. One that has reached some of its queues would reach them twice. */
 function unsentEverywhere(attachment: Attachment, { events, queues }: UndeliveredPage): Sql {
@@ -96,7 +96,7 @@ export async function handBack(
   const ids = sql`ANY (${returned.messages}::bigint[])`;
   const freed = await tx.query<{ queue: string; keys: string[] }>(sql`
     WITH due AS (DELETE FROM outdeck.ready WHERE id = ${ids}),
-      story AS (DELETE FROM outdeck.steps WHERE message_id = ${ids}),
+      history AS (DELETE FROM outdeck.steps WHERE message_id = ${ids}),
       content AS (DELETE FROM outdeck.messages WHERE id = ${ids}),
       waiting AS (DELETE FROM outdeck.held WHERE id = ${ids} RETURNING queue, key, hold)
     SELECT queue, array_agg(DISTINCT key) AS keys FROM waiting WHERE key IS NOT NULL AND hold <> 'blocked' GROUP BY queue`);

@@ -11,7 +11,11 @@ const SAMPLE_ROWS = 100;
 const PREVIEW_JOBS = 5;
 
 /** A read of the application's table that cannot write to it, nor take long. Undefined if it ran out of time. */
-async function glance<Row extends object>(db: Database, statement: Sql, mapping?: Mapping): Promise<Row[] | undefined> {
+async function readBriefly<Row extends object>(
+  db: Database,
+  statement: Sql,
+  mapping?: Mapping,
+): Promise<Row[] | undefined> {
   try {
     return await db.transaction(async (tx) => {
       await tx.script(`SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = '5s'; SET LOCAL lock_timeout = '500ms';
@@ -32,7 +36,7 @@ export async function sampleColumns(db: Database, table: Table, statuses: readon
     return column.kind === 'text' ? sql`SELECT ${value} LIMIT ${SAMPLE_ROWS}` : sql`SELECT NULL::text`;
   };
   const lists = table.columns.map((column) => sql`to_json(array_remove(ARRAY(${samplesOf(column)}), NULL))`);
-  const found = await glance<{ samples: string[][] }>(
+  const found = await readBriefly<{ samples: string[][] }>(
     db,
     sql`SELECT ARRAY[${join([...lists, sql`NULL::json`])}] AS samples`,
   );
@@ -56,7 +60,7 @@ export async function countRows(
   if (!marker) return { pending: null, overdue: null, sent: null, lagSeconds: null, estimated: [] };
   const sentRows = sql`SELECT FROM ${theirTable(source)} WHERE ${isSent(marker)} LIMIT ${COUNT_LIMIT}`;
   const [counted] =
-    (await glance<Counted>(
+    (await readBriefly<Counted>(
       db,
       sql`
       SELECT count(*)::int AS pending, (SELECT count(*)::int FROM (${sentRows}) marked) AS sent,
@@ -89,7 +93,7 @@ export async function previewJobs(db: Database, source: Source, rows: 'unsent' |
   const picked = sql`(
     SELECT *, row_number() OVER () AS rank
     FROM (SELECT ${rowFields(source)} FROM ${theirTable(source)} ${first} LIMIT ${PREVIEW_JOBS}) few) ranked`;
-  const jobs = await glance<Omit<PreviewJob, 'options'>>(
+  const jobs = await readBriefly<Omit<PreviewJob, 'options'>>(
     db,
     sql`
     SELECT row_id AS "rowId", coalesce(job_name, topic) AS name, key, tenant, left(payload, 2000) AS data, problem,

@@ -68,9 +68,11 @@ export function locator({ id, kinds }: Mapping): { column: Sql; type: Sql } {
 }
 
 /**
- * Ties fall to an integer id, or else to the older transaction, the earlier statement in it and the earlier row of that.
- * Rows that share a microsecond are one transaction's, where a savepoint would pass for a younger one.
- * A hand-over that was rolled back has overwritten its rows' cmin, but xmax tells them apart, and they came first.
+ * The ORDER BY list for sending: the order column, then an integer id. Without such an id, ties go by when each row was
+ * written: the older transaction (xmin), the earlier statement in it (cmin), the earlier row of that statement (ctid).
+ * - Rows that share a time to the microsecond are one transaction's. xmin is ignored for them, because a savepoint
+ *   would look like a later transaction.
+ * - A hand-over that was rolled back has overwritten its rows' cmin. Those rows have an xmax, and they came first.
  */
 export function sendingOrder({ order, id, kinds }: Mapping): Sql {
   if (order !== null && order === id) return theirs(order);

@@ -1,5 +1,6 @@
 import sql from 'sql-template-tag';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { storableText } from '@/lib/domain/failures';
 import { type Database, type Queryable, sqlState } from '../database';
 
 export const PUBLICATION = 'outdeck';
@@ -66,4 +67,23 @@ export async function requireLogicalWal(db: Queryable): Promise<void> {
   const [found] = await db.query<{ level: string }>(sql`SELECT current_setting('wal_level') AS level`);
   if (found?.level === 'logical') return;
   throw new OutdeckError('SETUP_FAILED', `wal_level is ${found?.level}. Set it to logical and restart Postgres.`);
+}
+
+/** Renewed with each failed attempt, so it lapses once no worker is in WAL mode. */
+export async function recordWalOutage(db: Queryable, problem: string): Promise<void> {
+  await db.query(sql`
+    INSERT INTO outdeck.wal_outage (problem) VALUES (${storableText(problem)})
+    ON CONFLICT (singleton) DO UPDATE SET problem = excluded.problem, seen_at = now()`);
+}
+
+/** With the stream up, producers need not NOTIFY. */
+export async function recordWalLive(db: Queryable): Promise<void> {
+  await db.query(sql`
+    WITH cleared AS (DELETE FROM outdeck.wal_outage) UPDATE outdeck.outbox SET notify = false WHERE notify`);
+}
+
+export async function readWalOutage(db: Queryable): Promise<string | undefined> {
+  const [outage] = await db.query<{ problem: string }>(sql`
+    SELECT problem FROM outdeck.wal_outage WHERE seen_at > now() - interval '1 min'`);
+  return outage?.problem;
 }

@@ -168,7 +168,7 @@ describe('capturing', () => {
     ]);
   });
 
-  test('attaching again mends the mapping and sends nothing twice', async () => {
+  test('attaching again fixes the mapping and sends nothing twice', async () => {
     const t = await testOutbox();
     await t.pool.query(`${debeziumTable}; ${insert} ('orders', '1', 'A', '1')`);
     await attach(t, 'outboxevent', { from: 'beginning' });

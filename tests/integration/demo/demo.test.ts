@@ -1,6 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { call } from '@orpc/server';
+import { Queue } from 'bullmq';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { router } from '@/lib/operations/router';
@@ -87,7 +88,11 @@ test('the demo runs a shop apart from its surroundings, can be broken, and stops
   await expect.poll(status).toMatchObject({ pending: 1 });
   await expect(intervene('flush-redis')).rejects.toThrow('Redis is not running');
   await intervene('start-redis');
+  const shipping = new Queue('shipping', { connection: { url: settings.REDIS_URL } });
   await intervene('flush-redis');
+  expect((await intervene('flush-redis')).done).toContain('No job was unfinished');
+  await shipping.add('later', {}, { delay: 60_000 }).finally(() => shipping.close());
+  expect((await intervene('flush-redis')).done).toContain('1 unfinished job. Start the worker');
   await demo('setOutage', { queue: 'shipping', down: true });
   await intervene('start-worker');
   const stuck = async () => (await run(router.messages.list, { q: `key:${waiting.id} cause:consumer` })).items;

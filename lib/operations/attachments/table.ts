@@ -12,7 +12,7 @@ import { requireCurrentSchema } from '../schema';
 
 const NAMES_SHOWN = 10;
 
-export type Study = Proposal & {
+export type InspectedTable = Proposal & {
   table: CatalogTable;
   choices: Choices;
   existing: Attachment | undefined;
@@ -20,12 +20,12 @@ export type Study = Proposal & {
   hasSchema: boolean;
 };
 
-/** The role, or the server, does not allow it. */
-export function isRefusal(error: unknown): boolean {
+/** Whether a statement failed because the role lacks a right or the server is read-only. */
+export function isNotAllowed(error: unknown): boolean {
   return isPermissionDenied(error) || refusesWrites(error);
 }
 
-/** The one table that a typed name means. `none` says what was looked through. */
+/** The one table that a typed name means. `none` starts the error if there is no such table. */
 export function theTableNamed<Item extends TableName>(typed: string, tables: readonly Item[], none: string): Item {
   const [found, ...rivals] = tablesNamed(typed, tables);
   if (found && rivals.length === 0) return found;
@@ -49,7 +49,7 @@ async function attachmentsIfReadable(db: Database): Promise<Attachment[] | undef
     await requireCurrentSchema(db);
     return await listAttachments(db);
   } catch (error) {
-    if (isRefusal(error) || isOutdeckError(error, 'SCHEMA_BEHIND', 'BAD_SETTING')) return undefined;
+    if (isNotAllowed(error) || isOutdeckError(error, 'SCHEMA_BEHIND', 'BAD_SETTING')) return undefined;
     throw error;
   }
 }
@@ -61,15 +61,15 @@ function earlierChoices({ choices, mapping: { marker }, mode }: Attachment, { co
 }
 
 /** Reads a table and proposes its mapping. The choices of an earlier attach hold unless new ones replace them. */
-export async function studyTable(
+export async function inspectTable(
   db: Database,
   input: { table: string; choices: Choices; reset: boolean },
-): Promise<Study> {
+): Promise<InspectedTable> {
   const [found, attachments] = await Promise.all([findTable(db, input.table), attachmentsIfReadable(db)]);
   const existing = attachments?.find(({ schema, name }) => schema === found.schema && name === found.name);
   const choices = mergeChoices(existing && !input.reset ? earlierChoices(existing, found) : {}, input.choices);
   const picker = new ColumnPicker(found, choices);
-  const markers = choices.sentColumn ? [picker.pick('sentColumn')] : picker.customary('sentColumn');
+  const markers = choices.sentColumn ? [picker.pick('sentColumn')] : picker.conventional('sentColumn');
   const statuses = markers
     .filter((column) => column !== null)
     .filter(({ kind }) => kind === 'text' || kind === 'integer');

@@ -2,17 +2,18 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { ORPCError, os } from '@orpc/server';
+import { ORPCError, os, type RouterClient } from '@orpc/server';
 import { RPCHandler } from '@orpc/server/node';
 import { type DemoState, demoInputs, type ShopOrder } from '@/lib/domain/demo';
 import { describeError, errorStatuses, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { newSecret } from '../home';
-import { intervene } from '../interventions';
-import { runExperiment } from '../lab/run';
-import { placeRandomOrder, seedOrders } from '../seed';
-import { cancelOrder } from '../shop/orders';
-import { readOrders } from '../shop/views';
-import { type Stack, signInLink } from '../stack';
+import type { Supervisor } from '@/lib/operations/demo-supervisor';
+import { newSecret } from './home';
+import { intervene } from './interventions';
+import { runExperiment } from './lab/run';
+import { placeRandomOrder, seedOrders } from './seed';
+import { cancelOrder } from './shop/orders';
+import { readOrders } from './shop/views';
+import { type Stack, signInLink } from './stack';
 
 export interface ControlContext {
   /** Settles when the demo has started. */
@@ -28,7 +29,7 @@ async function requireOrder({ shop }: Stack, id: number): Promise<ShopOrder> {
   return order;
 }
 
-export const controlRouter = {
+const controlRouter = {
   ping: base.handler(() => true),
 
   settings: started.handler(({ context: { demo } }) => demo.settings),
@@ -77,6 +78,9 @@ export const controlRouter = {
     return runExperiment(input.name, { postgresUrl: postgres.url, redisUrl: redis.url, launcher, signal });
   }),
 };
+
+/** Fails to compile if the router and its client's type drift apart. */
+export type Served<Client extends Supervisor = RouterClient<typeof controlRouter>> = Client;
 
 export interface ControlServer {
   /** Holds the token, so it is a secret. */
