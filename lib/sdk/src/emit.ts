@@ -2,6 +2,7 @@ import { type Client, isPrisma, isPrismaRoot, type PrismaRoot, run } from './cli
 import { explainMissing } from './errors.js';
 import { type EventRow, type OutboxEvent, type ReadEvents, readEvents } from './event.js';
 import { type ArrayStep, arrayStep } from './prisma-array.js';
+import { checkExtensions } from './prisma-extensions.js';
 import { type Statement, sql } from './statement.js';
 import type { Topic } from './topic.js';
 import { hidesItsStatus, refuseAutocommit, refuseEnded, transactionId } from './transactions.js';
@@ -25,7 +26,7 @@ function enqueueStatement(rows: EventRow[], onlyIn: string | null): Statement {
     ORDER BY ordinality`;
 }
 
-/** Reads now, and leaves a refusal to whoever asks for the result. */
+/** Reads the events at once, before the caller can change them. A bad event throws only when the result is used. */
 function readNow(events: readonly OutboxEvent[]): () => ReadEvents {
   try {
     const read = readEvents(events);
@@ -50,15 +51,17 @@ function write<Result>(
   const enqueue = async (tx: Client): Promise<Result> => {
     const { rows, checks } = read();
     refuseAutocommit(tx, caller);
-    const mustWait = checks.length > 0 || hidesItsStatus(tx);
-    const [onlyIn = null] = mustWait ? await Promise.all([isPrisma(client) ? null : transactionId(tx), ...checks]) : [];
+    const extensions = isPrisma(tx) ? checkExtensions(tx, caller) : undefined;
+    const waits = extensions ? [extensions, ...checks] : checks;
+    const mustWait = waits.length > 0 || hidesItsStatus(tx);
+    const [onlyIn = null] = mustWait ? await Promise.all([isPrisma(client) ? null : transactionId(tx), ...waits]) : [];
     const written = await run<{ id: string }>(tx, enqueueStatement(rows, onlyIn)).catch((error: unknown) => {
       throw explainMissing(error, 'This database has no outbox yet. Run `outdeck migrate` on it.');
     });
     if (onlyIn !== null && written.length < rows.length) refuseEnded(caller);
     return pick(written.map(({ id }) => id));
   };
-  return isPrismaRoot(client) ? arrayStep(client, enqueue) : enqueue(client);
+  return isPrismaRoot(client) ? arrayStep(caller, client, enqueue) : enqueue(client);
 }
 
 /**

@@ -70,7 +70,7 @@ function inPrismaTransaction<Result>(
 ): Promise<Result> {
   return prisma.$transaction(async (tx) => {
     const result = await work(tx);
-    // Prisma hides that answer, and would report success. One more statement fails in an aborted transaction.
+    // Prisma reports success even if Postgres rolled an aborted transaction back. One more statement shows the abort.
     await tx.$queryRawUnsafe('SELECT');
     return result;
   }, options);

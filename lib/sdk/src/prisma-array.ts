@@ -1,4 +1,5 @@
 import type { Client, PrismaRoot } from './clients.js';
+import { type Batch, keepTogether } from './prisma-extensions.js';
 import type { Rows } from './statement.js';
 
 /** An element for `prisma.$transaction([...])`. Awaited by itself, it writes nothing and rejects. */
@@ -7,7 +8,7 @@ export interface ArrayStep<Result> extends Promise<Result> {
 }
 
 interface Joinable<Result> {
-  requestTransaction(batch: unknown): Promise<Result>;
+  requestTransaction(batch: Batch): Promise<Result>;
 }
 
 /**
@@ -15,15 +16,21 @@ interface Joinable<Result> {
  * So `work` gets a client inside the array's transaction on the first path, and the root client, which it
  * must refuse, on the second. Prisma holds the whole array back until each element has joined.
  */
-export function arrayStep<Result>(prisma: PrismaRoot, work: (client: Client) => Promise<Result>): ArrayStep<Result> {
+export function arrayStep<Result>(
+  caller: string,
+  prisma: PrismaRoot,
+  work: (client: Client) => Promise<Result>,
+): ArrayStep<Result> {
   const step: ArrayStep<Result> & Joinable<Result> = {
     [Symbol.toStringTag]: 'PrismaPromise',
-    requestTransaction: (batch) =>
-      work({
+    requestTransaction: (batch) => {
+      keepTogether(batch, caller);
+      return work({
         inTransaction: true,
         run: ({ text, values }) =>
           (prisma.$queryRawUnsafe(text, ...values) as unknown as Joinable<Rows>).requestTransaction(batch),
-      }),
+      });
+    },
     // biome-ignore lint/suspicious/noThenProperty: it stands in for a promise
     then: (onResult, onError) => work(prisma).then(onResult, onError),
     catch: (onError) => work(prisma).catch(onError),

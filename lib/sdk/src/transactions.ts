@@ -1,5 +1,6 @@
 import { type Client, isAdapter, isPg, isPgPool, isPrisma, isPrismaRoot, run } from './clients.js';
 import { OutdeckSdkError } from './errors.js';
+import { checkExtensions } from './prisma-extensions.js';
 import { sql } from './statement.js';
 
 const BEGIN_FIRST = `Await client.query('BEGIN') first.`;
@@ -47,7 +48,7 @@ export function refuseAutocommit(client: Client, caller: string): void {
   }
 }
 
-/** Two statements get the same only within one transaction. */
+/** Two statements get the same id only if they run in one transaction. */
 export async function transactionId(client: Client): Promise<string> {
   const [row] = await run<{ id: string }>(client, sql`SELECT pg_current_xact_id()::text AS id`);
   return row?.id ?? '';
@@ -55,6 +56,7 @@ export async function transactionId(client: Client): Promise<string> {
 
 export async function requireTransaction(client: Client, caller: string): Promise<void> {
   refuseAutocommit(client, caller);
+  if (isPrisma(client)) await checkExtensions(client, caller);
   if (!hidesItsStatus(client)) return;
   const first = await transactionId(client);
   if ((await transactionId(client)) !== first) refuseEnded(caller);
