@@ -7,18 +7,24 @@ import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Badge } from '@/components/ui/badge';
 import { Button } from '@/components/ui/button';
+import { Checkbox } from '@/components/ui/checkbox';
 import { Confirm } from '@/components/ui/confirm';
 import { Notice } from '@/components/ui/notice';
 import { Section } from '@/components/ui/page';
 import { Time } from '@/components/ui/time';
 import { describeMapping } from '@/lib/domain/attach/mapping';
+import { RELAY_RUNS_AGAIN } from '@/lib/domain/attach/switching';
 import { type AttachmentView, describeDetached } from '@/lib/domain/attach/views';
 import { plural } from '@/lib/domain/format';
 import { FigureStats } from './figure-stats';
 
 function DetachDialog({ attachment, onClose }: { attachment: AttachmentView; onClose(): void }) {
   const input = { outbox: useOutbox(), table: attachment.table };
-  const observing = attachment.mode === 'observing';
+  const [{ mode, mapping, version }] = useState(attachment);
+  const observing = mode === 'observing';
+  const [relayRuns, setRelayRuns] = useState(false);
+  const needsRelay = mode === 'relaying' && !mapping.marker;
+  const isReady = relayRuns || !needsRelay;
   const plan = useQuery(api.attachments.detach.queryOptions({ input: { ...input, dryRun: true }, retry: false }));
   const detach = useMutation(
     api.attachments.detach.mutationOptions({
@@ -36,17 +42,25 @@ function DetachDialog({ attachment, onClose }: { attachment: AttachmentView; onC
       title={observing ? `Stop observing ${attachment.table}?` : `Detach ${attachment.table}?`}
       action={observing ? 'Stop observing' : 'Detach table'}
       danger={!observing}
+      disabled={!isReady}
       busy={detach.isPending}
       error={detach.error}
-      onConfirm={() => detach.mutate(input)}
+      onConfirm={() =>
+        isReady && detach.mutate({ ...input, version: attachment.mode === 'detaching' ? undefined : version })
+      }
       onClose={onClose}
     >
       {observing ? (
         <p className="text-muted">The table and its relay are not touched.</p>
       ) : (
         <>
-          <p className="text-muted">Outdeck stops taking its rows. Start your own relay again once this is done.</p>
+          <p className="text-muted">
+            {mapping.marker
+              ? 'Outdeck stops taking its rows. Start the old relay again once this is done.'
+              : 'Outdeck removes its trigger. Nothing in the table says where Outdeck got to, so start the old relay first and detach afterwards.'}
+          </p>
           <p>{plan.data ? describeDetached(plan.data, 'planned') : 'Counting undelivered rows…'}</p>
+          {needsRelay && <Checkbox checked={relayRuns} onCheckedChange={setRelayRuns} label={RELAY_RUNS_AGAIN} />}
         </>
       )}
     </Confirm>

@@ -35,8 +35,8 @@ export function Attachments() {
 
   // A role that cannot read Outdeck's schema can still look at a table, so an error does not hide the editor.
   if (table && isAdmin && query.isFetched) {
-    const earlier = query.data?.items.find((item) => item.table === table)?.choices ?? {};
-    return <MappingEditor key={table} table={table} earlier={earlier} onLeave={() => setTable(null)} />;
+    const attachment = query.data?.items.find((item) => item.table === table);
+    return <MappingEditor key={table} table={table} attachment={attachment} onLeave={() => setTable(null)} />;
   }
   return (
     <Page

@@ -6,10 +6,10 @@ import { Input } from '@/components/ui/input';
 import { type Option, Select } from '@/components/ui/select';
 import { type ChoiceName, type Choices, choicesShape, type Question } from '@/lib/domain/attach/choices';
 import { complaintOf } from '@/lib/domain/input-problems';
+import { choiceLabels } from './labels';
 
 export interface ChoiceProps {
   name: ChoiceName;
-  label: string;
   choices: Choices;
   questions: Question[];
   /** What applies while nothing is chosen. */
@@ -25,12 +25,12 @@ function Asked({ name, questions }: Pick<ChoiceProps, 'name' | 'questions'>) {
 }
 
 export function ChoiceSelect({ options, ...props }: ChoiceProps & { options: Option<string>[] }) {
-  const { name, label, choices, questions, proposed, onChoose } = props;
+  const { name, choices, questions, proposed, onChoose } = props;
   const chosen = choices[name] as string | undefined;
   const asked = questions.some(({ choice }) => choice === name);
   const automatic = chosen === undefined && proposed ? proposed : 'Automatic';
   return (
-    <Field label={label}>
+    <Field label={choiceLabels[name]}>
       <Select
         value={chosen ?? UNCHOSEN}
         onChange={(value) => onChoose(name, value || undefined)}
@@ -55,20 +55,26 @@ function readTyped(name: ChoiceName, text: string): { value: unknown } | { probl
 
 /** Takes effect when it is left or on Enter. Until it holds a good value, it keeps its form from being submitted. */
 export function ChoiceInput(props: ChoiceProps) {
-  const { name, label, choices, proposed, onChoose } = props;
+  const { name, choices, proposed, onChoose } = props;
   const [problem, setProblem] = useState<string>();
   const chosen = choices[name];
+  const inForce = typeof chosen === 'object' ? JSON.stringify(chosen) : (chosen ?? '');
+  // Only text that is being typed, or was refused, differs from the choice. Another field can replace that choice.
+  const [draft, setDraft] = useState<string>();
   const commit = (input: HTMLInputElement): void => {
     const read = readTyped(name, input.value);
     const found = 'problem' in read ? read.problem : undefined;
     setProblem(found);
     input.setCustomValidity(found ?? '');
-    if ('value' in read) onChoose(name, read.value);
+    if (!('value' in read) || draft === undefined) return;
+    onChoose(name, read.value);
+    setDraft(undefined);
   };
   return (
-    <Field label={label} error={problem}>
+    <Field label={choiceLabels[name]} error={problem}>
       <Input
-        defaultValue={typeof chosen === 'object' ? JSON.stringify(chosen) : chosen}
+        value={draft ?? inForce}
+        onChange={(event) => setDraft(event.target.value)}
         placeholder={proposed ?? undefined}
         spellCheck={false}
         onBlur={(event) => commit(event.currentTarget)}

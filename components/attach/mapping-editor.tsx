@@ -10,14 +10,24 @@ import { Notice } from '@/components/ui/notice';
 import { Page } from '@/components/ui/page';
 import { Loaded, Loading } from '@/components/ui/states';
 import { type ChoiceName, type Choices, mergeChoices } from '@/lib/domain/attach/choices';
+import type { AttachmentView } from '@/lib/domain/attach/views';
 import { CutOverDialog } from './cut-over-dialog';
+import { inFormWords } from './labels';
 import { MappingForm } from './mapping-form';
 import { Outcome } from './outcome';
 
 const REFRESH_MS = 5_000;
 
-export function MappingEditor({ table, earlier, onLeave }: { table: string; earlier: Choices; onLeave(): void }) {
-  const [choices, setChoices] = useState(earlier);
+interface MappingEditorProps {
+  table: string;
+  attachment: AttachmentView | undefined;
+  onLeave(): void;
+}
+
+export function MappingEditor({ table, attachment, onLeave }: MappingEditorProps) {
+  const [choices, setChoices] = useState<Choices>(attachment?.choices ?? {});
+  // The form saves all of its choices, so it must not save over what someone else has changed since it opened.
+  const [version] = useState(attachment?.version ?? null);
   const [confirming, setConfirming] = useState(false);
   const form = useRef<HTMLFormElement>(null);
   const input = { outbox: useOutbox(), table, reset: true, choices };
@@ -50,7 +60,7 @@ export function MappingEditor({ table, earlier, onLeave }: { table: string; earl
   return (
     <Page
       title={<span className="wrap-anywhere">Attach {plain.data?.table ?? table}</span>}
-      description="Check how its rows are read. Nothing changes until you observe or cut over."
+      description={`Check how its rows are read. Nothing changes until you ${relaying ? 'confirm' : 'observe or cut over'}.`}
       actions={
         <>
           <Button variant="ghost" onClick={onLeave}>
@@ -60,7 +70,7 @@ export function MappingEditor({ table, earlier, onLeave }: { table: string; earl
             <Button
               disabled={!preview?.mapping}
               busy={observe.isPending}
-              onClick={() => form.current?.reportValidity() && observe.mutate(input)}
+              onClick={() => form.current?.reportValidity() && observe.mutate({ ...input, version })}
             >
               Observe
             </Button>
@@ -82,20 +92,27 @@ export function MappingEditor({ table, earlier, onLeave }: { table: string; earl
               <MappingForm
                 columns={columns}
                 mapping={preview?.mapping ?? null}
+                relaying={relaying}
                 questions={preview?.questions ?? []}
                 choices={choices}
                 onChoose={choose}
               />
             </form>
             <div className="flex min-w-0 flex-col gap-6">
-              {query.error && <Notice tone="danger">{errorMessage(query.error)}</Notice>}
+              {query.error && <Notice tone="danger">{inFormWords(errorMessage(query.error))}</Notice>}
               {preview ? <Outcome preview={preview} /> : !query.error && <Loading />}
             </div>
           </div>
         )}
       </Loaded>
-      {confirming && preview && (
-        <CutOverDialog input={input} preview={preview} onDone={onLeave} onClose={() => setConfirming(false)} />
+      {confirming && preview?.mapping && (
+        <CutOverDialog
+          input={{ ...input, version }}
+          preview={preview}
+          isStale={query.isPlaceholderData}
+          onDone={onLeave}
+          onClose={() => setConfirming(false)}
+        />
       )}
     </Page>
   );

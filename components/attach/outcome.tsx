@@ -6,8 +6,10 @@ import { Section } from '@/components/ui/page';
 import { Empty } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { describeMarker } from '@/lib/domain/attach/mapping';
+import { describeMarkerChange } from '@/lib/domain/attach/switching';
 import type { Preview, PreviewJob } from '@/lib/domain/attach/views';
 import { FigureStats } from './figure-stats';
+import { inFormWords } from './labels';
 
 function Jobs({ jobs }: { jobs: PreviewJob[] }) {
   if (jobs.length === 0) return <Empty title="No row to show">Jobs appear here once the table holds a row.</Empty>;
@@ -56,7 +58,7 @@ function Jobs({ jobs }: { jobs: PreviewJob[] }) {
 
 /** What a mapping would lead to. */
 export function Outcome({ preview }: { preview: Preview }) {
-  const { mapping, figures, jobs, jobsAreUnsent, notes, suggestedIndex, obstacles, questions } = preview;
+  const { mapping, figures, markerChange, jobs, jobsAreUnsent, notes, suggestedIndex, obstacles, questions } = preview;
   if (!mapping) {
     return (
       <Empty icon={CircleHelp} title="The table leaves something open">
@@ -66,9 +68,10 @@ export function Outcome({ preview }: { preview: Preview }) {
   }
   return (
     <>
+      {markerChange && <Notice tone="danger">{describeMarkerChange(markerChange)}</Notice>}
       {obstacles.map((obstacle) => (
         <Notice key={obstacle} tone="warning">
-          Before a cut-over: {obstacle}
+          Before a cut-over: {inFormWords(obstacle)}
         </Notice>
       ))}
       {figures && mapping.marker && <FigureStats figures={figures} sentNote="marked in the table" />}
@@ -82,7 +85,7 @@ export function Outcome({ preview }: { preview: Preview }) {
         <Section title="Good to know">
           <ul className="flex list-disc flex-col gap-1.5 pl-4 text-muted">
             {notes.map((note) => (
-              <li key={note}>{note}</li>
+              <li key={note}>{inFormWords(note)}</li>
             ))}
           </ul>
           {suggestedIndex && <CodeBlock text={suggestedIndex} />}

@@ -1,4 +1,5 @@
 import { describeMapping } from '@/lib/domain/attach/mapping';
+import { describeMarkerChange } from '@/lib/domain/attach/switching';
 import { type AttachmentView, type Figures, figureText, type Preview } from '@/lib/domain/attach/views';
 import { table } from '../output';
 
@@ -27,11 +28,12 @@ function renderJobs({ jobs, jobsAreUnsent }: Preview): string[] {
 }
 
 export function renderPreview(preview: Preview): string {
-  const { mapping, figures, notes, suggestedIndex, obstacles } = preview;
+  const { mapping, figures, markerChange, notes, suggestedIndex, obstacles } = preview;
   return [
     table(['part', 'comes from'], mapping ? describeMapping(mapping) : []),
     ...(mapping?.marker ? [table(['pending', 'overdue', 'sent', 'lag'], [figureCells(figures)])] : []),
     ...renderJobs(preview),
+    ...(markerChange ? [`Warning: ${describeMarkerChange(markerChange)}`] : []),
     ...notes.map((note) => `Note: ${note}`),
     ...(suggestedIndex ? [`  ${suggestedIndex}`] : []),
     ...obstacles.map((obstacle) => `Before a cut-over: ${obstacle}`),

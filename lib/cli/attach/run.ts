@@ -1,12 +1,18 @@
-import { call } from '@orpc/server';
+import type { RouterClient } from '@orpc/server';
 import { type Choices, choicesShape, mergeChoices, type Question, questionWithFlag } from '@/lib/domain/attach/choices';
-import { describeDetached } from '@/lib/domain/attach/views';
+import {
+  describeMarkerChange,
+  RELAY_RUNS_AGAIN,
+  RELAY_STILL_RUNS,
+  STOP_RELAY_NEXT,
+} from '@/lib/domain/attach/switching';
+import { describeDetached, type Preview } from '@/lib/domain/attach/views';
 import { OutdeckError } from '@/lib/domain/errors';
 import { complaintOf, flagOf } from '@/lib/domain/input-problems';
-import { attachments } from '@/lib/operations/attachments';
+import type { attachments } from '@/lib/operations/attachments';
 import { confirmOrStop } from '../confirm';
 import { printable, report } from '../output';
-import type { CommonOptions, Session } from '../session';
+import type { CommonOptions } from '../session';
 import { renderAttachments, renderPreview } from './render';
 
 function parseJobOptions(text: unknown): unknown {
@@ -18,7 +24,7 @@ function parseJobOptions(text: unknown): unknown {
 }
 
 /** The flags that were given, checked, with any complaint naming its flag. */
-export function choicesFrom(flags: Readonly<Record<string, unknown>>): Choices {
+function choicesFrom(flags: Readonly<Record<string, unknown>>): Choices {
   const parsed = choicesShape.strip().safeParse({ ...flags, jobOptions: parseJobOptions(flags.jobOptions) });
   if (parsed.success) return parsed.data;
   const complaints = parsed.error.issues.map((issue) => {
@@ -29,7 +35,7 @@ export function choicesFrom(flags: Readonly<Record<string, unknown>>): Choices {
 }
 
 /** Asks the first question in a terminal. Where nobody can answer, names the flags for all of them. */
-export async function answerNext(questions: Question[], options: { yes?: boolean; json?: boolean }): Promise<Choices> {
+async function answerNext(questions: Question[], options: { yes?: boolean; json?: boolean }): Promise<Choices> {
   const [question] = questions;
   if (!question || !process.stdin.isTTY || options.yes || options.json) {
     throw new OutdeckError('BAD_INPUT', questions.map(questionWithFlag).join('\n'));
@@ -44,19 +50,34 @@ export async function answerNext(questions: Question[], options: { yes?: boolean
   return choicesFrom({ [question.choice]: answer });
 }
 
-export type AttachOptions = CommonOptions & { yes?: boolean; dryRun?: boolean; observe?: boolean; reset?: boolean };
+export type AttachOptions = CommonOptions & {
+  yes?: boolean;
+  dryRun?: boolean;
+  observe?: boolean;
+  reset?: boolean;
+  changeMarker?: boolean;
+};
 
-export async function runAttach({ outbox, as }: Session, table: string, options: AttachOptions): Promise<void> {
+type Api = RouterClient<typeof attachments>;
+
+function cutOverQuestion({ table, mode, mapping, markerChange }: Preview): string {
+  if (mode === 'relaying')
+    return `${markerChange ? `${describeMarkerChange(markerChange)} ` : ''}Relay ${table} with this mapping from now on?`;
+  if (mapping?.marker) return `Has the old relay of ${table} stopped, so that Outdeck can take over?`;
+  return `Confirm first: ${RELAY_STILL_RUNS} Attach ${table}?`;
+}
+
+export async function runAttach(api: Api, outbox: string, table: string, options: AttachOptions): Promise<void> {
   const input = { outbox, table, reset: options.reset, choices: choicesFrom({ ...options }) };
-  let preview = await call(attachments.preview, input, as);
+  let preview = await api.preview(input);
   while (options.observe ? !preview.mapping : preview.questions.length > 0) {
     input.choices = mergeChoices(input.choices, await answerNext(preview.questions, options));
-    preview = await call(attachments.preview, input, as);
+    preview = await api.preview(input);
   }
   if (options.dryRun) return report(options, preview, () => `${renderPreview(preview)}\n\nNothing was changed.`);
 
   if (options.observe) {
-    return report(options, await call(attachments.observe, input, as), (observed) => {
+    return report(options, await api.observe(input), (observed) => {
       const next = observed.mode
         ? 'Observing. The figures are in the console and in: outdeck attachments'
         : 'This role cannot record anything, so the console will not list the table. Run this again for new figures.';
@@ -66,24 +87,30 @@ export async function runAttach({ outbox, as }: Session, table: string, options:
 
   if (preview.obstacles.length > 0) throw new OutdeckError('CONFLICT', preview.obstacles.join('\n'));
   if (!options.json) console.log(`${printable(renderPreview(preview))}\n`);
-  const question =
-    preview.mode === 'relaying'
-      ? `Relay ${preview.table} with this mapping from now on?`
-      : `Has the old relay of ${preview.table} stopped, so that Outdeck can take over?`;
-  await confirmOrStop(printable(question), options);
-  const attached = await call(attachments.cutOver, { ...input, oldRelayStopped: true }, as);
-  report(options, attached, () => `Attached ${attached.table}. Its rows flow while this runs: outdeck worker`);
+  await confirmOrStop(printable(cutOverQuestion(preview)), options);
+  const hasMarker = Boolean(preview.mapping?.marker);
+  const attached = await api.cutOver({
+    ...input,
+    version: preview.version,
+    oldRelayStopped: hasMarker,
+    oldRelayRunning: !hasMarker,
+    // --yes alone never resends rows. Only a person who has just read their number can agree to that.
+    changeMarker: options.changeMarker ?? (!options.yes && preview.markerChange !== null),
+  });
+  const next = hasMarker || preview.mode === 'relaying' ? '' : `\n${STOP_RELAY_NEXT}`;
+  report(options, attached, () => `Attached ${attached.table}. Its rows flow while this runs: outdeck worker${next}`);
 }
 
-export async function runDetach({ outbox, as }: Session, table: string, options: AttachOptions): Promise<void> {
-  const plan = await call(attachments.detach, { outbox, table, dryRun: true }, as);
+export async function runDetach(api: Api, outbox: string, table: string, options: AttachOptions): Promise<void> {
+  const plan = await api.detach({ outbox, table, dryRun: true });
   const planned = describeDetached(plan, 'planned');
+  const first = plan.captured ? ` Confirm first: ${RELAY_RUNS_AGAIN}` : '';
   if (options.dryRun) return report(options, plan, () => `${planned} Nothing was changed.`);
-  await confirmOrStop(printable(`${planned} Detach ${plan.table}?`), options);
-  const done = await call(attachments.detach, { outbox, table }, as);
+  await confirmOrStop(printable(`${planned}${first} Detach ${plan.table}?`), options);
+  const done = await api.detach({ outbox, table });
   report(options, done, () => `Detached ${done.table}. ${describeDetached(done, 'done')}`);
 }
 
-export async function runAttachments({ outbox, as }: Session, options: CommonOptions): Promise<void> {
-  report(options, await call(attachments.list, { outbox }, as), renderAttachments);
+export async function runAttachments(api: Api, outbox: string, options: CommonOptions): Promise<void> {
+  report(options, await api.list({ outbox }), renderAttachments);
 }

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { choiceNames, choicesShape } from '@/lib/domain/attach/choices';
 import { flagOf } from '@/lib/domain/input-problems';
 import type { AttachOptions } from '../attach/run';
-import { outboxCommand, withSession } from '../session';
+import { operate } from '../operate';
+import { outboxCommand } from '../session';
 
 const ATTACH_HELP = `
 Whatever the flags leave out is proposed from the table. A column flag also takes "none".
@@ -15,16 +16,18 @@ Examples:
 
 export function registerAttach(program: Command): void {
   const commands = () => import('../attach/run');
+  const operations = async () => (await import('@/lib/operations/attachments')).attachments;
 
   const attach = outboxCommand(program, 'attach <table>')
     .description('adopt an outbox table that your application already writes')
     .option('--observe', 'only watch the table; nothing is written to it')
     .option('--dry-run', 'show the mapping and the jobs, and change nothing')
-    .option('-y, --yes', 'confirm that the old relay has stopped')
+    .option('-y, --yes', 'confirm that the old relay has stopped or, for a table with no sent marker, still runs')
+    .option('--change-marker', 'accept that a new sent marker sends rows again, or never')
     .option('--reset', 'forget the flags of an earlier attach of this table')
     .addHelpText('after', ATTACH_HELP)
     .action((table: string, options: AttachOptions) =>
-      withSession(options, async (session) => (await commands()).runAttach(session, table, options)),
+      operate(options, operations(), async (api, outbox) => (await commands()).runAttach(api, outbox, table, options)),
     );
   for (const name of choiceNames) {
     const value = name.endsWith('Column') ? '<column>' : '<value>';
@@ -36,12 +39,12 @@ export function registerAttach(program: Command): void {
     .option('--dry-run', 'count the undelivered rows, and change nothing')
     .option('-y, --yes', 'do not ask')
     .action((table: string, options: AttachOptions) =>
-      withSession(options, async (session) => (await commands()).runDetach(session, table, options)),
+      operate(options, operations(), async (api, outbox) => (await commands()).runDetach(api, outbox, table, options)),
     );
 
   outboxCommand(program, 'attachments')
     .description('list the attached tables, with their pending, overdue and sent rows')
     .action((options: AttachOptions) =>
-      withSession(options, async (session) => (await commands()).runAttachments(session, options)),
+      operate(options, operations(), async (api, outbox) => (await commands()).runAttachments(api, outbox, options)),
     );
 }

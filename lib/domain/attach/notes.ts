@@ -27,9 +27,6 @@ export function mappingNotes(mapping: Mapping, table: Table): string[] {
     mapping.timeZone === 'UTC' && hasUnclearZone(table, mapping.created)
       ? `${mapping.created} has no time zone, and is read as UTC, which is how Prisma writes it. If the database fills it, pass --time-zone ${table.databaseZone}, or the lag will be wrong.`
       : undefined,
-    !mapping.marker && table.partitioned
-      ? 'An update that moves a row to another partition looks like an insert to the trigger, so that row is sent again.'
-      : undefined,
     mapping.marker && mapping.id === null
       ? 'No column identifies a row, so detaching cannot hand rows back: Outdeck delivers those that it has taken.'
       : undefined,

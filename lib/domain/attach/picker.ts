@@ -2,16 +2,21 @@ import { OutdeckError } from '../errors';
 import { flagOf } from '../input-problems';
 import { type ChoiceName, type Choices, NO_COLUMN, type Question } from './choices';
 import { type ColumnChoice, type Convention, conventions } from './conventions';
+import { type InForce, type KeptColumns, keptColumns } from './in-force';
 import { type Column, folded, spelledAs, type Table, tableLabel } from './table';
 
-/** Settles each column from the user's choices or a convention, and collects a question where neither does. */
+/** Picks each column from the user's choices, the mapping in force or a convention. Otherwise it collects a question. */
 export class ColumnPicker {
   readonly questions: Question[] = [];
+  readonly kept: KeptColumns;
 
   constructor(
     readonly table: Table,
     readonly choices: Choices,
-  ) {}
+    readonly inForce?: InForce,
+  ) {
+    this.kept = inForce ? keptColumns(inForce) : {};
+  }
 
   ask(choice: ChoiceName, text: string, options: string[]): null {
     this.questions.push({ choice, text, options });
@@ -36,10 +41,13 @@ export class ColumnPicker {
     return tiers.find((tier) => tier.length > 0) ?? [];
   }
 
-  /** The user's column, or else the only candidate. Several candidates are a question. */
+  /** The user's column, or else the one in force, or else the only candidate. Several candidates are a question. */
   pick(choice: ColumnChoice, candidates: Column[] = this.conventional(choice)): Column | null {
     const typed = this.choices[choice];
     if (typed !== undefined) return this.named(choice, typed);
+    if (this.kept[choice] === null) return null;
+    const kept = this.suitable(choice).find(({ name }) => name === this.kept[choice]);
+    if (kept) return kept;
     if (candidates.length <= 1) return candidates[0] ?? null;
     const names = candidates.map((column) => column.name);
     return this.ask(choice, `Which column ${conventions[choice].purpose}?`, names);

@@ -21,11 +21,19 @@ function typedStatus(column: Column, choice: 'pendingValue' | 'sentValue', typed
   );
 }
 
+/** Like the marker's column, a relayed table's statuses change only when the user names others. */
+function keepsStatuses({ inForce }: ColumnPicker, choice: 'pendingValue' | 'sentValue'): boolean {
+  return inForce?.mode !== 'observing' || inForce.choices[choice] === undefined;
+}
+
 function pickStatuses(picker: ColumnPicker, column: Column, choice: 'pendingValue' | 'sentValue'): string[] {
   const typed = picker.choices[choice];
   if (typed !== undefined) {
     return (choice === 'pendingValue' ? typed.split(',') : [typed]).map((one) => typedStatus(column, choice, one));
   }
+  const kept = picker.inForce?.mapping.marker;
+  if (kept?.kind === 'status' && kept.column === column.name && keepsStatuses(picker, choice))
+    return choice === 'pendingValue' ? kept.pending : [kept.sent];
   const [conventional, meaning] = choice === 'pendingValue' ? [pendingWords, 'unsent'] : [sentWords, 'sent'];
   const found = statusesOf(column).filter((status) => conventional.includes(folded(status)));
   if (found.length === 1) return found;
@@ -47,13 +55,17 @@ function askUnlessUnmarked(picker: ColumnPicker): null {
     ({ kind, nullable, hasDefault }) => kind === 'boolean' || (kind === 'time' && nullable && !hasDefault),
   );
   const { sentColumn, from } = picker.choices;
-  if (possible.length === 0 || sentColumn !== undefined || from !== undefined || picker.isOpen('sentColumn'))
-    return null;
+  const isSettled = sentColumn !== undefined || from !== undefined || picker.kept.sentColumn === null;
+  if (possible.length === 0 || isSettled || picker.isOpen('sentColumn')) return null;
   const names = possible.map((column) => column.name);
   return picker.ask('sentColumn', 'Which column records that a row is sent?', [...names, NO_COLUMN]);
 }
 
 export function proposeMarker(picker: ColumnPicker): Marker | null {
+  const kept = picker.choices.sentColumn === undefined && picker.kept.sentColumn;
+  const names = picker.suitable('sentColumn').map(({ name }) => name);
+  if (kept && !names.includes(kept))
+    return picker.ask('sentColumn', `The sent marker ${kept} is gone. Which column records that a row is sent?`, names);
   const column = picker.pick('sentColumn', markerCandidates(picker));
   if (!column) return askUnlessUnmarked(picker);
   if (column.kind === 'time') {

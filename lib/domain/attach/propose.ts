@@ -1,6 +1,7 @@
 import { OutdeckError } from '../errors';
 import type { Choices, Question } from './choices';
 import { eventTypeNames } from './conventions';
+import type { InForce } from './in-force';
 import { columnsInUse, type Mapping } from './mapping';
 import { ColumnPicker } from './picker';
 import { proposeMarker } from './propose-marker';
@@ -15,7 +16,7 @@ function pickId(picker: ColumnPicker): Column | null {
   if (!id || id.identifies) return id;
   throw new OutdeckError(
     'BAD_INPUT',
-    `${id.name} may repeat or be null, so it cannot identify a row. Pass another --id-column, or none.`,
+    `${id.name} may repeat or be null, so it cannot identify a row. Pass another --id-column or none.`,
   );
 }
 
@@ -36,6 +37,8 @@ function pickPayload(picker: ColumnPicker): Column | null {
 function pickFormat(picker: ColumnPicker, payload: Column): Mapping['payloadFormat'] | null {
   if (picker.choices.payloadFormat) return picker.choices.payloadFormat;
   if (payload.kind === 'json') return 'json';
+  if (picker.inForce?.mapping.payload === payload.name && !picker.inForce.choices.payloadFormat)
+    return picker.inForce.mapping.payloadFormat;
   // Samples are cut short, so their start is all there is to judge.
   const documents = payload.samples.filter((sample) => /^\s*(\{\s*["}]|\[\s*[[\]{"\d-])/.test(sample)).length;
   const allDocuments = documents > 0 && documents === payload.samples.length;
@@ -88,9 +91,9 @@ function refuseRivals(choices: Choices): void {
 }
 
 /** The mapping that a table and the user's choices settle, or the questions that they leave open. */
-export function proposeMapping(table: Table, choices: Choices): Proposal {
+export function proposeMapping(table: Table, choices: Choices, inForce?: InForce): Proposal {
   refuseRivals(choices);
-  const picker = new ColumnPicker(table, choices);
+  const picker = new ColumnPicker(table, choices, inForce);
   const id = pickId(picker);
   const payload = pickPayload(picker);
   const payloadFormat = payload && pickFormat(picker, payload);
@@ -125,9 +128,9 @@ export function proposeMapping(table: Table, choices: Choices): Proposal {
   return { mapping: { ...mapping, kinds: Object.fromEntries(kinds) }, questions: [] };
 }
 
-/** Asked only at cut-over: observing a table without a marker sends nothing. */
-export function startQuestion(mapping: Mapping, choices: Choices): Question | undefined {
-  if (mapping.marker || choices.from) return undefined;
+/** Asked only at the cut-over. Observing sends nothing, and a table that is relayed already has had its start. */
+export function startQuestion(mapping: Mapping, choices: Choices, inForce?: InForce): Question | undefined {
+  if (mapping.marker || choices.from || inForce?.mode === 'relaying') return undefined;
   const text = 'The table does not record what was sent. Send only new rows, or also every row that it holds?';
   return { choice: 'from', text, options: ['now', 'beginning'] };
 }

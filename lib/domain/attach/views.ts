@@ -19,8 +19,11 @@ const figuresShape = z.object({
 });
 export type Figures = z.infer<typeof figuresShape>;
 
+const versionShape = z.string().describe('Changes whenever the attachment does');
+
 export const attachmentShape = z.object({
   table: z.string(),
+  version: versionShape,
   mode: z.enum(attachmentModes),
   choices: choicesShape,
   mapping: mappingShape,
@@ -44,13 +47,22 @@ const previewJobShape = z.object({
 });
 export type PreviewJob = z.infer<typeof previewJobShape>;
 
+const markerChangeShape = z.object({
+  resent: z.number().nullable().describe('Sent rows that would count as unsent. Null if counting took too long'),
+  abandoned: z.number().nullable().describe('Unsent rows that would never be sent. Null if the old marker is gone'),
+  exact: z.boolean().describe('False where counting stopped at its limit'),
+});
+export type MarkerChange = z.infer<typeof markerChangeShape>;
+
 export const previewShape = z.object({
   table: z.string(),
+  version: versionShape.nullable(),
   mode: z.enum(attachmentModes).nullable().describe('Null unless the table is attached'),
   columns: z.array(z.object({ name: z.string(), type: z.string(), kind: z.string() })),
   mapping: mappingShape.nullable().describe('Null until the questions about columns are answered'),
   questions: z.array(questionShape),
   figures: figuresShape.nullable(),
+  markerChange: markerChangeShape.nullable().describe('Null unless the mapping changes which rows count as sent'),
   jobs: z.array(previewJobShape),
   jobsAreUnsent: z.boolean().describe('False where the jobs only illustrate, using rows that will not be sent'),
   notes: z.array(z.string()),
@@ -61,6 +73,7 @@ export type Preview = z.infer<typeof previewShape>;
 
 export const detachedShape = z.object({
   table: z.string(),
+  captured: z.boolean().describe('The table has no sent marker, so the old relay must start before Outdeck stops'),
   handedBack: z.number().describe('Rows that are unsent again in the table'),
   delivered: z.number().describe('Messages that could not go back and were sent'),
   kept: z.number().describe('Messages that stay in Outdeck until it can deliver them'),

@@ -3,8 +3,9 @@ import type { Actor } from '@/lib/domain/actors';
 import { type Question, questionWithFlag } from '@/lib/domain/attach/choices';
 import type { Mapping } from '@/lib/domain/attach/mapping';
 import { startQuestion } from '@/lib/domain/attach/propose';
+import { describeMarkerChange } from '@/lib/domain/attach/switching';
 import { tableLabel } from '@/lib/domain/attach/table';
-import { previewShape } from '@/lib/domain/attach/views';
+import { type Preview, previewShape } from '@/lib/domain/attach/views';
 import { OutdeckError } from '@/lib/domain/errors';
 import { saveAttachment } from '@/lib/store/attach/attachments';
 import { backfillAtOnce, startCapturing } from '@/lib/store/attach/capture';
@@ -12,7 +13,9 @@ import { recordAudit } from '@/lib/store/audit';
 import type { Database } from '@/lib/store/database';
 import { outboxOperation } from '../operation';
 import { mappingInput, previewOf } from './preview';
-import { type InspectedTable, inspectTable, isNotAllowed, obstaclesTo } from './table';
+import { changedMeanwhile, type InspectedTable, inspectTable, isNotAllowed, obstaclesTo } from './table';
+
+const STOP_FIRST = 'Stop the old relay first, or both would send the same rows.';
 
 function unanswered(questions: Question[]): OutdeckError {
   return new OutdeckError('BAD_INPUT', questions.map(questionWithFlag).join('\n'), { questions });
@@ -34,20 +37,21 @@ async function record(
   inspected: InspectedTable,
   mapping: Mapping,
   mode: 'observing' | 'relaying',
-): Promise<void> {
+): Promise<Pick<Preview, 'mode' | 'version'>> {
   const { table, choices, existing } = inspected;
   const captures = mode === 'relaying' && !mapping.marker;
-  // Attaching again only mends the mapping: the rows from before have been sent.
+  // Attaching again only changes the mapping: the rows from before have been sent.
   const copiesOldRows = captures && choices.from === 'beginning' && existing?.mode !== 'relaying';
-  await db.transaction(async (tx) => {
+  return db.transaction(async (tx) => {
     const next = { ...table, mode, choices, mapping, backfill: copiesOldRows, attachedBy: actor.name };
     const saved = await saveAttachment(tx, next, existing);
-    if (!saved) throw new OutdeckError('CONFLICT', `Someone else has just changed ${tableLabel(table)}. Look again.`);
-    if (captures) await startCapturing(tx, saved);
+    if (!saved) throw changedMeanwhile(table);
+    if (captures) await startCapturing(tx, saved, table.partitioned);
     // With ids, the copy can tell old rows from captured ones later, when it no longer blocks the table's writers.
     if (copiesOldRows && mapping.id === null) await backfillAtOnce(tx, saved);
     const action = mode === 'observing' ? 'attachment.observe' : 'attachment.attach';
     await recordAudit(tx, actor, { action, target: tableLabel(table), detail: { mapping, from: choices.from } });
+    return { mode, version: saved.version };
   });
 }
 
@@ -67,8 +71,7 @@ export const observeTable = outboxOperation('admin', { needsSchema: false })
     const preview = await previewOf(outbox.db, inspected);
     if (!inspected.hasSchema) return preview;
     try {
-      await record(outbox.db, actor, inspected, inspected.mapping, 'observing');
-      return { ...preview, mode: 'observing' as const };
+      return { ...preview, ...(await record(outbox.db, actor, inspected, inspected.mapping, 'observing')) };
     } catch (error) {
       if (isNotAllowed(error)) return preview;
       throw error;
@@ -83,21 +86,36 @@ export const cutOver = outboxOperation('admin')
     tags: ['attachments'],
   })
   .input(
-    z.object({
-      ...mappingInput,
-      oldRelayStopped: z.literal(true, 'Stop the old relay first, or both would send the same rows.'),
-    }),
+    z
+      .object({
+        ...mappingInput,
+        oldRelayStopped: z.boolean().default(false).describe('Needed for a table with a sent marker'),
+        oldRelayRunning: z
+          .boolean()
+          .default(false)
+          .describe('For a table with none, whose relay stops only afterwards'),
+        changeMarker: z.boolean().default(false).describe("Accept the preview's `markerChange`"),
+      })
+      .refine((input) => input.oldRelayStopped || input.oldRelayRunning, {
+        path: ['oldRelayStopped'],
+        error: `${STOP_FIRST} If the table has no sent marker, leave it running and set oldRelayRunning.`,
+      }),
   )
   .output(previewShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
     const inspected = await inspectTable(outbox.db, input);
     if (!inspected.mapping) throw unanswered(inspected.questions);
-    const start = startQuestion(inspected.mapping, inspected.choices);
+    const start = startQuestion(inspected.mapping, inspected.choices, inspected.existing);
     if (start) throw unanswered([start]);
     refuseConflict(inspected, inspected.mapping, 'relaying');
+    if (inspected.mapping.marker && !input.oldRelayStopped) throw new OutdeckError('BAD_INPUT', STOP_FIRST);
     const obstacles = obstaclesTo(inspected.table, inspected.mapping);
     if (obstacles.length > 0) throw new OutdeckError('CONFLICT', obstacles.join('\n'));
     const preview = await previewOf(outbox.db, inspected);
-    await record(outbox.db, actor, inspected, inspected.mapping, 'relaying');
-    return { ...preview, mode: 'relaying' as const };
+    const { markerChange } = preview;
+    if (markerChange && !input.changeMarker) {
+      const advice = 'Nothing was changed. To go ahead, confirm with --change-marker, or changeMarker in the API.';
+      throw new OutdeckError('CONFLICT', `${describeMarkerChange(markerChange)} ${advice}`, { markerChange });
+    }
+    return { ...preview, ...(await record(outbox.db, actor, inspected, inspected.mapping, 'relaying')) };
   });

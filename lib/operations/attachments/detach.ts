@@ -3,7 +3,7 @@ import type { Actor } from '@/lib/domain/actors';
 import { misfits } from '@/lib/domain/attach/mapping';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { type Detached, detachedShape, tableInput } from '@/lib/domain/attach/views';
-import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { isOutdeckError } from '@/lib/domain/errors';
 import { type Attachment, deleteAttachment, listAttachments, markDetaching } from '@/lib/store/attach/attachments';
 import { countCaptured, stopCapturing } from '@/lib/store/attach/capture';
 import { describeTable } from '@/lib/store/attach/catalog';
@@ -15,7 +15,8 @@ import type { Outbox } from '../outbox';
 import { drain } from '../relay/drain';
 import { withLanes } from '../relay/lanes';
 import { handOverTable } from './hand-over';
-import { obstaclesTo, theTableNamed } from './table';
+import { mappingInput } from './preview';
+import { changedMeanwhile, obstaclesTo, theTableNamed } from './table';
 
 /** Whether the table can still be read and marked as it was mapped. */
 async function isIntact(db: Database, attachment: Attachment): Promise<boolean> {
@@ -31,7 +32,8 @@ async function countUndelivered(db: Database, attachment: Attachment): Promise<n
 }
 
 function nothingLeft(attachment: Attachment): Detached {
-  return { table: tableLabel(attachment), handedBack: 0, delivered: 0, kept: 0, mayRepeat: false };
+  const captured = attachment.mode !== 'observing' && attachment.mapping.marker === null;
+  return { table: tableLabel(attachment), captured, handedBack: 0, delivered: 0, kept: 0, mayRepeat: false };
 }
 
 async function plan(db: Database, attachment: Attachment): Promise<Detached> {
@@ -67,10 +69,9 @@ async function deliverRest(outbox: Outbox, attachment: Attachment): Promise<Pick
 async function release(outbox: Outbox, actor: Actor, attached: Attachment): Promise<Detached> {
   const { db } = outbox;
   const intact = await isIntact(db, attached);
-  const changed = new OutdeckError('CONFLICT', `Someone else has just changed ${tableLabel(attached)}. Look again.`);
   const attachment = await db.transaction(async (tx) => {
     const marked = await markDetaching(tx, attached, { canBackfill: intact });
-    if (!marked) throw changed;
+    if (!marked) throw changedMeanwhile(attached);
     await stopCapturing(tx, marked);
     return marked;
   });
@@ -89,7 +90,7 @@ async function release(outbox: Outbox, actor: Actor, attached: Attachment): Prom
   }
   Object.assign(result, await deliverRest(outbox, attachment));
   await db.transaction(async (tx) => {
-    if (!(await deleteAttachment(tx, attachment))) throw changed;
+    if (!(await deleteAttachment(tx, attachment))) throw changedMeanwhile(attached);
     await recordAudit(tx, actor, { action: 'attachment.detach', target: result.table, detail: result });
   });
   return result;
@@ -102,9 +103,10 @@ export const detach = outboxOperation('admin')
     summary: 'Stop relaying or observing a table, and hand back or deliver its undelivered rows',
     tags: ['attachments'],
   })
-  .input(z.object({ ...outboxInput, ...tableInput, dryRun: z.boolean().default(false) }))
+  .input(z.object({ ...outboxInput, ...tableInput, version: mappingInput.version, dryRun: z.boolean().default(false) }))
   .output(detachedShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
     const attachment = theTableNamed(input.table, await listAttachments(outbox.db), 'No attached table is named');
+    if (input.version !== undefined && input.version !== attachment.version) throw changedMeanwhile(attachment);
     return input.dryRun ? plan(outbox.db, attachment) : release(outbox, actor, attachment);
   });

@@ -19,8 +19,8 @@ export async function viewAttachments(db: Database): Promise<AttachmentView[]> {
   const { overdueSeconds } = await readOutboxSettings(db);
   return Promise.all(
     attachments.map(async (attachment) => {
-      const { mode, choices, mapping, attachedAt, attachedBy, handedOver } = attachment;
-      const stored = { mode, choices, mapping, attachedAt: attachedAt.toISOString(), attachedBy, handedOver };
+      const { version, mode, choices, mapping, attachedAt, attachedBy, handedOver } = attachment;
+      const stored = { version, mode, choices, mapping, attachedAt: attachedAt.toISOString(), attachedBy, handedOver };
       return { table: tableLabel(attachment), ...stored, ...(await checkAttachment(db, attachment, overdueSeconds)) };
     }),
   );

@@ -1,12 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { choicesShape } from '@/lib/domain/attach/choices';
 import type { Mapping } from '@/lib/domain/attach/mapping';
 import { mappingNotes } from '@/lib/domain/attach/notes';
 import { startQuestion } from '@/lib/domain/attach/propose';
 import { tableLabel } from '@/lib/domain/attach/table';
-import { type Preview, previewShape, tableInput } from '@/lib/domain/attach/views';
+import { type MarkerChange, type Preview, previewShape, tableInput } from '@/lib/domain/attach/views';
 import { hasIndexOn } from '@/lib/store/attach/catalog';
-import { previewJobs } from '@/lib/store/attach/inspect';
+import { countMarkerChange, previewJobs } from '@/lib/store/attach/inspect';
 import { indexStatement } from '@/lib/store/attach/source';
 import type { Database } from '@/lib/store/database';
 import { readOutboxSettings } from '@/lib/store/outbox-settings';
@@ -21,27 +22,46 @@ export const mappingInput = {
   ...tableInput,
   choices: choicesShape.default({}),
   reset: z.boolean().default(false).describe('Forget the choices of an earlier attach'),
+  version: z
+    .string()
+    .max(40)
+    .nullish()
+    .describe('Refuse unless the attachment has this version. Null: is not attached'),
 };
 
-type Outcome = Omit<Preview, 'table' | 'mode' | 'columns' | 'mapping'>;
+type Outcome = Omit<Preview, 'table' | 'version' | 'mode' | 'columns' | 'mapping'>;
 
-async function outcomeOf(
+/** Null unless the mapping would make a relayed table's sent rows unsent, or the reverse. */
+async function markerChangeOf(
   db: Database,
-  { table, choices, hasSchema }: InspectedTable,
+  { table, existing }: InspectedTable,
   mapping: Mapping,
-): Promise<Outcome> {
+): Promise<MarkerChange | null> {
+  const old = existing?.mapping;
+  if (existing?.mode !== 'relaying' || !old?.marker || !mapping.marker) return null;
+  if (isDeepStrictEqual([old.marker, old.skip], [mapping.marker, mapping.skip])) return null;
+  const isIntact = (name: string | null): boolean =>
+    table.columns.some((column) => column.name === name && column.kind === old.kinds[name]);
+  const readable = isIntact(old.marker.column) ? { ...old, skip: isIntact(old.skip) ? old.skip : null } : undefined;
+  const change = await countMarkerChange(db, { ...table, mapping }, readable);
+  return change.resent === 0 && !change.abandoned ? null : change;
+}
+
+async function outcomeOf(db: Database, inspected: InspectedTable, mapping: Mapping): Promise<Outcome> {
+  const { table, choices, existing, hasSchema } = inspected;
   const source = { ...table, mapping };
   const overdueSeconds = hasSchema ? (await readOutboxSettings(db)).overdueSeconds : DEFAULT_OVERDUE_SECONDS;
-  const sendsOldRows = mapping.marker !== null || choices.from === 'beginning';
+  const sendsOldRows = mapping.marker !== null || (choices.from === 'beginning' && existing?.mode !== 'relaying');
   const [figures, unsent] = await Promise.all([
     figuresOf(db, source, table, overdueSeconds),
     hasSchema && sendsOldRows ? previewJobs(db, source, 'unsent') : [],
   ]);
   const unindexed = mapping.marker !== null && !hasIndexOn(table, mapping.marker.column);
-  const start = startQuestion(mapping, choices);
+  const start = startQuestion(mapping, choices, existing);
   return {
     questions: start ? [start] : [],
     figures,
+    markerChange: await markerChangeOf(db, inspected, mapping),
     jobs: hasSchema && unsent.length === 0 ? await previewJobs(db, source, 'any') : unsent,
     jobsAreUnsent: unsent.length > 0,
     notes: [
@@ -67,6 +87,7 @@ export async function previewOf(db: Database, inspected: InspectedTable): Promis
   const open = {
     questions,
     figures: null,
+    markerChange: null,
     jobs: [],
     jobsAreUnsent: false,
     notes: [],
@@ -75,6 +96,7 @@ export async function previewOf(db: Database, inspected: InspectedTable): Promis
   };
   return {
     table: tableLabel(table),
+    version: existing?.version ?? null,
     mode: existing?.mode ?? null,
     columns: table.columns.map(({ name, type, kind }) => ({ name, type, kind })),
     mapping,

@@ -25,6 +25,10 @@ export function isNotAllowed(error: unknown): boolean {
   return isPermissionDenied(error) || refusesWrites(error);
 }
 
+export function changedMeanwhile(table: TableName): OutdeckError {
+  return new OutdeckError('CONFLICT', `Someone else has just changed ${tableLabel(table)}. Look again.`);
+}
+
 /** The one table that a typed name means. `none` starts the error if there is no such table. */
 export function theTableNamed<Item extends TableName>(typed: string, tables: readonly Item[], none: string): Item {
   const [found, ...rivals] = tablesNamed(typed, tables);
@@ -54,27 +58,29 @@ async function attachmentsIfReadable(db: Database): Promise<Attachment[] | undef
   }
 }
 
-/** A relayed table keeps its marker though a likelier column has been added, by which every row would be unsent. */
-function earlierChoices({ choices, mapping: { marker }, mode }: Attachment, { columns }: CatalogTable): Choices {
-  const keepsMarker = mode === 'relaying' && marker && columns.some(({ name }) => name === marker.column);
-  return keepsMarker ? { sentColumn: marker.column, ...choices } : choices;
-}
-
 /** Reads a table and proposes its mapping. The choices of an earlier attach hold unless new ones replace them. */
 export async function inspectTable(
   db: Database,
-  input: { table: string; choices: Choices; reset: boolean },
+  input: { table: string; choices: Choices; reset: boolean; version?: string | null | undefined },
 ): Promise<InspectedTable> {
   const [found, attachments] = await Promise.all([findTable(db, input.table), attachmentsIfReadable(db)]);
   const existing = attachments?.find(({ schema, name }) => schema === found.schema && name === found.name);
-  const choices = mergeChoices(existing && !input.reset ? earlierChoices(existing, found) : {}, input.choices);
-  const picker = new ColumnPicker(found, choices);
-  const markers = choices.sentColumn ? [picker.pick('sentColumn')] : picker.conventional('sentColumn');
+  if (input.version !== undefined && input.version !== (existing?.version ?? null)) throw changedMeanwhile(found);
+  const choices = mergeChoices(existing && !input.reset ? existing.choices : {}, input.choices);
+  const picker = new ColumnPicker(found, choices, existing);
+  const markers =
+    choices.sentColumn || picker.kept.sentColumn ? [picker.pick('sentColumn')] : picker.conventional('sentColumn');
   const statuses = markers
     .filter((column) => column !== null)
     .filter(({ kind }) => kind === 'text' || kind === 'integer');
   const table = { ...found, columns: await sampleColumns(db, found, statuses) };
-  return { ...proposeMapping(table, choices), table, choices, existing, hasSchema: attachments !== undefined };
+  return {
+    ...proposeMapping(table, choices, existing),
+    table,
+    choices,
+    existing,
+    hasSchema: attachments !== undefined,
+  };
 }
 
 /** What would make handing over fail. */

@@ -10,6 +10,8 @@ export interface Attachment extends Source {
   mode: AttachmentMode;
   choices: Choices;
   revision: number;
+  /** The id and the revision, so it also differs after detaching and attaching again. */
+  version: string;
   backfill: boolean;
   attachedAt: Date;
   attachedBy: string;
@@ -18,7 +20,7 @@ export interface Attachment extends Source {
 }
 
 const fields = raw(`id, table_schema AS schema, table_name AS name, mode, choices, mapping, revision, backfill, error,
-  attached_at AS "attachedAt", attached_by AS "attachedBy",
+  id || '.' || revision AS version, attached_at AS "attachedAt", attached_by AS "attachedBy",
   handed_over::float8 AS "handedOver"`);
 
 export function listAttachments(db: Queryable): Promise<Attachment[]> {

@@ -19,34 +19,53 @@ async function changeTrigger(tx: Transaction, table: Attachment, statements: str
   });
 }
 
-/** By its function and first argument, so that it is also found on a table that was renamed. */
-function findTriggers(db: Queryable, { id }: Attachment): Promise<{ on: string; enabled: boolean }[]> {
-  return db.query(sql`
-    SELECT tgrelid::regclass::text AS "on", tgenabled IN ('O', 'A') AS enabled FROM pg_trigger
-    WHERE tgfoid = 'outdeck.capture'::regproc AND tgparentid = 0
-      AND split_part(encode(tgargs, 'escape'), '\\000', 1) = ${String(id)}`);
+interface Trigger {
+  name: string;
+  on: string;
+  /** It is a partition's copy of its parent's trigger. */
+  isCopy: boolean;
+  works: boolean;
 }
 
+/** Finds the triggers by their function and first argument, so also on a table that has been renamed. */
+function findTriggers(db: Queryable, { id, schema, name }: Attachment): Promise<Trigger[]> {
+  return db.query(sql`
+    SELECT tgname AS name, tgrelid::regclass::text AS "on", tgparentid <> 0 AS "isCopy",
+      tgenabled IN ('O', 'A') AND (tgparentid <> 0 OR (n.nspname, c.relname) = (${schema}, ${name})) AS works
+    FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE tgfoid = 'outdeck.capture'::regproc AND split_part(encode(tgargs, 'escape'), '\\000', 1) = ${String(id)}`);
+}
+
+/** False too if another table has taken this one's name, or if the trigger is off in one partition. */
 export async function isCapturing(db: Queryable, attachment: Attachment): Promise<boolean> {
-  return (await findTriggers(db, attachment)).some((trigger) => trigger.enabled);
+  const triggers = await findTriggers(db, attachment);
+  return triggers.some(({ name }) => name === TRIGGER) && triggers.every(({ works }) => works);
 }
 
 export async function stopCapturing(tx: Transaction, attachment: Attachment): Promise<void> {
-  for (const trigger of await findTriggers(tx, attachment)) {
-    await changeTrigger(tx, attachment, `DROP TRIGGER ${TRIGGER} ON ${trigger.on}`);
+  for (const { name, on, isCopy } of await findTriggers(tx, attachment)) {
+    if (!isCopy) await changeTrigger(tx, attachment, `DROP TRIGGER ${pg.escapeIdentifier(name)} ON ${on}`);
   }
 }
 
-/** Waits for open writers, so each row is either in the table when this commits or seen by the trigger. */
-export async function startCapturing(tx: Transaction, attachment: Attachment): Promise<void> {
+/**
+ * Waits for open writers, so each row is either in the table when this commits or seen by the trigger.
+ * On a partitioned table, `outdeck.capture` needs the other events to tell a new row from one that has moved.
+ */
+export async function startCapturing(tx: Transaction, attachment: Attachment, isPartitioned: boolean): Promise<void> {
   const columns = Object.values(fieldColumns(attachment.mapping)).map((column) => pg.escapeLiteral(column ?? ''));
+  const triggers = isPartitioned
+    ? [`${TRIGGER} AFTER INSERT OR DELETE`, `${TRIGGER}_before BEFORE INSERT`]
+    : [`${TRIGGER} AFTER INSERT`];
   await stopCapturing(tx, attachment);
-  await changeTrigger(
-    tx,
-    attachment,
-    `CREATE TRIGGER ${TRIGGER} AFTER INSERT ON ${qualifiedName(attachment)}
-     FOR EACH ROW EXECUTE FUNCTION outdeck.capture(${attachment.id}, ${columns.join(', ')})`,
-  );
+  for (const trigger of triggers) {
+    await changeTrigger(
+      tx,
+      attachment,
+      `CREATE TRIGGER ${trigger} ON ${qualifiedName(attachment)}
+       FOR EACH ROW EXECUTE FUNCTION outdeck.capture(${attachment.id}, ${columns.join(', ')})`,
+    );
+  }
 }
 
 /** Copies the rows that the trigger has not seen, ahead of those that it has. Nothing is handed over before this. */

@@ -1,7 +1,7 @@
 import sql, { empty, join, type Sql } from 'sql-template-tag';
 import type { Mapping } from '@/lib/domain/attach/mapping';
 import type { Column, Table } from '@/lib/domain/attach/table';
-import type { Figures, PreviewJob } from '@/lib/domain/attach/views';
+import type { Figures, MarkerChange, PreviewJob } from '@/lib/domain/attach/views';
 import { type Database, isLockTimeout, isStatementTimeout } from '../database';
 import { asEvents, rowFields } from './events';
 import { inTheirZone, isDue, isSent, isUnsent, type Source, sendingOrder, theirs, theirTable } from './source';
@@ -83,6 +83,19 @@ export async function countRows(
     lagSeconds: timed ? Math.max(0, Math.round((counted.lag ?? 0) * 10) / 10) : null,
     estimated: [...(cut ? (['pending', 'overdue'] as const) : []), ...(large ? (['sent'] as const) : [])],
   };
+}
+
+/** Counts the rows that a new mapping would send again, or never. `old` is undefined if its marker's column is gone. */
+export async function countMarkerChange(db: Database, source: Source, old: Mapping | undefined): Promise<MarkerChange> {
+  const count = (condition: Sql): Sql =>
+    sql`(SELECT count(*)::int FROM (SELECT FROM ${theirTable(source)} WHERE ${condition} LIMIT ${COUNT_LIMIT}) found)`;
+  const unsent = isUnsent(source.mapping);
+  const resent = count(old?.marker ? sql`${unsent} AND ${isSent(old.marker)}` : unsent);
+  const abandoned = old ? count(sql`${isUnsent(old)} AND ${unsent} IS NOT TRUE`) : sql`NULL`;
+  const statement = sql`SELECT ${resent} AS resent, ${abandoned} AS abandoned`;
+  const [counted = { resent: null, abandoned: null }] =
+    (await readBriefly<Omit<MarkerChange, 'exact'>>(db, statement)) ?? [];
+  return { ...counted, exact: !Object.values(counted).includes(COUNT_LIMIT) };
 }
 
 /** The jobs that the first unsent rows would become, or that any few rows would. */
