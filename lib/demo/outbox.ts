@@ -3,7 +3,7 @@ import type { OperationContext } from '@/lib/operations/operation';
 import type { Fleet } from '@/lib/operations/outbox';
 import { routes } from '@/lib/operations/routes';
 import { migrateFleet } from '@/lib/operations/schema';
-import { packageRoot } from '@/lib/runtime/files';
+import { packageRoot } from '@/lib/runtime/package-root';
 import { installShop, type Shop } from './shop/database';
 import { subscriptions } from './shop/topics';
 

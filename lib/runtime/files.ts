@@ -1,6 +1,4 @@
 import { readFileSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parse } from 'dotenv';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Environment } from './settings/read';
@@ -32,6 +30,3 @@ export function loadEnvFile(): void {
   for (const [name, value] of Object.entries(values))
     process.env[name] ??= fillVariables(value, (other) => process.env[other] ?? values[other]);
 }
-
-/** Where the package is installed. For the command line only: Next.js bundles have no place of their own. */
-export const packageRoot = dirname(fileURLToPath(import.meta.resolve('outdeck/package.json')));

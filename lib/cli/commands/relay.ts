@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { packageRoot } from '@/lib/runtime/files';
+import { packageRoot } from '@/lib/runtime/package-root';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
 import { wholeNumber } from '../options';

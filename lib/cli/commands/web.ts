@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { isOutdeckError } from '@/lib/domain/errors';
-import { packageRoot } from '@/lib/runtime/files';
+import { packageRoot } from '@/lib/runtime/package-root';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { stopSignal } from '../signals';
 
