@@ -7,10 +7,10 @@ const NOTICED = { timeout: 10_000 };
 const FINISHED = sized(3_000, 1_000_000);
 
 test(`after ${FINISHED} jobs were completed and removed, a flush brings back just the 100 that waited`, {
-  timeout: sized(120_000, 1_800_000),
+  timeout: sized(120_000, 570_000),
 }, async () => {
   const { enqueueMany, worker, consume, count, redis, untilSent, waiting, incidents } = await testScene();
-  const patiently = { timeout: sized(45_000, 1_500_000), interval: sized(50, 2_000) };
+  const patiently = { timeout: sized(45_000, 540_000), interval: sized(50, 2_000) };
   worker();
   const consumer = consume('orders', async () => {}, { concurrency: 200, removeOnComplete: { count: 0 } });
   for (let from = 1; from <= FINISHED; from += 50_000) {

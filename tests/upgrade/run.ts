@@ -154,7 +154,7 @@ async function visitDemo(dist: string, folder: string, orders: number): Promise<
   const demo = background(inFolder, ['demo', '--no-console']);
   try {
     if (!(await cameTrue(() => demo.output().includes('The demo is running'), 120))) throw new Error(demo.output());
-    await inFolder(['demo', 'seed', '--orders', String(orders)]);
+    await inFolder(['seed', '--orders', String(orders)]);
     const outdeck = commandLine(dist, await json(inFolder, 'demo', 'env'));
     await until(async () => (await json(outdeck, 'status')).pending === 0);
     return await json(outdeck, 'status');
