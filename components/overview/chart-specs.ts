@@ -1,11 +1,12 @@
-import type { ChartPoint } from '@/lib/domain/charts';
+import type { Zone } from '@/components/ui/time-zone';
+import type { ChartPoint, ChartRange } from '@/lib/domain/charts';
 import { formatCompact, formatDuration } from '@/lib/domain/format';
 
 export interface ChartSpec {
   title: string;
   meaning: string;
   format(value: number): string;
-  /** The least top of the axis, so that a quiet system draws a flat line and not magnified noise. */
+  /** The axis reaches at least this high, so that a quiet system draws a flat line and not magnified noise. */
   floor: number;
   isDuration?: boolean;
   series: { label: string; color: string; value(point: ChartPoint): number | null }[];
@@ -52,3 +53,37 @@ export const chartSpecs: ChartSpec[] = [
     series: [{ label: 'Messages', color: MAIN, value: (point) => point.backlog }],
   },
 ];
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+const tickEvery: Record<ChartRange, number> = {
+  '15m': 3 * MINUTE,
+  '1h': 10 * MINUTE,
+  '6h': HOUR,
+  '24h': 4 * HOUR,
+  '7d': DAY,
+};
+
+/** Round times on the viewer's clock. Each is checked by itself, because the clock may change within the range. */
+export function timeTicks(first: number, last: number, range: ChartRange, zone: Zone): number[] {
+  const step = tickEvery[range];
+  // Every zone differs from UTC by a multiple of a quarter of an hour.
+  const stride = step >= HOUR ? 15 * MINUTE : MINUTE;
+  const ticks: number[] = [];
+  for (let time = Math.ceil(first / stride) * stride; time <= last; time += stride) {
+    const offset = zone === 'utc' ? 0 : new Date(time).getTimezoneOffset() * MINUTE;
+    if ((time - offset) % step === 0) ticks.push(time);
+  }
+  return ticks;
+}
+
+/** Zero and two round values that reach `highest`. Durations are round in their own unit. */
+export function valueTicks(highest: number, isDuration = false): number[] {
+  const half = highest / 2;
+  const unit = (isDuration && [DAY, HOUR, MINUTE].find((size) => half > size / 2)) || 1;
+  const magnitude = 10 ** Math.floor(Math.log10(unit > 1 ? Math.max(half / unit, 1) : half)) * unit;
+  const step = ([1, 2, 3, 5].find((factor) => factor * magnitude >= half) ?? 10) * magnitude;
+  return [0, step, 2 * step];
+}

@@ -58,7 +58,8 @@ function FindingRow({ finding: { severity, message, evidence, next } }: { findin
   );
 }
 
-export function Findings({ findings }: { findings: Finding[] }) {
+/** Critical findings are never folded away, and neither are those about `queue`, which come next. */
+export function Findings({ findings, queue }: { findings: Finding[]; queue?: string }) {
   const [expanded, setExpanded] = useState(false);
   if (findings.length === 0)
     return (
@@ -68,7 +69,9 @@ export function Findings({ findings }: { findings: Finding[] }) {
       </section>
     );
 
-  const shown = findings.filter(({ severity }, index) => expanded || index < SHOWN_AT_FIRST || severity === 'critical');
+  const pinned = findings.filter(({ severity, subject }) => severity === 'critical' || subject === queue);
+  const ordered = [...new Set([...pinned, ...findings])];
+  const shown = expanded ? ordered : ordered.slice(0, Math.max(SHOWN_AT_FIRST, pinned.length));
   const folded = findings.length - shown.length;
   return (
     <section aria-label="Findings" className="overflow-hidden rounded-lg border">

@@ -53,7 +53,7 @@ export function Headline({ outbox, figures, scope }: HeadlineProps) {
         tone={stuck > 0 ? 'danger' : undefined}
         value={<Counted count={stuck} estimated={estimated.stuck} />}
         note={
-          parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to mend'
+          parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to fix'
         }
       />
       <Stat

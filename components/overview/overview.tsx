@@ -38,8 +38,8 @@ function AddOrders() {
 
 export function Overview() {
   const outbox = useOutbox();
-  const status = useStatus();
   const [queue, setQueue] = useQueryState('queue', parseAsString.withDefault(''));
+  const status = useStatus(queue);
   const queues = useQuery(
     api.queues.list.queryOptions({
       input: { outbox },
@@ -67,7 +67,7 @@ export function Overview() {
           const figures = queue ? queues?.find(({ name }) => name === queue) : current;
           return (
             <>
-              <Findings findings={current.findings} />
+              <Findings findings={current.findings} queue={queue} />
               {figures && <Headline outbox={outbox} figures={figures} scope={scope} />}
               {!figures && queues && <Notice>This outbox has no queue named {queue}.</Notice>}
               <Charts outbox={outbox} queue={queue || undefined} scope={scope} />

@@ -2,7 +2,7 @@
 
 import type { UseQueryResult } from '@tanstack/react-query';
 import { CircleAlert, type LucideIcon } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { createContext, type ReactNode, use, useEffect, useState } from 'react';
 import { errorMessage } from '@/components/api/client';
 import { Button } from './button';
 import { Notice } from './notice';
@@ -48,8 +48,51 @@ export function Failed({ error, onRetry }: { error: Error; onRetry(): void }) {
   );
 }
 
+type Query<Data> = Pick<
+  UseQueryResult<Data>,
+  'data' | 'error' | 'dataUpdatedAt' | 'isFetching' | 'isPlaceholderData'
+> & {
+  isFetchingNextPage?: boolean;
+  refetch(): unknown;
+};
+
+const LATE_MS = 4_000;
+const ASK_AGAIN_MS = 20_000;
+
+/**
+ * Whether a request has gone unanswered for a few seconds. A frozen server gives no error, and polling waits for the
+ * request in flight, so one that hangs for long is replaced.
+ */
+function useIsLate({
+  isFetching,
+  isFetchingNextPage,
+  isPlaceholderData,
+  dataUpdatedAt,
+  refetch,
+}: Query<unknown>): boolean {
+  // A new search or a further page may take long, and makes nothing on screen out of date.
+  const isWaiting = isFetching && !isFetchingNextPage && !isPlaceholderData;
+  const [lateAfter, setLateAfter] = useState<number>();
+  useEffect(() => {
+    if (!isWaiting) return undefined;
+    const late = setTimeout(setLateAfter, LATE_MS, dataUpdatedAt);
+    const again = setInterval(() => refetch(), ASK_AGAIN_MS);
+    return () => {
+      clearTimeout(late);
+      clearInterval(again);
+      setLateAfter(undefined);
+    };
+  }, [isWaiting, dataUpdatedAt, refetch]);
+  return isWaiting && lateAfter === dataUpdatedAt;
+}
+
+/** True under a warning that the page is stale, so that its parts do not each repeat it. */
+const UnderStaleWarning = createContext(false);
+
+const NO_ANSWER = 'Outdeck or its database is not answering.';
+
 interface LoadedProps<Data> {
-  query: Pick<UseQueryResult<Data>, 'data' | 'error' | 'dataUpdatedAt'> & { refetch(): unknown };
+  query: Query<Data>;
   loading?: ReactNode;
   children(data: Data): ReactNode;
 }
@@ -57,15 +100,26 @@ interface LoadedProps<Data> {
 /** Shows a query as loading, failed, fresh, or stale: the last answer under a warning that says how old it is. */
 export function Loaded<Data>({ query, loading = <Loading />, children }: LoadedProps<Data>) {
   const { data, error, dataUpdatedAt, refetch } = query;
-  if (data === undefined) return error ? <Failed error={error} onRetry={() => refetch()} /> : loading;
+  const isLate = useIsLate(query);
+  const isWarned = use(UnderStaleWarning);
+  if (data === undefined && error) return <Failed error={error} onRetry={() => refetch()} />;
+  if (data === undefined)
+    return (
+      <>
+        {isLate && !isWarned && <Notice>Still waiting for an answer…</Notice>}
+        {loading}
+      </>
+    );
+  const isStale = isLate || error !== null;
   return (
-    <>
-      {error && (
+    <UnderStaleWarning value={isWarned || isStale}>
+      {isStale && !isWarned && (
         <Notice tone="warning">
-          Last updated <Time value={dataUpdatedAt} relative />. {errorMessage(error)}
+          <strong className="font-medium">This is out of date.</strong> Last updated{' '}
+          <Time value={dataUpdatedAt} relative />. {error ? errorMessage(error) : NO_ANSWER}
         </Notice>
       )}
       {children(data)}
-    </>
+    </UnderStaleWarning>
   );
 }

@@ -2,43 +2,88 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobCounts } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { masterNodes, unlessRefused } from './health-server';
+import { queueKey } from './keys';
+import { luaScript } from './script';
 import type { QueueServer } from './server';
 
 export interface QueueReport extends JobCounts {
-  /** When the next job was added. Read only while jobs wait and none is being processed. */
-  unattendedSince: Date | undefined;
+  /** The job that a consumer would take next. It is given only while there is no sign of a consumer at work. */
+  untaken: { id: string; since: Date } | undefined;
 }
 
-/** One CLIENT LIST serves every queue, where BullMQ's `getWorkers` would fetch it once for each. */
-function clientNames(server: QueueServer): Promise<string[] | undefined> {
+type Reply = [
+  waiting: number,
+  active: number,
+  delayed: number,
+  failed: number,
+  completed: number,
+  paused: number,
+  untakenId?: string,
+  untakenSince?: string | null,
+];
+
+/**
+ * Reads a queue in one command. BullMQ's getters need ten, and cannot tell whether a consumer is at work. A working
+ * consumer holds the lock of an active job or has hit its rate limit, and any live one renews `stalled-check`.
+ */
+const readQueue = luaScript<Reply>(
+  'outdeckReadQueue',
+  `
+local base = KEYS[1]
+local function size(command, key) return redis.call(command, base .. key) end
+local function has(key) return redis.call('EXISTS', base .. key) == 1 end
+local function first(command, key, index, ...) return unpack(redis.call(command, base .. key, index, index, ...)) end
+
+-- BullMQ 5 moves the jobs of a paused queue to a list of their own.
+local waiting = size('LLEN', 'wait') + size('LLEN', 'paused') + size('ZCARD', 'prioritized')
+local active, delayed = size('LLEN', 'active'), size('ZCARD', 'delayed')
+local paused = redis.call('HEXISTS', base .. 'meta', 'paused')
+
+local function untaken()
+  if waiting + active + delayed == 0 then return end
+  if paused == 0 then
+    if has('limiter') then return end
+    for _, id in ipairs(redis.call('LRANGE', base .. 'active', 0, 9)) do
+      if has(id .. ':lock') then return end
+    end
+  end
+  if waiting > 0 then
+    local id = first('LRANGE', 'paused', -1) or first('LRANGE', 'wait', -1) or first('ZRANGE', 'prioritized', 0)
+    return id, redis.call('HGET', base .. id, 'timestamp')
+  end
+  if active > 0 and not has('stalled-check') then
+    local id = first('LRANGE', 'active', -1)
+    return id, redis.call('HGET', base .. id, 'processedOn')
+  end
+  -- A delayed job's score is its due time, shifted left by 12 bits.
+  local id, score = first('ZRANGE', 'delayed', 0, 'WITHSCORES')
+  if id then return id, string.format('%.0f', math.floor(score / 4096)) end
+end
+
+return { waiting, active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, untaken() }`,
+);
+
+/** Counts clients by name, without the suffix that names one worker. Undefined where CLIENT LIST is not allowed. */
+function countClients(server: QueueServer): Promise<Map<string, number> | undefined> {
   return server.use(async (client) => {
     const lists = await unlessRefused(Promise.all(masterNodes(client).map((node) => node.client('LIST'))));
-    const clients = lists?.join('\n').matchAll(/ name=(\S+) .*? db=(\d+) /g);
-    return (
-      clients && [...clients].flatMap(([, name = '', db]) => (Number(db) === server.target.options.db ? name : []))
-    );
+    if (!lists) return undefined;
+    const counts = new Map<string, number>();
+    for (const [, name = '', db] of lists.join('\n').matchAll(/ name=(\S+?)(?::w:\S*)? .*? db=(\d+) /g))
+      if (Number(db) === server.target.options.db) counts.set(name, (counts.get(name) ?? 0) + 1);
+    return counts;
   });
 }
 
-function inspectQueue(server: QueueServer, name: string, clients: string[] | undefined): Promise<QueueReport> {
-  return server.useQueue(name, async (queue) => {
-    const [counts, paused] = await Promise.all([queue.getJobCounts(), queue.isPaused()]);
-    const { active = 0, delayed = 0, failed = 0, completed = 0 } = counts;
-    // Where BullMQ 5 has paused the queue, its jobs wait in a list that BullMQ 6 does not count.
-    const setAside = paused ? await server.use((client) => client.llen(queue.toKey('paused'))) : 0;
-    const waiting = (counts.waiting ?? 0) + (counts.prioritized ?? 0) + setAside;
-    const [next] =
-      setAside > 0
-        ? await server.use((client) => client.lrange(queue.toKey('paused'), -1, -1))
-        : waiting > 0 && active === 0
-          ? await queue.getRanges(['waiting', 'prioritized'], 0, 0, true)
-          : [];
-    const addedAt = next && (await server.use((client) => client.hget(queue.toKey(next), 'timestamp')));
-    const own = queue.getBackend().clientName();
-    const consumers = clients?.filter((client) => client === own || client.startsWith(`${own}:w:`)).length ?? null;
-    const unattendedSince = addedAt ? new Date(Number(addedAt)) : undefined;
-    return { waiting, active, delayed, failed, completed, paused, consumers, unattendedSince };
-  });
+async function inspectQueue(server: QueueServer, name: string, clients?: Map<string, number>): Promise<QueueReport> {
+  const [waiting, active, delayed, failed, completed, paused, id, since] = await server.use((client) =>
+    readQueue(client, [queueKey(server.prefix, name, '')], []),
+  );
+  // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
+  const named = (spelling: string): number => clients?.get(`${server.prefix}:${spelling}`) ?? 0;
+  const consumers = clients ? named(Buffer.from(name).toString('base64')) + named(name) : null;
+  const untaken = id && since ? { id, since: new Date(Number(since)) } : undefined;
+  return { waiting, active, delayed, failed, completed, paused: paused === 1, consumers, untaken };
 }
 
 /** BullMQ's view of each queue. One that has no valid name, or whose keys Redis refuses, is left out. */
@@ -46,13 +91,13 @@ export async function inspectQueues(server: QueueServer, names: string[]): Promi
   const reports = new Map<string, QueueReport>();
   const valid = names.filter((name) => !queueNameProblem(name));
   if (valid.length === 0) return reports;
-  const clients = await clientNames(server);
+  const clients = await countClients(server);
   await Promise.all(
     valid.map(async (name) => {
       try {
         reports.set(name, await inspectQueue(server, name, clients));
       } catch (error) {
-        // Whether Redis as a whole is well was asked before. One queue's error must not overrule that.
+        // Redis as a whole was checked before. One queue's error must not make it look down.
         if (!isOutdeckError(error)) throw error;
       }
     }),
@@ -60,20 +105,15 @@ export async function inspectQueues(server: QueueServer, names: string[]): Promi
   return reports;
 }
 
-/** On a busy machine loading BullMQ takes seconds, which must not be mistaken for a silent Redis. */
-export async function loadBullmq(): Promise<void> {
-  await import('bullmq');
-}
-
 const SAMPLED_JOBS = 5;
 
 /** About how much memory a queue's finished jobs take, from the size of the newest few. */
 export function finishedJobBytes(server: QueueServer, name: string, finished: number): Promise<number> {
-  return server.useQueue(name, async (queue) => {
-    const ids = await queue.getRanges(['completed', 'failed'], 0, SAMPLED_JOBS - 1);
-    const sizes = await server.use((client) =>
-      Promise.all(ids.map((id) => unlessRefused(client.memory('USAGE', queue.toKey(id))))),
-    );
+  const key = (suffix: string): string => queueKey(server.prefix, name, suffix);
+  return server.use(async (client) => {
+    const newest = ['completed', 'failed'].map((state) => client.zrevrange(key(state), 0, SAMPLED_JOBS - 1));
+    const ids = (await Promise.all(newest)).flat();
+    const sizes = await Promise.all(ids.map((id) => unlessRefused(client.memory('USAGE', key(id)))));
     return (finished * sizes.reduce<number>((sum, size) => sum + (size ?? 0), 0)) / Math.max(1, ids.length);
   });
 }

@@ -8,7 +8,7 @@ import {
   withTerms,
   withValueToggled,
 } from '@/components/messages/query-text';
-import { valueTicks } from '@/components/overview/plot';
+import { valueTicks } from '@/components/overview/chart-specs';
 import { indentJson } from '@/components/ui/json-layout';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
 

@@ -87,7 +87,7 @@ async function homeChecks(home: Database): Promise<Check[]> {
     const found = count === 0 ? 'nothing undelivered' : `${plural(count, 'notice')} undelivered: ${error}`;
     return [check('Alerts', count === 0, found, "Check the alert channel's URL, and that it is up.")];
   } catch (error) {
-    return [check('Home database', false, describeError(error), 'Nobody can sign in until this is mended.')];
+    return [check('Home database', false, describeError(error), 'Nobody can sign in until this is fixed.')];
   }
 }
 

@@ -5,6 +5,7 @@ import type { Fleet } from '../outbox';
 import { totalFigures } from './figures';
 import { checkFleet } from './fleet';
 import type { Observation } from './observe';
+import { groupedLast } from './queue-groups';
 import { percentile } from './timeline';
 
 export const metricsContentType = Registry.PROMETHEUS_CONTENT_TYPE;
@@ -34,8 +35,11 @@ const gauges = {
 
 type Recorder = (name: keyof typeof gauges, value: number, labels?: Record<string, string>) => void;
 
-function recordQueues(record: Recorder, { queues, redis, inTables }: Observation): void {
-  const sorted = queues.toSorted((a, b) => a.name.localeCompare(b.name));
+function recordQueues(record: Recorder, { queues, queueGroups, redis, inTables }: Observation): void {
+  const sorted = groupedLast(
+    queues.toSorted((a, b) => a.name.localeCompare(b.name)),
+    queueGroups,
+  );
   const labelled = sorted.slice(0, LABELLED_QUEUES);
   const rest =
     sorted.length > labelled.length ? [{ ...totalFigures(sorted.slice(LABELLED_QUEUES)), name: OTHER_QUEUES }] : [];
@@ -69,8 +73,7 @@ function recordOutbox(record: Recorder, seen: Observation): void {
   const [p50, p99] = [percentile(seen.latency, 0.5), percentile(seen.latency, 0.99)];
   if (p50 !== null) record('latency_p50_seconds', p50 / 1000);
   if (p99 !== null) record('latency_p99_seconds', p99 / 1000);
-  const [loss] = seen.incidents;
-  if (loss) record('last_loss_timestamp_seconds', Date.parse(loss.noticedAt) / 1000);
+  if (seen.lastLoss) record('last_loss_timestamp_seconds', Date.parse(seen.lastLoss.noticedAt) / 1000);
   recordQueues(record, seen);
 }
 

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pTimeout from 'p-timeout';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { finishedJobBytes, inspectQueues, loadBullmq, type QueueReport } from '@/lib/queue/health-queues';
+import { finishedJobBytes, inspectQueues, type QueueReport } from '@/lib/queue/health-queues';
 import { inspectNodes, type NodeReport, writeRefusal } from '@/lib/queue/health-server';
 import { readMarker } from '@/lib/queue/relay/marker';
 import { readBinding } from '@/lib/store/relay/binding';
@@ -22,10 +23,15 @@ export interface RedisView {
 
 /** The share of memory from which finished jobs are worth measuring, and worth a finding. */
 export const CROWDED = 0.4;
+/** How long a job may go untaken before that is a finding. It is long enough for a consumer to restart. */
+export const UNTAKEN_SECONDS = 10;
+const SECOND_LOOK_MS = 150;
+/** This bounds the Redis commands of one check, however many queues there are. */
 const INSPECTED_QUEUES = 200;
+const MEASURED_QUEUES = 20;
 const DEADLINE_MS = 4_000;
 
-/** Only looks. `requireOwnRedis` also writes a missing marker, which is for the relay to do. */
+/** The read-only form of `requireOwnRedis`. Only the relay may write a missing marker. */
 async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
   const { db, redis } = outbox;
   const binding = await readBinding(db);
@@ -41,26 +47,52 @@ async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
   );
 }
 
-async function inspect(outbox: Outbox, names: string[]): Promise<RedisView> {
+/**
+ * A busy consumer can be caught between two jobs. So an old job counts as untaken only if a second look finds it still
+ * untaken. Jobs that an earlier check has confirmed need no second look.
+ */
+async function confirmUntakenJobs(
+  { redis, health }: Outbox,
+  queues: Map<string, QueueReport>,
+  now: Date,
+): Promise<void> {
+  const old = [...queues].filter(
+    ([, { untaken }]) => untaken && Number(now) - Number(untaken.since) >= UNTAKEN_SECONDS * 1000,
+  );
+  const unconfirmed = old.filter(([name, { untaken }]) => health.untakenJobs.get(name) !== untaken?.id);
+  if (unconfirmed.length > 0) {
+    await sleep(SECOND_LOOK_MS);
+    const later = await inspectQueues(
+      redis,
+      unconfirmed.map(([name]) => name),
+    );
+    for (const [name, report] of unconfirmed)
+      if (later.get(name)?.untaken?.id !== report.untaken?.id) report.untaken = undefined;
+  }
+  health.untakenJobs = new Map(old.map(([name, { untaken }]) => [name, untaken?.id]));
+}
+
+async function inspect(outbox: Outbox, names: string[], now: Date): Promise<RedisView> {
   const { redis } = outbox;
   const nodes = await inspectNodes(redis);
   await refuseAnotherRedis(outbox);
   // A write to a replica would make the client reconnect.
   const refusal = nodes.some(({ readOnly }) => readOnly) ? undefined : await writeRefusal(redis);
   const queues = await inspectQueues(redis, names.slice(0, INSPECTED_QUEUES));
+  await confirmUntakenJobs(outbox, queues, now);
   const finishedBytes = new Map<string, number>();
   if (nodes.some(({ usedBytes, availableBytes }) => usedBytes > availableBytes * CROWDED)) {
-    for (const [name, { completed, failed }] of queues) {
-      if (completed + failed > 0) finishedBytes.set(name, await finishedJobBytes(redis, name, completed + failed));
-    }
+    const finished = [...queues].map(([name, { completed, failed }]) => ({ name, count: completed + failed }));
+    const largest = finished.filter(({ count }) => count > 0).sort((a, b) => b.count - a.count);
+    for (const { name, count } of largest.slice(0, MEASURED_QUEUES))
+      finishedBytes.set(name, await finishedJobBytes(redis, name, count));
   }
   return { nodes, refusal, queues, finishedBytes };
 }
 
-export async function observeRedis(outbox: Outbox, queues: string[]): Promise<RedisView> {
-  if (queues.length > 0) await loadBullmq();
+export async function observeRedis(outbox: Outbox, queues: string[], now: Date): Promise<RedisView> {
   try {
-    return await pTimeout(inspect(outbox, queues), {
+    return await pTimeout(inspect(outbox, queues, now), {
       milliseconds: DEADLINE_MS,
       fallback() {
         const silence = `Redis at ${outbox.redis.target.address} did not answer within ${DEADLINE_MS / 1000} s.`;

@@ -2,9 +2,13 @@ import type { Finding } from '@/lib/domain/findings';
 import type { Figures, Incident, WorkerHealth } from '@/lib/domain/health';
 import {
   commonConsumerErrors,
+  lossesLeftStuck,
+  lossesSince,
   type OldTransaction,
+  oldestPreparedTransaction,
   oldestTransaction,
-  queuesLeftStuck,
+  type PreparedTransaction,
+  type QueueLoss,
   recentIncidents,
   type StuckSample,
   sampleBlockers,
@@ -20,6 +24,7 @@ import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema';
 import { type QueueFigures, RATE_SECONDS, readQueueFigures, tableFigures, totalFigures } from './figures';
 import { observeRedis, type RedisView } from './observe-redis';
+import { findQueueGroups, groupedLast, type QueueGroup } from './queue-groups';
 import { shared } from './sharing';
 
 /** All that is known about an outbox at one moment. Status, findings, queues and metrics are views of it. */
@@ -27,13 +32,16 @@ export interface Observation {
   outbox: string;
   now: Date;
   queues: QueueFigures[];
+  queueGroups: QueueGroup[];
   /** The rows of attached tables that no worker has taken yet. Undefined where no table is relayed. */
   inTables: Figures | undefined;
   totals: Figures;
   workers: WorkerHealth[];
-  incidents: Incident[];
-  /** The queues on which a loss was not repaired, and nobody has retried its messages since. */
-  leftStuck: string[];
+  lastLoss: Incident | undefined;
+  /** The last minute's losses that are being sent again. */
+  recentLosses: QueueLoss[];
+  /** Losses that were not sent again, and whose messages nobody has retried since. */
+  leftStuck: Incident[];
   /** Messages sent in the last moments, by latency bucket. */
   latency: number[];
   /** By queue: a failed message, by preference one that blocks its key. */
@@ -43,14 +51,17 @@ export interface Observation {
   /** False where payloads are masked: an error may quote one, and findings go to everyone. */
   quotesErrors: boolean;
   transaction: OldTransaction | undefined;
+  prepared: PreparedTransaction | undefined;
   redis: RedisView;
   /** What is wrong with attached tables. */
   attached: Finding[];
 }
 
 const SAMPLED_QUEUES = 20;
+/** A loss is repaired in moments. Its finding stays for long enough to be seen, and to be announced. */
+const LOSS_SHOWN_MS = 60_000;
 
-/** The latest failures may all be one queue's. The others then get one of their errors, which costs no scan. */
+/** Each queue's commonest error among the latest failures. A queue that is not among those gets any one of its errors. */
 async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promise<Map<string, string>> {
   const failing = queues.filter(({ causes }) => causes.consumer > 0);
   if (failing.length === 0) return new Map();
@@ -70,25 +81,28 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
   await requireCurrentSchema(outbox.db);
   const stored = await inSnapshot(outbox.db, async (tx) => {
     const { now, queues } = await readQueueFigures(tx);
-    const failing = queues.filter(({ causes }) => causes.failed + causes.blocked > 0).map(({ name }) => name);
-    const incidents = await recentIncidents(tx);
+    const queueGroups = findQueueGroups(queues);
+    const failing = groupedLast(queues, queueGroups)
+      .filter(({ causes }) => causes.failed + causes.blocked > 0)
+      .map(({ name }) => name);
     return {
       now,
       queues,
+      queueGroups,
       latency: await recentLatency(tx, RATE_SECONDS),
       workers: await readWorkers(tx),
-      incidents,
-      leftStuck: await queuesLeftStuck(
-        tx,
-        incidents.flatMap(({ queue, resent }) => (resent ? [] : queue)),
-      ),
+      lastLoss: (await recentIncidents(tx))[0],
+      recentLosses: await lossesSince(tx, new Date(Number(now) - LOSS_SHOWN_MS)),
+      leftStuck: await lossesLeftStuck(tx),
       failures: await sampleBlockers(tx, failing.slice(0, SAMPLED_QUEUES)),
       transaction: await oldestTransaction(tx),
+      prepared: await oldestPreparedTransaction(tx),
     };
   });
-  const names = stored.queues.map(({ name }) => name);
+  const samples = stored.queueGroups.flatMap((group) => group.samples);
+  const names = new Set([...samples, ...groupedLast(stored.queues, stored.queueGroups)].map(({ name }) => name));
   const quotesErrors = outbox.maskedPaths.length === 0;
-  const [redis, tables] = await Promise.all([observeRedis(outbox, names), viewAttachments(outbox.db)]);
+  const [redis, tables] = await Promise.all([observeRedis(outbox, [...names], stored.now), viewAttachments(outbox.db)]);
   const consumerErrors = await readConsumerErrors(outbox, stored.queues);
   const attached = await attachmentFindings(outbox, tables);
   const inTables = tableFigures(tables);

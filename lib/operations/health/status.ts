@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Finding } from '@/lib/domain/findings';
 import { isRunning, type Status, statusShape } from '@/lib/domain/health';
+import { textShape } from '@/lib/domain/text';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { condensed, diagnose } from './diagnose';
@@ -11,7 +12,7 @@ import { type Observation, observe } from './observe';
 
 export interface Checkup {
   status: Status;
-  /** Each one by itself, where the status makes one of many alike. */
+  /** Every finding, before those of one kind are condensed for the status. */
   findings: Finding[];
   /** Undefined where the outbox is unreadable. */
   seen?: Observation;
@@ -53,6 +54,14 @@ export const status = outboxOperation('viewer', { needsSchema: false })
     summary: 'Counts, lag and what is wrong',
     tags: ['Health'],
   })
-  .input(z.object(outboxInput))
+  .input(
+    z.object({
+      ...outboxInput,
+      queue: textShape(255).optional().describe('A queue whose findings are never condensed with those of others'),
+    }),
+  )
   .output(statusShape)
-  .handler(async ({ context: { outbox } }) => (await checkUp(outbox)).status);
+  .handler(async ({ input: { queue }, context: { outbox } }) => {
+    const { status, findings } = await checkUp(outbox);
+    return queue ? { ...status, findings: condensed(outbox.name, findings, queue) } : status;
+  });

@@ -75,21 +75,68 @@ export async function oldestTransaction(db: Queryable): Promise<OldTransaction |
   return oldest;
 }
 
-export async function recentIncidents(db: Queryable): Promise<Incident[]> {
-  const rows = await db.query<Omit<Incident, 'noticedAt'> & { noticedAt: Date }>(sql`
-    SELECT id::text, noticed_at AS "noticedAt", queue, messages, resent
-    FROM outdeck.incidents ORDER BY incidents.id DESC LIMIT 100`);
-  return rows.map((row) => ({ ...row, noticedAt: row.noticedAt.toISOString() }));
+export interface PreparedTransaction {
+  /** The transaction's name as a SQL literal. */
+  gid: string;
+  owner: string;
+  database: string;
+  preparedAt: Date;
+  /** How many old ones there are, this one included. */
+  count: number;
 }
 
-/** Those of the queues that still have messages which a loss left stuck. */
-export async function queuesLeftStuck(db: Queryable, queues: string[]): Promise<string[]> {
-  if (queues.length === 0) return [];
+/** A prepared transaction belongs to no session, so `oldestTransaction` misses it, and it survives a restart. */
+export async function oldestPreparedTransaction(db: Queryable): Promise<PreparedTransaction | undefined> {
+  const [oldest] = await db.query<PreparedTransaction>(sql`
+    SELECT quote_literal(gid) AS gid, owner, database, prepared AS "preparedAt", count(*) OVER ()::int AS count
+    FROM pg_prepared_xacts
+    WHERE database = current_database()
+      AND (prepared < now() - ${OLD_SECONDS} * interval '1 s' OR age(transaction) > ${OLD_TRANSACTIONS})
+    ORDER BY prepared LIMIT 1`);
+  return oldest;
+}
+
+/** The latest losses in Redis, newest first. */
+export async function recentIncidents(db: Queryable, where: { resent?: boolean } = {}): Promise<Incident[]> {
+  const rows = await db.records((prisma) => prisma.incident.findMany({ where, orderBy: { id: 'desc' }, take: 100 }));
+  return rows.map((row) => ({ ...row, id: String(row.id), noticedAt: row.noticedAt.toISOString() }));
+}
+
+export interface QueueLoss {
+  queue: string;
+  messages: number;
+  noticedAt: Date;
+}
+
+/** What each queue lost and is being sent again since a time, largest first. */
+export async function lossesSince(db: Queryable, since: Date): Promise<QueueLoss[]> {
+  const rows = await db.records((prisma) =>
+    prisma.incident.groupBy({
+      by: 'queue',
+      where: { resent: true, noticedAt: { gt: since } },
+      _sum: { messages: true },
+      _max: { noticedAt: true },
+      orderBy: [{ _sum: { messages: 'desc' } }, { queue: 'asc' }],
+    }),
+  );
+  return rows.map(({ queue, _sum, _max }) => ({
+    queue,
+    messages: _sum.messages ?? 0,
+    noticedAt: _max.noticedAt ?? since,
+  }));
+}
+
+/** For each queue that still has messages which a loss left stuck, the latest such loss. The largest comes first. */
+export async function lossesLeftStuck(db: Queryable): Promise<Incident[]> {
+  const losses = await recentIncidents(db, { resent: false });
+  if (losses.length === 0) return [];
   const rows = await db.query<{ queue: string }>(sql`
-    SELECT DISTINCT named.queue FROM unnest(${queues}::text[]) named (queue), LATERAL (
+    SELECT DISTINCT named.queue FROM unnest(${losses.map(({ queue }) => queue)}::text[]) named (queue), LATERAL (
       SELECT FROM outdeck.held WHERE error_group = ${errorGroup(LOST_TOO_OFTEN)} AND hold = 'failed' AND queue = named.queue
       ORDER BY id LIMIT 1) one`);
-  return rows.map(({ queue }) => queue);
+  return rows
+    .flatMap(({ queue }) => losses.find((loss) => loss.queue === queue) ?? [])
+    .sort((a, b) => b.messages - a.messages);
 }
 
 /** Changes whenever someone acts on the outbox. */

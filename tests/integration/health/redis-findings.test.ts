@@ -11,16 +11,19 @@ async function relaying() {
 
 const sent = (box, count) => expect.poll(async () => (await box.status()).sent).toBe(count);
 
-test('each fault of Redis is named alone, and clears when mended', async () => {
+test('each fault of Redis is named alone, and clears when fixed', async () => {
   const box = await relaying();
   const { redis } = box;
   const doctor = await box.cli('doctor');
   expect([doctor.exitCode, doctor.stdout]).toEqual([0, expect.stringContaining('No findings.')]);
 
   await redis.config('SET', 'maxmemory-policy', 'allkeys-lru');
-  expect((await box.finds('redis-evicting'))[0].evidence[0]).toContain('allkeys-lru');
+  const [evicting] = await box.finds('redis-evicting');
+  expect(evicting.evidence[0]).toContain('allkeys-lru');
   await redis.config('SET', 'maxmemory-policy', 'noeviction', 'save', '');
-  await box.finds('redis-not-persistent');
+  const [unsaved] = await box.finds('redis-not-persistent');
+  for (const { next } of [evicting, unsaved])
+    expect(next).toMatchObject({ text: expect.stringContaining("provider's settings"), command: null });
   await redis.call('ACL', 'SETUSER', 'default', '-config', '-client');
   await box.finds();
   await redis.call('ACL', 'SETUSER', 'default', '+@all');

@@ -1,62 +1,85 @@
-import { byUrgency, type Finding, findingCodes } from '@/lib/domain/findings';
+import { byUrgency, type Finding, findingCodes, findingKinds } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
-import { outboxPath } from '@/lib/domain/links';
 import type { Observation } from '../observe';
+import { namesIn } from '../queue-groups';
 import { losses } from './losses';
 import { consumerFailures, relayFailures } from './messages';
-import { longTransaction } from './postgres';
-import { behind, paused, refusing, throttled, unattended } from './queues';
+import { longTransaction, preparedTransaction } from './postgres';
+import { behind, isUnconsumed, noConsumer, paused, refusing, throttled, tooManyQueues } from './queues';
 import { redisOutage, redisRisks } from './redis';
-import { outdeckCommand } from './wording';
+import { messagesLink, outdeckCommand } from './wording';
 import { failingLoops, workerTrouble } from './workers';
 
-const ALIKE_SHOWN = 5;
-
-/** Many findings of one kind would bury the others, so they become one. */
-export function condensed(outbox: string, findings: Finding[]): Finding[] {
-  const byCode = new Map(findingCodes.map((code) => [code, findings.filter((finding) => finding.code === code)]));
-  return findings.flatMap((finding) => {
-    const [first, ...others] = byCode.get(finding.code) ?? [];
-    if (others.length < ALIKE_SHOWN) return finding;
-    if (finding !== first) return [];
-    return {
-      ...first,
-      subject: null,
-      message: `${first.message} The same goes for ${plural(others.length, 'other')}.`,
-      evidence: others.slice(0, ALIKE_SHOWN).map(({ message }) => message),
-      next: { text: first.next.text, link: outboxPath(outbox, 'queues'), command: outdeckCommand(outbox, 'queues') },
-    };
-  });
-}
-
-/** Names causes. A symptom, such as a growing backlog, is named only where nothing found earlier explains it. */
+/**
+ * Turns an observation into findings. Each rule is a pure function in this folder, and is called here. A symptom,
+ * such as a growing backlog, is reported only where no cause that was found explains it.
+ */
 export function diagnose(seen: Observation): Finding[] {
   const outage = redisOutage(seen);
   const workers = workerTrouble(seen, outage);
   const relaying = !outage && workers?.severity !== 'critical';
   const lost = losses(seen);
+  const mistakes = seen.queueGroups.filter((group) => isUnconsumed(seen, group));
+  const mistaken = namesIn(mistakes);
 
   const worstFirst = seen.queues.toSorted((a, b) => b.stuck - a.stuck);
-  const byQueue = worstFirst.flatMap((queue) => [
-    paused(seen, queue),
-    outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
-    outage ? undefined : (unattended(seen, queue) ?? throttled(seen, queue)),
-    lost.some(({ code, subject }) => code === 'resending-stopped' && subject === queue.name)
-      ? undefined
-      : relayFailures(seen, queue),
-    consumerFailures(seen, queue),
-  ]);
+  const byQueue = worstFirst.flatMap((queue) =>
+    mistaken.has(queue.name)
+      ? [paused(seen, queue), consumerFailures(seen, queue)]
+      : [
+          paused(seen, queue),
+          outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
+          outage ? undefined : (noConsumer(seen, queue) ?? throttled(seen, queue)),
+          seen.leftStuck.some((loss) => loss.queue === queue.name) ? undefined : relayFailures(seen, queue),
+          consumerFailures(seen, queue),
+        ],
+  );
   const explained = outage || workers || seen.queues.some(({ failure }) => failure);
-  const loops = explained ? [] : failingLoops(seen);
   const all = [
     outage,
     workers,
     ...lost,
+    ...mistakes.map((group) => tooManyQueues(seen, group)),
     ...byQueue,
     ...seen.attached,
-    ...loops,
+    explained ? undefined : failingLoops(seen),
+    preparedTransaction(seen),
     workers?.code === 'worker-stalled' ? undefined : longTransaction(seen),
     ...redisRisks(seen, outage),
   ];
   return all.filter((finding) => finding !== undefined).sort(byUrgency);
+}
+
+const ALIKE_SHOWN = 5;
+
+/** A next step for several findings of one kind. It leads to all of them, and not only to the first. */
+function nextForAll(outbox: string, { code, next }: Finding, others: Finding[]): Finding['next'] {
+  const { query } = findingKinds[code];
+  if (query)
+    return { ...next, link: messagesLink(outbox, query), command: outdeckCommand(outbox, 'list', '--query', query) };
+  const isShared = (part: 'link' | 'command'): boolean => others.every((other) => other.next[part] === next[part]);
+  return {
+    text: next.text,
+    link: isShared('link') ? next.link : next.link.replace(/\?.*/, ''),
+    command: isShared('command') ? next.command : null,
+  };
+}
+
+/** Many findings of one kind would bury the others, so they become one. Those about `keptQueue` stay as they are. */
+export function condensed(outbox: string, findings: Finding[], keptQueue?: string): Finding[] {
+  const foldable = findings.filter(({ subject }) => subject !== keptQueue);
+  const byCode = new Map(findingCodes.map((code) => [code, foldable.filter((finding) => finding.code === code)]));
+  return findings.flatMap((finding) => {
+    const alike = byCode.get(finding.code) ?? [];
+    if (alike.length <= ALIKE_SHOWN || finding.subject === keptQueue) return finding;
+    if (finding !== alike[0]) return [];
+    const others = alike.slice(1);
+    return {
+      ...finding,
+      subject: null,
+      message: `${finding.message} The same goes for ${plural(others.length, 'other')}.`,
+      evidence: others.slice(0, ALIKE_SHOWN).map(({ message }) => message),
+      next: nextForAll(outbox, finding, others),
+    };
+  });
 }

@@ -4,10 +4,9 @@ import type { Incident } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import type { Observation } from '../observe';
-import { ago, messagesLink, outdeckCommand, secondsSince } from './wording';
+import { ago, messagesLink, outdeckCommand } from './wording';
 
-/** A loss repairs itself in moments. It is shown for long enough to be seen, and to be announced. */
-const SHOWN_SECONDS = 60;
+const QUEUES_SHOWN = 5;
 
 function resendingStopped(seen: Observation, { queue, messages, noticedAt }: Incident): Finding {
   const query = `cause:failed ${formatTerm('queue', queue)}`;
@@ -25,11 +24,8 @@ function resendingStopped(seen: Observation, { queue, messages, noticedAt }: Inc
   };
 }
 
-function repairing(seen: Observation): Finding[] {
-  const recent = seen.incidents.filter(
-    ({ queue, resent, noticedAt }) =>
-      resent && !seen.leftStuck.includes(queue) && secondsSince(seen, noticedAt) < SHOWN_SECONDS,
-  );
+function resending(seen: Observation): Finding[] {
+  const recent = seen.recentLosses.filter(({ queue }) => !seen.leftStuck.some((loss) => loss.queue === queue));
   if (recent.length === 0) return [];
   const lost = recent.reduce((sum, { messages }) => sum + messages, 0);
   return [
@@ -38,11 +34,14 @@ function repairing(seen: Observation): Finding[] {
       severity: 'critical',
       subject: null,
       message: `Redis lost data. Outdeck is sending ${plural(lost, 'message')} again.`,
-      evidence: recent
-        .slice(0, 5)
-        .map(
-          ({ queue, messages, noticedAt }) => `${queue}: ${plural(messages, 'job')}, noticed ${ago(seen, noticedAt)}`,
-        ),
+      evidence: [
+        ...recent
+          .slice(0, QUEUES_SHOWN)
+          .map(
+            ({ queue, messages, noticedAt }) => `${queue}: ${plural(messages, 'job')}, noticed ${ago(seen, noticedAt)}`,
+          ),
+        ...(recent.length > QUEUES_SHOWN ? [`And ${plural(recent.length - QUEUES_SHOWN, 'other queue')}`] : []),
+      ],
       next: {
         text: 'Find out why Redis restarted, failed over or was flushed. Consumers may see some jobs twice.',
         link: outboxPath(seen.outbox, 'workers'),
@@ -53,8 +52,5 @@ function repairing(seen: Observation): Finding[] {
 }
 
 export function losses(seen: Observation): Finding[] {
-  const latest = seen.leftStuck.flatMap(
-    (name) => seen.incidents.find(({ queue, resent }) => queue === name && !resent) ?? [],
-  );
-  return [...latest.map((incident) => resendingStopped(seen, incident)), ...repairing(seen)];
+  return [...seen.leftStuck.map((loss) => resendingStopped(seen, loss)), ...resending(seen)];
 }

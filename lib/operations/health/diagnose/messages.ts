@@ -28,7 +28,7 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
       message: `The relay gave up on ${plural(failed, 'message')} for ${name}.`,
       evidence: sample ? [`Message ${sample.id} is one`, ...error] : [],
       next: {
-        text: routeFirst ?? 'Mend the cause and retry, or purge.',
+        text: routeFirst ?? 'Fix the cause and retry, or purge.',
         // The message's drawer leads on to its route.
         link:
           routeFirst && sample
@@ -71,7 +71,7 @@ export function consumerFailures(seen: Observation, { name, causes }: QueueFigur
     message: `Consumers of ${name} are failing: ${plural(causes.consumer, 'job')} used up every attempt.`,
     evidence: [error || 'Each message has its error and stack on record'],
     next: {
-      text: 'Mend the consumer, then retry.',
+      text: 'Fix the consumer, then retry.',
       link: messagesLink(seen.outbox, query),
       command: outdeckCommand(seen.outbox, 'retry', '--query', query),
     },

@@ -1,16 +1,18 @@
 import type { Finding } from '@/lib/domain/findings';
 import { formatCompact, formatCount, formatDuration, plural } from '@/lib/domain/format';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
-import { formatTerm } from '@/lib/domain/query/format';
+import { formatTerm, quoteValue } from '@/lib/domain/query/format';
 import { type QueueFigures, RATE_SECONDS } from '../figures';
 import type { Observation } from '../observe';
+import { UNTAKEN_SECONDS } from '../observe-redis';
+import type { QueueGroup } from '../queue-groups';
 import { ago, backlogEvidence, messagesLink, outdeckCommand, secondsSince } from './wording';
 
-/** Long enough for a consumer to restart or reconnect. */
-const UNATTENDED_SECONDS = 10;
 const BEHIND_SECONDS = 5;
 
-function about(
+/** The common part of a warning about one queue. */
+function queueWarning(
   { outbox }: Observation,
   name: string,
   text: string,
@@ -23,7 +25,7 @@ function about(
 export function paused(seen: Observation, { name, pause, pending }: QueueFigures): Finding | undefined {
   if (!pause) return undefined;
   return {
-    ...about(seen, name, 'Resume it when the reason has passed.', 'resume', name),
+    ...queueWarning(seen, name, 'Resume it when the reason has passed.', 'resume', name),
     code: 'queue-paused',
     message: `${name} was paused${pause.by ? ` by ${pause.by}` : ''}${pause.reason ? `: ${pause.reason}` : '.'}`,
     evidence: [
@@ -37,7 +39,12 @@ export function paused(seen: Observation, { name, pause, pending }: QueueFigures
 export function refusing(seen: Observation, queue: QueueFigures): Finding | undefined {
   if (!queue.failure || queue.backlog === 0) return undefined;
   return {
-    ...about(seen, queue.name, "Mend the queue's keys or permissions in Redis. The relay keeps trying.", 'queues'),
+    ...queueWarning(
+      seen,
+      queue.name,
+      "Fix the queue's keys or permissions in Redis. The relay keeps trying.",
+      'queues',
+    ),
     code: 'queue-refusing',
     severity: 'critical',
     message: `Redis refuses jobs for ${queue.name}.`,
@@ -45,23 +52,54 @@ export function refusing(seen: Observation, queue: QueueFigures): Finding | unde
   };
 }
 
-export function unattended(seen: Observation, { name, throttled }: QueueFigures): Finding | undefined {
+/** Goes by what happens to jobs. The count of clients is only evidence, because many Redis users may not ask for it. */
+export function noConsumer(seen: Observation, { name, throttled }: QueueFigures): Finding | undefined {
   const jobs = seen.redis.queues.get(name);
-  if (!jobs?.unattendedSince || secondsSince(seen, jobs.unattendedSince) < UNATTENDED_SECONDS) return undefined;
-  if (jobs.consumers !== 0 && !jobs.paused) return undefined;
-  const text = jobs.paused
-    ? "Call the queue's resume() in BullMQ."
-    : 'Start a BullMQ worker for it, or route its topics elsewhere.';
+  if (!jobs?.untaken || secondsSince(seen, jobs.untaken.since) < UNTAKEN_SECONDS) return undefined;
+  const { paused, consumers, waiting, active, untaken } = jobs;
+  const [message, text] = paused
+    ? [`${name} is paused in BullMQ, so no consumer takes its jobs.`, "Call the queue's resume() in BullMQ."]
+    : [
+        `No consumer is taking jobs from ${name}.`,
+        consumers ? 'Resume or restart its consumers.' : 'Start a BullMQ worker for it, or route its topics elsewhere.',
+      ];
   return {
-    ...about(seen, name, text, 'queues'),
+    ...queueWarning(seen, name, text, 'queues'),
     code: 'no-consumer',
-    message: jobs.paused
-      ? `${name} is paused in BullMQ, so no consumer takes its jobs.`
-      : `No consumer is connected to ${name}.`,
+    message,
     evidence: [
-      `${plural(jobs.waiting, 'job')} waiting in Redis, the next since ${ago(seen, jobs.unattendedSince)}`,
+      waiting > 0
+        ? `${plural(waiting, 'job')} waiting in Redis, the next added ${ago(seen, untaken.since)}`
+        : `A job that ${active > 0 ? 'was started' : 'fell due'} ${ago(seen, untaken.since)} is not running`,
+      ...(consumers === null || paused ? [] : [`${plural(consumers, 'consumer')} connected`]),
       ...(throttled ? ['Back-pressure holds further messages in Postgres'] : []),
     ],
+  };
+}
+
+/** Queues for each tenant are meant, and have consumers. Those of a mistake have none, or are not even valid. */
+export function isUnconsumed({ redis, now }: Observation, { samples }: QueueGroup): boolean {
+  const unconsumed = samples.filter(({ name }) => {
+    const since = redis.queues.get(name)?.untaken?.since;
+    return queueNameProblem(name) || (since && since <= now);
+  });
+  return unconsumed.length > samples.length / 2;
+}
+
+export function tooManyQueues({ outbox }: Observation, { pattern, queues, samples }: QueueGroup): Finding {
+  const query = `queue:${pattern.replace(/[^*]+/g, quoteValue)}`;
+  const examples = samples.slice(0, 3).map(({ name }) => name);
+  return {
+    code: 'too-many-queues',
+    severity: 'warning',
+    subject: pattern,
+    message: `${plural(queues.length, 'queue')} named like ${pattern} have no consumer. An id has probably slipped into a topic's name.`,
+    evidence: [`For example ${examples.join(', ')}`, 'Each topic that has no route becomes a queue of its own'],
+    next: {
+      text: `Emit under one fixed topic, and give the id as the key. Until then, route ${pattern} to one queue.`,
+      link: messagesLink(outbox, query),
+      command: outdeckCommand(outbox, 'list', '--query', query),
+    },
   };
 }
 
@@ -71,14 +109,14 @@ export function throttled(
 ): Finding | undefined {
   if (!throttled || pause || pending === 0) return undefined;
   return {
-    ...about(seen, name, 'Add consumers, or raise the limit.', 'queues'),
+    ...queueWarning(seen, name, 'Add consumers, or raise the limit.', 'queues'),
     code: 'queue-throttled',
     message: `${name} is at its limit of ${plural(maxDepth ?? 0, 'waiting job')}, so messages are held in Postgres.`,
     evidence: [`${plural(pending, 'message')} pending`],
   };
 }
 
-/** For a queue on which the relay is at work: it is too slow for what comes in, or for what had piled up. */
+/** The relay is sending, but more slowly than messages arrive, or it has an old backlog to work off. */
 export function behind(seen: Observation, queue: QueueFigures): Finding | undefined {
   const { name, inPerSecond, outPerSecond, causes, drainSeconds } = queue;
   const rates = `${formatCompact(inPerSecond)}/s in and ${formatCompact(outPerSecond)}/s out over the last ${RATE_SECONDS} s`;

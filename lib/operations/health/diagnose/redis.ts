@@ -7,8 +7,10 @@ import type { Observation } from '../observe';
 import { CROWDED } from '../observe-redis';
 import { backlogEvidence, outdeckCommand } from './wording';
 
-/** Near its limit, Redis takes and refuses writes by turns. */
+/** Near its limit, Redis accepts some writes and refuses others. */
 const FULL = 0.97;
+/** Managed Redis forbids CONFIG SET, and elsewhere a restart undoes it. */
+const WHERE_TO_SET = "in your provider's settings, or in redis.conf";
 
 function memoryOf({ address, usedBytes, availableBytes }: NodeReport): string {
   return `${address} uses ${formatBytes(usedBytes)} of ${formatBytes(availableBytes)}`;
@@ -101,12 +103,12 @@ export function* redisRisks(seen: Observation, outage: Finding | undefined): Gen
       code: 'redis-evicting',
       severity: begun ? 'critical' : 'warning',
       subject: null,
-      message: `Redis ${begun ? 'is evicting' : 'is set to evict'} keys when it is full, which destroys jobs without notice.`,
+      message: `Redis ${begun ? 'is evicting' : 'is set to evict'} keys when it is full. An evicted job is sent again or becomes stuck, so it may run late, out of order or twice.`,
       evidence: evicting.map(
         (node) =>
           `${node.address} has maxmemory-policy ${node.evictionPolicy} and has evicted ${plural(node.evictedKeys, 'key')}`,
       ),
-      next: { text: 'Turn eviction off.', link, command: 'redis-cli CONFIG SET maxmemory-policy noeviction' },
+      next: { text: `Set maxmemory-policy to noeviction ${WHERE_TO_SET}.`, link, command: null },
     };
   }
 
@@ -126,18 +128,18 @@ export function* redisRisks(seen: Observation, outage: Finding | undefined): Gen
     };
   }
 
-  const forgetful = redis.nodes.filter(({ persistent }) => !persistent);
-  if (forgetful.length > 0) {
+  const unsaved = redis.nodes.filter(({ persistent }) => !persistent);
+  if (unsaved.length > 0) {
     yield {
       code: 'redis-not-persistent',
       severity: 'warning',
       subject: null,
       message: 'Redis persistence is off, so a restart loses its jobs and Outdeck has to send them again.',
-      evidence: forgetful.map(({ address }) => `${address} has neither an append-only file nor snapshots`),
+      evidence: unsaved.map(({ address }) => `${address} has neither an append-only file nor snapshots`),
       next: {
-        text: 'Turn on the append-only file, here and in redis.conf.',
+        text: `Turn on the append-only file (appendonly yes) ${WHERE_TO_SET}.`,
         link,
-        command: 'redis-cli CONFIG SET appendonly yes',
+        command: null,
       },
     };
   }

@@ -1,6 +1,6 @@
 import type { Finding } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
-import { isRunning, type WorkerHealth } from '@/lib/domain/health';
+import { isRunning, stopsRelaying, type WorkerHealth } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { RATE_SECONDS, totalFigures } from '../figures';
 import type { Observation } from '../observe';
@@ -10,21 +10,22 @@ const nameOf = ({ host, pid }: WorkerHealth): string => `${host} (process ${pid}
 
 function noWorker(seen: Observation): Finding {
   const [last] = seen.workers;
-  const fate = last?.state === 'stopped' ? 'was stopped' : 'fell silent';
+  const ending = last?.state === 'stopped' ? 'was stopped' : 'fell silent';
   return {
     code: 'no-worker',
     severity: 'critical',
     subject: null,
     message: 'No worker is alive, so nothing is being sent.',
     evidence: [
-      last ? `The last one, on ${nameOf(last)}, ${fate} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
+      last ? `The last one, on ${nameOf(last)}, ${ending} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
       ...backlogEvidence(seen.totals),
     ],
     next: { text: 'Start a worker.', link: outboxPath(seen.outbox, 'workers'), command: 'outdeck worker' },
   };
 }
 
-function lockEvidence({ transaction }: Observation): string[] {
+function lockEvidence({ transaction, prepared }: Observation): string[] {
+  if (prepared) return [`The prepared transaction ${prepared.gid} may hold a lock`];
   if (!transaction) return [];
   return [
     `Postgres process ${transaction.pid} (role ${transaction.user}) has a long transaction open, and may hold a lock`,
@@ -34,7 +35,7 @@ function lockEvidence({ transaction }: Observation): string[] {
 function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean): Finding {
   const faults = stalled.map((worker) => ({
     worker,
-    loop: worker.loops.find(({ name, error }) => error && (name === 'relay' || name === 'redis')),
+    loop: worker.loops.find(stopsRelaying),
   }));
   const moved = faults.every(({ loop }) => loop?.errorCode === 'REDIS_MOVED');
   const who = `${plural(stalled.length, 'worker')} ${stalled.length === 1 ? 'is' : 'are'}`;
@@ -46,14 +47,16 @@ function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean
     evidence: [
       ...faults
         .slice(0, 3)
-        .map(({ worker, loop }) => `${nameOf(worker)}: ${loop?.error ?? 'its relay has stopped turning'}`),
+        .map(
+          ({ worker, loop }) => `${nameOf(worker)}: ${loop?.error ?? 'its relay has not finished a pass for a while'}`,
+        ),
       ...lockEvidence(seen),
       ...(all ? backlogEvidence(seen.totals) : []),
     ],
     next: {
       text: moved
         ? "Correct the worker's REDIS_URL and OUTDECK_PREFIX, or confirm the move if it is meant."
-        : "Mend the worker's error, or restart it.",
+        : "Fix the worker's error, or restart it.",
       link: outboxPath(seen.outbox, 'workers'),
       command: outdeckCommand(seen.outbox, 'workers'),
     },
@@ -61,22 +64,22 @@ function stalledWorkers(seen: Observation, stalled: WorkerHealth[], all: boolean
 }
 
 /** Workers that report no fault, and yet leave a queue's due messages where they are. */
-function standstill(seen: Observation, running: WorkerHealth[]): Finding | undefined {
+function unmovedQueues(seen: Observation, running: WorkerHealth[]): Finding | undefined {
   if (!running.some(({ startedAt }) => secondsSince(seen, startedAt) > RATE_SECONDS)) return undefined;
-  const still = seen.queues.filter(
+  const unmoved = seen.queues.filter(
     ({ lagSeconds, lastSentAt, failure }) =>
       !failure && lagSeconds > RATE_SECONDS && (!lastSentAt || secondsSince(seen, lastSentAt) > RATE_SECONDS),
   );
-  const [first] = still;
+  const [first] = unmoved;
   if (!first) return undefined;
   return {
     code: 'worker-stalled',
     severity: 'critical',
     subject: null,
-    message: `Workers are alive but not progressing on ${still.length === 1 ? first.name : plural(still.length, 'queue')}.`,
+    message: `Workers are alive but not progressing on ${unmoved.length === 1 ? first.name : plural(unmoved.length, 'queue')}.`,
     evidence: [
       `Nothing was sent in the last ${RATE_SECONDS} s`,
-      ...backlogEvidence(totalFigures(still)),
+      ...backlogEvidence(totalFigures(unmoved)),
       ...lockEvidence(seen),
     ],
     next: {
@@ -87,7 +90,7 @@ function standstill(seen: Observation, running: WorkerHealth[]): Finding | undef
   };
 }
 
-/** An outage of Redis stalls every worker, which is then no finding of its own. */
+/** An outage of Redis stalls every worker, so stalled workers are then not reported. */
 export function workerTrouble(seen: Observation, outage: Finding | undefined): Finding | undefined {
   const running = seen.workers.filter(isRunning);
   if (running.length === 0) return noWorker(seen);
@@ -95,30 +98,28 @@ export function workerTrouble(seen: Observation, outage: Finding | undefined): F
   const stalled = running.filter(({ state }) => state === 'stalled');
   return stalled.length > 0
     ? stalledWorkers(seen, stalled, stalled.length === running.length)
-    : standstill(seen, running);
+    : unmovedQueues(seen, running);
 }
 
 /** Background work other than relaying that keeps failing. */
-export function failingLoops({ outbox, workers, attached }: Observation): Finding[] {
+export function failingLoops({ outbox, workers, attached }: Observation): Finding | undefined {
   const explained = attached.length > 0 ? ['hand-over', 'wal'] : [];
   const failing = workers
     .filter(isRunning)
     .flatMap((worker) => worker.loops.map((loop) => ({ worker, ...loop })))
     .filter(({ name, errorCode }) => errorCode && errorCode !== 'QUEUE_REFUSED' && !explained.includes(name));
   const [first] = failing;
-  if (!first) return [];
-  return [
-    {
-      code: 'loop-failing',
-      severity: 'warning',
-      subject: null,
-      message: `Background work keeps failing: ${[...new Set(failing.map(({ name }) => name))].join(', ')}.`,
-      evidence: [`${nameOf(first.worker)}: ${first.error}`],
-      next: {
-        text: 'Mend the error. Relaying goes on meanwhile.',
-        link: outboxPath(outbox, 'workers'),
-        command: outdeckCommand(outbox, 'workers'),
-      },
+  if (!first) return undefined;
+  return {
+    code: 'loop-failing',
+    severity: 'warning',
+    subject: null,
+    message: `Background work keeps failing: ${[...new Set(failing.map(({ name }) => name))].join(', ')}.`,
+    evidence: [`${nameOf(first.worker)}: ${first.error}`],
+    next: {
+      text: 'Fix the error. Relaying goes on meanwhile.',
+      link: outboxPath(outbox, 'workers'),
+      command: outdeckCommand(outbox, 'workers'),
     },
-  ];
+  };
 }
