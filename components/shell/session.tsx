@@ -6,7 +6,7 @@ import { hasRole, type Role } from '@/lib/domain/actors';
 export interface Session {
   viewer: { name: string; role: Role };
   outboxes: { name: string; environment: string | null }[];
-  /** The one in the URL, or the one seen last on a page that names none. */
+  /** The outbox in the URL. On a page whose URL names none, the outbox that was open last. */
   outbox: string;
   demo: boolean;
 }
@@ -23,7 +23,7 @@ export function useOutbox(): string {
   return useSession().outbox;
 }
 
-/** Whether to offer a control. The operations are what enforces the role. */
+/** Whether to offer a control. The server enforces the role in any case. */
 export function useCan(role: Role): boolean {
   return hasRole(useSession().viewer, role);
 }

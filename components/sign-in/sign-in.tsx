@@ -45,14 +45,7 @@ function SingleSignOn({ next, refusal }: { next: string; refusal: string | undef
 
 export function SignIn({ next, sso, refusal }: { next: string; sso: boolean; refusal: string | undefined }) {
   return (
-    <SignInCard
-      title="Sign in to Outdeck"
-      footer={
-        <>
-          <ForgottenPassword />
-        </>
-      }
-    >
+    <SignInCard title="Sign in to Outdeck" footer={<ForgottenPassword />}>
       {sso && <SingleSignOn next={next} refusal={refusal} />}
       <SecretForm
         action="Sign in"

@@ -16,7 +16,7 @@ export function noSuchPath(): OutdeckError {
   return new OutdeckError('NOT_FOUND', 'There is no such path. /api/v1/openapi.json lists them all.');
 }
 
-/** Any failure as a status, a code and a sentence. What was not foreseen goes to the log, not to the caller. */
+/** Turns any failure into a status, a code and a message. An unexpected error goes to the log, not to the caller. */
 export function toApiError(thrown: unknown, log: Logger): ORPCError<string, Detail> {
   const error = explainBadInput(thrown);
   if (isOutdeckError(error))

@@ -44,7 +44,7 @@ const SECURITY_HEADERS = new Map([
   ['strict-transport-security', 'max-age=15552000'],
 ]);
 
-/** Next.js passes on whatever X-Forwarded-For a client sends. Its last entry must be one that we saw ourselves. */
+/** Next.js passes on any X-Forwarded-For that a client sends, so the socket's real address is put at its end. */
 function stampAddress(settings: WebSettings, request: IncomingMessage): void {
   const claimed = settings.OUTDECK_TRUSTED_PROXIES && request.headers['x-forwarded-for'];
   request.headers['x-forwarded-for'] = [claimed, request.socket.remoteAddress].filter(Boolean).join(', ');

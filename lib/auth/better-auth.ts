@@ -36,7 +36,7 @@ const knownBrowsers = {
   },
 } satisfies BetterAuthPlugin;
 
-/** Signs in a person whom a one-time link vouches for. No URL leads to it. */
+/** Starts a session for a person whose one-time link has been checked. Only the server can call it. */
 const linkSessions = {
   id: 'link-sessions',
   endpoints: {
@@ -90,8 +90,8 @@ export type Auth = Awaited<ReturnType<typeof createAuth>>;
 const instances = new WeakMap<WebRuntime, Record<string, Promise<Auth>>>();
 
 /**
- * better-auth fixes a cookie's `Secure` flag when it starts, so each protocol has its instance. Single sign-on has
- * its own too, because starting waits for the identity provider, whose outage must not stop other sign-ins.
+ * better-auth decides on a cookie's `Secure` flag when it starts, so HTTP and HTTPS each get an instance. Single
+ * sign-on gets its own too: its start waits for the identity provider, which must not delay other ways to sign in.
  */
 export function authFor(runtime: WebRuntime, headers: Headers, { sso = false } = {}): Promise<Auth> {
   const secure = isHttps(runtime.settings, headers);

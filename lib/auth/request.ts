@@ -4,7 +4,7 @@ import type { WebSettings } from '@/lib/runtime/settings/web';
 /** Set by proxy.ts, because a layout is not told which page it renders. */
 export const PATH_HEADER = 'x-outdeck-path';
 
-/** X-Forwarded-Proto needs no trust: whoever lies in it only spoils their own cookie. */
+/** X-Forwarded-Proto is believed from anyone, because a false value only breaks the sender's own cookie. */
 export function isHttps(settings: WebSettings, headers: Headers): boolean {
   return Boolean(settings.OUTDECK_URL?.startsWith('https:') || headers.get('x-forwarded-proto')?.startsWith('https'));
 }

@@ -8,7 +8,7 @@ import { PATH_HEADER } from './request';
 
 /**
  * For layouts and pages: the person who is signed in. Anyone else is sent to sign in. While the home database is
- * away nobody can be recognised, and the page that says so brings them back here afterwards.
+ * down, everyone is sent to a page that says so and that returns here afterwards.
  */
 export const requireViewer = cache(async (): Promise<Actor> => {
   const requestHeaders = new Headers(await headers());

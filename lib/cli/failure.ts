@@ -6,7 +6,7 @@ import { readTextFile } from '@/lib/runtime/files';
 import { DEFAULT_FOLDER } from './commands/demo';
 import { printable } from './output';
 
-/** What in the working directory suggests where DATABASE_URL was meant to come from. */
+/** Hints for a missing DATABASE_URL, taken from the files in the working directory. */
 function whyDatabaseIsUnset(): string[] {
   const file = statSync('.env', { throwIfNoEntry: false })?.isFile() ? readTextFile('.env') : '';
   const line = file.split('\n').findIndex((text) => /^[^#=]*\bdatabase_url\s*=/i.test(text)) + 1;

@@ -5,7 +5,7 @@ import { textShape } from './text';
 export const MIN_PASSWORD_LENGTH = 12;
 export const MAX_PASSWORD_LENGTH = 128;
 
-/** An actor who came over HTTP. `personId` is the person, or the owner of the token. */
+/** An actor that called over HTTP. `personId` is the person, or the owner of the token. */
 export interface Caller extends Actor {
   personId?: string | undefined;
   sessionId?: string;

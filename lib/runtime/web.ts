@@ -17,7 +17,7 @@ export function openWebRuntime(environment: Environment): WebRuntime {
   return shared.outdeckWebRuntime;
 }
 
-/** What `outdeck web` opened. Under `next dev` the first request opens it. */
+/** The runtime that `outdeck web` opened. Under `next dev` the first request opens it. */
 export function webRuntime(): WebRuntime {
   return shared.outdeckWebRuntime ?? openWebRuntime(process.env);
 }

@@ -109,7 +109,7 @@ export class Database implements Queryable {
     return (await this.loadPrisma()).client;
   }
 
-  /** A server that fails over may just go silent, and TCP takes a quarter of an hour to say so. Call before first use. */
+  /** Limits the wait for an answer. After a failover, TCP may take 15 minutes to notice. Call this before any query. */
   giveUpOnSilenceAfter(milliseconds: number): void {
     this.pool.options.query_timeout ??= milliseconds;
   }

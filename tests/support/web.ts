@@ -30,7 +30,7 @@ export async function testWeb(env = {}) {
   onTestFinished(() => runtime.fleet.close());
 
   /** A client that keeps its cookies. It is called with "METHOD /path", a body and more headers. */
-  function client(standing = {}) {
+  function client(defaultHeaders = {}) {
     const cookies = new Map();
     return async (line, body = undefined, extra = {}) => {
       const [method, path] = line.split(' ');
@@ -38,7 +38,7 @@ export async function testWeb(env = {}) {
       const url = new URL(path, ORIGIN);
       const request = new Request(url, {
         method,
-        headers: { host: url.host, ...(cookie && { cookie }), ...standing, ...extra },
+        headers: { host: url.host, ...(cookie && { cookie }), ...defaultHeaders, ...extra },
         body: body?.constructor === Object ? JSON.stringify(body) : body,
         duplex: 'half',
       });

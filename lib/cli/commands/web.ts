@@ -5,7 +5,7 @@ import { packageRoot } from '@/lib/runtime/package-root';
 import type { WebRuntime } from '@/lib/runtime/web';
 import { stopSignal } from '../signals';
 
-/** A wrong schema stops the start. A database that is away does not: the console says so until it is back. */
+/** A wrong schema stops the start. A database that is down does not: the console says so until it is back. */
 async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | undefined }> {
   const { requireCurrentSchema } = await import('@/lib/operations/schema');
   const { setupLinkPath } = await import('@/lib/operations/people/create');

@@ -39,7 +39,7 @@ export const create = homeOperation('admin')
     return changePeople(home, (tx) => addPerson(tx, actor, { email, role, passwordHash }));
   });
 
-// These run before anyone has a role, so they are not in the router.
+// The functions below run before anyone has a role, so they are not operations of the router.
 
 /** The path of a link that makes the first admin, or undefined once there is one. */
 export async function setupLinkPath(home: Database): Promise<string | undefined> {

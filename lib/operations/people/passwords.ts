@@ -58,7 +58,7 @@ export async function throttled<Result>(
 }
 
 /**
- * Sets or removes a password on an admin's word. Whoever knew the old one could have made tokens with it, so the
+ * Sets or removes a password for an admin. Whoever knew the old one could have made tokens with it, so the
  * person's tokens are revoked too. Gives their names.
  */
 export async function resetPassword(

@@ -19,7 +19,7 @@ export interface ListedPerson {
   createdAt: string;
 }
 
-/** Changes to people take turns, so two admins who remove each other cannot both succeed. Reads go on. */
+/** Runs changes to people one at a time, so that two admins cannot remove each other. Reads are not blocked. */
 export function changePeople<Result>(db: Database, work: (tx: Transaction) => Promise<Result>): Promise<Result> {
   return db.transaction(async (tx) => {
     await tx.script('LOCK TABLE outdeck.people IN SHARE ROW EXCLUSIVE MODE');
