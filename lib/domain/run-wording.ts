@@ -1,15 +1,18 @@
-import type { Counts, EffectCode, SkipCode } from './eligibility';
 import { formatCount, plural } from './format';
 import type { Action, Run } from './runs';
 
-export const skipWording: Record<SkipCode, string> = {
+export type SkipCode = keyof typeof skipWording;
+export type EffectCode = keyof typeof effectWording;
+export type Counts<Code extends string> = Partial<Record<Code, number>>;
+
+const skipWording = {
   gone: 'not found: deleted, or never there',
   sent: 'already sent',
   discarded: 'already discarded',
   'already-due': 'already due, and waiting only for a worker, Redis or a paused queue',
   'behind-failed': 'blocked behind a failed message with the same key: retry or purge that one',
   'retried-elsewhere': 'already retried in BullMQ, so nothing was sent',
-  'redis-unavailable': 'failed in a consumer, and Redis could not be asked about the job: try again when it is back',
+  'redis-unavailable': 'with a job that Redis could not be asked about: try again when it is back',
   'not-sent': 'not in the state sent: use retry or restore',
   'same-event': 'covered by another match for the same event and queue',
   'other-queue': 'never sent to that queue, and no route leads there',
@@ -17,17 +20,40 @@ export const skipWording: Record<SkipCode, string> = {
   blocked: 'blocked but healthy: add cause:blocked to the query to purge those',
   'not-discarded': 'not discarded',
   'already-there': 'on that queue already, or with a message for the same event there',
-  changed: 'changed by something else since the preview',
+  unrouted: 'would be stuck again at once: add a route for the topic, or redirect',
+  'too-large': "would be stuck again at once: raise the route's size limit, or edit the payload",
+  'routes-changed': 'routed differently since the preview: look again',
+  'purged-there': 'purged from that queue: use restore',
+  'undelivered-there': 'stuck or pending on that queue: use retry',
+  'on-hold': 'sent, and retention is on hold, so no history is deleted',
+  'job-started': 'sent, with a job that is running or has just failed',
+  changed: 'changed by someone or something else meanwhile: look again',
 };
 
-export const effectWording: Record<EffectCode, string> = {
-  released: 'more released, having been blocked behind them',
-  rerouted: 'moved to the queue that a route now names',
-  'fanned-out': 'added for further queues that routes now name',
-  'history-deleted': 'sent and now deleted from the history for good',
-  'maybe-delivered': 'may have been delivered, because Redis could not be asked',
-  rescheduled: 'scheduled again for the original time',
-};
+/** As a forecast, and as a result. # stands for the count. */
+const effectWording = {
+  released: [
+    '# blocked behind them will be released, as will any that arrive with their keys meanwhile',
+    '# more released, having been blocked behind them',
+  ],
+  'sent-early': ['# scheduled for later will be sent now', '# sent ahead of the scheduled time'],
+  rerouted: ['Up to # will move to the queue that a route now names', '# moved to the queue that a route now names'],
+  'fanned-out': [
+    'Up to # will be added for further queues that routes now name',
+    '# added for further queues that routes now name',
+  ],
+  'history-deleted': [
+    '# already sent will be deleted from the history for good',
+    '# sent and now deleted from the history for good',
+  ],
+  'job-removed': [
+    '# of those may have a job that still waits. It will be removed, and never run',
+    '# of those had not been seen to finish, and no job of theirs will run now',
+  ],
+  'maybe-delivered': ['', '# may have been delivered, because Redis could not be asked'],
+  rescheduled: ['', '# scheduled again for the original time'],
+  'left-held': ['', '# marked as failed, to keep the messages left with that key held: retry or purge to go on'],
+} as const;
 
 const pastTense: Record<Action, string> = {
   retry: 'retried',
@@ -40,26 +66,32 @@ const pastTense: Record<Action, string> = {
 const countMessages = (count: number): string => plural(count, 'message');
 
 /** Counts as sentences, largest first. */
-export function explainCounts<Code extends string>(
-  counts: Counts<Code>,
-  wording: Record<Code, string>,
-): Run['skipped'] {
+function explain<Code extends string>(counts: Counts<Code>, wording: (code: Code) => string): Run['skipped'] {
   return (Object.entries(counts) as [Code, number][])
     .filter(([, count]) => count > 0)
     .sort(([, one], [, other]) => other - one)
-    .map(([code, count]) => ({ code, count, message: `${formatCount(count)} ${wording[code]}.` }));
+    .map(([code, count]) => ({ code, count, message: `${wording(code).replace('#', formatCount(count))}.` }));
 }
 
-type Totals = Pick<Run, 'action' | 'status' | 'matched' | 'changed' | 'remaining'>;
+export function explainSkips(counts: Counts<SkipCode>): Run['skipped'] {
+  return explain(counts, (code) => `# ${skipWording[code]}`);
+}
 
-export function summarise({ action, status, matched, changed, remaining }: Totals): string {
+export function explainEffects(counts: Counts<EffectCode>, isForecast: boolean): Run['effects'] {
+  return explain(counts, (code) => effectWording[code][isForecast ? 0 : 1]);
+}
+
+type Totals = Pick<Run, 'action' | 'status' | 'matched' | 'changed' | 'remaining'> & { effects: Counts<EffectCode> };
+
+export function summarise({ action, status, matched, changed, remaining, effects }: Totals): string {
+  const along = effects.released ? `, and ${formatCount(effects.released)} more will be sent` : '';
   const done = pastTense[action];
   const share = (count: number): string =>
     count === matched ? countMessages(count) : `${formatCount(count)} of ${countMessages(matched)}`;
   if (matched === 0) return status === 'preview' ? 'No message matches.' : `No message matched, so none was ${done}.`;
   switch (status) {
     case 'preview':
-      return remaining === 0 ? `Nothing would be ${done}.` : `${share(remaining)} will be ${done}.`;
+      return remaining === 0 ? `Nothing would be ${done}.` : `${share(remaining)} will be ${done}${along}.`;
     case 'done':
       return changed === 0 ? `Nothing was ${done}.` : `${share(changed)} ${changed === 1 ? 'was' : 'were'} ${done}.`;
     case 'cancelled':

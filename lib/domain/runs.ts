@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { messageIdShape, messageShape } from './messages';
 import { MAX_QUERY_LENGTH } from './query/terms';
+import { states } from './states';
 import { textShape } from './text';
 
 const actions = ['retry', 'replay', 'purge', 'restore', 'redirect'] as const;
@@ -21,14 +22,20 @@ const listedIdShape = z.preprocess(
 
 export const runIdShape = z.string().regex(/^\d{1,18}$/, 'A run id is a number, such as 7.');
 
-export const reasonShape = textShape(1_000).trim().optional().describe('Why. Kept in the audit log and in each story');
+export const runReasonShape = textShape(1_000).trim().optional().describe("Why, for the audit log and each message's history");
 
 const positive = z.int().min(1).max(1_000_000);
 
 /** What can still be chosen when a preview is started. */
 export const startInput = {
-  reason: reasonShape,
+  reason: runReasonShape,
   ratePerSecond: positive.optional().describe('At most this many messages a second'),
+};
+
+export const resumeInput = {
+  ...startInput,
+  ratePerSecond: positive.nullish().describe('A new limit of messages a second, or null for none'),
+  status: z.enum(runStatuses).optional().describe('Refuse unless the run still has this status'),
 };
 
 export const replayStartInput = {
@@ -45,6 +52,10 @@ export const replayStartInput = {
 export const actionInput = {
   q: textShape(MAX_QUERY_LENGTH).optional().describe('A query, or * for every message. Give this or ids'),
   ids: z.array(listedIdShape).max(MAX_LISTED_IDS).optional().describe('Message ids. Give these or q'),
+  seen: z
+    .record(messageIdShape, z.enum(states))
+    .optional()
+    .describe('The state in which you saw each id. A message that has left it is skipped'),
   dryRun: z.boolean().optional().describe('Only freeze the selection and report on it. The run can be started later'),
   requestId: textShape(100).min(1).optional().describe('A repeat with the same value returns the first run'),
   ...startInput,
@@ -52,6 +63,7 @@ export const actionInput = {
 
 const runOptionsShape = z.object({
   queue: z.string().optional(),
+  undo: z.string().optional().describe('The purge that this restore undoes'),
   ratePerSecond: startInput.ratePerSecond,
   ...replayStartInput,
 });
@@ -75,9 +87,10 @@ export const runShape = z.object({
   changed: z.int(),
   remaining: z.int().describe('Still to do. In a preview, how many will change'),
   skipped: z.array(countShape).describe('What is left unchanged, and why'),
-  effects: z.array(countShape).describe('What else happened, such as followers released'),
+  effects: z.array(countShape).describe('What else happened, such as blocked messages released. In a preview, what will'),
   historyToDelete: z.int().describe('How many of a purge are sent messages, whose deletion cannot be undone'),
   needsReason: z.boolean(),
+  undoneBy: z.string().nullable().describe('For one purge: the restore that undid it'),
   sample: z.array(messageShape.pick({ id: true, eventId: true, topic: true, queue: true, key: true, state: true })),
   oldestKeptAt: z.string().nullable().describe('For a replay: when the oldest sent message still kept was sent'),
   warnings: z.array(z.string()).describe('For a preview: likely slips in the request, and what would stop it'),
@@ -93,9 +106,10 @@ export function isLive(run: Pick<Run, 'status'>): boolean {
   return run.status === 'running' || run.status === 'paused' || run.status === 'canary';
 }
 
-/** Whether a run is a purge that has discarded something. Deleted history cannot come back. */
-export function canUndo({ action, changed, effects }: Run): boolean {
-  return action === 'purge' && changed > (effects.find(({ code }) => code === 'history-deleted')?.count ?? 0);
+/** Whether a run is a purge that has discarded something and has not been undone. Deleted history cannot come back. */
+export function canUndo({ action, changed, effects, undoneBy }: Run): boolean {
+  const deleted = effects.find(({ code }) => code === 'history-deleted')?.count ?? 0;
+  return action === 'purge' && undoneBy === null && changed > deleted;
 }
 
 export const editResultShape = z.object({

@@ -1,17 +1,17 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
-import { describeError, OutdeckError } from '@/lib/domain/errors';
+import { OutdeckError } from '@/lib/domain/errors';
+import { formatCount } from '@/lib/domain/format';
 import { messageIdShape } from '@/lib/domain/messages';
-import { editResultShape, reasonShape } from '@/lib/domain/runs';
+import { editResultShape, runReasonShape } from '@/lib/domain/runs';
 import { textShape } from '@/lib/domain/text';
-import { type Editable, readEditable, replacePayload } from '@/lib/store/actions/edit';
+import { countBlockedBehind, type Editable, jsonProblem, readEditable, replacePayload } from '@/lib/store/actions/edit';
 import { recordAudit } from '@/lib/store/audit';
 import type { Queryable } from '@/lib/store/database';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { canAskRedis, withLanes } from '../relay/lanes';
-import { clearFailedJobs } from '../runs/actions/action';
-import { refuseWithoutRedis } from '../runs/actions/redirect';
+import { clearJobs, refuseWithoutRedis } from '../runs/actions/action';
 import { act } from '../runs/start';
 
 /** The outbox's own limit is checked once it is known. */
@@ -26,18 +26,10 @@ const editInput = z.strictObject({
     .regex(/^\d{1,18}$/, "Pass the message's delivery number, unchanged.")
     .optional()
     .describe('The delivery number that the message had when you read it. Only a dry run, which gives it, needs none'),
-  reason: reasonShape,
+  reason: runReasonShape,
   dryRun: z.boolean().optional().describe('Only check the edit'),
 });
 type Edit = z.infer<typeof editInput>;
-
-function requireJson(payload: string): void {
-  try {
-    JSON.parse(payload);
-  } catch (error) {
-    throw new OutdeckError('BAD_INPUT', `The payload is not valid JSON: ${describeError(error)}.`);
-  }
-}
 
 async function requireEditable(db: Queryable, { id, payload, delivery }: Edit): Promise<Editable> {
   const message = await readEditable(db, id, payload);
@@ -59,7 +51,7 @@ function applyEdit(outbox: Outbox, actor: Actor, input: Edit, queue: string): Pr
     if (!redisAsked) throw refuseWithoutRedis('An edit');
     const message = await requireEditable(tx, input);
     if (message.queue !== queue) throw new OutdeckError('CONFLICT', `Message ${id} has just moved to another queue.`);
-    const uncleared = (await clearFailedJobs({ outbox, tx, redisAsked }, [message])).get(id);
+    const uncleared = (await clearJobs({ outbox, tx, redisAsked }, 'failed', message.place === 'consumer' ? [id] : [])).get(id);
     if (uncleared === 'redis-unavailable') throw refuseWithoutRedis('An edit');
     if (uncleared) throw new OutdeckError('CONFLICT', `The job of message ${id} was already retried in BullMQ.`);
 
@@ -73,7 +65,7 @@ export const edit = outboxOperation('admin')
   .route({
     method: 'POST',
     path: '/outboxes/{outbox}/messages/{id}/edit',
-    summary: "Replace an undelivered message's payload and retry it. Its story keeps the original",
+    summary: "Replace an undelivered message's payload and retry it. Its history keeps the original",
     tags: ['Messages'],
   })
   .input(editInput)
@@ -82,12 +74,18 @@ export const edit = outboxOperation('admin')
     const { id, reason } = input;
     if (input.delivery === undefined && !input.dryRun)
       throw new OutdeckError('BAD_INPUT', "Pass the message's delivery number, so that nobody's edit is overwritten.");
-    requireJson(input.payload);
-    const found = await requireEditable(context.outbox.db, input);
+    const { db } = context.outbox;
+    const found = await requireEditable(db, input);
+    const problem = await jsonProblem(db, input.payload);
+    if (problem) throw new OutdeckError('BAD_INPUT', problem);
     const unchanged = { id, edited: false, delivery: found.delivery, retry: null };
     if (found.samePayload) return { ...unchanged, summary: 'Nothing was changed: the payload is the same.' };
     if (input.dryRun && !(await canAskRedis(context.outbox))) throw refuseWithoutRedis('An edit');
-    if (input.dryRun) return { ...unchanged, summary: `The payload of message ${id} will be replaced.` };
+    if (input.dryRun) {
+      const released = await countBlockedBehind(db, id);
+      const along = released > 0 ? `, and ${formatCount(released)} blocked behind it will be sent too` : '';
+      return { ...unchanged, summary: `The payload of message ${id} will be replaced${along}.` };
+    }
 
     const { place, delivery } = await applyEdit(context.outbox, context.actor, input, found.queue);
     const edited = { id, edited: true, delivery, retry: null };

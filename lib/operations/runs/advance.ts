@@ -1,71 +1,91 @@
 import type { Actor } from '@/lib/domain/actors';
-import { skipByPlace } from '@/lib/domain/eligibility';
-import type { Action, RunStatus } from '@/lib/domain/runs';
-import { holdsKeyUp } from '@/lib/domain/states';
-import { nextSlice, type Slice } from '@/lib/store/actions/chunks';
+import type { SkipCode } from '@/lib/domain/run-wording';
+import type { RunStatus } from '@/lib/domain/runs';
+import { holdsKeyUp, type Place, timedPlaces } from '@/lib/domain/states';
+import { nextSlice, recordChanged, type Slice } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { type Located, locate } from '@/lib/store/actions/locate';
-import { releaseKeysOn } from '@/lib/store/actions/requeue';
+import { keepKeysHeld, releaseKeysOn } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';
-import { lockUnmoved, markStarted, type RunRecord, saveProgress } from '@/lib/store/actions/runs';
-import { recordAudit } from '@/lib/store/audit';
-import type { Transaction } from '@/lib/store/database';
+import { lockRun, type RunRecord, saveProgress } from '@/lib/store/actions/runs';
 import { promoteEverythingDue } from '@/lib/store/relay/due';
 import type { Outbox } from '../outbox';
-import { withLanes } from '../relay/lanes';
-import { type ChunkWork, Totals, type Verb } from './actions/action';
-import { purgeChunk, restoreChunk } from './actions/purge';
-import { redirectChunk } from './actions/redirect';
-import { replayChunk } from './actions/replay';
-import { retryChunk } from './actions/retry';
-import { auditTarget } from './view';
-
-const verbs: Record<Exclude<Action, 'replay'>, Verb> = {
-  retry: retryChunk,
-  purge: purgeChunk,
-  restore: restoreChunk,
-  redirect: redirectChunk,
-};
+import { type HeldLanes, withLanes } from '../relay/lanes';
+import { definitions } from './actions';
+import { idsOf, inPlace, refuseWithoutRedis, Totals, type Work } from './actions/action';
+import { auditRun, OUTDECK } from './view';
 
 /** A rate-limited run works in this many slices a second, so that its pace is even. */
 const SLICES_PER_SECOND = 4;
 
 export interface Step {
   run: RunRecord;
-  slice: Slice;
+  /** Undefined for a run that has no items. */
+  slice: Slice | undefined;
   destinations: Destination[];
   /** The queues that the step takes messages from or gives messages to. */
   queues: string[];
 }
 
 /** Reads what the run would do next. */
-export async function planStep(outbox: Outbox, run: RunRecord): Promise<Step> {
+export async function planStep({ db }: Outbox, run: RunRecord): Promise<Step> {
   const { ratePerSecond = Infinity, canary = 0, queue } = run.options;
   const untilCanary = run.cursor < canary ? canary - run.cursor : Infinity;
   const size = Math.min(CHUNK_SIZE, Math.ceil(ratePerSecond / SLICES_PER_SECOND), untilCanary);
-  const slice = await nextSlice(outbox.db, run, size);
-  const routed = run.action === 'retry' || queue !== undefined;
-  const destinations = routed ? await resolveTopics(outbox.db, slice.topics, queue) : [];
-  return { run, slice, destinations, queues: [...new Set([...slice.queues, ...destinations.map((to) => to.queue)])] };
+  const slice = await nextSlice(db, run, size);
+  const isRouted = queue !== undefined || definitions[run.action].select(run.options).followsRoutes;
+  const destinations = slice && isRouted ? await resolveTopics(db, slice.topics, queue) : [];
+  const queues = new Set([...(slice?.queues ?? []), ...destinations.map((to) => to.queue)]);
+  return { run, slice, destinations, queues: [...queues] };
 }
 
-/** The keys of the messages that have begun to hold them up since the preview, which therefore planned no release. */
-function newlyHeldKeys(slice: Slice, messages: Located[]): string[] {
-  const known = new Set(slice.ids.filter((_, index) => holdsKeyUp(slice.places[index] ?? 'gone')));
-  return messages.flatMap(({ id, place, key }) => (key !== null && holdsKeyUp(place) && !known.has(id) ? key : []));
+/** Whether a message is where the preview saw it, or has only become due or got more stuck by itself. */
+function isNoFurther(previewed: Place, now: Place): boolean {
+  if (previewed === now || (previewed === 'blocked' && now === 'failed')) return true;
+  return timedPlaces.some((place) => place === previewed) && (now === 'ready' || holdsKeyUp(now));
 }
 
-/** Judges the slice's messages again where they stand now, hands them to the verb, and releases their keys. */
-async function changeMessages(verb: Verb, work: ChunkWork, heldLanes: string[]): Promise<void> {
+/** Promise 12: a run leaves a message alone unless it is still what the person saw in the preview. */
+function changeSincePreview({ id, place, version, queue }: Located, slice: Slice): SkipCode | undefined {
+  const seen = slice.previewed.get(id);
+  if (!seen || !isNoFurther(seen.place, place)) return place === 'sent' ? 'sent' : 'changed';
+  if ((seen.version ?? version) !== version || !slice.queues.includes(queue)) return 'changed';
+  return undefined;
+}
+
+const keysOf = (messages: Located[]): string[] => messages.flatMap(({ key }) => key ?? []);
+
+/** Changes existing messages. Afterwards it frees the keys that the preview said it would, and keeps the others held. */
+async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   const { tx, run, slice, totals } = work;
-  const locked = new Set(heldLanes);
-  if (run.action !== 'purge') await promoteEverythingDue(tx, heldLanes);
-  const messages = totals.sift(
-    await locate(tx, slice.ids),
-    ({ place, queue }) => skipByPlace[run.action][place] ?? (place !== 'sent' && !locked.has(queue) && 'changed'),
+  const definition = definitions[run.action];
+  if (definition.needsRedis && !work.redisAsked) throw refuseWithoutRedis(`A ${run.action}`);
+  if (!definition.onlyRemoves) await promoteEverythingDue(tx, lanes);
+  const found = await locate(tx, slice.ids, definition.select(run.options).skips);
+  const messages = totals.sift(found, (message) => message.skip ?? changeSincePreview(message, slice));
+  const changed = messages.length > 0 ? await definition.apply(work, idsOf(messages), messages) : [];
+
+  const taken = new Set(changed);
+  const skippedKeys = keysOf(inPlace('blocked', found).filter(({ id }) => !taken.has(id)));
+  totals.note('left-held', await keepKeysHeld(tx, [...slice.keptKeys, ...skippedKeys], lanes));
+  // What waits behind a message that failed after the preview was on its way out when the person looked.
+  const newlyFailed = messages.filter(
+    ({ id, place }) => holdsKeyUp(place) && place !== 'blocked' && !holdsKeyUp(slice.previewed.get(id)?.place ?? place),
   );
-  totals.close(messages.length > 0 ? await verb(work, messages) : []);
-  totals.note('released', await releaseKeysOn(tx, [...slice.closedKeys, ...newlyHeldKeys(slice, messages)], heldLanes));
+  totals.note('released', await releaseKeysOn(tx, [...slice.freedKeys, ...keysOf(newlyFailed)], lanes));
+  return changed;
+}
+
+async function addMessages(work: Work): Promise<string[]> {
+  const { tx, run, slice, totals } = work;
+  const definition = definitions[run.action];
+  // Without a named queue the only rule is that the original is sent, and the insert checks that itself.
+  if (!run.options.queue) return definition.apply(work, slice.ids, []);
+  const found = await locate(tx, slice.ids, definition.select(run.options).skips);
+  const messages = totals.sift(found, ({ skip }) => skip ?? undefined);
+  const wanted = new Set(idsOf(messages));
+  const inOrder = slice.ids.filter((id) => wanted.has(id));
+  return definition.apply(work, inOrder, messages);
 }
 
 function statusAt(cursor: number, run: RunRecord): RunStatus {
@@ -73,45 +93,37 @@ function statusAt(cursor: number, run: RunRecord): RunStatus {
   return cursor === run.options.canary ? 'canary' : 'running';
 }
 
-async function audit(tx: Transaction, run: RunRecord, starter: Actor | undefined): Promise<void> {
-  const totals = run.status === 'done' ? { changed: run.changed, skipped: run.skipped, ...run.effects } : {};
-  await recordAudit(tx, starter ?? { kind: 'system', name: 'outdeck', role: 'operator' }, {
-    action: starter ? `messages.${run.action}` : 'run.finish',
-    target: auditTarget(run),
-    reason: run.reason,
-    detail: { run: run.id, matched: run.matched, ...run.options, ...totals },
-  });
-}
-
 /**
- * Makes one step in one transaction: the change, its steps, the totals and the cursor. With a `starter` it also starts
+ * Makes one step in one transaction: the change, its records, the totals and the cursor. With a `starter` it also starts
  * the run, so an action that is refused leaves no trace. Undefined where another process moved the run first.
  */
 export function takeStep(outbox: Outbox, step: Step, starter?: Actor): Promise<RunRecord | undefined> {
-  const { run, slice, destinations } = step;
-  const perform = async (tx: Transaction, redisAsked: boolean): Promise<RunRecord | undefined> => {
-    if (!(await lockUnmoved(tx, run))) return undefined;
-    if (starter) await markStarted(tx, run);
+  const { slice, destinations, queues } = step;
+  const { onlyAdds } = definitions[step.run.action];
+  const perform = async ({ tx, redisAsked }: HeldLanes): Promise<RunRecord | undefined> => {
+    const locked = await lockRun(tx, step.run.id);
+    if (locked?.status !== step.run.status || locked.cursor !== step.run.cursor) return undefined;
+    // A starter's choices are not stored yet. Later, someone may just have changed the rate.
+    const run = starter ? step.run : locked;
 
-    const totals = new Totals(run, slice);
-    if (run.action === 'replay') totals.close(await replayChunk(tx, run, slice));
-    else
-      await changeMessages(
-        verbs[run.action],
-        { outbox, tx, redisAsked, run, slice, destinations, totals },
-        step.queues,
-      );
+    const totals = new Totals(run);
+    if (slice) {
+      const work = { outbox, tx, redisAsked, run, slice, destinations, totals };
+      const changed = new Set(await (onlyAdds ? addMessages(work) : changeMessages(work, queues)));
+      totals.count(slice, changed);
+      await recordChanged(tx, run, [...changed]);
+    }
 
-    const cursor = run.cursor + slice.ids.length;
+    const done = slice?.ids.length ?? 0;
     const { changed, skipped, effects } = totals;
-    const restMs = (slice.ids.length * 1_000) / (run.options.ratePerSecond ?? Infinity);
-    const next = { ...run, status: statusAt(cursor, run), cursor, changed, skipped, effects };
-    const saved = await saveProgress(tx, next, restMs);
-    if (starter || saved.status === 'done') await audit(tx, saved, starter);
+    const next = { ...run, status: statusAt(run.cursor + done, run), cursor: run.cursor + done };
+    const restMs = (done * 1_000) / (run.options.ratePerSecond ?? Infinity);
+    const saved = await saveProgress(tx, { ...next, changed, skipped, effects }, restMs);
+    if (starter) await auditRun(tx, starter, `messages.${run.action}`, saved, run.reason);
+    else if (saved.status === 'done') await auditRun(tx, OUTDECK, 'run.finish', saved, run.reason);
     return saved;
   };
 
-  // A replay only adds messages, as a producer does, so it never keeps the relay from its lane.
-  if (run.action === 'replay' || slice.ids.length === 0) return outbox.db.transaction((tx) => perform(tx, false));
-  return withLanes(outbox, step.queues, ({ tx, redisAsked }) => perform(tx, redisAsked));
+  if (slice && !onlyAdds) return withLanes(outbox, queues, perform);
+  return outbox.db.transaction((tx) => perform({ tx, redisAsked: false }));
 }

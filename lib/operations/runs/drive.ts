@@ -4,11 +4,12 @@ import { storableText } from '@/lib/domain/failures';
 import { plural } from '@/lib/domain/format';
 import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
 import { inspectQueues } from '@/lib/queue/health-queues';
-import { countReplayFailures, relayIsBehind } from '@/lib/store/actions/pacing';
-import { changeStatus, deleteExpiredRuns, postpone, type RunRecord, runsWithStatus } from '@/lib/store/actions/runs';
+import { congestedQueue, countReplayFailures } from '@/lib/store/actions/pacing';
+import { changeStatus, deleteExpiredRuns, lockRun, postpone, type RunRecord, runsWithStatus } from '@/lib/store/actions/runs';
 import type { Outbox } from '../outbox';
+import { definitions } from './actions';
 import { planStep, takeStep } from './advance';
-import { requireRun } from './view';
+import { auditRun, OUTDECK, requireRun } from './view';
 
 /** How many jobs a replay may be ahead of its consumers. */
 const MAX_LEAD = 10_000;
@@ -17,7 +18,7 @@ const MAX_LEAD = 10_000;
 async function reasonToHalt({ db }: Outbox, run: RunRecord): Promise<string | undefined> {
   const failures = await countReplayFailures(db, run);
   if (failures - run.acceptedFailures < (run.options.maxFailures ?? DEFAULT_MAX_FAILURES)) return undefined;
-  return `It paused itself, because ${failures} of its jobs failed in their consumer. Mend that, then resume it.`;
+  return `It paused itself, because ${failures} of its jobs failed in their consumer. Fix that, then resume it.`;
 }
 
 /**
@@ -25,7 +26,7 @@ async function reasonToHalt({ db }: Outbox, run: RunRecord): Promise<string | un
  * ahead of live ones, and end before its first failure could halt it.
  */
 async function reasonToWait({ redis }: Outbox, run: RunRecord, queues: string[]): Promise<string | undefined> {
-  if (run.action !== 'replay' || run.cursor < MAX_LEAD || run.options.ratePerSecond !== undefined) return undefined;
+  if (!definitions[run.action].onlyAdds || run.cursor < MAX_LEAD || run.options.ratePerSecond !== undefined) return undefined;
   for (const [queue, { waiting, active, consumers, paused }] of await inspectQueues(redis, queues)) {
     if (waiting >= MAX_LEAD && (consumers ?? active) > 0 && !paused)
       return `It keeps pace with the consumers of ${queue}, which have ${plural(waiting, 'job')} to do. Set a rate to choose the pace yourself.`;
@@ -33,14 +34,20 @@ async function reasonToWait({ redis }: Outbox, run: RunRecord, queues: string[])
   return undefined;
 }
 
+const backPressureNote = (queue: string): string =>
+  `It is waiting for back-pressure on ${queue}, which is at its depth limit. It goes on once consumers catch up or the limit is raised.`;
+
 const BEHIND_RELAY_MS = 15;
 const BEHIND_CONSUMERS_MS = 250;
 /** While another process works on the run, racing it for each step would only keep the relay from the lane. */
-const STAND_BY_MS = 250;
+const YIELD_MS = 250;
 const AFTER_OUTAGE_MS = 1_000;
 
 async function pauseRun({ db }: Outbox, run: RunRecord, note: string): Promise<number> {
-  await changeStatus(db, run.id, { from: ['running'], to: 'paused', note });
+  await db.transaction(async (tx) => {
+    if ((await lockRun(tx, run.id))?.status !== 'running') return;
+    await auditRun(tx, OUTDECK, 'run.pause', await changeStatus(tx, run.id, { status: 'paused', note }), note);
+  });
   return 0;
 }
 
@@ -50,17 +57,18 @@ async function postponeRun({ db }: Outbox, run: RunRecord, forMs: number, note: 
 }
 
 /** Takes a running run one step on if it may go, and gives the milliseconds to wait before the next try. */
-async function nudge(outbox: Outbox, run: RunRecord): Promise<number> {
+async function tryStep(outbox: Outbox, run: RunRecord): Promise<number> {
   if (run.dueInMs > 0) return run.dueInMs;
   try {
     const halt = await reasonToHalt(outbox, run);
     if (halt) return await pauseRun(outbox, run, halt);
     const step = await planStep(outbox, run);
     const fed = run.options.queue ? [run.options.queue] : step.queues;
-    if (run.action !== 'purge' && (await relayIsBehind(outbox.db, fed))) return BEHIND_RELAY_MS;
-    const wait = await reasonToWait(outbox, run, fed);
+    const congested = definitions[run.action].onlyRemoves ? undefined : await congestedQueue(outbox.db, fed);
+    if (congested && !congested.throttled) return BEHIND_RELAY_MS;
+    const wait = congested ? backPressureNote(congested.queue) : await reasonToWait(outbox, run, fed);
     if (wait) return await postponeRun(outbox, run, BEHIND_CONSUMERS_MS, wait);
-    return (await takeStep(outbox, step)) ? 0 : STAND_BY_MS;
+    return (await takeStep(outbox, step)) ? 0 : YIELD_MS;
   } catch (error) {
     if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
     const note = storableText(describeError(error));
@@ -77,7 +85,7 @@ export async function driveRun(outbox: Outbox, id: string, forMs: number): Promi
   for (;;) {
     const run = await requireRun(outbox, id);
     if (run.status !== 'running' || performance.now() >= deadline) return run;
-    const waitMs = await nudge(outbox, run);
+    const waitMs = await tryStep(outbox, run);
     if (waitMs > 0) await sleep(Math.max(1, Math.min(waitMs, deadline - performance.now())));
   }
 }
@@ -85,7 +93,7 @@ export async function driveRun(outbox: Outbox, id: string, forMs: number): Promi
 /** One step for every running run. Gives the milliseconds until the next can go, or undefined when none is running. */
 export async function advanceRuns(outbox: Outbox): Promise<number | undefined> {
   const waits: number[] = [];
-  for (const run of await runsWithStatus(outbox.db, ['running'])) waits.push(await nudge(outbox, run));
+  for (const run of await runsWithStatus(outbox.db, ['running'])) waits.push(await tryStep(outbox, run));
   return waits.length > 0 ? Math.min(...waits) : undefined;
 }
 

@@ -2,133 +2,137 @@ import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { cursorShape, pageSizeShape } from '@/lib/domain/messages';
-import { reasonShape, runShape, startInput } from '@/lib/domain/runs';
-import { unreleasedChunks } from '@/lib/store/actions/chunks';
+import { isLive, replayStartInput, resumeInput, runIdShape, runReasonShape, runShape, startInput } from '@/lib/domain/runs';
+import { changedBy, unfinishedKeys } from '@/lib/store/actions/chunks';
 import { countReplayFailures } from '@/lib/store/actions/pacing';
-import { releaseKeysOn } from '@/lib/store/actions/requeue';
-import {
-  changeStatus,
-  deletePreview,
-  findRun,
-  finishedRuns,
-  type RunRecord,
-  runsWithStatus,
-  type StatusChange,
-} from '@/lib/store/actions/runs';
-import { recordAudit } from '@/lib/store/audit';
+import { keepKeysHeld } from '@/lib/store/actions/requeue';
+import { changeStatus, deletePreview, finishedRuns, lockRun, type RunRecord, runsWithStatus, type StatusChange } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import { outboxInput, outboxOperation } from '../operation';
 import { withLanes } from '../relay/lanes';
-import { start, workInRequest } from './start';
-import { describeRun, requireRun, runInput, viewRun } from './view';
+import { driveRun } from './drive';
+import { begin, workInRequest } from './start';
+import { auditRun, describeRun, requireRun, viewRun } from './view';
+
+const runInput = { ...outboxInput, id: runIdShape };
+const IDS_PER_PAGE = 1_000;
+
+const read = (path: string, summary: string) =>
+  outboxOperation('viewer').route({ method: 'GET', path: `/outboxes/{outbox}/runs${path}`, summary, tags: ['Runs'] });
 
 const control = (verb: string, summary: string) =>
-  outboxOperation('operator').route({
-    method: 'POST',
-    path: `/outboxes/{outbox}/runs/{id}/${verb}`,
-    summary,
-    tags: ['Runs'],
-  });
+  outboxOperation('operator')
+    .route({ method: 'POST', path: `/outboxes/{outbox}/runs/{id}/${verb}`, summary, tags: ['Runs'] })
+    .output(runShape);
 
-interface Request {
-  id: string;
-  reason?: string | undefined;
-}
-
-/** Asking for the status that a run already has is no error, so a double click is harmless. */
-async function move(
-  tx: Transaction,
-  actor: Actor,
-  verb: string,
-  request: Request,
-  change: StatusChange,
-): Promise<RunRecord> {
-  const { id, reason } = request;
-  const moved = await changeStatus(tx, id, change);
-  if (moved) {
-    const detail = { run: id, changed: moved.changed, ratePerSecond: change.ratePerSecond };
-    await recordAudit(tx, actor, { action: `run.${verb}`, target: `run ${id}`, reason, detail });
-    return moved;
-  }
-  const run = await findRun(tx, { id });
-  if (run?.status === change.to) return run;
-  const standing = run?.status === 'preview' ? 'has not started' : `is ${run?.status ?? 'gone'}`;
-  throw new OutdeckError('CONFLICT', `Run ${id} ${standing}, so there is nothing to ${verb}.`);
-}
-
-export const pause = control('pause', 'Pause a run')
-  .input(z.strictObject({ ...runInput, reason: reasonShape }))
-  .output(runShape)
-  .handler(async ({ input, context: { outbox, actor } }) => {
-    await requireRun(outbox, input.id);
-    const change: StatusChange = { from: ['running', 'canary'], to: 'paused', note: `Paused by ${actor.name}.` };
-    return describeRun({ outbox, actor }, await outbox.db.transaction((tx) => move(tx, actor, 'pause', input, change)));
-  });
-
-export const resume = control('resume', 'Resume a run, or go on after its canary, at a new rate if one is given')
-  .input(z.strictObject({ ...runInput, ...startInput }))
-  .output(runShape)
-  .handler(async ({ input, context: { outbox, actor } }) => {
-    const { ratePerSecond } = input;
-    const change: StatusChange = {
-      from: ratePerSecond ? ['paused', 'canary', 'running'] : ['paused', 'canary'],
-      to: 'running',
-      acceptedFailures: await countReplayFailures(outbox.db, await requireRun(outbox, input.id)),
-      ratePerSecond,
-    };
-    return workInRequest(
-      { outbox, actor },
-      await outbox.db.transaction((tx) => move(tx, actor, 'resume', input, change)),
-    );
-  });
-
-export const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done stays done')
-  .input(z.strictObject({ ...runInput, reason: reasonShape }))
-  .output(runShape)
-  .handler(async ({ input, context: { outbox, actor } }) => {
-    const before = await requireRun(outbox, input.id);
-    if (await deletePreview(outbox.db, input.id))
-      return describeRun({ outbox, actor }, { ...before, status: 'cancelled' });
-
-    const change: StatusChange = { from: ['running', 'paused', 'canary'], to: 'cancelled' };
-    const chunks = await unreleasedChunks(outbox.db, before);
-    const queues = [...new Set(chunks.flatMap((chunk) => chunk.queues))];
-    const end = async (tx: Transaction): Promise<RunRecord> => {
-      const run = await move(tx, actor, 'cancel', input, change);
-      // Where the run took away what blocked a key, nothing else would release the rest of that key.
-      for (const { closedKeys } of chunks) await releaseKeysOn(tx, closedKeys, queues);
-      return run;
-    };
-    const run = await (queues.length > 0 ? withLanes(outbox, queues, ({ tx }) => end(tx)) : outbox.db.transaction(end));
-    return describeRun({ outbox, actor }, run);
-  });
-
-const list = outboxOperation('viewer')
-  .route({
-    method: 'GET',
-    path: '/outboxes/{outbox}/runs',
-    summary: 'List runs: those under way, then the finished ones, newest first',
-    tags: ['Runs'],
-  })
+const list = read('', 'List runs: those under way, then the finished ones, newest first')
   .input(z.object({ ...outboxInput, limit: pageSizeShape, cursor: cursorShape }))
   .output(z.object({ items: z.array(runShape), nextCursor: z.string().nullable() }))
-  .handler(async ({ input: { limit, cursor }, context: { outbox, actor } }) => {
-    const live = cursor ? [] : await runsWithStatus(outbox.db, ['running', 'paused', 'canary']);
-    const finished = await finishedRuns(outbox.db, cursor || undefined, limit + 1);
+  .handler(async ({ input: { limit, cursor }, context }) => {
+    const { db } = context.outbox;
+    const live = cursor ? [] : await runsWithStatus(db, ['running', 'paused', 'canary']);
+    const finished = await finishedRuns(db, cursor, limit + 1);
     // A run that finishes between the two reads is in both.
     const underWay = live.reverse().filter(({ id }) => !finished.some((run) => run.id === id));
     return {
-      items: [...underWay, ...finished.slice(0, limit)].map((run) => viewRun({ outbox, actor }, run)),
+      items: [...underWay, ...finished.slice(0, limit)].map((run) => viewRun(context, run)),
       nextCursor: finished.length > limit ? (finished[limit - 1]?.id ?? null) : null,
     };
   });
 
-const get = outboxOperation('viewer')
-  .route({ method: 'GET', path: '/outboxes/{outbox}/runs/{id}', summary: "Read a run's progress", tags: ['Runs'] })
+const get = read('/{id}', "Read a run's progress")
   .input(z.object(runInput))
   .output(runShape)
-  .handler(async ({ input, context: { outbox, actor } }) =>
-    describeRun({ outbox, actor }, await requireRun(outbox, input.id)),
+  .handler(async ({ input, context }) => describeRun(context, await requireRun(context.outbox, input.id)));
+
+const messages = read('/{id}/messages', 'List the ids of the messages that a run changed. They outlast the run')
+  .input(z.object({ ...runInput, cursor: cursorShape }))
+  .output(z.object({ items: z.array(z.string()), nextCursor: z.string().nullable() }))
+  .handler(async ({ input, context: { outbox } }) => {
+    const rows = await changedBy(outbox.db, input.id, input.cursor || '0', IDS_PER_PAGE + 1);
+    const page = rows.slice(0, IDS_PER_PAGE);
+    return { items: page.map(({ id }) => id), nextCursor: rows.length > page.length ? (page.at(-1)?.nth ?? null) : null };
+  });
+
+const start = control('start', 'Start a preview')
+  .input(z.strictObject({ ...runInput, ...startInput, ...replayStartInput }))
+  .handler(async ({ input: { outbox: _, id, ...choices }, context }) =>
+    begin(context, await requireRun(context.outbox, id), choices),
   );
 
-export const runs = { list, get, start, pause, resume, cancel };
+interface Request {
+  id: string;
+  reason?: string | undefined;
+  /** The status that the person saw. */
+  status?: string | undefined;
+}
+
+/** Asking for what is already so is no error and leaves no record, so a double click is harmless. */
+async function changeRun(
+  tx: Transaction,
+  actor: Actor,
+  verb: string,
+  { id, reason, status: seen }: Request,
+  decide: (run: RunRecord) => StatusChange | Promise<StatusChange>,
+): Promise<RunRecord> {
+  const run = await lockRun(tx, id);
+  if (!run) throw new OutdeckError('NOT_FOUND', `There is no run ${id}.`);
+  const change = await decide(run);
+  const { ratePerSecond } = change.options ?? run.options;
+  if (change.status === run.status && ratePerSecond === run.options.ratePerSecond) return run;
+  const state = run.status === 'preview' ? 'has not started' : `is ${run.status}`;
+  if (!isLive(run)) throw new OutdeckError('CONFLICT', `Run ${id} ${state}, so there is nothing to ${verb}.`);
+  if (seen && seen !== run.status)
+    throw new OutdeckError('CONFLICT', `Run ${id} ${state} now, so nothing was changed. ${run.note ?? ''}`.trim());
+
+  const changed = await changeStatus(tx, id, change);
+  await auditRun(tx, actor, `run.${verb}`, changed, reason);
+  return changed;
+}
+
+const pause = control('pause', 'Pause a run')
+  .input(z.strictObject({ ...runInput, reason: runReasonShape }))
+  .handler(async ({ input, context }) => {
+    const { outbox, actor } = context;
+    const paused = (): StatusChange => ({ status: 'paused', note: `Paused by ${actor.name}.` });
+    return describeRun(context, await outbox.db.transaction((tx) => changeRun(tx, actor, 'pause', input, paused)));
+  });
+
+const resume = control('resume', 'Resume a run, or go on after its canary, at a new rate if one is given')
+  .input(z.strictObject({ ...runInput, ...resumeInput }))
+  .handler(async ({ input, context }) => {
+    const resumed = await context.outbox.db.transaction((tx) =>
+      changeRun(tx, context.actor, 'resume', input, async (run) => {
+        const { ratePerSecond = run.options.ratePerSecond } = input;
+        const options = { ...run.options, ratePerSecond: ratePerSecond ?? undefined };
+        return { status: 'running', options, acceptedFailures: await countReplayFailures(tx, run) };
+      }),
+    );
+    return workInRequest(context, resumed);
+  });
+
+const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done stays done, and the rest stays held')
+  .input(z.strictObject({ ...runInput, reason: runReasonShape }))
+  .handler(async ({ input, context }) => {
+    const { outbox, actor } = context;
+    const before = await requireRun(outbox, input.id);
+    if (await deletePreview(outbox.db, input.id)) return describeRun(context, { ...before, status: 'cancelled', effects: {} });
+
+    const chunks = isLive(before) || before.status === 'preview' ? await unfinishedKeys(outbox.db, before) : [];
+    const queues = [...new Set(chunks.flatMap((chunk) => chunk.queues))];
+    const end = (tx: Transaction): Promise<RunRecord> =>
+      changeRun(tx, actor, 'cancel', input, async (run) => {
+        let held = run.effects['left-held'] ?? 0;
+        for (const { keys } of chunks) held += await keepKeysHeld(tx, keys, queues);
+        return { status: 'cancelled', effects: held > 0 ? { ...run.effects, 'left-held': held } : run.effects };
+      });
+    const run = await (queues.length > 0 ? withLanes(outbox, queues, ({ tx }) => end(tx)) : outbox.db.transaction(end));
+    return describeRun(context, run);
+  });
+
+export const runs = { list, get, messages, start, pause, resume, cancel };
+
+/** Not in the API: the command line lends its process to a run, so that the run finishes without a worker. */
+export const workOnRun = outboxOperation('operator')
+  .input(z.object({ ...runInput, forMs: z.number() }))
+  .handler(async ({ input, context }) => describeRun(context, await driveRun(context.outbox, input.id, input.forMs)));

@@ -3,31 +3,35 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import { parseQuery } from '@/lib/domain/query/parse';
-import { namedCauses } from '@/lib/domain/query/terms';
-import type { Action, RunOptions } from '@/lib/domain/runs';
+import type { State } from '@/lib/domain/states';
+import { isNotAsSeen } from '@/lib/store/actions/conditions';
+import type { SkipRule } from '@/lib/store/actions/locate';
+import { definitions } from './actions';
+import { type Action, type RunOptions, runShape } from '@/lib/domain/runs';
 import { purgedBy } from '@/lib/store/actions/chunks';
-import { freeze, gather, type Selection } from '@/lib/store/actions/freeze';
-import { findRun, insertRun, type Request, type RunRecord, savePreview } from '@/lib/store/actions/runs';
-import type { Transaction } from '@/lib/store/database';
+import { freeze, gather } from '@/lib/store/actions/freeze';
+import { findRun, insertRun, type RequestIdentity, type RunRecord, savePreview } from '@/lib/store/actions/runs';
+import { sqlState, type Transaction } from '@/lib/store/database';
 import { matchingIds } from '@/lib/store/search/matches';
 import { readMessages } from '@/lib/store/search/rows';
 import { checkQueue, requireExactNames } from '../spelling';
 import { type Caller, requireRun } from './view';
 
 const MAX_SELECTION = 5_000_000;
+const UNIQUE_VIOLATION = '23505';
 
 export interface ActionRequest extends RunOptions {
   q?: string | undefined;
   ids?: string[] | undefined;
-  /** The purge whose messages a restore brings back. */
-  undo?: string | undefined;
+  seen?: Record<string, State> | undefined;
   reason?: string | undefined;
   requestId?: string | undefined;
 }
 
 interface Source {
   query: string | null;
-  spared: Selection['spared'];
+  /** Rules beyond the action's own, which only the preview applies. */
+  spared: SkipRule[];
   pages(tx: Transaction): AsyncIterable<string[]> | Iterable<string[]>;
 }
 
@@ -36,22 +40,22 @@ async function querySource({ outbox, actor }: Caller, action: Action, text: stri
   if (query.terms.length === 0 && !text.includes('*'))
     throw new OutdeckError('BAD_INPUT', `The query is empty. To ${action} every message, give the query *.`);
   await requireExactNames(outbox.db, query);
-  const named = namedCauses(query);
   return {
     query: text,
-    spared: action === 'purge' ? (['overdue', 'blocked'] as const).filter((cause) => !named.includes(cause)) : [],
+    spared: definitions[action].spare?.(query) ?? [],
     pages: (tx) => matchingIds(tx, query, { masks: masksFor(outbox, actor), order: 'oldest' }),
   };
 }
 
 async function sourceOf(caller: Caller, action: Action, request: ActionRequest): Promise<Source> {
-  const { q, ids, undo } = request;
+  const { q, ids, undo, seen } = request;
   if ([q, ids, undo].filter((given) => given !== undefined).length !== 1)
     throw new OutdeckError('BAD_INPUT', `Say which messages to ${action}: give a query or a list of ids, not both.`);
+  if (seen && !ids) throw new OutdeckError('BAD_INPUT', 'Give seen only together with ids.');
   if (q !== undefined) return querySource(caller, action, q.trim());
   if (undo === undefined) {
     const distinct = new Set(ids?.map((id) => BigInt(id).toString()));
-    return { query: null, spared: [], pages: () => [[...distinct]] };
+    return { query: null, spared: seen ? [[isNotAsSeen(seen), 'changed']] : [], pages: () => [[...distinct]] };
   }
   const purge = await requireRun(caller.outbox, undo);
   if (purge.action !== 'purge')
@@ -59,61 +63,52 @@ async function sourceOf(caller: Caller, action: Action, request: ActionRequest):
   return { query: null, spared: [], pages: (tx) => purgedBy(tx, undo) };
 }
 
-function identify(
-  action: Action,
-  { requestId, q, ids, undo }: ActionRequest,
-  options: RunOptions,
-): Request | undefined {
+function identify(action: Action, request: ActionRequest, options: RunOptions): RequestIdentity | undefined {
+  const { requestId, q, ids, undo } = request;
   if (requestId === undefined) return undefined;
-  return { id: requestId, digest: hash('sha256', JSON.stringify({ action, q, ids, undo, options })) };
+  return { requestId, requestDigest: hash('sha256', JSON.stringify({ action, q, ids, undo, options })) };
 }
 
-async function earlierRun(tx: Transaction, request: Request | undefined): Promise<RunRecord> {
-  const run = request && (await findRun(tx, { request }));
-  if (run) return run;
-  throw new OutdeckError(
-    'CONFLICT',
-    'This requestId came with another action, selection or options before. Give each request its own.',
-  );
+async function gatherMatches(tx: Transaction, runId: string, source: Source): Promise<void> {
+  let [pages, gathered] = [0, 0];
+  for await (const ids of source.pages(tx)) {
+    gathered += ids.length;
+    if (gathered > MAX_SELECTION)
+      throw new OutdeckError('TOO_LARGE', `More than ${plural(MAX_SELECTION, 'message')} match. Narrow the query.`);
+    await gather(tx, runId, pages++, ids);
+  }
 }
 
 /** Freezes what the request selects as a run that has not started. */
 export async function previewRun(caller: Caller, action: Action, request: ActionRequest): Promise<RunRecord> {
   const { outbox, actor } = caller;
+  const definition = definitions[action];
   const source = await sourceOf(caller, action, request);
-  const { queue, ratePerSecond, mode, canary, maxFailures } = request;
+  const { queue, ratePerSecond, mode, canary, maxFailures, undo } = request;
   const options = { queue, ratePerSecond, mode, canary, maxFailures };
   if (queue !== undefined) await checkQueue(outbox.db, queue);
   const identity = identify(action, request, options);
-  return outbox.db.transaction(async (tx) => {
-    const reason = request.reason || null;
-    const runId = await insertRun(tx, {
-      action,
-      query: source.query,
-      reason,
-      options,
-      actor: actor.name,
-      request: identity,
-    });
-    if (runId === undefined) return earlierRun(tx, identity);
+  const run = { action, query: source.query, reason: request.reason || null, actor: actor.name, ...identity };
 
-    let [pages, gathered] = [0, 0];
-    for await (const ids of source.pages(tx)) {
-      gathered += ids.length;
-      if (gathered > MAX_SELECTION)
-        throw new OutdeckError('TOO_LARGE', `More than ${plural(MAX_SELECTION, 'message')} match. Narrow the query.`);
-      await gather(tx, runId, pages++, ids);
-    }
-    const frozen = await freeze(tx, { runId, action, queue, spared: source.spared });
-    const sampled = await readMessages(tx, frozen.sampleIds, masksFor(outbox, actor));
-    const sample = sampled.map(({ id, eventId, topic, queue, key, state }) => ({
-      id,
-      eventId,
-      topic,
-      queue,
-      key,
-      state,
-    }));
-    return savePreview(tx, runId, frozen, sample);
-  });
+  try {
+    return await outbox.db.transaction(async (tx) => {
+      // One snapshot, so that a message that matched as stuck is not frozen as sent a moment later.
+      await tx.script('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+      const runId = await insertRun(tx, { ...run, options: { ...options, undo } });
+      await gatherMatches(tx, runId, source);
+      const selection = definition.select(options);
+      const skips = [...selection.skips, ...source.spared];
+      const { sampleIds, ...frozen } = await freeze(tx, runId, { ...selection, skips });
+      const sample = runShape.shape.sample.parse(await readMessages(tx, sampleIds, masksFor(outbox, actor)));
+      return savePreview(tx, runId, { ...frozen, sample, ...(await definition.prepare?.(tx)) });
+    });
+  } catch (error) {
+    if (!identity || sqlState(error) !== UNIQUE_VIOLATION) throw error;
+    const earlier = await findRun(outbox.db, identity);
+    if (earlier) return earlier;
+    throw new OutdeckError(
+      'CONFLICT',
+      'This requestId came with another action, selection or options before, or its preview has expired. Give each request its own.',
+    );
+  }
 }

@@ -1,23 +1,22 @@
-import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
-import { type Action, type Run, type RunOptions, replayStartInput, runShape, startInput } from '@/lib/domain/runs';
+import { type Action, type Run, type RunOptions, replayStartInput } from '@/lib/domain/runs';
 import type { RunRecord } from '@/lib/store/actions/runs';
-import { outboxOperation } from '../operation';
+import { definitions } from './actions';
 import { planStep, takeStep } from './advance';
 import { driveRun } from './drive';
 import { type ActionRequest, previewRun } from './preview';
-import { type Caller, describeRun, needsReason, requireRun, runInput } from './view';
+import { type Caller, describeRun, needsReason } from './view';
 
 /** How long a request goes on with a run that has no rate limit, before it leaves the rest to a worker. */
 const REQUEST_WORK_MS = 2_000;
 
-type StartChoices = Omit<RunOptions, 'queue'> & { reason?: string | undefined };
+type StartChoices = Omit<RunOptions, 'queue' | 'undo'> & { reason?: string | undefined };
 
 function reasonFor(run: RunRecord, actor: Actor, given: string | undefined): string | null {
   const reason = given || run.reason;
   if (reason || !needsReason(run)) return reason;
-  if (actor.kind === 'person') throw new OutdeckError('BAD_INPUT', 'Give a reason for purging undelivered messages.');
+  if (actor.kind === 'person' || given === '') throw new OutdeckError('BAD_INPUT', 'Give a reason for purging undelivered messages.');
   return `No reason given (${actor.kind === 'cli' ? 'command line' : 'API'})`;
 }
 
@@ -26,12 +25,12 @@ export async function workInRequest(caller: Caller, run: RunRecord): Promise<Run
 }
 
 /** Starting a run that has already started changes nothing, so a double click is harmless. */
-async function begin(caller: Caller, preview: RunRecord, choices: StartChoices): Promise<Run> {
+export async function begin(caller: Caller, preview: RunRecord, choices: StartChoices): Promise<Run> {
   const { outbox, actor } = caller;
   if (preview.status !== 'preview') return describeRun(caller, preview);
   const { reason, ...chosen } = choices;
   const given = Object.entries(chosen).filter(([, value]) => value !== undefined);
-  if (preview.action !== 'replay' && given.some(([name]) => name in replayStartInput))
+  if (!definitions[preview.action].onlyAdds && given.some(([name]) => name in replayStartInput))
     throw new OutdeckError(
       'BAD_INPUT',
       `Only a replay takes mode, canary or maxFailures, and this is a ${preview.action}.`,
@@ -52,11 +51,3 @@ export async function act(
   const preview = await previewRun(caller, action, request);
   return request.dryRun ? describeRun(caller, preview) : begin(caller, preview, { reason: request.reason });
 }
-
-export const start = outboxOperation('operator')
-  .route({ method: 'POST', path: '/outboxes/{outbox}/runs/{id}/start', summary: 'Start a preview', tags: ['Runs'] })
-  .input(z.strictObject({ ...runInput, ...startInput, ...replayStartInput }))
-  .output(runShape)
-  .handler(async ({ input: { outbox: _, id, ...choices }, context }) =>
-    begin(context, await requireRun(context.outbox, id), choices),
-  );

@@ -4,20 +4,22 @@ import { plural } from '@/lib/domain/format';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import { parseQuery } from '@/lib/domain/query/parse';
-import { effectWording, explainCounts, skipWording, summarise } from '@/lib/domain/run-wording';
-import { type Run, runIdShape } from '@/lib/domain/runs';
-import { selectsConsumerFailures } from '@/lib/store/actions/chunks';
+import { explainEffects, explainSkips, summarise } from '@/lib/domain/run-wording';
+import { canUndo, isLive, type Run } from '@/lib/domain/runs';
+import { hasItemsWithJobs } from '@/lib/store/actions/chunks';
 import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/actions/pacing';
-import { findRun, type RunRecord } from '@/lib/store/actions/runs';
-import { outboxInput } from '../operation';
+import { findRun, findUndo, type RunRecord } from '@/lib/store/actions/runs';
+import { recordAudit } from '@/lib/store/audit';
+import type { Transaction } from '@/lib/store/database';
+import { definitions } from './actions';
 import type { Outbox } from '../outbox';
 import { canAskRedis } from '../relay/lanes';
 import { queryHints, queueWarning } from '../spelling';
 
 async function redisWarning(outbox: Outbox, run: RunRecord): Promise<string | undefined> {
-  const isRedirect = run.action === 'redirect';
-  if (!(isRedirect || (await selectsConsumerFailures(outbox.db, run))) || (await canAskRedis(outbox))) return undefined;
-  const effect = isRedirect ? 'a redirect is refused' : 'messages that failed in a consumer are skipped';
+  const { needsRedis } = definitions[run.action];
+  if (!(needsRedis || (await hasItemsWithJobs(outbox.db, run))) || (await canAskRedis(outbox))) return undefined;
+  const effect = needsRedis ? `a ${run.action} is refused` : 'messages that have a job there are skipped';
   return `Redis cannot be asked. Until it is back, ${effect}.`;
 }
 
@@ -39,31 +41,38 @@ export interface Caller {
   actor: Actor;
 }
 
-export const runInput = { ...outboxInput, id: runIdShape };
-
 export async function requireRun(outbox: Outbox, id: string): Promise<RunRecord> {
-  const run = await findRun(outbox.db, { id });
-  if (run && !run.expired) return run;
+  const run = await findRun(outbox.db, id);
+  if (run) return run;
   throw new OutdeckError(
     'NOT_FOUND',
-    `There is no run ${id}. A preview is kept for an hour and a finished run for 30 days.`,
+    `There is no run ${id}. A preview is kept for an hour and a finished run for 30 days. Preview the action again.`,
   );
 }
 
-/** A purge must say why once it discards anything. */
 export function needsReason(run: RunRecord): boolean {
-  return run.action === 'purge' && run.items > run.history;
+  return definitions[run.action].needsReason?.(run) ?? false;
 }
 
-export function auditTarget(run: RunRecord): string {
-  if (run.query !== null) return run.query;
-  const whole = run.sample.length === run.matched && run.matched > 0;
-  return whole ? `id:${run.sample.map((message) => message.id).join(',')}` : `${plural(run.matched, 'message')} by id`;
+/** The actor of what a run does by itself. */
+export const OUTDECK: Actor = { kind: 'system', name: 'outdeck', role: 'operator' };
+
+function auditTarget({ query, options, sample, matched }: RunRecord): string {
+  if (query !== null) return query;
+  if (options.undo) return `undo of run ${options.undo}`;
+  const isWhole = sample.length === matched && matched > 0;
+  return isWhole ? `id:${sample.map((message) => message.id).join(',')}` : `${plural(matched, 'message')} by id`;
+}
+
+export function auditRun(tx: Transaction, actor: Actor, action: string, run: RunRecord, reason?: string | null): Promise<void> {
+  const totals = isLive(run) ? {} : { skipped: run.skipped, ...run.effects };
+  const detail = { run: run.id, matched: run.matched, changed: run.changed, ...run.options, ...totals };
+  return recordAudit(tx, actor, { action, target: auditTarget(run), reason, detail });
 }
 
 /** A run as it is listed. */
 export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run {
-  const skipped = explainCounts(run.skipped, skipWording);
+  const skipped = explainSkips(run.skipped);
   const remaining = run.matched - run.changed - skipped.reduce((sum, { count }) => sum + count, 0);
   const query = run.query && maskQueryText(run.query, masksFor(outbox, reader));
   const { id, action, status, reason, options, actor, matched, changed, sample, note } = run;
@@ -73,10 +82,11 @@ export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run 
     createdAt: run.createdAt.toISOString(),
     startedAt: run.startedAt?.toISOString() ?? null,
     finishedAt: run.finishedAt?.toISOString() ?? null,
-    effects: explainCounts(run.effects, effectWording),
+    effects: explainEffects(run.effects, status === 'preview'),
     historyToDelete: run.history,
     needsReason: needsReason(run),
     oldestKeptAt: run.oldestKeptAt?.toISOString() ?? null,
+    undoneBy: null,
     warnings: [],
     outcomes: null,
   };
@@ -88,12 +98,13 @@ async function whyStalled(outbox: Outbox, run: RunRecord): Promise<string | null
   return `No worker is running. Start one, or finish it with: outdeck run resume ${run.id}`;
 }
 
-/** A run on its own: also a preview's warnings, why it stands still, and what became of a replay's jobs. */
+/** A run on its own: also a preview's warnings, why it is not moving, its undo, and what became of a replay's jobs. */
 export async function describeRun(caller: Caller, run: RunRecord): Promise<Run> {
   const { outbox } = caller;
   const view = viewRun(caller, run);
   return {
     ...view,
+    undoneBy: canUndo(view) ? ((await findUndo(outbox.db, run))?.id ?? null) : null,
     warnings: run.status === 'preview' ? await previewWarnings(outbox, run, view.query) : [],
     note: run.note ?? (await whyStalled(outbox, run)),
     outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),

@@ -1,63 +1,102 @@
 import sql from 'sql-template-tag';
 import type { Place } from '@/lib/domain/states';
-import type { Queryable } from '../database';
+import type { Queryable, Transaction } from '../database';
+import { idArray } from '../fragments';
+import { CHUNK_SIZE } from './freeze';
 import type { RunRecord } from './runs';
 
-/** The next items of a run, all from one chunk. */
-export interface Slice {
+interface Chunk {
+  start: number;
   ids: string[];
-  /** Where each stood in the preview. */
   places: Place[];
+  /** Null in a run that 0.1.0 previewed, as are `keptKeys` and `routes`. */
+  versions: string[] | null;
   followers: string[];
-  /** The keys of which the run has no later message. */
-  closedKeys: string[];
+  closedKeys: (string | null)[];
+  keptKeys: string[] | null;
   queues: string[];
   topics: string[];
+  /** The queues that the routes named for each topic. */
+  routes: Record<string, string[]> | null;
 }
 
-const nothing: Slice = { ids: [], places: [], followers: [], closedKeys: [], queues: [], topics: [] };
+/** The next items of a run, all from one chunk. */
+export interface Slice extends Pick<Chunk, 'ids' | 'queues' | 'topics' | 'routes'> {
+  /** Each item as the preview saw it, by id. */
+  previewed: Map<string, { place: Place; version: string | undefined; isFollower: boolean }>;
+  /** Of the keys whose last item is in this slice, those that the preview said it would free, and the others. */
+  freedKeys: string[];
+  keptKeys: string[];
+}
 
-export async function nextSlice(db: Queryable, run: RunRecord, size: number): Promise<Slice> {
-  const [chunk] = await db.query<Omit<Slice, 'closedKeys'> & { start: number; closedKeys: (string | null)[] }>(sql`
-    SELECT start, ids, places, followers, closed_keys AS "closedKeys", queues, topics FROM outdeck.run_chunks
-    WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`);
-  if (!chunk) return nothing;
+export async function nextSlice(db: Queryable, run: RunRecord, size: number): Promise<Slice | undefined> {
+  const [chunk] = await db.query<Chunk>(sql`
+    SELECT start, ids, places, versions, followers, closed_keys AS "closedKeys", kept_keys AS "keptKeys", queues, topics, routes
+    FROM outdeck.run_chunks WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`);
+  if (!chunk) return undefined;
   const from = run.cursor - chunk.start;
   const ids = chunk.ids.slice(from, from + size);
-  const inSlice = new Set(ids);
+  const [followers, kept] = [new Set(chunk.followers), new Set(chunk.keptKeys)];
+  const closed = chunk.closedKeys.slice(from, from + size).filter((key) => key !== null);
   return {
     ...chunk,
     ids,
-    places: chunk.places.slice(from, from + size),
-    followers: chunk.followers.filter((id) => inSlice.has(id)),
-    closedKeys: chunk.closedKeys.slice(from, from + size).filter((key) => key !== null),
+    previewed: new Map(
+      ids.map((id, n) => [
+        id,
+        { place: chunk.places[from + n] as Place, version: chunk.versions?.[from + n], isFollower: followers.has(id) },
+      ]),
+    ),
+    freedKeys: closed.filter((key) => !kept.has(key)),
+    keptKeys: closed.filter((key) => kept.has(key)),
   };
 }
 
-/** The keys that a run has not released yet, a chunk at a time. */
-export function unreleasedChunks(db: Queryable, run: RunRecord): Promise<Pick<Slice, 'closedKeys' | 'queues'>[]> {
+/** The keys that a run has not finished with, a chunk at a time. */
+export function unfinishedKeys(db: Queryable, run: RunRecord): Promise<{ keys: string[]; queues: string[] }[]> {
   return db.query(sql`
-    SELECT keys AS "closedKeys", queues FROM outdeck.run_chunks, array_remove(closed_keys, NULL) keys
-    WHERE run_id = ${run.id} AND start + cardinality(ids) > ${run.cursor} AND cardinality(keys) > 0 ORDER BY start`);
+    SELECT keys, queues FROM outdeck.run_chunks, array_remove(closed_keys[greatest(${run.cursor} - start, 0) + 1:], NULL) keys
+    WHERE run_id = ${run.id} AND cardinality(keys) > 0 ORDER BY start`);
 }
 
-/** The ids that a purge discarded, a chunk at a time. Those that it skipped have no step of it. */
-export async function* purgedBy(db: Queryable, runId: string): AsyncGenerator<string[]> {
-  const chunks = await db.query<{ start: number }>(sql`
-    SELECT start FROM outdeck.run_chunks WHERE run_id = ${runId} ORDER BY start`);
-  for (const { start } of chunks) {
-    const rows = await db.query<{ id: string }>(sql`
-      SELECT item.id FROM outdeck.run_chunks chunk, unnest(chunk.ids) item (id)
-      WHERE chunk.run_id = ${runId} AND chunk.start = ${start} AND ${runId}::text = (
-        SELECT detail ->> 'run' FROM outdeck.steps WHERE message_id = item.id AND kind = 'purged'
-        ORDER BY steps.id + 0 DESC LIMIT 1)`);
-    yield rows.map((row) => row.id);
-  }
-}
-
-export async function selectsConsumerFailures(db: Queryable, run: RunRecord): Promise<boolean> {
+/** Whether a run has items whose jobs are in Redis. */
+export async function hasItemsWithJobs(db: Queryable, run: RunRecord): Promise<boolean> {
   const found = await db.query(
     sql`SELECT FROM outdeck.run_chunks WHERE run_id = ${run.id} AND 'consumer' = ANY(places) LIMIT 1`,
   );
-  return found.length > 0;
+  return found.length > 0 || Boolean(run.effects['job-removed']);
+}
+
+/** Records which messages the step at the run's cursor changed. */
+export async function recordChanged(tx: Transaction, run: RunRecord, ids: string[]): Promise<void> {
+  if (ids.length > 0)
+    await tx.query(sql`INSERT INTO outdeck.run_messages VALUES (${run.id}, ${run.cursor}, ${idArray(ids)})`);
+}
+
+/** The messages that a run changed. `nth` rises with the order of the changes, and has gaps. */
+export function changedBy(
+  db: Queryable,
+  runId: string,
+  after: string,
+  limit: number,
+): Promise<{ id: string; nth: string }[]> {
+  return db.query(sql`
+    SELECT item.id, start + item.n AS nth
+    FROM (SELECT * FROM outdeck.run_messages WHERE run_id = ${runId} AND start > ${after}::bigint - ${CHUNK_SIZE}
+            AND start + cardinality(ids) > ${after}::bigint ORDER BY start) step,
+      unnest(ids) WITH ORDINALITY item (id, n)
+    WHERE start + item.n > ${after}::bigint ORDER BY start, item.n LIMIT ${limit}`);
+}
+
+/** The ids that a purge took, in pages, without those that a later purge has taken again. */
+export async function* purgedBy(db: Queryable, runId: string): AsyncGenerator<string[]> {
+  for (let after: string | undefined = '0'; after !== undefined; ) {
+    const page = await changedBy(db, runId, after, CHUNK_SIZE);
+    const rows = await db.query<{ id: string }>(sql`
+      SELECT id FROM unnest(${idArray(page.map(({ id }) => id))}) item (id)
+      WHERE (SELECT detail ->> 'run' <> ${runId}::text FROM outdeck.steps WHERE message_id = item.id AND kind = 'purged'
+             ORDER BY steps.id + 0 DESC LIMIT 1) IS NOT TRUE`);
+    yield rows.map((row) => row.id);
+    after = page[CHUNK_SIZE - 1]?.nth;
+  }
 }

@@ -1,13 +1,13 @@
 import sql from 'sql-template-tag';
 import type { Transaction } from '../database';
 import { idArray } from '../fragments';
-import { byId } from '../search/lookups';
 import type { RunRecord } from './runs';
-import { messagesOfEvent, noteDeletedSiblings } from './steps';
+import { notePurge } from './steps';
 
 /** Puts undelivered messages under the hold `discarded`. The step remembers the time of a scheduled one. */
 export async function discard(tx: Transaction, run: RunRecord, ids: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
+  await notePurge(tx, 'sibling-purged', ids);
   const rows = await tx.query<{ id: string }>(sql`
     WITH was_ready AS (
       DELETE FROM outdeck.ready WHERE id = ANY(${idArray(ids)}) RETURNING *
@@ -44,13 +44,10 @@ export async function reschedule(tx: Transaction, ids: string[]): Promise<string
 
 export async function deleteHistory(tx: Transaction, ids: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
+  await notePurge(tx, 'sibling-deleted', ids);
   const rows = await tx.query<{ id: string }>(sql`
     WITH was_sent AS (DELETE FROM outdeck.sent WHERE id = ANY(${idArray(ids)}) RETURNING id),
-         story AS (DELETE FROM outdeck.steps WHERE message_id = ANY(ARRAY(TABLE was_sent))),
-         erased AS (DELETE FROM outdeck.messages WHERE id = ANY(ARRAY(TABLE was_sent)) RETURNING id, event_id, queue),
-         noted AS (${noteDeletedSiblings(sql`
-           SELECT sibling.id AS survivor, erased.queue FROM erased, LATERAL ${messagesOfEvent(sql`erased.event_id`)} sibling
-           WHERE sibling.id <> erased.id AND NOT EXISTS ${byId('sent', '', 'sibling.id')}`)})
-    SELECT id FROM erased`);
+         steps AS (DELETE FROM outdeck.steps WHERE message_id = ANY(ARRAY(TABLE was_sent)))
+    DELETE FROM outdeck.messages WHERE id = ANY(ARRAY(TABLE was_sent)) RETURNING id`);
   return rows.map((row) => row.id);
 }

@@ -1,33 +1,107 @@
-import sql, { empty, join, type Sql } from 'sql-template-tag';
-import { type Counts, type SkipCode, skipByPlace } from '@/lib/domain/eligibility';
-import type { Action } from '@/lib/domain/runs';
-import { overdueBefore, waitingSince } from '../clock';
+import sql, { empty, type Sql } from 'sql-template-tag';
+import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
 import type { Queryable, Transaction } from '../database';
-import { idArray, keyHolds } from '../fragments';
-import { located } from './locate';
+import { idArray, keyHolds, plannerFence } from '../fragments';
+import { located, type SkipRule, skipReason } from './locate';
+
+// A preview freezes its selection in one statement. `selected` holds the matches with their skip reasons, `judged`
+// weighs them against each other and against the rest of their keys, and `item` is what the run will work through.
 
 /** A lane is held for one chunk at a time. */
 export const CHUNK_SIZE = 5_000;
-/** Bounds a replay's chunk, which copies payloads. */
+/** Bounds a chunk whose payloads are copied. */
 const CHUNK_BYTES = 32 * 1024 * 1024;
 const SAMPLE_SIZE = 10;
 
+/** How an action turns matches into the items of a run. */
 export interface Selection {
-  runId: string;
-  action: Action;
-  /** The queue that a replay or a redirect names. */
-  queue: string | undefined;
-  /** The healthy causes that a purge leaves alone. */
-  spared: readonly ('overdue' | 'blocked')[];
+  skips: readonly SkipRule[];
+  /** `independent`, `oncePerEvent`, `takingFollowers` or `releasingFollowers`. */
+  judged: Sql;
+  /** What else the run will do: members of `forecasts`. */
+  effects?: Partial<Record<EffectCode, Sql>>;
+  copiesPayloads?: boolean;
+  followsRoutes?: boolean;
 }
+
+const columns = sql`id, place, position, version, outcome, topic, queue, key, route_id, size`;
+const holdsKey = sql`(key IS NOT NULL AND place IN ${keyHolds})`;
+/** `follower`: held with a selected message's key, but not selected. `opens`: the run frees the message's key. */
+const unchained = sql`${columns}, false AS follower, false AS opens`;
+
+export const independent = sql`SELECT ${unchained}, skip FROM selected`;
+
+/** Of the matches for one event and queue, takes the original, or the one from the queue that was named. */
+export function oncePerEvent(queue: string | undefined): Sql {
+  const target = queue ? empty : sql`, queue`;
+  const preferred = queue ? sql`queue <> ${queue},` : empty;
+  return sql`
+    SELECT ${unchained}, coalesce(skip, CASE WHEN row_number() OVER same > 1 THEN 'same-event' END) AS skip
+    FROM selected WINDOW same AS (PARTITION BY event_id ${target} ORDER BY skip NULLS FIRST, ${preferred} id)`;
+}
+
+const heldInChain = sql`outdeck.held WHERE queue = chain.queue AND key = chain.key AND hold IN ${keyHolds}`;
+
+/**
+ * The matches together with their followers. Windows over one sort compare them, because Postgres has no statistics
+ * with which to plan a join between the two large sets.
+ */
+const chained = sql`
+  SELECT ${columns}, follower, skip,
+         ${holdsKey} AND bool_or(${holdsKey} AND stays AND place <> 'blocked') OVER chain AS behind_failed,
+         min(position) FILTER (WHERE ${holdsKey} AND NOT stays) OVER chain
+           = min(position) FILTER (WHERE ${holdsKey}) OVER chain AS head_taken
+  FROM (
+    SELECT *, follower OR skip IS NOT NULL AS stays,
+           lag(id) OVER (PARTITION BY key, queue ORDER BY position, follower) AS previous
+    FROM (
+      SELECT ${columns}, false AS follower, skip FROM selected
+      UNION ALL
+      SELECT h.id, h.hold::text, h.position, NULL, NULL, NULL, chain.queue, chain.key, NULL, NULL, true, NULL
+      FROM (
+        SELECT queue, key FROM (SELECT queue, key, count(*) FROM selected WHERE ${holdsKey} GROUP BY queue, key) chain
+        WHERE chain.count < (SELECT count(*) FROM ${heldInChain}) ${plannerFence}
+      ) chain
+      CROSS JOIN LATERAL (SELECT id, hold, position FROM ${heldInChain} ${plannerFence}) h
+    ) together
+  ) paired
+  WHERE previous IS DISTINCT FROM id
+  WINDOW chain AS (PARTITION BY key, queue ORDER BY position)`;
+
+/** Makes the blocked followers items too, up to the first failed message that the run leaves. */
+export const takingFollowers = sql`
+  SELECT ${columns}, follower, true AS opens, coalesce(skip, CASE WHEN behind_failed THEN 'behind-failed' END) AS skip
+  FROM (${chained}) chained`;
+
+/** Leaves the followers out. They are released if the run takes the first message that holds their key. */
+export const releasingFollowers = sql`
+  SELECT ${columns}, follower, head_taken AND NOT (behind_failed AND (follower OR skip IS NOT NULL)) AS opens,
+         CASE WHEN follower THEN 'follower' ELSE skip END AS skip
+  FROM (${chained}) chained`;
+
+const countItems = (condition: Sql): Sql => sql`(SELECT count(*) FROM item WHERE ${condition})`;
+
+/** The items that today's routes send elsewhere, with the number of queues that they name. Some may stay after all. */
+const leaving = sql`
+  (SELECT topic, queue, count(*) AS messages FROM item
+   WHERE place <> 'consumer' AND (route_id IS NOT NULL OR queue = topic) GROUP BY topic, queue) item,
+  LATERAL (SELECT count(*) AS queues FROM outdeck.resolve(topic) r HAVING bool_and(r.queue <> item.queue)) routed`;
+
+export const forecasts = {
+  followersTaken: countItems(sql`follower`),
+  followersReleased: sql`(SELECT count(*) FROM judged WHERE skip IS NOT NULL AND opens AND place = 'blocked')`,
+  scheduled: countItems(sql`place = 'scheduled'`),
+  sent: countItems(sql`place = 'sent'`),
+  unsettled: countItems(sql`place = 'sent' AND outcome IS NULL`),
+  rerouted: sql`(SELECT coalesce(sum(messages), 0) FROM ${leaving})`,
+  copies: sql`(SELECT coalesce(sum(messages * (queues - 1)), 0) FROM ${leaving})`,
+};
 
 export interface Frozen {
   matched: number;
   items: number;
-  history: number;
   skipped: Counts<SkipCode>;
-  /** How many blocked messages a retry takes along. */
-  followers: number;
+  effects: Counts<EffectCode>;
   lowId: string | null;
   highId: string | null;
   sampleIds: string[];
@@ -40,109 +114,55 @@ export async function gather(db: Queryable, runId: string, page: number, ids: re
   );
 }
 
-const isDue = sql`(l.place = 'ready' OR l.place = 'scheduled' AND l.due_at <= now())`;
-const isRouted = (queue: Sql): Sql => sql`EXISTS (SELECT FROM outdeck.resolve(l.topic) r WHERE r.queue = ${queue})`;
-
-function skipReason({ action, queue, spared }: Selection): Sql {
-  const eventIsThere = sql`EXISTS (SELECT FROM outdeck.messages o WHERE o.event_id = l.event_id AND o.queue = ${queue})`;
-  const rules = Object.entries(skipByPlace[action]).map(([place, code]) => sql`WHEN l.place = ${place} THEN ${code}`);
-  if (action === 'retry') rules.push(sql`WHEN ${isDue} AND ${isRouted(sql`l.queue`)} THEN 'already-due'`);
-  if (action === 'redirect') rules.push(sql`WHEN ${eventIsThere} THEN 'already-there'`);
-  if (action === 'replay' && queue) {
-    rules.push(sql`WHEN NOT (l.queue = ${queue} OR ${eventIsThere} OR ${isRouted(sql`${queue}`)}) THEN 'other-queue'`);
-  }
-  if (spared.includes('blocked')) rules.push(sql`WHEN l.place = 'blocked' THEN 'blocked'`);
-  if (spared.includes('overdue'))
-    rules.push(sql`WHEN ${waitingSince(sql`l.due_at`)} < ${overdueBefore} AND l.due_at IS NOT NULL THEN 'overdue'`);
-  return sql`CASE ${join(rules, ' ')} END`;
-}
-
-const holdsKey = sql`(key IS NOT NULL AND place IN ${keyHolds})`;
-
-/** Of the matches for one event and queue, the original is replayed, or the one from the queue that was named. */
-function oncePerEvent(queue: string | undefined): Sql {
-  const target = queue ? empty : sql`, queue`;
-  const preferred = queue ? sql`queue <> ${queue},` : empty;
-  return sql`
-    SELECT id, place, position, topic, queue, key, size, false AS follower,
-           coalesce(skip, CASE WHEN row_number() OVER same > 1 THEN 'same-event' END) AS skip
-    FROM selected WINDOW same AS (PARTITION BY event_id ${target} ORDER BY skip NULLS FIRST, ${preferred} id)`;
-}
-
-const heldInChain = sql`
-  outdeck.held WHERE queue = chain.queue AND key = chain.key AND hold IN ${keyHolds}`;
-
-/**
- * Adds the blocked messages behind the selected ones, as far as the first failed one that is not selected. Windows
- * over one sort do this, because a join between two large unanalysed sets is planned blindly.
- */
-const withFollowers = sql`
-  SELECT * FROM (
-    SELECT id, place, position, topic, queue, key, follower,
-           coalesce(skip, CASE WHEN ${holdsKey} AND bool_or(follower AND place <> 'blocked') OVER chain
-                               THEN 'behind-failed' END) AS skip
-    FROM (
-      SELECT *, lag(id) OVER (PARTITION BY key, queue ORDER BY position, follower) AS previous
-      FROM (
-        SELECT id, place, position, topic, queue, key, false AS follower, skip FROM selected
-        UNION ALL
-        SELECT h.id, h.hold::text, h.position, NULL, chain.queue, chain.key, true, NULL
-        FROM (
-          SELECT queue, key FROM (SELECT queue, key, count(*) FROM selected WHERE ${holdsKey} GROUP BY queue, key) chain
-          WHERE chain.count < (SELECT count(*) FROM ${heldInChain}) OFFSET 0
-        ) chain
-        CROSS JOIN LATERAL (SELECT id, hold, position FROM ${heldInChain} OFFSET 0) h
-      ) together
-    ) paired
-    WHERE previous IS DISTINCT FROM id
-    WINDOW chain AS (PARTITION BY key, queue ORDER BY position)
-  ) judged
-  WHERE NOT (follower AND skip IS NOT NULL)`;
-
-function judged(selection: Selection): Sql {
-  if (selection.action === 'retry') return withFollowers;
-  if (selection.action === 'replay') return oncePerEvent(selection.queue);
-  return sql`SELECT id, place, position, topic, queue, key, false AS follower, skip FROM selected`;
-}
-
 /** Turns the gathered ids into chunks in the order of their positions, and counts what is left out. */
-export async function freeze(tx: Transaction, selection: Selection): Promise<Frozen> {
-  const closes =
-    selection.action === 'replay' || selection.action === 'restore'
-      ? sql`false`
-      : sql`lead(id) OVER chain IS NULL AND bool_or(${holdsKey}) OVER chain`;
-  const bytesSoFar = selection.action === 'replay' ? sql`sum(size) OVER run` : sql`0`;
+export async function freeze(tx: Transaction, runId: string, selection: Selection): Promise<Frozen> {
+  const { skips, judged, copiesPayloads, followsRoutes } = selection;
+  const effects = Object.entries(selection.effects ?? {}).reduce(
+    (all, [code, count]) => sql`${all} || jsonb_build_object(${code}::text, ${count})`,
+    sql`'{}'::jsonb`,
+  );
+  const routes = sql`(
+    SELECT jsonb_object_agg(topic, ARRAY(SELECT queue FROM outdeck.resolve(topic))) FROM unnest(topics) topic)`;
+  // A copy changes no existing message, so it has no key to release and no version to compare.
+  const closes = copiesPayloads ? sql`false` : sql`lead(id) OVER chain IS NULL AND bool_or(${holdsKey}) OVER chain`;
   await tx.script(`SET LOCAL work_mem = '64MB'; SET LOCAL jit = off`);
   const [frozen] = await tx.query<Frozen>(sql`
     WITH gathered AS (
-      DELETE FROM outdeck.run_chunks WHERE run_id = ${selection.runId} RETURNING ids
+      DELETE FROM outdeck.run_chunks WHERE run_id = ${runId} RETURNING ids
     ), selected AS (
-      SELECT l.id, l.place, l.position, l.event_id, l.topic, l.queue, l.key, l.size, ${skipReason(selection)} AS skip
-      FROM (${located(sql`SELECT unnest(ids) FROM gathered`)}) l LEFT JOIN outdeck.queues q ON q.name = l.queue
-    ), judged AS (${judged(selection)}
+      SELECT id, place, position, ${copiesPayloads ? sql`0::bigint` : sql`version`} AS version, outcome, event_id,
+             topic, queue, key, route_id, size, ${skipReason(skips)} AS skip
+      FROM (${located(sql`SELECT unnest(ids) FROM gathered`)}) l
+    ), judged AS (${judged}
     ), item AS (
-      SELECT id, place, queue, follower, CASE WHEN closes THEN key END AS closed_key,
-             row_number() OVER run - 1 AS n, ${bytesSoFar} AS bytes,
-             coalesce(topic, (SELECT m.topic FROM outdeck.messages m WHERE m.id = kept.id)) AS topic
+      SELECT id, place, outcome, queue, follower, opens, CASE WHEN closes THEN key END AS closed_key,
+             row_number() OVER run - 1 AS n, ${copiesPayloads ? sql`sum(size) OVER run` : sql`0`} AS bytes,
+             coalesce(topic, its_topic) AS topic, coalesce(route_id, its_route) AS route_id,
+             coalesce(version, its_version) AS version
       FROM (
         SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL
         WINDOW chain AS (PARTITION BY key, queue ORDER BY position)
       ) kept
+      LEFT JOIN LATERAL (
+        SELECT topic, route_id, version FROM (${located(sql`SELECT kept.id WHERE kept.follower`)}) l ${plannerFence}
+      ) unselected (its_topic, its_route, its_version) ON true
       WINDOW run AS (ORDER BY position, id)
     ), chunk AS (
-      INSERT INTO outdeck.run_chunks (run_id, start, ids, places, followers, closed_keys, queues, topics)
-      SELECT ${selection.runId}, min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n),
-             coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
-             array_agg(DISTINCT queue), array_agg(DISTINCT topic)
-      FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
+      INSERT INTO outdeck.run_chunks
+        (run_id, start, ids, places, versions, followers, closed_keys, kept_keys, queues, topics, routes)
+      SELECT ${runId}, *, ${followsRoutes ? routes : sql`NULL`} FROM (
+        SELECT min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n), array_agg(version ORDER BY n),
+               coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
+               array_agg(closed_key) FILTER (WHERE closed_key IS NOT NULL AND NOT opens),
+               array_agg(DISTINCT queue), array_agg(DISTINCT topic) AS topics
+        FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
+      ) grouped
     )
     SELECT (SELECT count(*) FROM judged WHERE NOT follower)::int AS matched,
            (SELECT coalesce(jsonb_object_agg(skip, count), '{}')
-            FROM (SELECT skip, count(*) FROM judged WHERE skip IS NOT NULL GROUP BY skip) reasons) AS skipped,
+            FROM (SELECT skip, count(*) FROM judged WHERE skip IS NOT NULL AND NOT follower GROUP BY skip) reasons) AS skipped,
            ARRAY(SELECT id FROM item WHERE NOT follower LIMIT ${SAMPLE_SIZE}) AS "sampleIds",
-           count(*)::int AS items, count(*) FILTER (WHERE follower)::int AS followers,
-           count(*) FILTER (WHERE place = 'sent' AND ${selection.action === 'purge'})::int AS history,
-           min(id) AS "lowId", max(id) AS "highId"
+           ${effects} AS effects, count(*)::int AS items, min(id) AS "lowId", max(id) AS "highId"
     FROM item`);
   return frozen as Frozen;
 }

@@ -1,17 +1,21 @@
-import sql, { type Sql } from 'sql-template-tag';
+import sql, { join, type Sql } from 'sql-template-tag';
+import type { SkipCode } from '@/lib/domain/run-wording';
 import type { Place } from '@/lib/domain/states';
 import type { Queryable } from '../database';
 import { idArray, keyHolds } from '../fragments';
 import { byId } from '../search/lookups';
 
 /**
- * A row for each id that `ids` yields: the message and where it stands. The look-ups are lateral with a LIMIT, so
- * they stay index probes however stale the statistics are, and stop at the first table that has the message.
+ * A row for each id that `ids` yields: the message and its place. The look-ups are lateral with a LIMIT, so they stay
+ * index probes however stale the statistics are, and stop at the first table that has the message.
+ *
+ * `version` is the last step that a person took on the message. It changes with each retry, edit, redirect or restore.
  */
 export function located(ids: Sql): Sql {
   return sql`
     SELECT wanted.id, coalesce(spot.place, 'gone') AS place, spot.position, spot.due_at, spot.outcome,
-           m.event_id, m.delivery, m.topic, m.queue, m.key, m.route_id, m.size
+           m.event_id, m.delivery, m.topic, m.queue, m.key, m.route_id, m.size,
+           (SELECT coalesce(max(id + 0), 0) FROM outdeck.steps WHERE message_id = wanted.id AND actor IS NOT NULL) AS version
     FROM (${ids}) wanted (id)
     LEFT JOIN LATERAL (
       ${byId('held', 'hold::text, position, until, NULL::outdeck.outcome', 'wanted.id')}
@@ -26,27 +30,44 @@ export function listed(ids: readonly string[]): Sql {
   return sql`SELECT unnest(${idArray(ids)})`;
 }
 
+/** Leaves a message alone if `when` holds for its row `l` of `located`. The first rule that holds gives the reason. */
+export type SkipRule = readonly [when: Sql, reason: SkipCode];
+
+export function skipReason(rules: readonly SkipRule[]): Sql {
+  const cases = rules.map(([when, reason]) => sql`WHEN ${when} THEN ${reason}`);
+  return sql`CASE WHEN l.place = 'gone' THEN 'gone' ${join(cases, ' ')} END`;
+}
+
 export interface Located {
   id: string;
   place: Place;
+  version: string;
   topic: string;
   queue: string;
   key: string | null;
   routeId: number | null;
+  /** Whether it is sent and its job has not been seen to finish. */
+  unsettled: boolean;
+  skip: SkipCode | null;
 }
 
-export function locate(db: Queryable, ids: readonly string[]): Promise<Located[]> {
-  return db.query(sql`SELECT id, place, topic, queue, key, route_id AS "routeId" FROM (${located(listed(ids))}) l`);
+export function locate(db: Queryable, ids: readonly string[], rules: readonly SkipRule[]): Promise<Located[]> {
+  return db.query(sql`
+    SELECT id, place, version, topic, queue, key, route_id AS "routeId",
+           place = 'sent' AND outcome IS NULL AS unsettled, ${skipReason(rules)} AS skip
+    FROM (${located(listed(ids))}) l`);
 }
 
-/** Those of the messages that have a held one with their key ahead of them, which is not among `moving`. */
-export async function stillBlocked(db: Queryable, ids: string[], moving: string[]): Promise<string[]> {
-  if (ids.length === 0) return [];
+/** Those of the messages that are behind a held one with their key, not counting those in `moving`. */
+export async function stillBlocked(db: Queryable, messages: Located[], moving: string[]): Promise<Set<string>> {
+  if (messages.length === 0) return new Set();
   const rows = await db.query<{ id: string }>(sql`
     SELECT waiting.id
     FROM (
-      SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
-      FROM (${located(listed(ids))}) l GROUP BY queue, key
+      SELECT queue, key, array_agg(id) AS ids
+      FROM unnest(${idArray(messages.map(({ id }) => id))}, ${messages.map(({ queue }) => queue)}::text[],
+                  ${messages.map(({ key }) => key)}::text[]) given (id, queue, key)
+      GROUP BY queue, key
     ) chain
     CROSS JOIN LATERAL (
       SELECT position FROM outdeck.held h
@@ -54,14 +75,9 @@ export async function stillBlocked(db: Queryable, ids: string[], moving: string[
         AND h.id NOT IN (${listed(moving)})
       ORDER BY position LIMIT 1
     ) head
-    CROSS JOIN unnest(chain.ids, chain.positions) waiting (id, position)
-    WHERE waiting.position > head.position`);
-  return rows.map((row) => row.id);
-}
-
-export function jobIdentities(db: Queryable, ids: string[]): Promise<JobIdentity[]> {
-  return db.query(sql`
-    SELECT id, queue, event_id AS "eventId", delivery FROM outdeck.messages WHERE id = ANY(${idArray(ids)})`);
+    CROSS JOIN unnest(chain.ids) waiting (id)
+    WHERE coalesce(${byId('held', 'position', 'waiting.id')}, ${byId('ready', 'position', 'waiting.id')}) > head.position`);
+  return new Set(rows.map((row) => row.id));
 }
 
 interface JobIdentity {
@@ -69,4 +85,9 @@ interface JobIdentity {
   queue: string;
   eventId: string;
   delivery: string;
+}
+
+export function jobIdentities(db: Queryable, ids: string[]): Promise<JobIdentity[]> {
+  return db.query(sql`
+    SELECT id, queue, event_id AS "eventId", delivery FROM outdeck.messages WHERE id = ANY(${idArray(ids)}) ORDER BY id`);
 }

@@ -6,25 +6,31 @@ import { CHUNK_SIZE } from './freeze';
 import { located } from './locate';
 import type { RunRecord } from './runs';
 
-const patience = sql`now() - interval '15 s'`;
+const recently = sql`now() - interval '15 s'`;
 const livingWorkers = sql`
   SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > now() - ${SILENT_SECONDS} * interval '1 s'`;
 
+interface Congestion {
+  queue: string;
+  throttled: boolean;
+}
+
 /**
- * Whether one of these queues has more than a chunk waiting for a relay that is getting through it, or for consumers
- * under back-pressure. A run does not wait for a queue that is paused or that no worker is emptying.
+ * One of these queues that has over two chunks waiting, either for a relay that is getting through them or for
+ * consumers under back-pressure. A run does not wait for a queue that is paused or that no worker is emptying.
  */
-export async function relayIsBehind(db: Queryable, queues: string[]): Promise<boolean> {
-  const behind = await db.query(sql`
-    SELECT FROM outdeck.lanes lane LEFT JOIN outdeck.queues q ON q.name = lane.queue
+export async function congestedQueue(db: Queryable, queues: string[]): Promise<Congestion | undefined> {
+  const [congested] = await db.query<Congestion>(sql`
+    SELECT lane.queue, coalesce(q.throttled_until > now(), false) AS throttled
+    FROM outdeck.lanes lane LEFT JOIN outdeck.queues q ON q.name = lane.queue
     WHERE lane.queue = ANY(${queues}) AND NOT coalesce(q.paused_until > now(), false)
       AND EXISTS (${livingWorkers})
       AND (SELECT true FROM outdeck.ready WHERE queue = lane.queue AND position > lane.floor
            ORDER BY position OFFSET ${CHUNK_SIZE * 2} LIMIT 1)
-      AND (greatest(lane.last_sent_at, q.throttled_until) > ${patience}
-           OR (SELECT min(due_at) FROM outdeck.ready WHERE queue = lane.queue) > ${patience})
+      AND (greatest(lane.last_sent_at, q.throttled_until) > ${recently}
+           OR (SELECT min(due_at) FROM outdeck.ready WHERE queue = lane.queue) > ${recently})
     LIMIT 1`);
-  return behind.length > 0;
+  return congested;
 }
 
 export async function aWorkerIsAlive(db: Queryable): Promise<boolean> {
@@ -32,7 +38,7 @@ export async function aWorkerIsAlive(db: Queryable): Promise<boolean> {
   return alive.length > 0;
 }
 
-/** How many of a replay's messages have used up their attempts in BullMQ and not been mended. */
+/** How many of a replay's messages have used up their attempts in BullMQ and not been retried. */
 export async function countReplayFailures(db: Queryable, run: RunRecord): Promise<number> {
   if (run.firstBornId === null) return 0;
   const [row] = await db.query<{ failures: number }>(sql`

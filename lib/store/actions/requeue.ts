@@ -1,4 +1,5 @@
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
+import { errorGroup } from '@/lib/domain/failures';
 import type { Transaction } from '../database';
 import { idArray, keyHolds } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from '../relay/moves';
@@ -64,20 +65,42 @@ export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]>
   return added.map(({ id }) => id);
 }
 
-/** Releases what is blocked with these keys on these queues and has nothing failed ahead. Gives its count. */
+/**
+ * The first held message of each key, where it is blocked though nothing is ahead of it any more. It looks on all of
+ * the queues, because a message may have left the one on which it held its key up.
+ */
+function blockedByNothing(keys: string[], queues: string[]): Sql {
+  return sql`
+    SELECT head.id, lane.queue, given.key
+    FROM (SELECT DISTINCT unnest(${keys}::text[]) AS key) given, unnest(${queues}::text[]) lane (queue), LATERAL (
+      SELECT id, hold FROM outdeck.held h WHERE h.queue = lane.queue AND h.key = given.key AND hold IN ${keyHolds}
+      ORDER BY position LIMIT 1) head
+    WHERE head.hold = 'blocked'`;
+}
+
+/** Releases what is blocked with these keys and has nothing failed ahead. Gives its count. */
 export async function releaseKeysOn(tx: Transaction, keys: string[], queues: string[]): Promise<number> {
   if (keys.length === 0) return 0;
-  // Any of the queues, because a message may have left the one on which it held its key up.
-  const blocked = await tx.query<{ queue: string; keys: string[] }>(sql`
-    SELECT lane.queue, array_agg(m.key) AS keys
-    FROM (SELECT DISTINCT unnest(${keys}::text[]) AS key) m, unnest(${queues}::text[]) lane (queue)
-    WHERE (SELECT hold FROM outdeck.held h
-           WHERE h.queue = lane.queue AND h.key = m.key AND hold IN ${keyHolds}
-           ORDER BY position LIMIT 1) = 'blocked'
-    GROUP BY lane.queue`);
+  const lanes = await tx.query<{ queue: string; keys: string[] }>(
+    sql`SELECT queue, array_agg(key) AS keys FROM (${blockedByNothing(keys, queues)}) head GROUP BY queue`,
+  );
   let released = 0;
-  for (const lane of blocked) released += await releaseKeys(tx, lane.queue, lane.keys);
+  for (const lane of lanes) released += await releaseKeys(tx, lane.queue, lane.keys);
   return released;
+}
+
+const LEFT_HELD = 'A run took the message ahead of this one and left this one held. Retry it or purge it.';
+
+/**
+ * Keeps these keys held where a run has taken away what blocked them: the first message left becomes `failed`. It then
+ * shows as needing a person, and nothing releases the rest by accident. Gives the number of such keys.
+ */
+export async function keepKeysHeld(tx: Transaction, keys: string[], queues: string[]): Promise<number> {
+  if (keys.length === 0) return 0;
+  const held = await tx.query(sql`
+    UPDATE outdeck.held SET hold = 'failed', error = ${LEFT_HELD}, error_group = ${errorGroup(LEFT_HELD)}
+    WHERE id = ANY(ARRAY(SELECT id FROM (${blockedByNothing(keys, queues)}) head)) RETURNING id`);
+  return held.length;
 }
 
 /** Gives messages whose jobs have failed a new job id. With `once`, the new job gets a single attempt. */

@@ -1,6 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
 import { idArray } from '../fragments';
+import { isPinned } from './conditions';
 import { hasReached } from './steps';
 
 export interface Destination {
@@ -25,6 +26,15 @@ export function resolveTopics(db: Queryable, topics: string[], only: string | un
     FROM ${each} LEFT JOIN LATERAL outdeck.resolve(topic) r ON r.queue = ${only}`);
 }
 
+/** Those of the messages that routes may move. */
+export async function unpinned(db: Queryable, ids: string[]): Promise<Set<string>> {
+  if (ids.length === 0) return new Set();
+  const rows = await db.query<{ id: string }>(
+    sql`SELECT id FROM outdeck.messages l WHERE id = ANY(${idArray(ids)}) AND NOT ${isPinned}`,
+  );
+  return new Set(rows.map((row) => row.id));
+}
+
 /** The destinations of these messages that their event has not reached yet, each given to one message only. */
 export async function freeDestinations(db: Queryable, ids: string[], destinations: Destination[]): Promise<Move[]> {
   if (ids.length === 0) return [];
@@ -44,7 +54,7 @@ export function moveRows(moves: Move[]): Sql {
            ${moves.map(({ routeId }) => routeId)}::int[]) move (id, queue, route_id)`;
 }
 
-/** Changes the messages' own rows. The caller moves the rows that say where they stand. */
+/** Changes the messages' own rows. The caller moves their rows in `ready` and `held`. */
 export async function moveMessages(tx: Transaction, moves: Move[]): Promise<void> {
   if (moves.length === 0) return;
   await tx.query(sql`

@@ -1,167 +1,155 @@
 import sql, { type Sql } from 'sql-template-tag';
-import type { Counts, EffectCode, SkipCode } from '@/lib/domain/eligibility';
+import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
 import type { Action, Run, RunOptions, RunStatus } from '@/lib/domain/runs';
 import type { Queryable, Transaction } from '../database';
+import type { Prisma } from '../generated/client';
 import type { Frozen } from './freeze';
 
-export interface RunRecord {
+const PREVIEW_KEPT_MS = 3_600_000;
+const FINISHED_KEPT_MS = 30 * 86_400_000;
+/** A rate-limited run that fell behind may catch up by this much. */
+const CATCH_UP_MS = 100;
+
+const omit = { latestBornIds: true, lowId: true, highId: true, requestId: true, requestDigest: true } as const;
+type Row = Prisma.RunGetPayload<{ omit: typeof omit }>;
+
+interface Typed {
   id: string;
   action: Action;
   status: RunStatus;
-  query: string | null;
-  reason: string | null;
   options: RunOptions;
-  actor: string;
-  createdAt: Date;
-  startedAt: Date | null;
-  finishedAt: Date | null;
-  /** Until the next chunk is allowed. Negative for the time since then. */
-  dueInMs: number;
-  expired: boolean;
-  matched: number;
-  items: number;
-  cursor: number;
-  changed: number;
-  history: number;
   skipped: Counts<SkipCode>;
+  /** Until the run starts, a forecast. */
   effects: Counts<EffectCode>;
   sample: Run['sample'];
-  oldestKeptAt: Date | null;
-  note: string | null;
-  delivery: string;
-  firstBornId: string | null;
-  acceptedFailures: number;
 }
 
-const isExpired = sql`CASE status WHEN 'preview' THEN created_at < now() - interval '1 hour'
-                                  ELSE coalesce(finished_at < now() - interval '30 days', false) END`;
-
-export const runColumns = sql`
-  id, action, status, query, reason, options, actor, created_at AS "createdAt", started_at AS "startedAt",
-  finished_at AS "finishedAt", date_part('epoch', next_at - clock_timestamp()) * 1000 AS "dueInMs",
-  ${isExpired} AS expired, matched, items, cursor, changed, history, skipped, effects, sample,
-  oldest_kept_at AS "oldestKeptAt", note, delivery, first_born_id AS "firstBornId",
-  accepted_failures AS "acceptedFailures"`;
-
-export interface Request {
-  id: string;
-  digest: string;
+export interface RunRecord extends Omit<Row, keyof Typed>, Typed {
+  /** Until the next step is allowed. Negative for the time since then. */
+  dueInMs: number;
 }
 
-type NewRun = Pick<RunRecord, 'action' | 'query' | 'reason' | 'options' | 'actor'> & { request: Request | undefined };
-
-/** Undefined where a run with this request id exists. It waits for one that is still being frozen. */
-export async function insertRun(db: Queryable, run: NewRun): Promise<string | undefined> {
-  const [row] = await db.query<{ id: string }>(sql`
-    INSERT INTO outdeck.runs (action, request_id, request_digest, query, reason, options, actor, delivery)
-    VALUES (${run.action}, ${run.request?.id ?? null}, ${run.request?.digest ?? null}, ${run.query}, ${run.reason},
-            ${JSON.stringify(run.options)}, ${run.actor},
-            CASE WHEN ${run.action === 'replay'} THEN nextval('outdeck.deliveries') END)
-    ON CONFLICT (request_id) DO NOTHING RETURNING id`);
-  return row?.id;
+/** Several processes work on one run, so all its times come from Postgres's clock. */
+async function clock(db: Queryable): Promise<Date> {
+  const [row] = await db.query<{ now: Date }>(sql`SELECT clock_timestamp() AS now`);
+  return row?.now as Date;
 }
 
-export async function savePreview(
+const later = (moment: Date, milliseconds: number): Date => new Date(moment.getTime() + milliseconds);
+
+function toRecord(row: Row, now: Date): RunRecord {
+  return { ...(row as Row & Omit<Typed, 'id'>), id: String(row.id), dueInMs: row.nextAt.getTime() - now.getTime() };
+}
+
+const expiredAt = (now: Date): Prisma.RunWhereInput => ({
+  OR: [
+    { status: 'preview', createdAt: { lt: later(now, -PREVIEW_KEPT_MS) } },
+    { finishedAt: { not: null, lt: later(now, -FINISHED_KEPT_MS) } },
+  ],
+});
+
+async function findRuns(
   db: Queryable,
-  id: string,
-  frozen: Frozen,
-  sample: Run['sample'],
-): Promise<RunRecord> {
-  const [run] = await db.query<RunRecord>(sql`
-    UPDATE outdeck.runs
-    SET matched = ${frozen.matched}, items = ${frozen.items}, history = ${frozen.history},
-        skipped = ${JSON.stringify(frozen.skipped)}, effects = ${JSON.stringify({ released: frozen.followers })},
-        sample = ${JSON.stringify(sample)}, low_id = ${frozen.lowId}, high_id = ${frozen.highId},
-        oldest_kept_at = CASE action WHEN 'replay' THEN (SELECT sent_at FROM outdeck.sent ORDER BY id LIMIT 1) END
-    WHERE id = ${id} RETURNING ${runColumns}`);
-  return run as RunRecord;
+  where: Prisma.RunWhereInput,
+  take: number,
+  order: 'asc' | 'desc' = 'asc',
+): Promise<RunRecord[]> {
+  const now = await clock(db);
+  const rows = await db.records(({ run }) =>
+    run.findMany({ where: { ...where, NOT: expiredAt(now) }, omit, take, orderBy: { id: order } }),
+  );
+  return rows.map((row) => toRecord(row, now));
 }
 
-export async function findRun(
-  db: Queryable,
-  by: { id: string } | { request: Request },
-): Promise<RunRecord | undefined> {
-  const named =
-    'id' in by ? sql`id = ${by.id}` : sql`request_id = ${by.request.id} AND request_digest = ${by.request.digest}`;
-  return (await db.query<RunRecord>(sql`SELECT ${runColumns} FROM outdeck.runs WHERE ${named}`))[0];
+export interface RequestIdentity {
+  requestId: string;
+  requestDigest: string;
+}
+
+export async function findRun(db: Queryable, by: string | RequestIdentity): Promise<RunRecord | undefined> {
+  return (await findRuns(db, typeof by === 'string' ? { id: BigInt(by) } : by, 1))[0];
 }
 
 export function runsWithStatus(db: Queryable, statuses: RunStatus[]): Promise<RunRecord[]> {
-  return db.query(sql`SELECT ${runColumns} FROM outdeck.runs WHERE status = ANY(${statuses}) ORDER BY id LIMIT 200`);
+  return findRuns(db, { status: { in: statuses } }, 200);
 }
 
 export function finishedRuns(db: Queryable, before: string | undefined, limit: number): Promise<RunRecord[]> {
-  return db.query(sql`
-    SELECT ${runColumns} FROM outdeck.runs
-    WHERE status IN ('done', 'cancelled') AND (${before ?? null}::bigint IS NULL OR id < ${before ?? null})
-    ORDER BY id DESC LIMIT ${limit}`);
+  const older = before ? { id: { lt: BigInt(before) } } : {};
+  return findRuns(db, { status: { in: ['done', 'cancelled'] }, ...older }, limit, 'desc');
+}
+
+/** The restore that has undone a finished purge, or is undoing it. */
+export async function findUndo(db: Queryable, { id, finishedAt }: RunRecord): Promise<RunRecord | undefined> {
+  if (!finishedAt) return undefined;
+  const options = { path: ['undo'], equals: id };
+  const where = { id: { gt: BigInt(id) }, createdAt: { gte: finishedAt }, options };
+  return (await findRuns(db, { ...where, status: { in: ['running', 'paused', 'done'] } }, 1))[0];
+}
+
+async function update(db: Queryable, id: string, data: (now: Date) => Prisma.RunUpdateInput): Promise<RunRecord> {
+  const now = await clock(db);
+  return toRecord(await db.records(({ run }) => run.update({ where: { id: BigInt(id) }, data: data(now), omit })), now);
+}
+
+type NewRun = Pick<RunRecord, 'action' | 'query' | 'reason' | 'options' | 'actor'> & Partial<RequestIdentity>;
+
+/** Fails with a unique violation if another run has the request id. */
+export async function insertRun(tx: Transaction, data: NewRun): Promise<string> {
+  const createdAt = await clock(tx);
+  const { id } = await tx.records(({ run }) => run.create({ data: { ...data, createdAt }, select: { id: true } }));
+  return String(id);
+}
+
+type Preview = Omit<Frozen, 'sampleIds'> & Partial<Pick<RunRecord, 'sample' | 'delivery' | 'oldestKeptAt'>>;
+
+export function savePreview(tx: Transaction, id: string, { lowId, highId, ...preview }: Preview): Promise<RunRecord> {
+  const range = lowId && highId ? { lowId: BigInt(lowId), highId: BigInt(highId) } : {};
+  return update(tx, id, () => ({ ...preview, ...range, history: preview.effects['history-deleted'] }));
 }
 
 export async function deletePreview(db: Queryable, id: string): Promise<boolean> {
-  return (
-    (await db.query(sql`DELETE FROM outdeck.runs WHERE id = ${id} AND status = 'preview' RETURNING id`)).length > 0
-  );
+  return (await db.records(({ run }) => run.deleteMany({ where: { id: BigInt(id), status: 'preview' } }))).count > 0;
 }
 
 /** Deletes a batch of previews that nobody started and of runs that ended long ago. */
 export async function deleteExpiredRuns(db: Queryable): Promise<number> {
-  const deleted = await db.query(sql`
-    WITH old AS (SELECT id FROM outdeck.runs WHERE ${isExpired} LIMIT 100 FOR UPDATE SKIP LOCKED)
-    DELETE FROM outdeck.runs USING old WHERE runs.id = old.id RETURNING runs.id`);
-  return deleted.length;
+  const where = expiredAt(await clock(db));
+  return (await db.records(({ run }) => run.deleteMany({ where, limit: 100 }))).count;
 }
 
-/** Locks the run if it still stands as it was read. Of two processes that read the same cursor, one gets it. */
-export async function lockUnmoved(tx: Transaction, run: RunRecord): Promise<boolean> {
-  const locked = await tx.query(sql`
-    SELECT FROM outdeck.runs WHERE id = ${run.id} AND status = ${run.status} AND cursor = ${run.cursor} FOR UPDATE`);
-  return locked.length > 0;
+/** Locks a run and reads it, which waits for a step that is under way. Prisma has no locking read. */
+export async function lockRun(tx: Transaction, id: string): Promise<RunRecord | undefined> {
+  await tx.query(sql`SELECT FROM outdeck.runs WHERE id = ${id} FOR NO KEY UPDATE`);
+  return findRun(tx, id);
 }
 
-export async function markStarted(tx: Transaction, run: RunRecord): Promise<void> {
-  await tx.query(sql`
-    UPDATE outdeck.runs
-    SET started_at = now(), next_at = now(), actor = ${run.actor}, reason = ${run.reason},
-        options = ${JSON.stringify(run.options)}
-    WHERE id = ${run.id}`);
+/** Saves a locked run after a step. `restMs` is the time that the rate limit allots to the work just done. */
+export function saveProgress(tx: Transaction, run: RunRecord, restMs: number): Promise<RunRecord> {
+  const { status, cursor, changed, skipped, effects, actor, reason, options, startedAt, nextAt } = run;
+  return update(tx, run.id, (now) => ({
+    ...{ status, cursor, changed, skipped, effects, actor, reason, options, note: null },
+    startedAt: startedAt ?? now,
+    finishedAt: status === 'done' ? now : null,
+    nextAt: later(startedAt ? later(now, Math.max(nextAt.getTime() - now.getTime(), -CATCH_UP_MS)) : now, restMs),
+  }));
 }
 
-/** Saves the cursor and the totals. `restMs` is the time that the rate limit allots to the work just done. */
-export async function saveProgress(tx: Transaction, run: RunRecord, restMs: number): Promise<RunRecord> {
-  const [saved] = await tx.query<RunRecord>(sql`
-    UPDATE outdeck.runs
-    SET status = ${run.status}, cursor = ${run.cursor}, changed = ${run.changed}, note = NULL,
-        skipped = ${JSON.stringify(run.skipped)}, effects = ${JSON.stringify(run.effects)},
-        finished_at = CASE WHEN ${run.status === 'done'} THEN now() END,
-        next_at = greatest(next_at, now() - interval '100 ms') + ${restMs} * interval '1 ms'
-    WHERE id = ${run.id} RETURNING ${runColumns}`);
-  return saved as RunRecord;
-}
+export type StatusChange = Pick<RunRecord, 'status'> & Partial<Pick<RunRecord, 'note' | 'acceptedFailures' | 'options' | 'effects'>>;
 
-export interface StatusChange {
-  from: RunStatus[];
-  to: RunStatus;
-  note?: string;
-  acceptedFailures?: number;
-  ratePerSecond?: number | undefined;
-}
-
-/** Undefined where the run's status is none of `from`. It waits for a chunk that is under way. */
-export async function changeStatus(db: Queryable, id: string, change: StatusChange): Promise<RunRecord | undefined> {
-  const [run] = await db.query<RunRecord>(sql`
-    UPDATE outdeck.runs
-    SET status = ${change.to}, note = ${change.note ?? null}, next_at = now(),
-        finished_at = CASE WHEN ${change.to === 'cancelled'} THEN now() END,
-        accepted_failures = coalesce(${change.acceptedFailures ?? null}, accepted_failures),
-        options = options || ${JSON.stringify({ ratePerSecond: change.ratePerSecond })}
-    WHERE id = ${id} AND status = ANY(${change.from}) RETURNING ${runColumns}`);
-  return run;
+/** The caller has locked the run. */
+export function changeStatus(tx: Transaction, id: string, change: StatusChange): Promise<RunRecord> {
+  return update(tx, id, (now) => ({
+    note: null,
+    ...change,
+    nextAt: now,
+    finishedAt: change.status === 'cancelled' ? now : null,
+  }));
 }
 
 export async function postpone(db: Queryable, id: string, forMs: number, note: string): Promise<void> {
-  await db.query(sql`
-    UPDATE outdeck.runs SET next_at = now() + ${forMs} * interval '1 ms', note = ${note}
-    WHERE id = ${id} AND status = 'running'`);
+  const data = { nextAt: later(await clock(db), forMs), note };
+  await db.records(({ run }) => run.updateMany({ where: { id: BigInt(id), status: 'running' }, data }));
 }
 
 /** True for a message that retention must keep: its id lies in the range of a live run. */

@@ -3,9 +3,9 @@ import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import { readTextFile } from '@/lib/runtime/files';
 import { confirmOrStop } from '../../confirm';
-import { operate } from '../../operate';
 import { report } from '../../output';
 import { type CommonOptions, outboxCommand } from '../../session';
+import { withRuns } from './follow';
 
 interface EditOptions extends CommonOptions {
   payload?: string;
@@ -29,26 +29,22 @@ async function readPayload({ payload, file }: EditOptions): Promise<string> {
 
 export function registerEdit(program: Command): void {
   outboxCommand(program, 'edit <id>')
-    .description("replace an undelivered message's payload and retry it; its story keeps the original")
+    .description("replace an undelivered message's payload and retry it; its history keeps the original")
     .option('--payload <json>', 'the new payload')
     .addOption(new Option('--file <path>', 'read the new payload from a file, or - for stdin').conflicts('payload'))
     .option('--delivery <n>', 'refuse unless the message still has this delivery number')
-    .option('--reason <text>', "why, for the audit log and the message's story")
+    .option('--reason <text>', "why, for the audit log and the message's history")
     .option('--dry-run', 'check the edit, and change nothing')
     .option('-y, --yes', 'do not ask')
     .addHelpText('after', `\nExample:\n  outdeck edit 42 --payload '{"orderId": 93}' --reason "wrong id"`)
     .action(async (id: string, options: EditOptions) => {
       const payload = await readPayload(options);
-      await operate(
-        options,
-        import('@/lib/operations/messages/edit').then(({ edit }) => ({ edit })),
-        async ({ edit }, outbox) => {
-          const input = { outbox, id, payload, reason: options.reason };
-          const check = await edit({ ...input, delivery: options.delivery, dryRun: true });
-          if (options.dryRun) return report(options, check, ({ summary }) => summary);
-          await confirmOrStop(`Replace the payload of message ${id}?`, options);
-          report(options, await edit({ ...input, delivery: check.delivery }), ({ summary }) => summary);
-        },
-      );
+      await withRuns(options, async ({ api, outbox }) => {
+        const input = { outbox, id, payload, reason: options.reason };
+        const check = await api.messages.edit({ ...input, delivery: options.delivery, dryRun: true });
+        if (options.dryRun) return report(options, check, ({ summary }) => summary);
+        await confirmOrStop(`${check.summary} Go on?`, options);
+        report(options, await api.messages.edit({ ...input, delivery: check.delivery }), ({ summary }) => summary);
+      });
     });
 }

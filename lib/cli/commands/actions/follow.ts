@@ -1,21 +1,41 @@
+import type { RouterClient } from '@orpc/server';
 import { canUndo, type Run, wasCutShort } from '@/lib/domain/runs';
 import { exitCodes } from '../../failure';
 import { printable, report, table } from '../../output';
-import type { CommonOptions, Session } from '../../session';
+import type { CommonOptions } from '../../session';
+import { operate } from '../../operate';
+import { confirmOrStop } from '../../confirm';
 import { stopSignal } from '../../signals';
 
 const PROGRESS_EVERY_MS = 250;
 const LOG_EVERY_MS = 5_000;
 
+async function loadOperations() {
+  const [{ runs, workOnRun }, { messageActions }] = await Promise.all([
+    import('@/lib/operations/runs'),
+    import('@/lib/operations/messages/actions'),
+  ]);
+  return { runs, workOnRun, messages: messageActions };
+}
+
+export interface RunSession {
+  api: RouterClient<Awaited<ReturnType<typeof loadOperations>>>;
+  outbox: string;
+}
+
+export function withRuns(options: CommonOptions, work: (session: RunSession) => Promise<void>): Promise<void> {
+  return operate(options, loadOperations(), (api, outbox) => work({ api, outbox }));
+}
+
 function nextStep(run: Run): string | false {
   if (run.status === 'paused' || run.status === 'canary') return `Go on with: outdeck run resume ${run.id}`;
+  if (run.undoneBy) return `Run ${run.undoneBy} undid it.`;
   return canUndo(run) && `Undo it with: outdeck restore --undo ${run.id}`;
 }
 
 function previewLines(run: Run): string[] {
   const rows = run.sample.map(({ id, state, topic, queue, key }) => [id, state, topic, queue, key]);
   return [
-    run.historyToDelete > 0 ? `${run.historyToDelete} of them are sent: their history is deleted for good.` : '',
     run.oldestKeptAt ? `Retention reaches back to ${run.oldestKeptAt}.` : '',
     rows.length > 0 ? `\n${table(['id', 'state', 'topic', 'queue', 'key'], rows)}` : '',
   ];
@@ -45,13 +65,7 @@ function exitCodeOf(run: Run): number {
 }
 
 /** Works on a run until it ends or pauses, beside any worker, and then reports it. */
-export async function finishRun(session: Session, options: CommonOptions, started: Run): Promise<void> {
-  const [{ driveRun }, { viewRun, describeRun }] = await Promise.all([
-    import('@/lib/operations/runs/drive'),
-    import('@/lib/operations/runs/view'),
-  ]);
-  const { fleet, actor } = session.as.context;
-  const caller = { outbox: fleet.outbox(session.outbox), actor };
+export async function finishRun({ api, outbox }: RunSession, options: CommonOptions, started: Run): Promise<void> {
   const stop = stopSignal();
   const { isTTY } = process.stderr;
   let [run, shownAt] = [started, 0];
@@ -61,12 +75,28 @@ export async function finishRun(session: Session, options: CommonOptions, starte
       process.stderr.write(isTTY ? `\r\x1b[K${line.slice(0, process.stderr.columns - 1)}` : `${line}\n`);
       shownAt = Date.now();
     }
-    const record = await driveRun(caller.outbox, run.id, PROGRESS_EVERY_MS);
-    run = record.status === 'running' ? viewRun(caller, record) : await describeRun(caller, record);
+    run = await api.workOnRun({ outbox, id: run.id, forMs: PROGRESS_EVERY_MS });
   }
   if (isTTY) process.stderr.write('\r\x1b[K');
   report(options, run, renderRun);
   if (run.status === 'running')
     console.error(`A worker will go on with it. Stop it with: outdeck run cancel ${run.id}`);
   process.exitCode = exitCodeOf(run);
+}
+
+export interface StartOptions extends CommonOptions {
+  reason?: string;
+  rate?: number;
+  yes?: boolean;
+}
+
+/** Shows a preview, asks, and sees the run through. */
+export async function confirmAndRun(session: RunSession, options: StartOptions, run: Run): Promise<void> {
+  if (!options.yes && run.status === 'preview' && run.remaining > 0) {
+    if (!options.json) console.error(printable(renderRun(run)));
+    await confirmOrStop(`Go on with this ${run.action}?`, options);
+  } else for (const warning of run.warnings) console.error(printable(`Warning: ${warning}`));
+  if (run.status !== 'preview') console.error(`Run ${run.id} was started before, at ${run.startedAt}.`);
+  const input = { outbox: session.outbox, id: run.id, reason: options.reason, ratePerSecond: options.rate };
+  await finishRun(session, options, await session.api.runs.start(input));
 }

@@ -1,26 +1,14 @@
 import type { Command } from 'commander';
 import { wholeNumber } from '../../options';
 import { report, table } from '../../output';
-import { type CommonOptions, outboxCommand, type Session, withSession } from '../../session';
-import { confirmAndRun, registerBulkActions } from './bulk';
+import { outboxCommand } from '../../session';
+import { registerBulkActions } from './bulk';
 import { registerEdit } from './edit';
-import { finishRun, renderRun } from './follow';
+import { confirmAndRun, finishRun, renderRun, type StartOptions, withRuns } from './follow';
 
-interface RunCommandOptions extends CommonOptions {
-  reason?: string;
-  rate?: number;
-  yes?: boolean;
+interface RunCommandOptions extends StartOptions {
   limit?: number;
   cursor?: string;
-}
-
-type Tools = Session &
-  Pick<typeof import('@orpc/server'), 'call'> &
-  Pick<typeof import('@/lib/operations/runs'), 'runs'>;
-
-async function withRuns(options: CommonOptions, work: (tools: Tools) => Promise<void>): Promise<void> {
-  const [{ call }, { runs }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/runs')]);
-  await withSession(options, (session) => work({ ...session, call, runs }));
 }
 
 function registerRuns(parent: Command): void {
@@ -29,8 +17,8 @@ function registerRuns(parent: Command): void {
     .option('--limit <n>', 'how many finished runs (default: 50)', wholeNumber)
     .option('--cursor <cursor>', 'the nextCursor of the page before')
     .action((options: RunCommandOptions) =>
-      withRuns(options, async ({ call, runs, outbox, as }) => {
-        const page = await call(runs.list, { outbox, limit: options.limit, cursor: options.cursor }, as);
+      withRuns(options, async ({ api, outbox }) => {
+        const page = await api.runs.list({ outbox, limit: options.limit, cursor: options.cursor });
         const head = ['id', 'action', 'status', 'changed', 'matched', 'started', 'by', 'query'];
         const rows = page.items.map((run) => {
           const { id, action, status, changed, matched, startedAt, actor, query } = run;
@@ -44,9 +32,20 @@ function registerRuns(parent: Command): void {
   outboxCommand(parent, 'show <id>')
     .description("show a run's progress and totals")
     .action((id: string, options: RunCommandOptions) =>
-      withRuns(options, async ({ call, runs, outbox, as }) =>
-        report(options, await call(runs.get, { outbox, id }, as), renderRun),
+      withRuns(options, async ({ api, outbox }) =>
+        report(options, await api.runs.get({ outbox, id }), renderRun),
       ),
+    );
+
+  outboxCommand(parent, 'messages <id>')
+    .description('list the ids of the messages that a run changed')
+    .option('--cursor <cursor>', 'the nextCursor of the page before')
+    .action((id: string, options: RunCommandOptions) =>
+      withRuns(options, async ({ api, outbox }) => {
+        const page = await api.runs.messages({ outbox, id, cursor: options.cursor });
+        const more = page.nextCursor ? `\nMore: --cursor ${page.nextCursor}` : '';
+        report(options, page, () => (page.items.join('\n') || `No change by run ${id} is on record.`) + more);
+      }),
     );
 
   outboxCommand(parent, 'start <id>')
@@ -55,8 +54,8 @@ function registerRuns(parent: Command): void {
     .option('--rate <n>', 'at most this many messages a second', wholeNumber)
     .option('-y, --yes', 'do not ask')
     .action((id: string, options: RunCommandOptions) =>
-      withRuns(options, async (tools) =>
-        confirmAndRun(tools, options, await tools.call(tools.runs.get, { outbox: tools.outbox, id }, tools.as)),
+      withRuns(options, async (session) =>
+        confirmAndRun(session, options, await session.api.runs.get({ outbox: session.outbox, id })),
       ),
     );
 
@@ -64,21 +63,23 @@ function registerRuns(parent: Command): void {
     .description('go on with a run, also after its canary, and wait until it is done')
     .option('--reason <text>', 'why')
     .option('--rate <n>', 'a new limit of messages a second', wholeNumber)
-    .action((id: string, options: RunCommandOptions) =>
-      withRuns(options, async (tools) => {
-        const input = { outbox: tools.outbox, id, reason: options.reason, ratePerSecond: options.rate };
-        await finishRun(tools, options, await tools.call(tools.runs.resume, input, tools.as));
+    .option('--no-rate', 'remove the limit')
+    .action((id: string, options: Omit<StartOptions, 'rate'> & { rate?: number | false }) =>
+      withRuns(options, async (session) => {
+        const ratePerSecond = options.rate === false ? null : options.rate;
+        const input = { outbox: session.outbox, id, reason: options.reason, ratePerSecond };
+        await finishRun(session, options, await session.api.runs.resume(input));
       }),
     );
 
-  const stops = { pause: 'pause a run', cancel: 'end a run; what is done stays done' };
+  const stops = { pause: 'pause a run', cancel: 'end a run; what is done stays done, and the rest stays held' };
   for (const verb of ['pause', 'cancel'] as const) {
     outboxCommand(parent, `${verb} <id>`)
       .description(stops[verb])
       .option('--reason <text>', 'why')
       .action((id: string, options: RunCommandOptions) =>
-        withRuns(options, async ({ call, runs, outbox, as }) =>
-          report(options, await call(runs[verb], { outbox, id, reason: options.reason }, as), renderRun),
+        withRuns(options, async ({ api, outbox }) =>
+          report(options, await api.runs[verb]({ outbox, id, reason: options.reason }), renderRun),
         ),
       );
   }

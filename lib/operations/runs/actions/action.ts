@@ -1,19 +1,41 @@
-import type { Counts, EffectCode, SkipCode } from '@/lib/domain/eligibility';
-import { isOutdeckError } from '@/lib/domain/errors';
+import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { jobIdOf } from '@/lib/domain/jobs';
-import { removeFailedJobs } from '@/lib/queue/remove-jobs';
+import type { Query } from '@/lib/domain/query/terms';
+import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
+import type { RunOptions } from '@/lib/domain/runs';
+import { removeJobs } from '@/lib/queue/remove-jobs';
 import type { Slice } from '@/lib/store/actions/chunks';
-import { jobIdentities, type Located } from '@/lib/store/actions/locate';
+import type { Selection } from '@/lib/store/actions/freeze';
+import { jobIdentities, type Located, type SkipRule } from '@/lib/store/actions/locate';
+import { renewDeliveries } from '@/lib/store/actions/requeue';
 import type { Destination } from '@/lib/store/actions/reroute';
 import type { RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import type { Outbox } from '../../outbox';
+import type { HeldLanes } from '../../relay/lanes';
+
+/** All that sets one action apart. Previews and runs read the same definition, so they cannot disagree. */
+export interface ActionDefinition {
+  /** Whom it takes and skips, and what it forecasts. Each step of the run applies the skip rules again. */
+  select(options: RunOptions): Selection;
+  /** Matches of a query that the preview leaves out as well. */
+  spare?(query: Query): SkipRule[];
+  /** Anything more to store with the preview. */
+  prepare?(tx: Transaction): Promise<Pick<RunRecord, 'delivery' | 'oldestKeptAt'>>;
+  needsReason?(run: RunRecord): boolean;
+  /** It sends nothing, so it need not wait behind live traffic. */
+  onlyRemoves?: boolean;
+  /** It adds messages and changes none. So it takes no lane, keeps pace with consumers, and may have a canary. */
+  onlyAdds?: boolean;
+  /** It is refused while Redis cannot be asked. */
+  needsRedis?: boolean;
+  /** Does the work for the items of one slice that are still as the preview saw them, and gives the ids it changed. */
+  apply(work: Work, ids: string[], messages: Located[]): Promise<string[]>;
+}
 
 /** What an action is handed for one slice of a run, inside that slice's transaction. */
-export interface ChunkWork {
+export interface Work extends HeldLanes {
   outbox: Outbox;
-  tx: Transaction;
-  redisAsked: boolean;
   run: RunRecord;
   slice: Slice;
   /** The queues that the slice's topics should go to. Their lanes are held too. */
@@ -21,33 +43,30 @@ export interface ChunkWork {
   totals: Totals;
 }
 
-/** Changes the messages that it can, and gives their ids. */
-export type Verb = (work: ChunkWork, messages: Located[]) => Promise<string[]>;
-
 export const idsOf = (messages: readonly { id: string }[]): string[] => messages.map((message) => message.id);
+
+export function inPlace<Message extends Pick<Located, 'place'>>(place: Located['place'], all: Message[]): Message[] {
+  return all.filter((message) => message.place === place);
+}
 
 /** A run's totals, carried forward over one slice. Each selected message ends up changed or skipped, once. */
 export class Totals {
   changed: number;
   readonly skipped: Counts<SkipCode>;
   readonly effects: Counts<EffectCode>;
-  private readonly open: Set<string>;
-  private readonly followers: Set<string>;
+  private readonly reasons = new Map<string, SkipCode>();
 
-  constructor(run: RunRecord, slice: Slice) {
+  constructor(run: RunRecord) {
     this.changed = run.changed;
     this.skipped = { ...run.skipped };
-    // A preview's effects are a forecast.
     this.effects = run.status === 'preview' ? {} : { ...run.effects };
-    this.followers = new Set(slice.followers);
-    this.open = new Set(slice.ids);
   }
 
-  /** Counts each message for which `reasonOf` has a reason as skipped, and gives the others. */
+  /** Skips each message for which `reasonOf` has a reason, and gives the others. */
   sift(messages: Located[], reasonOf: (message: Located) => SkipCode | false | undefined): Located[] {
     return messages.filter((message) => {
       const reason = reasonOf(message);
-      if (reason) this.skip(message.id, reason);
+      if (reason) this.reasons.set(message.id, reason);
       return !reason;
     });
   }
@@ -56,49 +75,61 @@ export class Totals {
     if (count > 0) this.effects[effect] = (this.effects[effect] ?? 0) + count;
   }
 
-  /** What is neither among `changed` nor skipped was taken by something else at the last moment. */
-  close(changed: string[]): void {
-    for (const id of changed) {
-      this.open.delete(id);
-      if (this.followers.has(id)) this.note('released', 1);
-      else this.changed += 1;
+  /** Counts the slice. An item that was neither changed nor skipped was taken by something else at the last moment. */
+  count(slice: Slice, changed: Set<string>): void {
+    for (const [id, { isFollower }] of slice.previewed) {
+      if (isFollower) this.note('released', Number(changed.has(id)));
+      else if (changed.has(id)) this.changed += 1;
+      else {
+        const reason = this.reasons.get(id) ?? 'changed';
+        this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
+      }
     }
-    for (const id of this.open) this.skip(id, 'changed');
-  }
-
-  private skip(id: string, reason: SkipCode): void {
-    this.open.delete(id);
-    if (!this.followers.has(id)) this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
   }
 }
 
-export const consumerFailures = (messages: Located[]): Located[] =>
-  messages.filter(({ place }) => place === 'consumer');
+/** A pending message may already have its job, and changing it then would deliver two versions. */
+export function refuseWithoutRedis(doing: string): OutdeckError {
+  return new OutdeckError(
+    'REDIS_UNAVAILABLE',
+    `${doing} needs Redis, to be sure that the message has no job yet, and Redis could not be asked. Try again when it is back.`,
+  );
+}
+
+const movedOn = { failed: 'retried-elsewhere', waiting: 'job-started' } as const;
 
 /**
- * Removes the failed jobs of the consumer failures among `messages`, and says for which it could not. It comes before
- * the commit: a crash in between leaves the message stuck and retryable, never with two jobs.
+ * Removes the messages' jobs, which should be in `state`, and says for which messages it could not. It comes before
+ * the commit, so a crash in between leaves a message that can be acted on again, and never one with two jobs.
  */
-export async function clearFailedJobs(
-  { outbox, tx, redisAsked }: { outbox: Outbox; tx: Transaction; redisAsked: boolean },
-  messages: Located[],
-): Promise<Map<string, 'retried-elsewhere' | 'redis-unavailable'>> {
-  const failures = consumerFailures(messages);
-  if (!redisAsked || failures.length === 0) return new Map(failures.map(({ id }) => [id, 'redis-unavailable']));
+export async function clearJobs(
+  { outbox, tx, redisAsked }: Pick<Work, 'outbox' | keyof HeldLanes>,
+  state: keyof typeof movedOn,
+  ids: string[],
+): Promise<Map<string, SkipCode>> {
+  if (!redisAsked || ids.length === 0) return new Map(ids.map((id) => [id, 'redis-unavailable']));
 
-  const left = new Map<string, 'retried-elsewhere' | 'redis-unavailable'>();
-  const identities = await jobIdentities(tx, idsOf(failures));
+  const left = new Map<string, SkipCode>();
+  const identities = await jobIdentities(tx, ids);
   for (const queue of new Set(identities.map((job) => job.queue))) {
     const jobs = new Map(
       identities.filter((job) => job.queue === queue).map((job) => [jobIdOf(job.eventId, job.delivery), job.id]),
     );
     try {
-      const alive = new Set(await removeFailedJobs(outbox.redis, queue, [...jobs.keys()]));
-      for (const [jobId, id] of jobs) if (alive.has(jobId)) left.set(id, 'retried-elsewhere');
+      const alive = new Set(await removeJobs(outbox.redis, queue, state, [...jobs.keys()]));
+      for (const [jobId, id] of jobs) if (alive.has(jobId)) left.set(id, movedOn[state]);
     } catch (error) {
       if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
       for (const id of jobs.values()) left.set(id, 'redis-unavailable');
     }
   }
   return left;
+}
+
+/** Gives the messages whose failed job is now removed, and those that had none. Each of the former gets a new job id. */
+export async function withoutFailedJobs(work: Work, messages: Located[], { once = false } = {}): Promise<Located[]> {
+  const left = await clearJobs(work, 'failed', idsOf(inPlace('consumer', messages)));
+  const cleared = work.totals.sift(messages, ({ id }) => left.get(id));
+  await renewDeliveries(work.tx, idsOf(inPlace('consumer', cleared)), { once });
+  return cleared;
 }

@@ -1,37 +1,59 @@
-import { isAsPreviewed } from '@/lib/domain/eligibility';
+import { namedCauses } from '@/lib/domain/query/terms';
+import { isHistoryOnHold, isIn, isNotIn, isOverdue } from '@/lib/store/actions/conditions';
 import { deleteHistory, discard, reschedule } from '@/lib/store/actions/discard';
-import { renewDeliveries, requeue } from '@/lib/store/actions/requeue';
-import { recordSteps } from '@/lib/store/actions/steps';
-import { clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
+import { forecasts, independent, releasingFollowers } from '@/lib/store/actions/freeze';
+import type { SkipRule } from '@/lib/store/actions/locate';
+import { requeue } from '@/lib/store/actions/requeue';
+import { recordSteps, withdrawPurgeNotes } from '@/lib/store/actions/steps';
+import { type ActionDefinition, clearJobs, idsOf, inPlace, withoutFailedJobs } from './action';
 
-export const purgeChunk: Verb = async (work, selected) => {
-  const { tx, totals, slice } = work;
-  const previewed = new Map(slice.ids.map((id, index) => [id, slice.places[index]]));
-  const unmoved = totals.sift(selected, ({ id, place }) => {
-    if (isAsPreviewed(previewed.get(id) ?? 'gone', place)) return undefined;
-    return place === 'sent' ? 'sent' : 'changed';
-  });
-  const uncleared = await clearFailedJobs(work, unmoved);
-  const messages = totals.sift(unmoved, ({ id }) => uncleared.get(id));
+const healthy: SkipRule[] = [
+  [isIn('blocked'), 'blocked'],
+  [isOverdue, 'overdue'],
+];
 
-  // A restore must not reuse the id of the job that failed.
-  await renewDeliveries(tx, idsOf(consumerFailures(messages)), { once: false });
-  const discarded = await discard(tx, work.run, idsOf(messages.filter(({ place }) => place !== 'sent')));
-  const deleted = await deleteHistory(tx, idsOf(messages.filter(({ place }) => place === 'sent')));
-  totals.note('history-deleted', deleted.length);
-  if (!work.redisAsked) totals.note('maybe-delivered', messages.filter(({ place }) => place === 'ready').length);
-  return [...discarded, ...deleted];
+export const purge: ActionDefinition = {
+  select: () => ({
+    skips: [
+      [isIn('discarded'), 'discarded'],
+      [isHistoryOnHold, 'on-hold'],
+    ],
+    judged: releasingFollowers,
+    effects: {
+      released: forecasts.followersReleased,
+      'history-deleted': forecasts.sent,
+      'job-removed': forecasts.unsettled,
+    },
+  }),
+  spare: (query) => healthy.filter(([, cause]) => !namedCauses(query).some((named) => named === cause)),
+  needsReason: (run) => run.items > run.history,
+  onlyRemoves: true,
+
+  async apply(work, _ids, selected) {
+    const { tx, totals, run } = work;
+    const started = await clearJobs(work, 'waiting', idsOf(selected.filter(({ unsettled }) => unsettled)));
+    const unstarted = totals.sift(selected, ({ id }) => started.get(id));
+    const messages = await withoutFailedJobs(work, unstarted);
+
+    const discarded = await discard(tx, run, idsOf(messages.filter(({ place }) => place !== 'sent')));
+    const deleted = await deleteHistory(tx, idsOf(inPlace('sent', messages)));
+    totals.note('history-deleted', deleted.length);
+    totals.note('job-removed', messages.filter(({ unsettled }) => unsettled).length);
+    if (!work.redisAsked) totals.note('maybe-delivered', inPlace('ready', messages).length);
+    return [...discarded, ...deleted];
+  },
 };
 
-export const restoreChunk: Verb = async ({ tx, totals, run }, messages) => {
-  const scheduled = new Set(await reschedule(tx, idsOf(messages)));
-  const due = await requeue(
-    tx,
-    messages.filter(({ id }) => !scheduled.has(id)),
-    [],
-  );
-  const restored = [...scheduled, ...due];
-  await recordSteps(tx, 'restored', run, restored);
-  totals.note('rescheduled', scheduled.size);
-  return restored;
+export const restore: ActionDefinition = {
+  select: () => ({ skips: [[isNotIn('discarded'), 'not-discarded']], judged: independent }),
+
+  async apply({ tx, totals, run }, ids, messages) {
+    const scheduled = new Set(await reschedule(tx, ids));
+    const due = messages.filter(({ id }) => !scheduled.has(id));
+    const restored = [...scheduled, ...(await requeue(tx, due, []))];
+    await recordSteps(tx, 'restored', run, restored);
+    await withdrawPurgeNotes(tx, restored);
+    totals.note('rescheduled', scheduled.size);
+    return restored;
+  },
 };

@@ -1,37 +1,33 @@
-import { OutdeckError } from '@/lib/domain/errors';
-import { renewDeliveries, requeue } from '@/lib/store/actions/requeue';
+import { eventHasReached, isIn } from '@/lib/store/actions/conditions';
+import { forecasts, releasingFollowers } from '@/lib/store/actions/freeze';
+import { requeue } from '@/lib/store/actions/requeue';
 import { freeDestinations, moveMessages, moveScheduled } from '@/lib/store/actions/reroute';
 import { recordSteps } from '@/lib/store/actions/steps';
-import { clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
+import { type ActionDefinition, idsOf, withoutFailedJobs } from './action';
 
-/** A pending message may already have its job, and changing it then would deliver two versions. */
-export function refuseWithoutRedis(doing: string): OutdeckError {
-  return new OutdeckError(
-    'REDIS_UNAVAILABLE',
-    `${doing} needs Redis, to be sure that the message has no job yet, and Redis could not be asked. Try again when it is back.`,
-  );
-}
+export const redirect: ActionDefinition = {
+  select: ({ queue = '' }) => ({
+    skips: [
+      [isIn('sent'), 'sent'],
+      [isIn('discarded'), 'discarded'],
+      [eventHasReached(queue), 'already-there'],
+    ],
+    judged: releasingFollowers,
+    effects: { released: forecasts.followersReleased },
+  }),
+  needsRedis: true,
 
-export const redirectChunk: Verb = async (work, selected) => {
-  const { tx, totals, run } = work;
-  if (!work.redisAsked) throw refuseWithoutRedis('A redirect');
-  const possible = await freeDestinations(tx, idsOf(selected), work.destinations);
-  const movable = new Set(idsOf(possible));
-  const free = totals.sift(selected, ({ id }) => !movable.has(id) && 'already-there');
-  const uncleared = await clearFailedJobs(work, free);
-  const messages = totals.sift(free, ({ id }) => uncleared.get(id));
-  const moves = possible.filter(({ id }) => !uncleared.has(id));
+  async apply(work, ids, selected) {
+    const { tx, totals, run } = work;
+    // Of two selected messages of one event, only the first gets the queue.
+    const possible = new Map((await freeDestinations(tx, ids, work.destinations)).map((move) => [move.id, move]));
+    const movable = totals.sift(selected, ({ id }) => !possible.has(id) && 'already-there');
+    const messages = await withoutFailedJobs(work, movable);
+    const moves = messages.flatMap(({ id }) => possible.get(id) ?? []);
 
-  await recordSteps(tx, 'redirected', run, idsOf(messages));
-  await renewDeliveries(tx, idsOf(consumerFailures(messages)), { once: false });
-  await moveMessages(tx, moves);
-  const scheduled = await moveScheduled(tx, moves);
-  return [
-    ...scheduled,
-    ...(await requeue(
-      tx,
-      messages.filter(({ place }) => place !== 'scheduled'),
-      moves,
-    )),
-  ];
+    await recordSteps(tx, 'redirected', run, idsOf(messages));
+    await moveMessages(tx, moves);
+    const due = messages.filter(({ place }) => place !== 'scheduled');
+    return [...(await moveScheduled(tx, moves)), ...(await requeue(tx, due, moves))];
+  },
 };

@@ -1,9 +1,22 @@
-import type { Slice } from '@/lib/store/actions/chunks';
-import { insertReplays } from '@/lib/store/actions/replay';
-import type { RunRecord } from '@/lib/store/actions/runs';
-import type { Transaction } from '@/lib/store/database';
+import { eventIsNotFor, eventIsUndeliveredOn, eventWasPurgedFrom, isNotIn } from '@/lib/store/actions/conditions';
+import { oncePerEvent } from '@/lib/store/actions/freeze';
+import type { SkipRule } from '@/lib/store/actions/locate';
+import { insertReplays, prepareReplay } from '@/lib/store/actions/replay';
+import type { ActionDefinition } from './action';
 
-/** Fewer are added only where some are no longer sent, and the totals need their number, not their names. */
-export async function replayChunk(tx: Transaction, run: RunRecord, { ids }: Slice): Promise<string[]> {
-  return ids.slice(0, await insertReplays(tx, run, ids));
-}
+const unwantedOn = (queue: string): SkipRule[] => [
+  [eventWasPurgedFrom(queue), 'purged-there'],
+  [eventIsUndeliveredOn(queue), 'undelivered-there'],
+  [eventIsNotFor(queue), 'other-queue'],
+];
+
+export const replay: ActionDefinition = {
+  select: ({ queue }) => ({
+    skips: [[isNotIn('sent'), 'not-sent'], ...(queue ? unwantedOn(queue) : [])],
+    judged: oncePerEvent(queue),
+    copiesPayloads: true,
+  }),
+  prepare: prepareReplay,
+  onlyAdds: true,
+  apply: ({ tx, run }, ids) => insertReplays(tx, run, ids),
+};

@@ -1,68 +1,90 @@
-import { queueNameProblem } from '@/lib/domain/jobs';
 import { holdsKeyUp } from '@/lib/domain/states';
+import { failedForItsSize, failedForLackOfRoute, isDueOnItsQueue, isIn } from '@/lib/store/actions/conditions';
+import { forecasts, takingFollowers } from '@/lib/store/actions/freeze';
 import { type Located, stillBlocked } from '@/lib/store/actions/locate';
-import { fanOut, renewDeliveries, requeue } from '@/lib/store/actions/requeue';
-import { type Destination, freeDestinations, type Move, moveMessages } from '@/lib/store/actions/reroute';
-import { placedByHand, recordSteps } from '@/lib/store/actions/steps';
-import { type ChunkWork, clearFailedJobs, consumerFailures, idsOf, type Verb } from './action';
+import { fanOut, requeue } from '@/lib/store/actions/requeue';
+import { type Destination, freeDestinations, type Move, moveMessages, unpinned } from '@/lib/store/actions/reroute';
+import { recordSteps } from '@/lib/store/actions/steps';
+import { type ActionDefinition, idsOf, inPlace, type Work, withoutFailedJobs } from './action';
 
-/** A message on a valid queue that neither a route nor its topic named was put there on purpose. */
-function isPinned({ routeId, queue, topic }: Located): boolean {
-  return routeId === null && queue !== topic && queueNameProblem(queue) === undefined;
+interface Rerouting {
+  /** Messages that stay on their queue, under another route than before. */
+  renewed: Move[];
+  /** The ids of messages whose queue no route names any more. */
+  leaving: Set<string>;
+  /** The topics that now lead to a queue that the preview did not know of. */
+  changedTopics: Set<string>;
 }
 
-/** Finds the messages whose queue another route names today, and those whose queue none does. */
-function compareRoutes(work: ChunkWork, messages: Located[]): { renewed: Move[]; unrouted: Located[] } {
+async function compareRoutes({ tx, destinations, slice, redisAsked }: Work, messages: Located[]): Promise<Rerouting> {
   const routes = new Map<string, Destination[]>();
-  for (const route of work.destinations) routes.set(route.topic, [...(routes.get(route.topic) ?? []), route]);
+  for (const route of destinations) routes.set(route.topic, [...(routes.get(route.topic) ?? []), route]);
 
   const renewed: Move[] = [];
-  const unrouted: Located[] = [];
-  for (const message of messages) {
+  const unrouted: string[] = [];
+  for (const { id, place, topic, queue, routeId } of messages) {
     // A ready message may already have its job, which only Redis can tell.
-    if (message.place === 'consumer' || (message.place === 'ready' && !work.redisAsked)) continue;
-    const own = routes.get(message.topic)?.find((route) => route.queue === message.queue);
-    if (!own && !isPinned(message)) unrouted.push(message);
-    if (own && own.routeId !== message.routeId)
-      renewed.push({ id: message.id, queue: own.queue, routeId: own.routeId });
+    if (place === 'consumer' || (place === 'ready' && !redisAsked)) continue;
+    const own = routes.get(topic)?.find((route) => route.queue === queue);
+    if (!own) unrouted.push(id);
+    else if (own.routeId !== routeId) renewed.push({ id, queue, routeId: own.routeId });
   }
-  return { renewed, unrouted };
+  const unforeseen = destinations.filter(({ topic, queue }) => slice.routes && !slice.routes[topic]?.includes(queue));
+  return { renewed, leaving: await unpinned(tx, unrouted), changedTopics: new Set(unforeseen.map((to) => to.topic)) };
 }
 
 /** Gives each message's move to a queue that a route names, and the copies that further queues need. */
-async function reroute(work: ChunkWork, astray: Located[]): Promise<{ moves: Move[]; copies: Move[] }> {
+async function reroute({ tx, destinations }: Work, ids: string[]): Promise<{ moves: Move[]; copies: Move[] }> {
   const moves = new Map<string, Move>();
   const copies: Move[] = [];
-  for (const move of await freeDestinations(work.tx, idsOf(astray), work.destinations)) {
+  for (const move of await freeDestinations(tx, ids, destinations)) {
     if (moves.has(move.id)) copies.push(move);
     else moves.set(move.id, move);
   }
   return { moves: [...moves.values()], copies };
 }
 
-export const retryChunk: Verb = async (work, selected) => {
-  const { tx, totals, run } = work;
-  const { renewed, unrouted } = compareRoutes(work, selected);
-  const placed = new Set(await placedByHand(tx, idsOf(unrouted)));
-  const astray = unrouted.filter(({ id }) => !placed.has(id));
-  // The relay would block a message again that stays on its queue, but one that leaves it could overtake.
-  const leaving = idsOf(astray.filter(({ place }) => place === 'blocked' || place === 'ready'));
-  const behind = new Set(await stillBlocked(tx, leaving, idsOf(selected.filter(({ place }) => holdsKeyUp(place)))));
-  const uncleared = await clearFailedJobs(work, selected);
-  const free = totals.sift(selected, ({ id }) => (behind.has(id) ? 'behind-failed' : uncleared.get(id)));
-  await renewDeliveries(tx, idsOf(consumerFailures(free)), { once: true });
+export const retry: ActionDefinition = {
+  select: () => ({
+    skips: [
+      [isIn('sent'), 'sent'],
+      [isIn('discarded'), 'discarded'],
+      [isDueOnItsQueue, 'already-due'],
+      [failedForLackOfRoute, 'unrouted'],
+      [failedForItsSize, 'too-large'],
+    ],
+    judged: takingFollowers,
+    effects: {
+      released: forecasts.followersTaken,
+      'sent-early': forecasts.scheduled,
+      rerouted: forecasts.rerouted,
+      'fanned-out': forecasts.copies,
+    },
+    followsRoutes: true,
+  }),
 
-  const { moves, copies } = await reroute(
-    work,
-    astray.filter(({ id }) => !behind.has(id)),
-  );
-  await moveMessages(tx, [...renewed, ...moves]);
-  const moved = new Set(idsOf(moves));
-  const messages = totals.sift(free, ({ id, place }) => place === 'ready' && !moved.has(id) && 'already-due');
-  const retried = await requeue(tx, messages, moves);
-  const added = await fanOut(tx, copies);
-  await recordSteps(tx, 'retried', run, [...retried, ...added]);
-  totals.note('rerouted', moves.length);
-  totals.note('fanned-out', added.length);
-  return retried;
+  async apply(work, _ids, selected) {
+    const { tx, totals, run } = work;
+    const { renewed, leaving, changedTopics } = await compareRoutes(work, selected);
+    const foreseen = totals.sift(
+      selected,
+      ({ id, topic }) => leaving.has(id) && changedTopics.has(topic) && 'routes-changed',
+    );
+    const mayOvertake = foreseen.filter(({ id, place }) => place === 'blocked' || (place === 'ready' && leaving.has(id)));
+    const behind = await stillBlocked(tx, mayOvertake, idsOf(foreseen.filter(({ place }) => holdsKeyUp(place))));
+    const unblocked = totals.sift(foreseen, ({ id }) => behind.has(id) && 'behind-failed');
+    const free = await withoutFailedJobs(work, unblocked, { once: true });
+
+    const { moves, copies } = await reroute(work, idsOf(free.filter(({ id }) => leaving.has(id))));
+    await moveMessages(tx, [...renewed, ...moves]);
+    const moved = new Set(idsOf(moves));
+    const messages = totals.sift(free, ({ id, place }) => place === 'ready' && !moved.has(id) && 'already-due');
+    const retried = await requeue(tx, messages, moves);
+    const added = await fanOut(tx, copies);
+    await recordSteps(tx, 'retried', run, [...retried, ...added]);
+    totals.note('sent-early', inPlace('scheduled', messages).length);
+    totals.note('rerouted', moves.length);
+    totals.note('fanned-out', added.length);
+    return retried;
+  },
 };
