@@ -22,7 +22,10 @@ const listedIdShape = z.preprocess(
 
 export const runIdShape = z.string().regex(/^\d{1,18}$/, 'A run id is a number, such as 7.');
 
-export const runReasonShape = textShape(1_000).trim().optional().describe("Why, for the audit log and each message's history");
+export const runReasonShape = textShape(1_000)
+  .trim()
+  .optional()
+  .describe("Why, for the audit log and each message's history");
 
 const positive = z.int().min(1).max(1_000_000);
 
@@ -87,7 +90,9 @@ export const runShape = z.object({
   changed: z.int(),
   remaining: z.int().describe('Still to do. In a preview, how many will change'),
   skipped: z.array(countShape).describe('What is left unchanged, and why'),
-  effects: z.array(countShape).describe('What else happened, such as blocked messages released. In a preview, what will'),
+  effects: z
+    .array(countShape)
+    .describe('What else happened, such as blocked messages released. In a preview, what will'),
   historyToDelete: z.int().describe('How many of a purge are sent messages, whose deletion cannot be undone'),
   needsReason: z.boolean(),
   undoneBy: z.string().nullable().describe('For one purge: the restore that undid it'),

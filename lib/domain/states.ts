@@ -56,5 +56,6 @@ export const stepKinds = [
   'purged',
   'restored',
   'sibling-deleted',
+  'sibling-purged',
 ] as const;
 export type StepKind = (typeof stepKinds)[number];

@@ -51,7 +51,9 @@ function applyEdit(outbox: Outbox, actor: Actor, input: Edit, queue: string): Pr
     if (!redisAsked) throw refuseWithoutRedis('An edit');
     const message = await requireEditable(tx, input);
     if (message.queue !== queue) throw new OutdeckError('CONFLICT', `Message ${id} has just moved to another queue.`);
-    const uncleared = (await clearJobs({ outbox, tx, redisAsked }, 'failed', message.place === 'consumer' ? [id] : [])).get(id);
+    const uncleared = (
+      await clearJobs({ outbox, tx, redisAsked }, 'failed', message.place === 'consumer' ? [id] : [])
+    ).get(id);
     if (uncleared === 'redis-unavailable') throw refuseWithoutRedis('An edit');
     if (uncleared) throw new OutdeckError('CONFLICT', `The job of message ${id} was already retried in BullMQ.`);
 

@@ -5,7 +5,14 @@ import { plural } from '@/lib/domain/format';
 import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
 import { inspectQueues } from '@/lib/queue/health-queues';
 import { congestedQueue, countReplayFailures } from '@/lib/store/actions/pacing';
-import { changeStatus, deleteExpiredRuns, lockRun, postpone, type RunRecord, runsWithStatus } from '@/lib/store/actions/runs';
+import {
+  changeStatus,
+  deleteExpiredRuns,
+  lockRun,
+  postpone,
+  type RunRecord,
+  runsWithStatus,
+} from '@/lib/store/actions/runs';
 import type { Outbox } from '../outbox';
 import { definitions } from './actions';
 import { planStep, takeStep } from './advance';
@@ -26,7 +33,8 @@ async function reasonToHalt({ db }: Outbox, run: RunRecord): Promise<string | un
  * ahead of live ones, and end before its first failure could halt it.
  */
 async function reasonToWait({ redis }: Outbox, run: RunRecord, queues: string[]): Promise<string | undefined> {
-  if (!definitions[run.action].onlyAdds || run.cursor < MAX_LEAD || run.options.ratePerSecond !== undefined) return undefined;
+  if (!definitions[run.action].onlyAdds || run.cursor < MAX_LEAD || run.options.ratePerSecond !== undefined)
+    return undefined;
   for (const [queue, { waiting, active, consumers, paused }] of await inspectQueues(redis, queues)) {
     if (waiting >= MAX_LEAD && (consumers ?? active) > 0 && !paused)
       return `It keeps pace with the consumers of ${queue}, which have ${plural(waiting, 'job')} to do. Set a rate to choose the pace yourself.`;

@@ -2,11 +2,27 @@ import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { cursorShape, pageSizeShape } from '@/lib/domain/messages';
-import { isLive, replayStartInput, resumeInput, runIdShape, runReasonShape, runShape, startInput } from '@/lib/domain/runs';
+import {
+  isLive,
+  replayStartInput,
+  resumeInput,
+  runIdShape,
+  runReasonShape,
+  runShape,
+  startInput,
+} from '@/lib/domain/runs';
 import { changedBy, unfinishedKeys } from '@/lib/store/actions/chunks';
 import { countReplayFailures } from '@/lib/store/actions/pacing';
 import { keepKeysHeld } from '@/lib/store/actions/requeue';
-import { changeStatus, deletePreview, finishedRuns, lockRun, type RunRecord, runsWithStatus, type StatusChange } from '@/lib/store/actions/runs';
+import {
+  changeStatus,
+  deletePreview,
+  finishedRuns,
+  lockRun,
+  type RunRecord,
+  runsWithStatus,
+  type StatusChange,
+} from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import { outboxInput, outboxOperation } from '../operation';
 import { withLanes } from '../relay/lanes';
@@ -51,7 +67,10 @@ const messages = read('/{id}/messages', 'List the ids of the messages that a run
   .handler(async ({ input, context: { outbox } }) => {
     const rows = await changedBy(outbox.db, input.id, input.cursor || '0', IDS_PER_PAGE + 1);
     const page = rows.slice(0, IDS_PER_PAGE);
-    return { items: page.map(({ id }) => id), nextCursor: rows.length > page.length ? (page.at(-1)?.nth ?? null) : null };
+    return {
+      items: page.map(({ id }) => id),
+      nextCursor: rows.length > page.length ? (page.at(-1)?.nth ?? null) : null,
+    };
   });
 
 const start = control('start', 'Start a preview')
@@ -116,7 +135,8 @@ const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done 
   .handler(async ({ input, context }) => {
     const { outbox, actor } = context;
     const before = await requireRun(outbox, input.id);
-    if (await deletePreview(outbox.db, input.id)) return describeRun(context, { ...before, status: 'cancelled', effects: {} });
+    if (await deletePreview(outbox.db, input.id))
+      return describeRun(context, { ...before, status: 'cancelled', effects: {} });
 
     const chunks = isLive(before) || before.status === 'preview' ? await unfinishedKeys(outbox.db, before) : [];
     const queues = [...new Set(chunks.flatMap((chunk) => chunk.queues))];

@@ -16,7 +16,8 @@ type StartChoices = Omit<RunOptions, 'queue' | 'undo'> & { reason?: string | und
 function reasonFor(run: RunRecord, actor: Actor, given: string | undefined): string | null {
   const reason = given || run.reason;
   if (reason || !needsReason(run)) return reason;
-  if (actor.kind === 'person' || given === '') throw new OutdeckError('BAD_INPUT', 'Give a reason for purging undelivered messages.');
+  if (actor.kind === 'person' || given === '')
+    throw new OutdeckError('BAD_INPUT', 'Give a reason for purging undelivered messages.');
   return `No reason given (${actor.kind === 'cli' ? 'command line' : 'API'})`;
 }
 

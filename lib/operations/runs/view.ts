@@ -11,10 +11,10 @@ import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/actions/pacing';
 import { findRun, findUndo, type RunRecord } from '@/lib/store/actions/runs';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
-import { definitions } from './actions';
 import type { Outbox } from '../outbox';
 import { canAskRedis } from '../relay/lanes';
 import { queryHints, queueWarning } from '../spelling';
+import { definitions } from './actions';
 
 async function redisWarning(outbox: Outbox, run: RunRecord): Promise<string | undefined> {
   const { needsRedis } = definitions[run.action];
@@ -64,7 +64,13 @@ function auditTarget({ query, options, sample, matched }: RunRecord): string {
   return isWhole ? `id:${sample.map((message) => message.id).join(',')}` : `${plural(matched, 'message')} by id`;
 }
 
-export function auditRun(tx: Transaction, actor: Actor, action: string, run: RunRecord, reason?: string | null): Promise<void> {
+export function auditRun(
+  tx: Transaction,
+  actor: Actor,
+  action: string,
+  run: RunRecord,
+  reason?: string | null,
+): Promise<void> {
   const totals = isLive(run) ? {} : { skipped: run.skipped, ...run.effects };
   const detail = { run: run.id, matched: run.matched, changed: run.changed, ...run.options, ...totals };
   return recordAudit(tx, actor, { action, target: auditTarget(run), reason, detail });

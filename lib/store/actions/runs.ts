@@ -135,7 +135,8 @@ export function saveProgress(tx: Transaction, run: RunRecord, restMs: number): P
   }));
 }
 
-export type StatusChange = Pick<RunRecord, 'status'> & Partial<Pick<RunRecord, 'note' | 'acceptedFailures' | 'options' | 'effects'>>;
+export type StatusChange = Pick<RunRecord, 'status'> &
+  Partial<Pick<RunRecord, 'note' | 'acceptedFailures' | 'options' | 'effects'>>;
 
 /** The caller has locked the run. */
 export function changeStatus(tx: Transaction, id: string, change: StatusChange): Promise<RunRecord> {

@@ -50,7 +50,7 @@ test('a preview freezes its selection, starts once however often it is asked, an
   expect(await t.sql('SELECT DISTINCT run_id FROM outdeck.run_chunks')).toEqual([{ run_id: twice[0].id }]);
 });
 
-test('a run keeps to its rate, pauses and resumes, and a cancel leaves no key blocked by nothing', async () => {
+test('a run keeps to its rate, pauses and resumes, and a cancel leaves the rest of a key held', async () => {
   const t = await actionRig();
   await t.enqueueMany(UNROUTED, 40, { keys: 1 });
   await t.drain();
@@ -68,7 +68,7 @@ test('a run keeps to its rate, pauses and resumes, and a cancel leaves no key bl
   await t.run('resume', { id, ratePerSecond: 8 });
   await advanceRuns(t.outbox);
   expect(await t.run('cancel', { id })).toMatchObject({ status: 'cancelled', changed: 3, remaining: 37 });
-  expect(await t.places()).toEqual({ discarded: 3, ready: 37 });
+  expect(await t.places()).toEqual({ discarded: 3, failed: 1, blocked: 36 });
   expect(await isKept()).toBe(false);
   await expect(t.run('resume', { id })).rejects.toThrow('is cancelled');
   const audited = await t.sql(`SELECT action FROM outdeck.audit WHERE detail ->> 'run' = $1 ORDER BY id`, [id]);

@@ -1,10 +1,10 @@
 import type { RouterClient } from '@orpc/server';
 import { canUndo, type Run, wasCutShort } from '@/lib/domain/runs';
+import { confirmOrStop } from '../../confirm';
 import { exitCodes } from '../../failure';
+import { operate } from '../../operate';
 import { printable, report, table } from '../../output';
 import type { CommonOptions } from '../../session';
-import { operate } from '../../operate';
-import { confirmOrStop } from '../../confirm';
 import { stopSignal } from '../../signals';
 
 const PROGRESS_EVERY_MS = 250;

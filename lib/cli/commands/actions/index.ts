@@ -32,9 +32,7 @@ function registerRuns(parent: Command): void {
   outboxCommand(parent, 'show <id>')
     .description("show a run's progress and totals")
     .action((id: string, options: RunCommandOptions) =>
-      withRuns(options, async ({ api, outbox }) =>
-        report(options, await api.runs.get({ outbox, id }), renderRun),
-      ),
+      withRuns(options, async ({ api, outbox }) => report(options, await api.runs.get({ outbox, id }), renderRun)),
     );
 
   outboxCommand(parent, 'messages <id>')

@@ -70,7 +70,9 @@ export const retry: ActionDefinition = {
       selected,
       ({ id, topic }) => leaving.has(id) && changedTopics.has(topic) && 'routes-changed',
     );
-    const mayOvertake = foreseen.filter(({ id, place }) => place === 'blocked' || (place === 'ready' && leaving.has(id)));
+    const mayOvertake = foreseen.filter(
+      ({ id, place }) => place === 'blocked' || (place === 'ready' && leaving.has(id)),
+    );
     const behind = await stillBlocked(tx, mayOvertake, idsOf(foreseen.filter(({ place }) => holdsKeyUp(place))));
     const unblocked = totals.sift(foreseen, ({ id }) => behind.has(id) && 'behind-failed');
     const free = await withoutFailedJobs(work, unblocked, { once: true });
