@@ -1,6 +1,7 @@
 'use client';
 
 import { Ellipsis } from 'lucide-react';
+import type { MouseEvent } from 'react';
 import { Button } from '@/components/ui/button';
 import { Menu, MenuItem } from '@/components/ui/menu';
 import type { State } from '@/lib/domain/states';
@@ -13,6 +14,9 @@ interface ControlsProps {
   target: Target;
 }
 
+/** After the first click of a double click, another row or another button may lie under the pointer. */
+const isRepeat = (click: MouseEvent): boolean => click.detail > 1;
+
 /** A button for each action that applies. */
 export function ActionButtons({ actions: { act, busy }, states, target }: ControlsProps) {
   return actionsOn(states).map((action, index) => {
@@ -22,7 +26,7 @@ export function ActionButtons({ actions: { act, busy }, states, target }: Contro
         key={action}
         variant={index === 0 ? 'primary' : 'secondary'}
         disabled={busy}
-        onClick={() => act(action, target)}
+        onClick={(click) => isRepeat(click) || act(action, target)}
       >
         <Icon /> {label}
       </Button>
@@ -43,7 +47,7 @@ export function RowActions({ actions: { act, busy }, states, target, name }: Con
         title={label}
         aria-label={`${label} ${name}`}
         disabled={busy}
-        onClick={() => act(usual, target)}
+        onClick={(click) => isRepeat(click) || act(usual, target)}
       >
         <UsualIcon />
       </Button>

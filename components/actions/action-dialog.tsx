@@ -1,5 +1,6 @@
 'use client';
 
+import { ORPCError } from '@orpc/client';
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api, client } from '@/components/api/client';
@@ -7,12 +8,11 @@ import { EnvironmentBadge } from '@/components/shell/environment-badge';
 import { useSession } from '@/components/shell/session';
 import { Code } from '@/components/ui/code';
 import { Confirm } from '@/components/ui/confirm';
-import { Field } from '@/components/ui/field';
-import { Input } from '@/components/ui/input';
+import { Notice } from '@/components/ui/notice';
 import { Loading } from '@/components/ui/states';
 import { plural } from '@/lib/domain/format';
 import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
-import { CountField, RedirectField, ReplayFields } from './action-fields';
+import { CountField, ReasonField, RedirectField, ReplayFields } from './action-fields';
 import { catalogue, type Target } from './catalogue';
 import { Preview } from './preview';
 
@@ -27,11 +27,13 @@ interface ActionDialogProps {
 const CANARY_ABOVE = 100;
 const CANARY = 10;
 
-function freeze(outbox: string, action: Action, target: Target, queue: string | undefined): Promise<Run> {
+export function preview(outbox: string, action: Action, target: Target, queue?: string): Promise<Run> {
   const input = { outbox, ...target, dryRun: true };
   if (action === 'redirect') return client.messages.redirect({ ...input, queue: queue ?? '' });
   return action === 'replay' ? client.messages.replay({ ...input, queue }) : client.messages[action](input);
 }
+
+const hasExpired = (error: Error | null): boolean => error instanceof ORPCError && error.code === 'NOT_FOUND';
 
 export function ActionDialog({ action, target, onStarted, onClose }: ActionDialogProps) {
   const { outbox, outboxes } = useSession();
@@ -40,17 +42,24 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   const [options, setOptions] = useState<RunOptions>({});
   const change = (changed: RunOptions): void => setOptions({ ...options, ...changed });
 
-  const preview = useQuery({
+  const frozen = useQuery({
     queryKey: ['preview', outbox, action, target, options.queue],
-    queryFn: () => freeze(outbox, action, target, options.queue),
+    queryFn: () => preview(outbox, action, target, options.queue),
     enabled: action !== 'redirect' || options.queue !== undefined,
     // Asking again would change the selection under the operator's eyes.
     meta: { frozen: true },
     staleTime: Number.POSITIVE_INFINITY,
     gcTime: 0,
   });
-  const start = useMutation(api.runs.start.mutationOptions({ onSuccess: onStarted, meta: { inlineError: true } }));
-  const run = preview.data;
+  const start = useMutation(
+    api.runs.start.mutationOptions({
+      onSuccess: onStarted,
+      onError: (error) => hasExpired(error) && frozen.refetch(),
+      meta: { inlineError: true },
+    }),
+  );
+  const expired = hasExpired(start.error);
+  const run = frozen.data;
   const count = run?.remaining ?? 0;
   const { queue: _, ...choices }: RunOptions = {
     canary: action === 'replay' && count > CANARY_ABOVE ? CANARY : undefined,
@@ -60,6 +69,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   return (
     <Confirm
       wide
+      keepOnOutsideClick={reason !== ''}
       title={
         <span className="flex items-center gap-2">
           {label} messages
@@ -71,9 +81,9 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
       danger={action === 'purge'}
       disabled={count === 0}
       busy={start.isPending}
-      error={preview.error ?? start.error}
+      error={frozen.error ?? (expired ? null : start.error)}
       onClose={onClose}
-      onConfirm={() => run && start.mutate({ outbox, id: run.id, reason: reason || undefined, ...choices })}
+      onConfirm={() => run && start.mutate({ outbox, id: run.id, reason, ...choices })}
     >
       {'q' in target && (
         <p className="text-muted">
@@ -82,7 +92,8 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
       )}
       {action === 'redirect' && <RedirectField onChange={(queue) => change({ queue })} />}
       {action === 'replay' && <ReplayFields options={options} onChange={change} />}
-      {preview.isFetching && <Loading rows={3} />}
+      {frozen.isFetching && <Loading rows={3} />}
+      {expired && <Notice tone="warning">The preview had expired, so nothing was changed. Check this new one.</Notice>}
       {run && <Preview run={run} />}
       {count > 1 && (action === 'replay' || ('q' in target && action !== 'purge')) && (
         <div className="grid gap-4 sm:grid-cols-3">
@@ -113,17 +124,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
           />
         </div>
       )}
-      <Field
-        label={run?.needsReason ? 'Reason' : 'Reason (optional)'}
-        hint="Everyone can read it, in the audit log and in each message's story."
-      >
-        <Input
-          required={run?.needsReason}
-          maxLength={1_000}
-          value={reason}
-          onChange={({ target }) => setReason(target.value)}
-        />
-      </Field>
+      <ReasonField required={run?.needsReason} value={reason} onChange={setReason} />
     </Confirm>
   );
 }

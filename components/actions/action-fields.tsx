@@ -34,6 +34,25 @@ export function CountField({ label, hint, value, onChange, placeholder }: CountF
   );
 }
 
+interface ReasonFieldProps {
+  required?: boolean | undefined;
+  value: string;
+  onChange(value: string): void;
+}
+
+export function ReasonField({ required, value, onChange }: ReasonFieldProps) {
+  return (
+    <Field label={required ? 'Reason' : 'Reason (optional)'} hint="Everyone can read it in the audit log.">
+      <Input
+        required={required}
+        maxLength={1_000}
+        value={value}
+        onChange={({ target }) => onChange(target.value.trimStart())}
+      />
+    </Field>
+  );
+}
+
 type Mode = NonNullable<RunOptions['mode']>;
 
 const modes = [
@@ -93,7 +112,7 @@ export function RedirectField({ onChange }: RedirectFieldProps) {
           value={typed}
           onChange={({ target }) => {
             setTyped(target.value);
-            onChange(known.includes(target.value) ? target.value : undefined);
+            onChange(known.find((name) => name === target.value.trim()));
           }}
           onKeyDown={({ key }) => key === 'Enter' && isNew && choose()}
         />

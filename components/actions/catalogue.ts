@@ -7,6 +7,8 @@ interface Entry {
   icon: LucideIcon;
   effect: string;
   on: State[];
+  /** For chosen messages, it starts without a dialog if its preview holds no surprise. */
+  oneClick?: boolean;
 }
 
 export const catalogue: Record<Action, Entry> = {
@@ -14,6 +16,7 @@ export const catalogue: Record<Action, Entry> = {
     label: 'Retry',
     icon: RotateCw,
     effect: "Each is tried now, and keeps its place in its key's order.",
+    oneClick: true,
     on: ['stuck', 'pending'],
   },
   replay: {
@@ -27,6 +30,7 @@ export const catalogue: Record<Action, Entry> = {
     icon: ArchiveRestore,
     effect: "Each comes back at the end of its key's order.",
     on: ['discarded'],
+    oneClick: true,
   },
   redirect: {
     label: 'Redirect',
@@ -49,7 +53,12 @@ export function actionsOn(states: readonly State[]): Action[] {
   );
 }
 
-export type Target = { ids: string[] } | { q: string };
+export type Target = { ids: string[]; seen: Record<string, State> } | { q: string };
+
+/** These messages as they are on screen. An action skips those that have left their state since. */
+export function asShown(messages: readonly { id: string; state: State }[]): Target {
+  return { ids: messages.map(({ id }) => id), seen: Object.fromEntries(messages.map(({ id, state }) => [id, state])) };
+}
 
 /** An action refuses an empty query, so that "everything" is always said on purpose. */
 export function allMatching(q: string): Target {

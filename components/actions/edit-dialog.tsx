@@ -11,12 +11,14 @@ import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
 import { Dialog } from '@/components/ui/dialog';
 import { Field } from '@/components/ui/field';
-import { Input, Textarea } from '@/components/ui/input';
+import { Textarea } from '@/components/ui/input';
 import { indentJson } from '@/components/ui/json-layout';
 import { Notice } from '@/components/ui/notice';
 import { Loaded } from '@/components/ui/states';
 import { describeError } from '@/lib/domain/errors';
+import { plural } from '@/lib/domain/format';
 import type { MessageDetail } from '@/lib/domain/message-detail';
+import { ReasonField } from './action-fields';
 
 const MAX_CHANGED_LINES = 400;
 const MAX_LINE_LENGTH = 2_000;
@@ -71,6 +73,15 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
   const [reason, setReason] = useState('');
   const settled = useDeferredValue(payload);
   const problem = useMemo(() => jsonProblem(settled), [settled]);
+  // Any other payload will do to learn what else an edit would send.
+  const behind = useQuery(
+    api.messages.edit.queryOptions({
+      input: { outbox, id, payload: original === '0' ? '1' : '0', dryRun: true },
+      meta: { frozen: true },
+      gcTime: 0,
+      select: ({ released }) => released > 0 && `${plural(released, 'message')} blocked behind it will be sent too.`,
+    }),
+  );
   const edit = useMutation(
     api.messages.edit.mutationOptions({
       meta: { inlineError: true },
@@ -84,8 +95,9 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
   return (
     <Confirm
       wide
+      keepOnOutsideClick
       title={`Edit message ${id}`}
-      description="It is sent exactly as you write it. Its story keeps the original."
+      description="It is sent exactly as you write it. Its history keeps the original."
       action="Save and retry"
       disabled={problem !== undefined || payload === original}
       busy={edit.isPending}
@@ -114,9 +126,8 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
         </Button>
       </div>
       {problem === undefined && settled !== original && <PayloadDiff before={original} after={settled} />}
-      <Field label="Reason (optional)">
-        <Input maxLength={1_000} value={reason} onChange={({ target }) => setReason(target.value)} />
-      </Field>
+      {behind.data && <Notice>{behind.data}</Notice>}
+      <ReasonField value={reason} onChange={setReason} />
     </Confirm>
   );
 }

@@ -12,6 +12,7 @@ export function Preview({ run }: { run: Run }) {
     <div className="flex flex-col gap-2.5">
       <div role="status">
         <p className="font-medium">{run.summary}</p>
+        {run.effects.map(({ code, message }) => code !== 'history-deleted' && <p key={code}>{message}</p>)}
         {run.skipped.map(({ code, message }) => (
           <p key={code} className="text-warning">
             Skipped: {message}

@@ -9,7 +9,7 @@ import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Dialog, DialogFooter } from '@/components/ui/dialog';
 import { type Action, canUndo, isLive, type Run, wasCutShort } from '@/lib/domain/runs';
-import { ActionDialog } from './action-dialog';
+import { ActionDialog, preview } from './action-dialog';
 import { catalogue, type Target } from './catalogue';
 
 function announce(run: Run, action?: { label: string; onClick(): void }): void {
@@ -42,7 +42,7 @@ export interface Actions {
   dialog: ReactNode;
 }
 
-/** Retrying or restoring chosen messages happens at once. Everything else is previewed first. */
+/** Every action is previewed. The preview is shown unless the action is a one-click one that does only what its name says. */
 export function useActions(onStarted?: () => void): Actions {
   const outbox = useOutbox();
   const report = useReport();
@@ -57,16 +57,18 @@ export function useActions(onStarted?: () => void): Actions {
   }
 
   const atOnce = useMutation({
-    mutationFn: ({ action, ids }: { action: 'retry' | 'restore'; ids: string[] }) =>
-      client.messages[action]({ outbox, ids }),
-    onSuccess: follow,
+    async mutationFn(request: Request) {
+      const run = await preview(outbox, request.action, request.target);
+      if (run.effects.some(({ code }) => code !== 'rerouted')) setAsked(request);
+      else follow(await client.runs.start({ outbox, id: run.id }));
+    },
   });
   const stopWatching = (): void => setRunning(undefined);
 
   return {
     busy: atOnce.isPending,
     act(action, target) {
-      if ('ids' in target && (action === 'retry' || action === 'restore')) atOnce.mutate({ action, ...target });
+      if ('ids' in target && catalogue[action].oneClick) atOnce.mutate({ action, target });
       else setAsked({ action, target });
     },
     dialog: (

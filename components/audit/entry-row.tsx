@@ -1,6 +1,7 @@
 'use client';
 
 import Link from 'next/link';
+import { ChangedMessages } from '@/components/runs/changed-messages';
 import { useOutbox } from '@/components/shell/session';
 import { Badge } from '@/components/ui/badge';
 import { Td, Tr } from '@/components/ui/table';
@@ -30,7 +31,9 @@ function inWords(value: unknown, separator: string): string {
 }
 
 export function EntryRow({ entry }: { entry: AuditEntry }) {
-  const href = linkOf(entry, useOutbox());
+  const outbox = useOutbox();
+  const href = linkOf(entry, outbox);
+  const { run, changed } = entry.detail ?? {};
   const who = (
     <>
       {entry.actor} {entry.actorKind !== 'person' && <Badge>{entry.actorKind}</Badge>}
@@ -58,6 +61,7 @@ export function EntryRow({ entry }: { entry: AuditEntry }) {
         </p>
         {entry.reason && <p>“{entry.reason}”</p>}
         <p className="text-muted text-xs/5">{inWords(entry.detail, ' · ')}</p>
+        {typeof run === 'string' && Boolean(changed) && <ChangedMessages outbox={outbox} run={run} />}
         <p className="text-muted text-xs/5 md:hidden">
           <Time value={entry.at} /> · {who}
         </p>

@@ -4,11 +4,10 @@ import { useMutation } from '@tanstack/react-query';
 import { Gauge, Pause, Play, Undo2 } from 'lucide-react';
 import { useState } from 'react';
 import { toast } from 'sonner';
+import { CountField, ReasonField } from '@/components/actions/action-fields';
 import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
-import { Field } from '@/components/ui/field';
-import { Input } from '@/components/ui/input';
 import { formatCount, plural } from '@/lib/domain/format';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
 
@@ -19,25 +18,34 @@ interface DialogProps {
 }
 
 function RateDialog({ outbox, run, onClose }: DialogProps) {
-  const [rate, setRate] = useState(String(run.options.ratePerSecond ?? 100));
+  // The status when the dialog opened, so that setting a rate never resumes a run that a colleague has just paused.
+  const [status] = useState(run.status);
+  const [rate, setRate] = useState(run.options.ratePerSecond);
+  const [reason, setReason] = useState('');
   const resume = useMutation(api.runs.resume.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
   return (
     <Confirm
       title="Limit the rate"
-      action={run.status === 'running' ? 'Set rate' : 'Resume at this rate'}
+      action={status === 'running' ? 'Set rate' : 'Resume at this rate'}
       busy={resume.isPending}
       error={resume.error}
       onClose={onClose}
-      onConfirm={() => resume.mutate({ outbox, id: run.id, ratePerSecond: Number(rate) })}
+      onConfirm={() => resume.mutate({ outbox, id: run.id, status, reason, ratePerSecond: rate ?? null })}
     >
-      <Field label="Messages a second">
-        <Input type="number" min={1} required value={rate} onChange={(event) => setRate(event.target.value)} />
-      </Field>
+      <CountField
+        label="Messages a second"
+        hint="Empty for no limit."
+        placeholder="No limit"
+        value={rate}
+        onChange={setRate}
+      />
+      <ReasonField value={reason} onChange={setReason} />
     </Confirm>
   );
 }
 
 function CancelDialog({ outbox, run, onClose }: DialogProps) {
+  const [reason, setReason] = useState('');
   const cancel = useMutation(api.runs.cancel.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
   return (
     <Confirm
@@ -48,16 +56,21 @@ function CancelDialog({ outbox, run, onClose }: DialogProps) {
       busy={cancel.isPending}
       error={cancel.error}
       onClose={onClose}
-      onConfirm={() => cancel.mutate({ outbox, id: run.id })}
-    />
+      onConfirm={() => cancel.mutate({ outbox, id: run.id, reason })}
+    >
+      <ReasonField value={reason} onChange={setReason} />
+    </Confirm>
   );
 }
 
 function UndoButton({ outbox, run }: Omit<DialogProps, 'onClose'>) {
   const restore = useMutation(
     api.messages.restore.mutationOptions({
-      onSuccess: ({ changed, summary, skipped }) =>
-        toast[changed > 0 ? 'success' : 'warning'](summary, { description: skipped[0]?.message }),
+      onSuccess({ changed, summary, skipped }) {
+        // The purge's own toast offers the same undo.
+        toast.dismiss(`run-${run.id}`);
+        toast[changed > 0 ? 'success' : 'warning'](summary, { description: skipped[0]?.message });
+      },
     }),
   );
   return (
@@ -84,7 +97,12 @@ export function RunControls({ outbox, run }: Omit<DialogProps, 'onClose'>) {
           <Pause /> Pause
         </Button>
       ) : (
-        <Button size="sm" variant="primary" busy={resume.isPending} onClick={() => resume.mutate(input)}>
+        <Button
+          size="sm"
+          variant="primary"
+          busy={resume.isPending}
+          onClick={() => resume.mutate({ ...input, status: run.status })}
+        >
           <Play /> {run.status === 'canary' ? `Replay the other ${formatCount(run.remaining)}` : 'Resume'}
         </Button>
       )}

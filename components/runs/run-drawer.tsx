@@ -10,7 +10,16 @@ import { Time } from '@/components/ui/time';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { DEFAULT_MAX_FAILURES, type Run } from '@/lib/domain/runs';
+import { ChangedMessages } from './changed-messages';
 import { RunState, useRun } from './run-progress';
+
+function RunLink({ outbox, id }: { outbox: string; id: string }) {
+  return (
+    <Link className="link" href={outboxPath(outbox, 'runs', { run: id })}>
+      run {id}
+    </Link>
+  );
+}
 
 function RunFacts({ outbox, run }: { outbox: string; run: Run }) {
   const { query, startedAt, finishedAt, options } = run;
@@ -25,6 +34,16 @@ function RunFacts({ outbox, run }: { outbox: string; run: Run }) {
           </Link>
         )}
       </Fact>
+      {options.undo && (
+        <Fact label="Undoes">
+          <RunLink outbox={outbox} id={options.undo} />
+        </Fact>
+      )}
+      {run.undoneBy && (
+        <Fact label="Undone by">
+          <RunLink outbox={outbox} id={run.undoneBy} />
+        </Fact>
+      )}
       {options.queue && (
         <Fact label="To queue">
           <span className="font-mono text-xs">{options.queue}</span>
@@ -100,6 +119,7 @@ export function RunDrawer({ outbox, id, onClose }: { outbox: string; id: string;
             <RunState outbox={outbox} run={run} />
             <RunFacts outbox={outbox} run={run} />
             <Sample outbox={outbox} run={run} />
+            {run.changed > 0 && <ChangedMessages outbox={outbox} run={run.id} />}
           </>
         )}
       </Loaded>

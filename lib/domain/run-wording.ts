@@ -47,7 +47,7 @@ const effectWording = {
     '# sent and now deleted from the history for good',
   ],
   'job-removed': [
-    '# of those may have a job that still waits. It will be removed, and never run',
+    '# sent may have a job that still waits. It will be removed, and never run',
     '# of those had not been seen to finish, and no job of theirs will run now',
   ],
   'maybe-delivered': ['', '# may have been delivered, because Redis could not be asked'],

@@ -122,6 +122,7 @@ export const editResultShape = z.object({
   edited: z.boolean(),
   delivery: z.string().describe('The delivery number that the message has now'),
   summary: z.string(),
+  released: z.int().describe('How many blocked messages are sent with it, or in a dry run would be'),
   retry: runShape.nullable().describe('The retry that followed. Null for a message that was pending anyway'),
 });
 

@@ -80,20 +80,21 @@ export const edit = outboxOperation('admin')
     const found = await requireEditable(db, input);
     const problem = await jsonProblem(db, input.payload);
     if (problem) throw new OutdeckError('BAD_INPUT', problem);
-    const unchanged = { id, edited: false, delivery: found.delivery, retry: null };
+    const unchanged = { id, edited: false, delivery: found.delivery, released: 0, retry: null };
     if (found.samePayload) return { ...unchanged, summary: 'Nothing was changed: the payload is the same.' };
     if (input.dryRun && !(await canAskRedis(context.outbox))) throw refuseWithoutRedis('An edit');
     if (input.dryRun) {
       const released = await countBlockedBehind(db, id);
       const along = released > 0 ? `, and ${formatCount(released)} blocked behind it will be sent too` : '';
-      return { ...unchanged, summary: `The payload of message ${id} will be replaced${along}.` };
+      return { ...unchanged, released, summary: `The payload of message ${id} will be replaced${along}.` };
     }
 
     const { place, delivery } = await applyEdit(context.outbox, context.actor, input, found.queue);
-    const edited = { id, edited: true, delivery, retry: null };
+    const edited = { id, edited: true, delivery, released: 0, retry: null };
     if (place === 'ready') return { ...edited, summary: `Message ${id} was edited, and is due.` };
     if (place === 'scheduled') return { ...edited, summary: `Message ${id} was edited, and keeps its time.` };
     const retry = await act(context, 'retry', { ids: [id], reason });
     const sequel = retry.changed > 0 ? ' and retried.' : `, but not retried: ${retry.skipped[0]?.message}`;
-    return { ...edited, retry, summary: `Message ${id} was edited${sequel}` };
+    const released = retry.effects.find(({ code }) => code === 'released')?.count ?? 0;
+    return { ...edited, retry, released, summary: `Message ${id} was edited${sequel}` };
   });
