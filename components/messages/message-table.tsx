@@ -3,6 +3,7 @@
 import { ArrowDown, ArrowUp } from 'lucide-react';
 import { type MouseEvent, useRef } from 'react';
 import { RowActions } from '@/components/actions/action-controls';
+import { asShown } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
 import { useShortcuts } from '@/components/shell/shortcuts';
 import { Checkbox } from '@/components/ui/checkbox';
@@ -78,7 +79,7 @@ function MessageRow({ message, messages, selection, openId, actions, onOpen }: R
       </Td>
       {actions && (
         <Td className="py-0 pr-1.5 pl-0 font-sans" onClick={keepFromRow}>
-          <RowActions actions={actions} states={[message.state]} target={{ ids: [id] }} name={`message ${id}`} />
+          <RowActions actions={actions} states={[message.state]} target={asShown([message])} name={`message ${id}`} />
         </Td>
       )}
     </Tr>

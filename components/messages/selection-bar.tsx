@@ -1,6 +1,6 @@
 import { X } from 'lucide-react';
 import { ActionButtons } from '@/components/actions/action-controls';
-import { allMatching } from '@/components/actions/catalogue';
+import { allMatching, asShown } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
 import { Button } from '@/components/ui/button';
 import { formatCount } from '@/lib/domain/format';
@@ -45,11 +45,7 @@ export function SelectionBar({ q, selection, facets, more, actions }: SelectionB
         </button>
       )}
       <div className="flex flex-wrap items-center justify-center gap-2 sm:ml-2 max-sm:gap-1">
-        <ActionButtons
-          actions={actions}
-          states={present}
-          target={everything ? allMatching(q) : { ids: chosen.map(({ id }) => id) }}
-        />
+        <ActionButtons actions={actions} states={present} target={everything ? allMatching(q) : asShown(chosen)} />
         <Button variant="ghost" size="icon" aria-label="Clear the selection" onClick={selection.clear}>
           <X />
         </Button>

@@ -1,12 +1,11 @@
-import sql from 'sql-template-tag';
 import type { Actor } from '@/lib/domain/actors';
 import type { AuditEntry, AuditPage } from '@/lib/domain/audit';
 import { mapStrings } from '@/lib/domain/message-detail';
+import type { Masks } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
-import type { Transaction } from './database';
-import { MAX_ID } from './fragments';
+import type { Queryable, Transaction } from './database';
+import type { Prisma } from './generated/client';
 import { likeOf } from './search/names';
-import type { Scope } from './search/scope';
 
 export interface AuditedChange {
   /** A noun and a verb, such as `queue.pause`. */
@@ -25,7 +24,7 @@ export async function recordAudit(tx: Transaction, actor: Actor, change: Audited
     actorKind: actor.kind,
     action,
     target,
-    reason,
+    reason: reason?.trim() || null,
     detail: detail as object | undefined,
   };
   await tx.records(({ auditEntry }) => auditEntry.createMany({ data }));
@@ -36,39 +35,47 @@ const SEARCHED_PER_PAGE = 20_000n;
 export interface AuditRequest {
   /** Words that must each appear in the actor, the action, the target or the reason. */
   search: string;
-  /** Whether to include changes to people and tokens. */
-  withAccess: boolean;
+  /** `access` is the changes to people and tokens, and `outbox` all the others. */
+  about: 'access' | 'outbox' | 'all';
   limit: number;
   cursor?: string | undefined;
 }
 
-export async function readAuditLog(
-  { db, masks }: Scope,
-  { search, withAccess, limit, cursor }: AuditRequest,
-): Promise<AuditPage> {
-  const [ends] = await db.query<{ low: string | null; high: string | null }>(sql`
-    SELECT min(id) AS low, max(id) AS high FROM outdeck.audit WHERE id < coalesce(${cursor || null}::bigint, ${MAX_ID}::bigint)`);
-  if (!ends?.low || !ends.high) return { items: [], nextCursor: null };
-  const floor = BigInt(ends.high) - SEARCHED_PER_PAGE + 1n;
-  const words = search
-    .split(/\s+/)
-    .filter(Boolean)
-    .map((word) => likeOf(['', word, '']));
+const isAboutAccess = { OR: ['person.', 'token.'].map((noun) => ({ action: { startsWith: noun } })) };
+const subjects = { access: isAboutAccess, outbox: { NOT: isAboutAccess }, all: {} };
+
+const containing = (word: string) => ({ contains: likeOf([word]), mode: 'insensitive' as const });
+
+function hasWord(word: string, masks: Masks): Prisma.AuditEntryWhereInput {
+  const match = containing(word);
   // A target may be a query that holds a masked value.
-  const target = masks.length === 0 ? sql`target` : sql`CASE WHEN target !~* 'payload|error|group' THEN target END`;
-  const rows = await db.query<Omit<AuditEntry, 'at'> & { at: Date }>(sql`
-    SELECT id, at, actor, actor_kind AS "actorKind", action, target, reason, detail FROM outdeck.audit
-    WHERE id BETWEEN ${floor} AND ${ends.high} AND concat_ws(' ', actor, action, ${target}, reason) ILIKE ALL(${words}::text[])
-      AND (${withAccess} OR split_part(action, '.', 1) NOT IN ('person', 'token'))
-    ORDER BY id DESC LIMIT ${limit + 1}`);
+  const unsearchable = masks.length === 0 ? [] : ['payload', 'error', 'group'];
+  const target = { target: match, NOT: unsearchable.map((field) => ({ target: containing(field) })) };
+  return { OR: [{ actor: match }, { action: match }, { reason: match }, target] };
+}
+
+export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRequest): Promise<AuditPage> {
+  const { search, about, limit, cursor } = request;
+  const older = cursor ? { id: { lt: BigInt(cursor) } } : {};
+  const { _min: oldest, _max: newest } = await db.records(({ auditEntry }) =>
+    auditEntry.aggregate({ where: older, _min: { id: true }, _max: { id: true } }),
+  );
+  if (!oldest.id || !newest.id) return { items: [], nextCursor: null };
+  const id = { gte: newest.id - SEARCHED_PER_PAGE + 1n, lte: newest.id };
+  const words = search.split(/\s+/).filter(Boolean);
+  const where = { id, AND: [subjects[about], ...words.map((word) => hasWord(word, masks))] };
+  const rows = await db.records(({ auditEntry }) =>
+    auditEntry.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 }),
+  );
 
   const hide = (text: string): string => maskQueryText(text, masks);
   const items = rows.slice(0, limit).map((row) => ({
     ...row,
+    id: String(row.id),
     at: row.at.toISOString(),
     target: hide(row.target),
-    detail: row.detail && mapStrings(row.detail, hide),
+    detail: row.detail === null ? null : mapStrings(row.detail as NonNullable<AuditEntry['detail']>, hide),
   }));
   if (rows.length > limit) return { items, nextCursor: items.at(-1)?.id ?? null };
-  return { items, nextCursor: floor > BigInt(ends.low) ? String(floor) : null };
+  return { items, nextCursor: id.gte > oldest.id ? String(id.gte) : null };
 }

@@ -5,6 +5,7 @@ import { ChevronDown, ChevronUp, Pencil } from 'lucide-react';
 import Link from 'next/link';
 import { type KeyboardEvent, useState } from 'react';
 import { ActionButtons } from '@/components/actions/action-controls';
+import { asShown } from '@/components/actions/catalogue';
 import { EditDialog } from '@/components/actions/edit-dialog';
 import { useActions } from '@/components/actions/use-actions';
 import { api, LIVE_MS } from '@/components/api/client';
@@ -118,7 +119,7 @@ export function MessageDrawer({ id, previous, next, onOpen, onClose }: MessageDr
         message &&
         canOperate && (
           <>
-            <ActionButtons actions={actions} states={[message.state]} target={{ ids: [id] }} />
+            <ActionButtons actions={actions} states={[message.state]} target={asShown([message])} />
             {canEdit && (message.state === 'stuck' || message.state === 'pending') && (
               <Button className="ml-auto max-sm:px-2" onClick={() => setEditing(message)}>
                 <Pencil /> <span className="max-sm:sr-only">Edit and retry</span>

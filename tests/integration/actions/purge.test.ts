@@ -54,7 +54,10 @@ test('a purge deletes history only where its preview said so', async () => {
 
   const preview = await t.act('purge', { q: '*', dryRun: true });
   expect(preview).toMatchObject({ historyToDelete: 1, needsReason: false });
-  expect(counts((await t.run('start', { id: preview.id })).effects)).toEqual({ 'history-deleted': 1 });
+  expect(counts((await t.run('start', { id: preview.id })).effects)).toEqual({
+    'history-deleted': 1,
+    'job-removed': 1,
+  });
   expect(await t.sql('SELECT id FROM outdeck.messages UNION SELECT id FROM outdeck.steps')).toEqual([]);
   expect(await t.places()).toEqual({});
 });
