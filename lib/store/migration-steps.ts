@@ -21,8 +21,9 @@
  *       changed AS (UPDATE outdeck.sent SET ... WHERE id IN (SELECT id FROM chunk))
  *     SELECT max(id) INTO chunk_end FROM chunk;
  *
- * A migration is breaking: once its first step has committed, versions that do not know it stop. If they can safely go
- * on, during it and after it, say so with the line `-- breaking: no`.
+ * A migration is breaking unless it has the line `-- breaking: no`. Versions that do not know a breaking migration stop
+ * within ten seconds of its first step's commit. If they could do harm in that time, that step must make their
+ * statements fail.
  */
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -38,7 +38,7 @@ function messageOf(attempt) {
 
 test('docs/settings.md is current, and no setting is left out of it', async () => {
   const page = readFileSync('docs/settings.md', 'utf8');
-  expect(page, 'Run: npx tsx scripts/settings-doc.ts').toBe(currentSettingsDoc());
+  expect(page, 'Run: npm run docs').toBe(currentSettingsDoc());
   const listed = Object.values(settingGroups).flatMap(({ shape }) => Object.keys(shape));
   for (const file of readdirSync('lib/runtime/settings')) {
     const exported = Object.values(await import(join(process.cwd(), 'lib/runtime/settings', file)));

@@ -106,8 +106,10 @@ async function upgradeUnderTraffic(settings: { DATABASE_URL: string; REDIS_URL: 
     const start = performance.now();
     const migration = current(['migrate']);
     migration.all?.pipe(process.stdout, { end: false });
-    await Promise.all([migration, traffic.emit('long', LONG_TRANSACTION_MS)]);
-    console.log(`Migrated in ${Math.round((performance.now() - start) / 1000)} s`);
+    await Promise.all([
+      migration.then(() => console.log(`Migrated in ${Math.round((performance.now() - start) / 1000)} s`)),
+      traffic.emit('long', LONG_TRANSACTION_MS),
+    ]);
     const stallMs = Math.round(traffic.longestMs);
 
     const reason = (): string | undefined => /[^"]*(upgrade|migration)[^"]*/i.exec(oldWorker.output())?.[0];
@@ -115,7 +117,8 @@ async function upgradeUnderTraffic(settings: { DATABASE_URL: string; REDIS_URL: 
     await traffic.emit('after');
     check(!(await cameTrue(() => runs.has('after'), 12)), 'the old worker sent nothing more');
 
-    workers.push(background(current, ['worker']));
+    const newWorker = background(current, ['worker']);
+    workers.push(newWorker);
     await current(['resume', 'backlog']);
     await cameTrue(() => runs.has('after'));
     check((await oldWorker.stop()) === 0, 'the old worker exited cleanly when asked');
@@ -137,6 +140,14 @@ async function upgradeUnderTraffic(settings: { DATABASE_URL: string; REDIS_URL: 
     check(
       pending === 0 && stuck === shares.stuck && sent === shares.sent + expected.size,
       `status counts ${pending} pending, ${stuck} stuck and ${sent} sent`,
+    );
+
+    await pool.query(`INSERT INTO outdeck.migrations (name, breaking) VALUES ('9999_later', true)`);
+    const hasNoticed = await cameTrue(() => newWorker.output().includes('9999_later'), 20);
+    await traffic.emit('later');
+    check(
+      hasNoticed && !(await cameTrue(() => runs.has('later'), 3)),
+      'the new worker stops for a later breaking migration',
     );
   } finally {
     await traffic.stop();

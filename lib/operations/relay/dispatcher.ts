@@ -2,6 +2,7 @@ import { backoffMs } from '@/lib/domain/backoff';
 import { isOutdeckError } from '@/lib/domain/errors';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import type { Outbox } from '../outbox';
+import { requireCurrentSchema } from '../schema';
 import { Horizon } from './horizon';
 import { relayTurn } from './turn';
 
@@ -81,6 +82,8 @@ export class Dispatcher {
 
   private async turn(queue: string): Promise<void> {
     try {
+      // Notifications and backlogs start turns without a pass of the relay's loop, so its check does not cover them.
+      await requireCurrentSchema(this.outbox.db);
       const { sent, ended } = await relayTurn(this.outbox, queue, { ...NO_LIMIT, horizon: this.horizon.position });
       if (this.outages.delete(queue)) this.outbox.log.info({ queue }, 'relaying again');
       if (ended === 'more') this.wanted.add(queue);
