@@ -2,9 +2,10 @@ import type { Command } from 'commander';
 import { packageRoot } from '@/lib/runtime/package-root';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
+import { operate, withFleet } from '../operate';
 import { wholeNumber } from '../options';
 import { printable, report } from '../output';
-import { type CommonOptions, outboxCommand, withSession } from '../session';
+import { type CommonOptions, outboxCommand } from '../session';
 import { stopSignal } from '../signals';
 
 export function registerRelay(program: Command): void {
@@ -14,8 +15,8 @@ export function registerRelay(program: Command): void {
     .action(async (options: CommonOptions & { sql?: boolean }) => {
       const { migrateFleet, migrationScript } = await import('@/lib/operations/schema');
       if (options.sql) return console.log(await migrationScript(packageRoot));
-      const databases = await withSession(options, ({ as }) =>
-        migrateFleet(as.context.fleet, packageRoot, options.outbox, (text) => console.error(printable(text))),
+      const databases = await withFleet(options, (fleet) =>
+        migrateFleet(fleet, packageRoot, options.outbox, (text) => console.error(printable(text))),
       );
       report(options, { databases }, () =>
         databases
@@ -33,7 +34,7 @@ export function registerRelay(program: Command): void {
     .action(async () => {
       const signal = stopSignal();
       const { runWorkerProcess } = await import('@/worker/process');
-      await withSession({}, ({ as }) => runWorkerProcess(as.context.fleet, signal));
+      await withFleet({}, (fleet) => runWorkerProcess(fleet, signal));
     });
 
   outboxCommand(program, 'drain')
@@ -41,8 +42,8 @@ export function registerRelay(program: Command): void {
     .option('--limit <count>', 'send at most this many messages', wholeNumber)
     .action(async (options: CommonOptions & { limit?: number }) => {
       const { drain } = await import('@/lib/operations/relay/drain');
-      const { sent, refusals, failedTables } = await withSession(options, ({ as, outbox }) =>
-        drain(as.context.fleet.outbox(outbox), options.limit),
+      const { sent, refusals, failedTables } = await withFleet(options, (fleet, outbox) =>
+        drain(fleet.outbox(outbox), options.limit),
       );
       report(options, { sent }, () => `Sent ${sent.toLocaleString('en')}.`);
       for (const { queue, error } of refusals) console.error(printable(`error: queue ${queue}: ${error}`));
@@ -56,15 +57,15 @@ export function registerRelay(program: Command): void {
     .option('--dry-run', 'only say what would move')
     .option('-y, --yes', 'do not ask')
     .action(async (options: CommonOptions & { reason?: string; dryRun?: boolean; yes?: boolean }) => {
-      const [{ call }, { confirmMove }] = await Promise.all([import('@orpc/server'), import('@/lib/operations/relay')]);
-      const move = await withSession(options, async ({ as, outbox }) => {
-        const planned = await call(confirmMove, { outbox, dryRun: true }, as);
+      const loading = import('@/lib/operations/relay').then(({ relay }) => relay);
+      const move = await operate(options, loading, async (relay, outbox) => {
+        const planned = await relay.confirmMove({ outbox, dryRun: true });
         if (!planned.isMove || options.dryRun) return planned;
         await confirmOrStop(
           `Move from ${planned.from} to ${planned.to}? Unfinished jobs will be sent again there.`,
           options,
         );
-        return call(confirmMove, { outbox, reason: options.reason }, as);
+        return relay.confirmMove({ outbox, reason: options.reason });
       });
       report(options, move, ({ isMove, from, to }) =>
         isMove
