@@ -7,8 +7,8 @@ import {
   lockAttachment,
   recordAttachmentError,
 } from '@/lib/store/attach/attachments';
-import { backfill, nextCapturedAt } from '@/lib/store/attach/capture';
-import { takeCaptured, takeRows } from '@/lib/store/attach/take';
+import { backfill } from '@/lib/store/attach/capture';
+import { takeRows } from '@/lib/store/attach/take';
 import type { Database, Transaction } from '@/lib/store/database';
 import type { Outbox } from '../outbox';
 import { LIST_LIMIT, Scanner } from './scanner';
@@ -43,12 +43,13 @@ export class HandOver {
     return this.listed.length > 0;
   }
 
-  step(limit: number = BATCH_ROWS): Promise<Step> {
+  async step(limit: number = BATCH_ROWS): Promise<Step> {
     const size = Math.min(limit, BATCH_ROWS);
-    return this.attachment.mapping.marker ? this.stepMarked(size) : this.stepCaptured(size);
-  }
-
-  private async stepMarked(size: number): Promise<Step> {
+    if (this.attachment.backfill) {
+      const copied = await this.locked(async (tx, current) => current.backfill && backfill(tx, current));
+      if (copied === 'busy') return copied;
+      this.attachment = { ...this.attachment, backfill: false };
+    }
     if (!this.hasListed) {
       this.listed = await this.scanner.scan();
       this.listIsWhole = this.listed.length < LIST_LIMIT;
@@ -60,7 +61,7 @@ export class HandOver {
     const taken = await this.locked(async (tx, current) => {
       const count = await takeRows(tx, current, batch);
       // Without an id, a row that was updated since the list is not found, and the others would pass it.
-      if (count === batch.length || current.mapping.id !== null) return count;
+      if (count === batch.length || current.mapping.id !== null || !current.mapping.marker) return count;
       await tx.script('ROLLBACK; BEGIN');
       return 0;
     });
@@ -71,22 +72,10 @@ export class HandOver {
     return taken;
   }
 
-  private async stepCaptured(size: number): Promise<Step> {
-    if (!this.attachment.backfill && !(await nextCapturedAt(this.db, this.attachment))) return 0;
-    const taken = await this.locked(async (tx, current) => {
-      if (current.backfill) await backfill(tx, current);
-      return takeCaptured(tx, current, size);
-    });
-    if (taken === 'busy') return taken;
-    this.attachment = { ...this.attachment, backfill: false };
-    this.caughtUp = taken < size;
-    return taken;
-  }
-
-  private locked(take: (tx: Transaction, current: Attachment) => Promise<number>): Promise<Step> {
+  private locked<Result>(work: (tx: Transaction, current: Attachment) => Promise<Result>): Promise<Result | 'busy'> {
     return this.db.transaction(async (tx) => {
       const current = await lockAttachment(tx, this.attachment);
-      return current ? take(tx, current) : 'busy';
+      return current ? work(tx, current) : 'busy';
     });
   }
 }

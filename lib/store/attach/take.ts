@@ -1,5 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Transaction } from '../database';
+import { idArray } from '../fragments';
 import { insertMessages } from '../relay/moves';
 import type { Attachment } from './attachments';
 import { asEvents, rowFields } from './events';
@@ -46,10 +47,19 @@ async function copyTaken(tx: Transaction, attachment: Attachment, take: Sql): Pr
   return after.total - attachment.handedOver;
 }
 
+function takeCaptured(tx: Transaction, attachment: Attachment, positions: readonly string[]): Promise<number> {
+  return copyTaken(
+    tx,
+    attachment,
+    sql`DELETE FROM outdeck.captured WHERE attachment_id = ${attachment.id} AND position = ANY (${idArray(positions)})
+        RETURNING position AS rank, *, false AS is_json, false AS still_unsent`,
+  );
+}
+
 /** Marks those of the listed rows that are still unsent and due, and copies them in the list's order. Needs the lock. */
 export function takeRows(tx: Transaction, attachment: Attachment, listed: readonly string[]): Promise<number> {
   const { mapping } = attachment;
-  if (!mapping.marker) throw new Error('A table without a marker is read through its trigger.');
+  if (!mapping.marker) return takeCaptured(tx, attachment, listed);
   const { column, type } = locator(mapping);
   // coalesce hides the marker from the planner, whose statistics say that no row is unsent just as a backlog builds.
   const unsent = sql`coalesce(${isUnsent(mapping)}, false)`;
@@ -60,16 +70,5 @@ export function takeRows(tx: Transaction, attachment: Attachment, listed: readon
         FROM unnest(${listed}::${type}[]) WITH ORDINALITY AS listed (outdeck_row, outdeck_rank)
         WHERE ${column} = listed.outdeck_row AND ${unsent} AND ${isDue(mapping)}
         RETURNING listed.outdeck_rank AS rank, ${rowFields(attachment)}, ${unsent} AS still_unsent`,
-  );
-}
-
-/** Moves the oldest captured rows. Needs the lock. */
-export function takeCaptured(tx: Transaction, attachment: Attachment, limit: number): Promise<number> {
-  return copyTaken(
-    tx,
-    attachment,
-    sql`DELETE FROM outdeck.captured WHERE ctid = ANY (ARRAY(
-          SELECT ctid FROM outdeck.captured WHERE attachment_id = ${attachment.id} ORDER BY position LIMIT ${limit}))
-        RETURNING position AS rank, *, false AS is_json, false AS still_unsent`,
   );
 }
