@@ -36,3 +36,62 @@ test('an admin answers a question, observes a table, cuts over and detaches', as
   await page.getByRole('button', { name: 'Detach table' }).click();
   await expect(page.getByText('No table is attached')).toBeVisible();
 });
+
+test('without a marker the relays overlap, and a change of mapping does only what the page shows', async ({
+  page,
+  deck,
+}) => {
+  await deck.sql(`CREATE TABLE events (topic text, payload jsonb)`);
+  const dialog = page.getByRole('dialog');
+  const choose = async (field, option) => {
+    await page.getByRole('combobox', { name: field, exact: true }).click();
+    await page.getByRole('option', { name: option }).click();
+  };
+  await page.goto('/o/default/attach?table=public.events');
+
+  const fixedTopic = page.getByLabel('Or one topic for all');
+  await fixedTopic.fill('typed');
+  await choose('Topic', 'topic text');
+  await expect(fixedTopic).toHaveValue('');
+  await expect(page.getByText('If a column gives it, set “Order”.')).toBeVisible();
+  await expect(page.getByRole('main')).not.toContainText('--');
+
+  await choose('Rows to send', 'Only new rows');
+  await page.getByRole('button', { name: 'Cut over…' }).click();
+  await dialog.getByRole('checkbox', { name: 'The old relay is still running' }).click();
+  await dialog.getByRole('button', { name: 'Cut over' }).click();
+  await expect(dialog).toContainText('Now stop the old relay');
+  await deck.sql(`INSERT INTO events VALUES ('orders', '1')`);
+  await dialog.getByRole('button', { name: 'Done' }).click();
+
+  await page.getByRole('button', { name: 'Detach' }).click();
+  await expect(dialog.getByRole('button', { name: 'Detach table' })).toBeDisabled();
+  await dialog.getByRole('checkbox', { name: 'The old relay is running again' }).click();
+  await dialog.getByRole('button', { name: 'Detach table' }).click();
+  await expect(page.getByText('No table is attached')).toBeVisible();
+  expect(await deck.jobs('orders')).toHaveLength(1);
+
+  await deck.sql(`CREATE TABLE marked (id serial PRIMARY KEY, topic text, payload jsonb, sent_at timestamptz)`);
+  await deck.sql(`INSERT INTO marked (topic, payload, sent_at) SELECT 'orders', '1', now() FROM generate_series(1, 3)`);
+  await page.goto('/o/default/attach?table=public.marked');
+  await page.getByRole('button', { name: 'Cut over…' }).click();
+  await dialog.getByRole('checkbox', { name: 'The old relay has stopped' }).click();
+  await dialog.getByRole('button', { name: 'Cut over' }).click();
+  await expect(page.getByText('Relaying', { exact: true })).toBeVisible();
+  await deck.sql('ALTER TABLE marked ADD delivered boolean NOT NULL DEFAULT false');
+  await page.reload();
+
+  await page.getByRole('button', { name: 'Change mapping' }).click();
+  await page.getByLabel('Job options').fill('{"attempts": 7}');
+  await page.getByRole('button', { name: 'Change mapping…' }).click();
+  await dialog.getByRole('button', { name: 'Change mapping' }).click();
+  await expect(page.getByRole('definition').filter({ hasText: '{"attempts":7}' })).toBeVisible();
+  await expect(page.getByRole('definition').filter({ hasText: 'sent_at is null until sent' })).toBeVisible();
+
+  await page.getByRole('button', { name: 'Change mapping' }).click();
+  await choose('Sent marker', 'delivered');
+  await expect(page.getByText('This change resends 3 rows already sent.')).toBeVisible();
+  await page.getByRole('button', { name: 'Change mapping…' }).click();
+  await expect(dialog.getByRole('checkbox', { name: 'resends 3 rows' })).not.toBeChecked();
+  await expect(dialog.getByRole('button', { name: 'Change mapping' })).toBeDisabled();
+});

@@ -5,7 +5,6 @@ import { testOutbox } from '../../support/outbox';
 
 const BACKLOG = Number(process.env.OUTDECK_TEST_ATTACH_ROWS ?? 11_000);
 const TIMEOUT_MS = BACKLOG > 11_000 ? 480_000 : 120_000;
-const PATIENCE_MS = Math.max(60_000, BACKLOG * 2);
 const HISTORY = 1_000;
 const KEYS = 50;
 const WRITERS = 4;
