@@ -69,7 +69,6 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   return (
     <Confirm
       wide
-      keepOnOutsideClick={reason !== ''}
       title={
         <span className="flex items-center gap-2">
           {label} messages

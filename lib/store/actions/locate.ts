@@ -1,7 +1,7 @@
 import sql, { join, type Sql } from 'sql-template-tag';
 import type { SkipCode } from '@/lib/domain/run-wording';
 import type { Place } from '@/lib/domain/states';
-import type { Queryable } from '../database';
+import type { Queryable, Transaction } from '../database';
 import { idArray, keyHolds } from '../fragments';
 import { byId } from '../search/lookups';
 
@@ -51,8 +51,10 @@ export interface Located {
   skip: SkipCode | null;
 }
 
-export function locate(db: Queryable, ids: readonly string[], rules: readonly SkipRule[]): Promise<Located[]> {
-  return db.query(sql`
+export async function locate(tx: Transaction, ids: readonly string[], rules: readonly SkipRule[]): Promise<Located[]> {
+  // The rules make the statement look costly to Postgres, and compiling it would take longer than running it.
+  await tx.script('SET LOCAL jit = off');
+  return tx.query(sql`
     SELECT id, place, version, topic, queue, key, route_id AS "routeId",
            place = 'sent' AND outcome IS NULL AS unsettled, ${skipReason(rules)} AS skip
     FROM (${located(listed(ids))}) l`);

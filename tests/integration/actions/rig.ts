@@ -2,6 +2,7 @@ import { call } from '@orpc/server';
 import { expect } from 'vitest';
 import { messageActions } from '@/lib/operations/messages/actions';
 import { drain } from '@/lib/operations/relay/drain';
+import { retention } from '@/lib/operations/retention';
 import { routes } from '@/lib/operations/routes';
 import { runs } from '@/lib/operations/runs';
 import { testOutbox } from '../../support/outbox';
@@ -31,6 +32,17 @@ export async function actionRig(options) {
           SELECT hold::text FROM outdeck.held UNION ALL SELECT 'ready' FROM outdeck.ready UNION ALL SELECT 'sent' FROM outdeck.sent
         ) all_rows (place) GROUP BY place`);
       return counts(rows);
+    },
+    /** Leaves each key with one failed message and the rest blocked behind it, all of which a retry can send. */
+    async blockKey(topic, count, spread = { keys: 1 }) {
+      await rig.route(topic, [topic], { maxBytes: 1 });
+      await t.enqueueMany(topic, count, spread);
+      await rig.drain();
+      await rig.route(topic, [topic], { maxBytes: null });
+    },
+    /** Runs a retention pass, and gives the number that it deleted. */
+    async prune(keepSeconds = 0) {
+      return (await caller(retention)('prune', { olderThan: `${keepSeconds}s` })).deleted;
     },
     /** Has a real consumer fail `count` new jobs for good, and a worker notice it. Neither runs afterwards. */
     async failInConsumer(queue, count) {
