@@ -3,16 +3,17 @@
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { toast } from 'sonner';
-import { api } from '@/components/api/client';
+import { api, type Outputs } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
-import { parseDuration } from '@/lib/domain/durations';
+import { useReason } from '@/components/ui/reason';
 import { plural } from '@/lib/domain/format';
 import type { QueueHealth } from '@/lib/domain/health';
 
 interface QueueDialogProps {
+  /** As it was when the dialog opened, so that a colleague's change since then is noticed. */
   queue: QueueHealth;
   onClose(): void;
 }
@@ -21,8 +22,6 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
   const outbox = useOutbox();
   const [reason, setReason] = useState('');
   const [span, setSpan] = useState('');
-  const [tried, setTried] = useState(false);
-  const unreadable = span.trim() !== '' && !parseDuration(span);
   const pause = useMutation(
     api.queues.pause.mutationOptions({
       meta: { inlineError: true },
@@ -32,10 +31,6 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
       },
     }),
   );
-  function confirm(): void {
-    setTried(true);
-    if (!unreadable) pause.mutate({ outbox, queue: name, reason, for: span.trim() || undefined });
-  }
   return (
     <Confirm
       title={`Pause delivery to ${name}`}
@@ -44,25 +39,57 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
       busy={pause.isPending}
       error={pause.error}
       onClose={onClose}
-      onConfirm={confirm}
+      onConfirm={() => pause.mutate({ outbox, queue: name, reason, for: span.trim() || undefined, seen: null })}
     >
       <Field label="Reason" hint="Shown to everyone while the pause lasts.">
         <Input required maxLength={1_000} value={reason} onChange={(event) => setReason(event.target.value)} />
       </Field>
       <Field
         label="Resume after"
-        hint="Such as 30m or 2h. Leave it empty to resume by hand."
-        error={tried && unreadable && 'Give a number and a unit, such as 30m.'}
+        hint="Such as 30m or 1h30m. Leave it empty to resume by hand."
       >
-        <Input maxLength={30} value={span} onChange={(event) => setSpan(event.target.value)} />
+        <Input value={span} onChange={(event) => setSpan(event.target.value)} />
       </Field>
     </Confirm>
   );
 }
 
+export function ResumeDialog({ queue: { name, pause }, onClose }: QueueDialogProps) {
+  const outbox = useOutbox();
+  const { reason, reasonField } = useReason();
+  const resume = useMutation(
+    api.queues.resume.mutationOptions({
+      meta: { inlineError: true },
+      onSuccess(result) {
+        announceResume(result);
+        onClose();
+      },
+    }),
+  );
+  return (
+    <Confirm
+      title={`Resume delivery to ${name}`}
+      description={pause?.reason && `${pause.by} paused it: “${pause.reason}”`}
+      action="Resume delivery"
+      busy={resume.isPending}
+      error={resume.error}
+      onClose={onClose}
+      onConfirm={() => resume.mutate({ outbox, queue: name, reason, seen: pause })}
+    >
+      {reasonField}
+    </Confirm>
+  );
+}
+
+export function announceResume({ queue, wasPaused }: Outputs['queues']['resume']): void {
+  if (wasPaused) toast.success(`Delivery to ${queue} is resumed.`);
+  else toast(`${queue} was no longer paused.`);
+}
+
 export function LimitDialog({ queue: { name, maxDepth }, onClose }: QueueDialogProps) {
   const outbox = useOutbox();
   const [depth, setDepth] = useState(String(maxDepth ?? ''));
+  const { reason, reasonField } = useReason();
   const limit = useMutation(
     api.queues.limit.mutationOptions({
       meta: { inlineError: true },
@@ -82,7 +109,7 @@ export function LimitDialog({ queue: { name, maxDepth }, onClose }: QueueDialogP
       busy={limit.isPending}
       error={limit.error}
       onClose={onClose}
-      onConfirm={() => limit.mutate({ outbox, queue: name, maxDepth: depth ? Number(depth) : null })}
+      onConfirm={() => limit.mutate({ outbox, queue: name, maxDepth: depth ? Number(depth) : null, reason, seen: maxDepth })}
     >
       <Field label="Most waiting jobs" hint="Leave it empty for no limit.">
         <Input
@@ -93,6 +120,7 @@ export function LimitDialog({ queue: { name, maxDepth }, onClose }: QueueDialogP
           onChange={(event) => setDepth(event.target.value)}
         />
       </Field>
+      {reasonField}
     </Confirm>
   );
 }

@@ -3,8 +3,7 @@
 import { useMutation } from '@tanstack/react-query';
 import { Ellipsis, Gauge, Pause, Play } from 'lucide-react';
 import Link from 'next/link';
-import { useState } from 'react';
-import { toast } from 'sonner';
+import { type ReactNode, useState } from 'react';
 import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Badge } from '@/components/ui/badge';
@@ -18,7 +17,7 @@ import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { CountCell, LagCell } from './cells';
-import { LimitDialog, PauseDialog } from './queue-dialogs';
+import { announceResume, LimitDialog, PauseDialog, ResumeDialog } from './queue-dialogs';
 
 const badges = {
   paused: <Badge tone="warning">Paused</Badge>,
@@ -28,33 +27,32 @@ const badges = {
 };
 
 function Note({ queue: { pause, failure, maxDepth } }: { queue: QueueHealth }) {
-  if (!pause) return failure?.error ?? (maxDepth && `Limited to ${formatCount(maxDepth)} waiting`);
+  const limit = maxDepth && `Limited to ${formatCount(maxDepth)} waiting`;
+  const text = pause ? [pause.by, pause.reason].filter(Boolean).join(': ') : failure?.error || limit || '';
+  // Only the text is cut short, so the end of a pause shows however long its reason is.
   return (
-    <>
-      {[pause.by, pause.reason].filter(Boolean).join(': ')}
-      {pause.until && (
-        <>
+    <p className="flex max-w-sm flex-wrap gap-x-1 text-muted text-xs">
+      <span className="line-clamp-2" title={text}>
+        {text}
+      </span>
+      {pause?.until && (
+        <span>
           {' · '}resumes <Time value={pause.until} relative />
-        </>
+        </span>
       )}
-    </>
+    </p>
   );
 }
 
 function Controls({ queue }: { queue: QueueHealth }) {
   const outbox = useOutbox();
   const { name, pause } = queue;
-  const [dialog, setDialog] = useState<'pause' | 'limit'>();
-  const close = (): void => setDialog(undefined);
-  const resume = useMutation(
-    api.queues.resume.mutationOptions({
-      onSuccess: ({ wasPaused }) =>
-        wasPaused ? toast.success(`Delivery to ${name} is resumed.`) : toast(`${name} was no longer paused.`),
-    }),
-  );
+  const [dialog, setDialog] = useState<ReactNode>();
+  const open = (Dialog: typeof PauseDialog): void => setDialog(<Dialog queue={queue} onClose={() => setDialog(null)} />);
+  const resume = useMutation(api.queues.resume.mutationOptions({ onSuccess: announceResume }));
   const verb = pause ? 'Resume' : 'Pause';
   const Icon = pause ? Play : Pause;
-  const toggle = (): void => (pause ? resume.mutate({ outbox, queue: name }) : setDialog('pause'));
+  const toggle = (): void => (pause ? resume.mutate({ outbox, queue: name, seen: pause }) : open(PauseDialog));
   return (
     <div className="flex justify-end gap-1">
       <Button
@@ -74,15 +72,14 @@ function Controls({ queue }: { queue: QueueHealth }) {
           </Button>
         }
       >
-        <MenuItem onClick={toggle}>
+        <MenuItem onClick={() => open(pause ? ResumeDialog : PauseDialog)}>
           <Icon /> {verb} delivery
         </MenuItem>
-        <MenuItem onClick={() => setDialog('limit')}>
+        <MenuItem onClick={() => open(LimitDialog)}>
           <Gauge /> Set back-pressure
         </MenuItem>
       </Menu>
-      {dialog === 'pause' && <PauseDialog queue={queue} onClose={close} />}
-      {dialog === 'limit' && <LimitDialog queue={queue} onClose={close} />}
+      {dialog}
     </div>
   );
 }
@@ -108,9 +105,7 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
           {queueNameProblem(name) && <Badge tone="danger">Invalid name</Badge>}
           {jobs?.paused && <Badge tone="warning">Paused in BullMQ</Badge>}
         </div>
-        <p className="line-clamp-2 max-w-sm text-muted text-xs">
-          <Note queue={queue} />
-        </p>
+        <Note queue={queue} />
         {jobs && (
           <p className={`text-xs md:hidden ${unattended ? 'text-danger' : 'text-muted'}`}>
             {formatCompact(jobs.waiting)} waiting{jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}

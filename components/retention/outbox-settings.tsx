@@ -13,7 +13,9 @@ import { Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
-import { spanText } from './spans';
+import { durationText } from '@/lib/domain/durations';
+import { sizeText } from '@/lib/domain/sizes';
+import { useReason } from '@/components/ui/reason';
 
 type Change = Omit<Inputs['settings']['set'], 'outbox'>;
 
@@ -26,40 +28,42 @@ interface Setting {
   change(text: string): Change;
 }
 
-function span(seconds: number, field: Exclude<keyof Change, 'maxPayloadBytes'>): Omit<Setting, 'name' | 'meaning'> {
-  const hint = 'A number and a unit, such as 90s, 2h or 7d.';
+type Values = Outputs['settings']['get'];
+
+function duration(values: Values, key: keyof Values, field: keyof Change): Omit<Setting, 'name' | 'meaning'> {
+  const milliseconds = values[key] * 1_000;
   return {
-    shown: formatDuration(seconds * 1_000),
-    typed: spanText(seconds),
-    hint,
-    change: (text) => ({ [field]: text }),
+    shown: formatDuration(milliseconds),
+    typed: durationText(milliseconds),
+    hint: 'Such as 90s, 1h30m or 7d.',
+    change: (text) => ({ [field]: text, seen: { [key]: values[key] } }),
   };
 }
 
-function settingsOf(values: Outputs['settings']['get']): Setting[] {
+function settingsOf(values: Values): Setting[] {
   return [
     {
       name: 'Overdue after',
       meaning: 'A due message that waits this long is stuck.',
-      ...span(values.overdueSeconds, 'overdueAfter'),
+      ...duration(values, 'overdueSeconds', 'overdueAfter'),
     },
     {
       name: 'Idempotency window',
       meaning: 'For this long, a repeated idempotency key adds no event.',
-      ...span(values.idempotencySeconds, 'idempotencyWindow'),
+      ...duration(values, 'idempotencySeconds', 'idempotencyWindow'),
     },
     {
       name: 'Keep completed jobs',
       meaning: 'After this, Outdeck removes its completed jobs from Redis.',
-      ...span(values.completedJobSeconds, 'keepCompletedJobs'),
+      ...duration(values, 'completedJobSeconds', 'keepCompletedJobs'),
     },
     {
       name: 'Largest payload',
       meaning: 'A larger event is refused when it is emitted.',
       shown: formatBytes(values.maxPayloadBytes),
-      typed: String(values.maxPayloadBytes),
-      hint: 'In bytes.',
-      change: (text) => ({ maxPayloadBytes: Number(text.replace(/[\s,_]/g, '')) }),
+      typed: sizeText(values.maxPayloadBytes),
+      hint: 'Such as 500 kB or 8 MiB.',
+      change: (text) => ({ maxPayloadBytes: text, seen: { maxPayloadBytes: values.maxPayloadBytes } }),
     },
   ];
 }
@@ -67,6 +71,7 @@ function settingsOf(values: Outputs['settings']['get']): Setting[] {
 function SettingDialog({ setting, onClose }: { setting: Setting; onClose(): void }) {
   const outbox = useOutbox();
   const [text, setText] = useState(setting.typed);
+  const { reason, reasonField } = useReason();
   const onSuccess = () => {
     toast.success('The setting is saved.');
     onClose();
@@ -80,11 +85,12 @@ function SettingDialog({ setting, onClose }: { setting: Setting; onClose(): void
       busy={save.isPending}
       error={save.error}
       onClose={onClose}
-      onConfirm={() => save.mutate({ outbox, ...setting.change(text) })}
+      onConfirm={() => save.mutate({ outbox, reason, ...setting.change(text) })}
     >
       <Field label={setting.name} hint={setting.hint}>
         <Input required value={text} onChange={(event) => setText(event.target.value)} />
       </Field>
+      {reasonField}
     </Confirm>
   );
 }

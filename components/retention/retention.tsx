@@ -1,6 +1,6 @@
 'use client';
 
-import { useMutation, useQuery } from '@tanstack/react-query';
+import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
@@ -14,17 +14,16 @@ import { formatBytes, formatCount, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import type { Retention as RetentionState } from '@/lib/domain/retention';
 import { OutboxSettings } from './outbox-settings';
-import { HoldDialog, PruneDialog } from './pass-dialogs';
+import { EndHoldDialog, HoldDialog, PruneDialog } from './pass-dialogs';
 import { Policy } from './policy';
 
 const REFRESH_MS = 10_000;
 
 function HoldNotice({ hold }: { hold: NonNullable<RetentionState['hold']> }) {
-  const outbox = useOutbox();
   const isAdmin = useCan('admin');
-  const release = useMutation(api.retention.release.mutationOptions());
+  const [isEnding, setIsEnding] = useState(false);
   const action = isAdmin && (
-    <Button size="sm" busy={release.isPending} onClick={() => release.mutate({ outbox })}>
+    <Button size="sm" onClick={() => setIsEnding(true)}>
       End hold
     </Button>
   );
@@ -32,6 +31,7 @@ function HoldNotice({ hold }: { hold: NonNullable<RetentionState['hold']> }) {
     <Notice tone="warning" action={action}>
       {hold.by} put retention on hold{hold.reason && `: “${hold.reason}”`}. Nothing is deleted until{' '}
       {hold.until ? <Time value={hold.until} /> : 'the hold is ended'}.
+      {isEnding && <EndHoldDialog hold={hold} onClose={() => setIsEnding(false)} />}
     </Notice>
   );
 }
@@ -72,9 +72,9 @@ export function Retention() {
   const isAdmin = useCan('admin');
   const query = useQuery(api.retention.get.queryOptions({ input: { outbox }, refetchInterval: REFRESH_MS }));
   const [dialog, setDialog] = useState<'hold' | 'prune'>();
-  const actions = isAdmin && query.data && !query.data.hold && (
+  const actions = isAdmin && query.data && (
     <>
-      <Button onClick={() => setDialog('hold')}>Put on hold</Button>
+      {!query.data.hold && <Button onClick={() => setDialog('hold')}>Put on hold</Button>}
       <Button onClick={() => setDialog('prune')}>Prune now</Button>
     </>
   );

@@ -12,8 +12,13 @@ import { Input, Textarea } from '@/components/ui/input';
 import { Select } from '@/components/ui/select';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
-import type { Route } from '@/lib/domain/routes';
-import { DEFAULT_BACKOFF, formOf, type RouteForm, routeOf } from './route-form';
+import type { Route, SeenRoute } from '@/lib/domain/routes';
+import { decisionIn } from '@/lib/domain/seen';
+import { durationText } from '@/lib/domain/durations';
+import { useReason } from '@/components/ui/reason';
+import { Notice } from '@/components/ui/notice';
+import { Segmented } from '@/components/ui/segmented';
+import { DEFAULT_BACKOFF, delayIn, formOf, type RouteForm, routeOf } from './route-form';
 
 interface RouteDialogProps {
   /** The route to change. Without one, a route is added. */
@@ -24,13 +29,23 @@ interface RouteDialogProps {
   onClose(): void;
 }
 
-export function RouteDialog({ route, topic, taken, onClose }: RouteDialogProps) {
+const choices = [
+  { value: 'keep', label: 'Keep sending there too' },
+  { value: 'replace', label: 'Stop sending there' },
+] as const;
+
+export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialogProps) {
   const outbox = useOutbox();
+  // The route as it was when the dialog opened. The save is refused if a colleague has changed it since.
+  const [route] = useState(latest);
+  const [choice, setChoice] = useState<'keep' | 'replace' | null>(null);
+  const { reason, reasonField } = useReason();
   const [form, setForm] = useState(() => formOf(route ?? { pattern: topic ?? '' }));
   const router = useRouter();
   const save = useMutation(
     api.routes.set.mutationOptions({
       meta: { inlineError: true },
+      onError: () => setChoice(null),
       onSuccess({ pattern, queues }) {
         toast.success(`${pattern} now goes to ${queues.join(', ')}.`, {
           description: 'A retry moves stuck messages onto it.',
@@ -42,20 +57,26 @@ export function RouteDialog({ route, topic, taken, onClose }: RouteDialogProps) 
   );
   const bind = (name: keyof RouteForm) => ({
     value: form[name],
-    onChange: (event: ChangeEvent<HTMLInputElement>) => setForm({ ...form, [name]: event.target.value }),
+    onChange(event: ChangeEvent<HTMLInputElement>): void {
+      setForm({ ...form, [name]: event.target.value });
+      if (name === 'pattern' || name === 'queues') save.reset();
+    },
   });
+  const decision = decisionIn<SeenRoute>(save.error);
+  const answer = decision && choice ? { [choice]: true, seen: decision.seen } : { seen: { route: route ?? null } };
+  const isBadDelay = Number.isNaN(delayIn(form.backoffDelay));
   const isTaken = !route && !save.isSuccess && taken.includes(form.pattern.trim());
   const backoffs = [...new Set(['exponential', 'fixed', form.backoffType])].map((value) => ({ value, label: value }));
   return (
     <Confirm
       title={route ? `Edit route ${route.pattern}` : 'Add a route'}
-      description="Its queues apply to events emitted from now on, and to messages that are retried."
+      description="Its queues apply to events emitted from now on, and to retries. Its options and size limit also apply to messages that wait."
       action="Save route"
       busy={save.isPending}
-      disabled={isTaken}
-      error={save.error}
+      disabled={isTaken || isBadDelay || (decision && !choice)}
+      error={decision ? null : save.error}
       onClose={onClose}
-      onConfirm={() => save.mutate({ outbox, ...routeOf(form, route?.options) })}
+      onConfirm={() => save.mutate({ outbox, ...routeOf(form, route?.options), reason, ...answer })}
     >
       {!route && (
         <Field
@@ -66,7 +87,7 @@ export function RouteDialog({ route, topic, taken, onClose }: RouteDialogProps) 
           <Input required className="font-mono" placeholder="order-*" spellCheck={false} {...bind('pattern')} />
         </Field>
       )}
-      <Field label="Queues" hint="One to a line. Each gets its own message.">
+      <Field label="Queues" hint="Each gets its own message. Put a name that has spaces in quotes.">
         <Textarea required className="font-mono" spellCheck={false} {...bind('queues')} />
       </Field>
       <div className="grid grid-cols-2 gap-4">
@@ -83,19 +104,26 @@ export function RouteDialog({ route, topic, taken, onClose }: RouteDialogProps) 
             onChange={(backoffType) => setForm({ ...form, backoffType })}
           />
         </Field>
-        <Field label="First delay (ms)">
-          <Input type="number" min={0} placeholder={String(DEFAULT_BACKOFF.delay)} {...bind('backoffDelay')} />
+        <Field label="First delay" error={isBadDelay && 'Give a duration, such as 500ms.'}>
+          <Input placeholder={durationText(DEFAULT_BACKOFF.delay)} {...bind('backoffDelay')} />
         </Field>
       </div>
-      <Field label="Size limit (bytes)" hint="A larger payload becomes stuck instead of reaching Redis.">
-        <Input type="number" min={1} placeholder="None" {...bind('maxBytes')} />
+      <Field label="Size limit" hint="Such as 256 KiB. A larger payload becomes stuck instead of reaching Redis.">
+        <Input placeholder="None" {...bind('maxBytes')} />
       </Field>
+      {reasonField}
+      {decision && (
+        <Notice tone="warning" action={<Segmented aria-label="Own queues" value={choice} options={choices} onChange={setChoice} />}>
+          {decision.question}
+        </Notice>
+      )}
     </Confirm>
   );
 }
 
 export function DeleteRouteDialog({ route, onClose }: { route: Route; onClose(): void }) {
   const outbox = useOutbox();
+  const { reason, reasonField } = useReason();
   const remove = useMutation(
     api.routes.delete.mutationOptions({
       meta: { inlineError: true },
@@ -108,13 +136,13 @@ export function DeleteRouteDialog({ route, onClose }: { route: Route; onClose():
   return (
     <Confirm
       title={`Delete route ${route.pattern}?`}
-      description={`It will send no more events to ${route.queues.join(', ')}. A topic that no other route matches goes to the queue with its own name. Messages that wait keep their queues.`}
+      description={`It will send no more events to ${route.queues.join(', ')}. A topic that no other route matches goes to the queue with its own name. Messages that wait keep their queues, job options and size limit.`}
       action="Delete route"
       danger
       busy={remove.isPending}
       error={remove.error}
       onClose={onClose}
-      onConfirm={() => remove.mutate({ outbox, pattern: route.pattern })}
-    />
+      onConfirm={() => remove.mutate({ outbox, pattern: route.pattern, reason, seen: { route } })}
+    >{reasonField}</Confirm>
   );
 }

@@ -1,3 +1,6 @@
+import { durationText, parseDuration } from '@/lib/domain/durations';
+import type { Inputs } from '@/components/api/client';
+import { sizeText } from '@/lib/domain/sizes';
 import type { JobOptions } from '@/lib/domain/jobs';
 import { quoteQueueName, type Route, splitQueueNames } from '@/lib/domain/routes';
 
@@ -21,22 +24,25 @@ export function formOf(route: Partial<Route>): RouteForm {
     queues: route.queues?.map(quoteQueueName).join('\n') ?? '',
     attempts: String(attempts ?? ''),
     backoffType: backoff?.type ?? DEFAULT_BACKOFF.type,
-    backoffDelay: String(backoff?.delay ?? ''),
+    backoffDelay: backoff?.delay === undefined ? '' : durationText(backoff.delay),
     priority: String(priority ?? ''),
-    maxBytes: String(route.maxBytes ?? ''),
+    maxBytes: route.maxBytes ? sizeText(route.maxBytes) : '',
   };
 }
 
 const numberIn = (text: string): number | undefined => (text.trim() === '' ? undefined : Number(text));
 
+/** A bare number is milliseconds, as in BullMQ. NaN where the text is no duration. */
+export const delayIn = (text: string): number | undefined => parseDuration(text) ?? numberIn(text);
+
 /** Options that the form has no field for are kept from `before`. */
-export function routeOf(form: RouteForm, before: JobOptions = {}): Omit<Route, 'updatedAt'> {
-  const delay = numberIn(form.backoffDelay);
+export function routeOf(form: RouteForm, before: JobOptions = {}): Omit<Inputs['routes']['set'], 'outbox'> {
+  const delay = delayIn(form.backoffDelay);
   const isDefaultBackoff = delay === undefined && form.backoffType === DEFAULT_BACKOFF.type && !before.backoff?.jitter;
   return {
     pattern: form.pattern,
     queues: splitQueueNames(form.queues),
-    maxBytes: numberIn(form.maxBytes) ?? null,
+    maxBytes: form.maxBytes.trim() || null,
     options: {
       ...before,
       attempts: numberIn(form.attempts),

@@ -10,13 +10,20 @@ interface ConfirmProps extends DialogProps {
   action: string;
   onConfirm(): void;
   danger?: boolean;
+  /**
+   * For a button that has taken the place of another, as after a count. It needs a click of its own: a second Enter,
+   * or the second half of a double click, was meant for the first button and does nothing.
+   */
+  secondStep?: boolean;
   busy?: boolean;
   disabled?: boolean;
   error?: Error | null;
 }
 
 /** A dialog that is a form: its children are the fields, and Enter submits. */
-export function Confirm({ action, onConfirm, danger, busy, disabled, error, children, ...dialog }: ConfirmProps) {
+export function Confirm(props: ConfirmProps) {
+  const { action, onConfirm, danger, secondStep, busy, disabled, error, children, ...dialog } = props;
+  const button = { variant: danger ? 'danger' : 'primary', busy, disabled, children: action } as const;
   return (
     <Dialog {...dialog}>
       <form
@@ -24,16 +31,19 @@ export function Confirm({ action, onConfirm, danger, busy, disabled, error, chil
         onSubmit={(event) => {
           event.preventDefault();
           event.stopPropagation();
-          onConfirm();
+          if (!secondStep) onConfirm();
         }}
       >
         {children}
         {error && <Notice tone="danger">{errorMessage(error)}</Notice>}
         <DialogFooter>
           <Button onClick={dialog.onClose}>Cancel</Button>
-          <Button type="submit" variant={danger ? 'danger' : 'primary'} busy={busy} disabled={disabled}>
-            {action}
-          </Button>
+          {/* The keys make these two elements, so the keyboard's focus does not pass from one to the other. */}
+          {secondStep ? (
+            <Button key="second" {...button} onClick={(event) => event.detail < 2 && onConfirm()} />
+          ) : (
+            <Button key="first" {...button} type="submit" />
+          )}
         </DialogFooter>
       </form>
     </Dialog>

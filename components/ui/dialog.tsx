@@ -3,7 +3,7 @@
 import { Dialog as BaseDialog } from '@base-ui/react/dialog';
 import clsx from 'clsx';
 import { X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { Button } from './button';
 
 export interface DialogProps {
@@ -30,17 +30,16 @@ export function CloseButton() {
 }
 
 export function Dialog({ open = true, onClose, title, description, wide, keepOnOutsideClick, children }: DialogProps) {
+  // Once something has been typed, a stray click outside must not throw it away.
+  const [hasInput, setHasInput] = useState(false);
   return (
-    <BaseDialog.Root
-      open={open}
-      disablePointerDismissal={keepOnOutsideClick}
-      onOpenChange={(next) => next || onClose()}
-    >
+    <BaseDialog.Root open={open} disablePointerDismissal={keepOnOutsideClick || hasInput} onOpenChange={(next) => next || onClose()}>
       <BaseDialog.Portal>
         <Backdrop />
         <BaseDialog.Popup
+          onInput={() => setHasInput(true)}
           className={clsx(
-            'popup fixed inset-x-3 top-[8dvh] mx-auto flex max-h-[86dvh] flex-col gap-4 overflow-y-auto p-5 *:shrink-0',
+            'popup fixed inset-x-3 top-[8dvh] mx-auto flex max-h-[86dvh] flex-col gap-4 scroll-pb-20 overflow-y-auto p-5 *:shrink-0',
             wide ? 'max-w-2xl' : 'max-w-md',
           )}
         >
@@ -60,6 +59,7 @@ export function Dialog({ open = true, onClose, title, description, wide, keepOnO
   );
 }
 
+/** Stays in view while a tall dialog scrolls. */
 export function DialogFooter({ children }: { children: ReactNode }) {
-  return <div className="flex flex-wrap items-center justify-end gap-2 pt-1">{children}</div>;
+  return <div className="sticky -bottom-5 -mx-5 -mt-2 -mb-5 flex flex-wrap items-center justify-end gap-2 bg-raised px-5 pt-3 pb-5">{children}</div>;
 }

@@ -16,14 +16,13 @@ interface DrawerProps {
 }
 
 export function Drawer({ open = true, onClose, title, actions, footer, onKeyDown, children }: DrawerProps) {
-  const popup = useRef<HTMLDivElement>(null);
+  const body = useRef<HTMLDivElement>(null);
   return (
     <Dialog.Root open={open} onOpenChange={(next) => next || onClose()}>
       <Dialog.Portal>
         <Backdrop />
         <Dialog.Popup
-          ref={popup}
-          initialFocus={popup}
+          initialFocus={body}
           onKeyDown={onKeyDown}
           className="fixed inset-y-0 right-0 flex w-full max-w-2xl flex-col border-line-strong bg-surface shadow-float outline-none transition-transform duration-150 data-starting-style:translate-x-6 motion-reduce:transition-none sm:inset-y-2 sm:right-2 sm:w-[calc(100%-1rem)] sm:rounded-xl sm:border"
         >
@@ -32,7 +31,8 @@ export function Drawer({ open = true, onClose, title, actions, footer, onKeyDown
             {actions}
             <CloseButton />
           </div>
-          <div className="flex flex-1 flex-col gap-6 overflow-y-auto p-5 *:shrink-0">{children}</div>
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it. */}
+          <div ref={body} tabIndex={0} className="flex flex-1 flex-col gap-6 overflow-y-auto p-5 outline-none *:shrink-0">{children}</div>
           {footer && <div className="flex flex-wrap items-center gap-2 border-t px-5 py-3">{footer}</div>}
         </Dialog.Popup>
       </Dialog.Portal>

@@ -37,6 +37,10 @@ const styles = {
 
 export type TimeStyle = keyof typeof styles;
 
+/** A date that is not in the present year has its year. */
 export function formatTime(value: string | number, zone: Zone, style: TimeStyle = 'moment'): string {
-  return new Date(value).toLocaleString('en-US', { ...styles[style], timeZone: zone === 'utc' ? 'UTC' : undefined });
+  const date = new Date(value);
+  const yearOf = (time: Date): number => (zone === 'utc' ? time.getUTCFullYear() : time.getFullYear());
+  const year = 'day' in styles[style] && yearOf(date) !== yearOf(new Date()) ? 'numeric' : undefined;
+  return date.toLocaleString('en-US', { year, ...styles[style], timeZone: zone === 'utc' ? 'UTC' : undefined });
 }

@@ -1,7 +1,7 @@
 'use client';
 
 import { useEffect, useState } from 'react';
-import { formatDuration } from '@/lib/domain/format';
+import { formatRelative } from '@/lib/domain/format';
 import { formatTime, type TimeStyle, useZone } from './time-zone';
 
 function Relative({ value }: { value: number }) {
@@ -10,12 +10,7 @@ function Relative({ value }: { value: number }) {
     const timer = setInterval(() => setNow(Date.now()), 1_000);
     return () => clearInterval(timer);
   }, []);
-  const seconds = Math.round((now - value) / 1_000);
-  if (Math.abs(seconds) < 2) return 'just now';
-  const largestUnit = formatDuration(Math.abs(seconds) * 1_000)
-    .split(' ', 2)
-    .join(' ');
-  return seconds > 0 ? `${largestUnit} ago` : `in ${largestUnit}`;
+  return formatRelative(value - now);
 }
 
 interface TimeProps {

@@ -39,10 +39,28 @@ export function formatDuration(milliseconds: number): string {
   return `${formatCount(Math.floor(seconds / size))} ${unit}${rest ? ` ${rest} ${smallUnit}` : ''}`;
 }
 
+/** just now, 5 min ago, in 1 h 59 min. A second unit is given where the first alone would be off by a tenth or more. */
+export function formatRelative(millisecondsAhead: number): string {
+  const seconds = Math.round(Math.abs(millisecondsAhead) / 1_000);
+  if (seconds < 2) return 'just now';
+  const unitSeconds = spans.find(([, size]) => seconds >= size)?.[1] ?? 1;
+  const rest = seconds % unitSeconds;
+  const text = formatDuration((rest < seconds / 10 ? seconds - rest : seconds) * 1_000);
+  return millisecondsAhead > 0 ? `in ${text}` : `${text} ago`;
+}
+
 export const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 
 /** 230 B, 1.5 MiB */
 export function formatBytes(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length - 1);
   return `${brief.format(bytes / 1024 ** power)} ${BYTE_UNITS[power]}`;
+}
+
+const MAX_LISTED = 5;
+
+/** a, b, c, d, e and 3 more */
+export function formatList(names: readonly string[]): string {
+  const more = names.length - MAX_LISTED;
+  return names.slice(0, MAX_LISTED).join(', ') + (more > 0 ? ` and ${formatCount(more)} more` : '');
 }

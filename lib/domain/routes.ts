@@ -9,14 +9,21 @@ export const queueNameShape = textShape(255)
     if (problem) context.addIssue(problem);
   });
 
-export const routeShape = z.object({
-  pattern: z.string(),
+const settingsShape = z.object({
   queues: z.array(z.string()),
   options: jobOptionsShape,
   maxBytes: z.number().nullable(),
-  updatedAt: z.string(),
 });
+export type RouteSettings = z.infer<typeof settingsShape>;
+
+export const routeShape = z.object({ pattern: z.string(), ...settingsShape.shape, updatedAt: z.string() });
 export type Route = z.infer<typeof routeShape>;
+
+export const seenRouteShape = z.object({
+  route: settingsShape.nullable().describe('Null if the pattern had no route'),
+  takenTopics: z.array(z.string()).optional().describe('The topics that the route would take from their own queues'),
+});
+export type SeenRoute = z.infer<typeof seenRouteShape>;
 
 /** Queue names as people list them: apart by spaces, commas or lines. A name that has one of those goes in quotes. */
 export function splitQueueNames(list: string): string[] {

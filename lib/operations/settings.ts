@@ -1,20 +1,50 @@
 import { z } from 'zod';
+import type { Actor } from '@/lib/domain/actors';
 import { durationShape } from '@/lib/domain/durations';
+import { requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
+import { sizeShape } from '@/lib/domain/sizes';
+import { reasonShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
-import { readOutboxSettings, updateOutboxSettings } from '@/lib/store/outbox-settings';
+import type { Transaction } from '@/lib/store/database';
+import { type OutboxSettings, readOutboxSettings, updateOutboxSettings } from '@/lib/store/outbox-settings';
+import { lockSettings } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from './operation';
 
 const path = '/outboxes/{outbox}/settings';
 const tags = ['Settings'];
 const MAX_PAYLOAD_BYTES = 64 << 20;
 
-const seconds = durationShape.transform((milliseconds) => Math.ceil(milliseconds / 1000)).optional();
 const settingsShape = z.object({
   maxPayloadBytes: z.number(),
   idempotencySeconds: z.number(),
   overdueSeconds: z.number(),
   completedJobSeconds: z.number(),
 });
+
+const seconds = durationShape.transform((milliseconds) => Math.ceil(milliseconds / 1000)).optional();
+const changeShape = z.object({
+  ...outboxInput,
+  maxPayloadBytes: sizeShape(MAX_PAYLOAD_BYTES).optional().describe('Bytes, or a size such as 8 MiB'),
+  idempotencyWindow: seconds,
+  overdueAfter: seconds,
+  keepCompletedJobs: seconds,
+  reason: reasonShape.optional(),
+  seen: settingsShape.partial().optional().describe(SEEN_HELP),
+});
+
+async function changeSettings(tx: Transaction, actor: Actor, change: z.output<typeof changeShape>): Promise<OutboxSettings> {
+  await lockSettings(tx, 'settings');
+  const current = await readOutboxSettings(tx);
+  requireUnchanged({ ...current, ...change.seen }, current, 'Someone changed this setting meanwhile.');
+  const detail = {
+    maxPayloadBytes: change.maxPayloadBytes,
+    idempotencySeconds: change.idempotencyWindow,
+    overdueSeconds: change.overdueAfter,
+    completedJobSeconds: change.keepCompletedJobs,
+  };
+  await recordAudit(tx, actor, { action: 'settings.set', target: change.outbox, reason: change.reason, detail });
+  return updateOutboxSettings(tx, detail);
+}
 
 const get = outboxOperation('viewer')
   .route({ method: 'GET', path, summary: "Read the settings that are kept in the outbox's database", tags })
@@ -24,28 +54,8 @@ const get = outboxOperation('viewer')
 
 const set = outboxOperation('admin')
   .route({ method: 'PATCH', path, summary: 'Change some of those settings', tags })
-  .input(
-    z.object({
-      ...outboxInput,
-      maxPayloadBytes: z.int().min(1).max(MAX_PAYLOAD_BYTES).optional(),
-      idempotencyWindow: seconds,
-      overdueAfter: seconds,
-      keepCompletedJobs: seconds,
-    }),
-  )
+  .input(changeShape)
   .output(settingsShape)
-  .handler(({ input, context: { outbox, actor } }) =>
-    outbox.db.transaction(async (tx) => {
-      const change = {
-        maxPayloadBytes: input.maxPayloadBytes,
-        idempotencySeconds: input.idempotencyWindow,
-        overdueSeconds: input.overdueAfter,
-        completedJobSeconds: input.keepCompletedJobs,
-      };
-      await updateOutboxSettings(tx, change);
-      await recordAudit(tx, actor, { action: 'settings.set', target: outbox.name, detail: change });
-      return readOutboxSettings(tx);
-    }),
-  );
+  .handler(({ input, context: { outbox, actor } }) => outbox.db.transaction((tx) => changeSettings(tx, actor, input)));
 
 export const settings = { get, set };

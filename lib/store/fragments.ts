@@ -15,11 +15,6 @@ export function idArray(ids: readonly (bigint | string)[]): Sql {
 /** For `hold IN …`. Spelled out, not a parameter, because the planner must match it with a partial index. */
 export const keyHolds = raw(`('${placesThatHoldKeys.join("', '")}')`);
 
-/** The end of a pause or a hold that lasts `milliseconds`, or until someone ends it. */
-export function endAfter(milliseconds: number | undefined): Sql {
-  return sql`coalesce(now() + ${milliseconds ?? null}::float8 * interval '1 ms', 'infinity')`;
-}
-
 export interface JobName {
   eventId: string;
   delivery: string;

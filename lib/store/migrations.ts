@@ -12,6 +12,7 @@ export const migrationNames = [
   '0006_attachments',
   '0008_actions',
   '0011_attach',
+  '0012_routes',
 ];
 
 const UNDEFINED_TABLE = '42P01';

@@ -1,41 +1,55 @@
 import sql from 'sql-template-tag';
-import { type Database, isLockTimeout, type Queryable } from './database';
-import { endAfter } from './fragments';
+import type { Stop } from '@/lib/domain/seen';
+import { type Database, isLockTimeout, type Queryable, type Transaction } from './database';
+import { FINITE_TIME } from './setting-locks';
+
+export function readPause(db: Queryable, name: string, now: Date): Promise<Stop | null> {
+  return db.records(async ({ queue }) => {
+    const where = { name, pausedUntil: { gt: now } };
+    const paused = await queue.findFirst({ where, select: { pausedBy: true, pauseReason: true } });
+    if (!paused) return null;
+    const timed = await queue.findFirst({ where: { name, pausedUntil: FINITE_TIME }, select: { pausedUntil: true } });
+    return { by: paused.pausedBy, reason: paused.pauseReason, until: timed?.pausedUntil?.toISOString() ?? null };
+  });
+}
 
 export interface Pause {
+  /** Undefined where the queue is paused already, and keeps the time when that began. */
+  since: Date | undefined;
+  until: Date | null;
   by: string;
   reason: string | undefined;
-  forMs: number | undefined;
 }
 
-/** Gives the pause's end. */
-export async function pauseQueue(db: Queryable, queue: string, { by, reason, forMs }: Pause): Promise<Date | null> {
-  const [row] = await db.query<{ until: Date | null }>(sql`
-    INSERT INTO outdeck.queues AS q (name, paused_at, paused_until, paused_by, pause_reason)
-    VALUES (${queue}, now(), ${endAfter(forMs)}, ${by}, ${reason || null})
-    ON CONFLICT (name) DO UPDATE
-    SET paused_at = CASE WHEN q.paused_until > now() THEN q.paused_at ELSE now() END,
-        paused_until = excluded.paused_until, paused_by = excluded.paused_by, pause_reason = excluded.pause_reason
-    RETURNING nullif(paused_until, 'infinity') AS until`);
-  return row?.until ?? null;
+export async function savePause(tx: Transaction, name: string, { since, until, by, reason }: Pause): Promise<void> {
+  const data = { pausedAt: since, pausedUntil: until, pausedBy: by, pauseReason: reason ?? null };
+  await tx.records(({ queue }) =>
+    queue.upsert({ where: { name }, create: { name, ...data }, update: data, select: { name: true } }),
+  );
+  if (!until) await tx.query(sql`UPDATE outdeck.queues SET paused_until = 'infinity' WHERE name = ${name}`);
 }
 
-export async function resumeQueue(db: Queryable, queue: string): Promise<boolean> {
-  const resumed = await db.query(sql`
-    UPDATE outdeck.queues SET paused_until = now() WHERE name = ${queue} AND paused_until > now()
-    RETURNING pg_notify('outdeck', name)`);
-  return resumed.length > 0;
+/** The row keeps the time at which the pause ended, because lag counts from then. */
+export async function endPause(tx: Transaction, name: string, now: Date): Promise<void> {
+  await tx.records(({ queue }) => queue.updateMany({ where: { name }, data: { pausedUntil: now } }));
+  await tx.query(sql`SELECT pg_notify('outdeck', ${name})`);
 }
 
-export async function setMaxDepth(db: Queryable, queue: string, maxDepth: number | null): Promise<void> {
-  await db.query(sql`
-    INSERT INTO outdeck.queues AS q (name, max_depth) VALUES (${queue}, ${maxDepth})
-    ON CONFLICT (name) DO UPDATE
-    SET max_depth = excluded.max_depth, throttled_until = CASE WHEN q.throttled_until > now() THEN now() ELSE q.throttled_until END`);
+export async function readMaxDepth(db: Queryable, name: string): Promise<number | null> {
+  const row = await db.records(({ queue }) => queue.findUnique({ where: { name }, select: { maxDepth: true } }));
+  return row?.maxDepth ?? null;
 }
 
-/** Returns once a turn that began before now has ended, or after a moment if its worker hangs. */
-export async function waitForTurnInHand(db: Database, queue: string): Promise<void> {
+/** Also ends the wait that the old limit caused, so the relay looks at the queue again at once. */
+export function saveMaxDepth(tx: Transaction, name: string, maxDepth: number | null, now: Date): Promise<void> {
+  return tx.records(async ({ queue }) => {
+    await queue.upsert({ where: { name }, create: { name, maxDepth }, update: { maxDepth }, select: { name: true } });
+    await queue.updateMany({ where: { name, throttledUntil: { gt: now } }, data: { throttledUntil: now } });
+  });
+}
+
+/** Returns once the relay has finished the batch that it is sending to the queue, or after 2 s if its worker hangs. */
+export async function waitForCurrentBatch(db: Database, queue: string): Promise<void> {
   try {
     await db.transaction(async (tx) => {
       await tx.script(`SET LOCAL lock_timeout = '2s'`);

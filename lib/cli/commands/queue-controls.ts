@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { plural } from '@/lib/domain/format';
+import type { Stop } from '@/lib/domain/seen';
+import { confirmIfAsked } from '../confirm';
 import { operate } from '../operate';
 import { wholeNumber } from '../options';
 import { report } from '../output';
@@ -7,7 +9,7 @@ import { type CommonOptions, outboxCommand } from '../session';
 
 const controls = async () => (await import('@/lib/operations/queues')).queues;
 
-type Options = CommonOptions & { reason?: string; for?: string };
+type Options = CommonOptions & { reason?: string; for?: string; yes?: boolean };
 
 function warned(outcome: string, { warning }: { warning?: string | undefined }): string {
   return warning ? `${outcome}\nWarning: ${warning}` : outcome;
@@ -18,9 +20,10 @@ export function registerQueueControls(program: Command): void {
     .description('stop relaying to a queue; its messages wait in Postgres')
     .option('--reason <text>', 'why, for whoever finds it paused')
     .option('--for <duration>', 'resume by itself after this long, such as 30m')
+    .option('-y, --yes', 'do not ask before replacing a pause that would last longer')
     .action(async (queue: string, options: Options) => {
       const paused = await operate(options, controls(), (api, outbox) =>
-        api.pause({ outbox, queue, reason: options.reason, for: options.for }),
+        confirmIfAsked(options, (seen?: Stop) => api.pause({ outbox, queue, reason: options.reason, for: options.for, seen })),
       );
       report(options, paused, () => warned(`Paused ${paused.queue} until ${paused.until ?? 'it is resumed'}.`, paused));
     });
@@ -41,9 +44,10 @@ export function registerQueueControls(program: Command): void {
     .description('hold messages in Postgres while a queue is too deep')
     .argument('<queue>')
     .argument('<jobs>', 'how many jobs may wait in BullMQ; 0 for no limit', wholeNumber)
-    .action(async (queue: string, jobs: number, options: CommonOptions) => {
+    .option('--reason <text>', 'why, for the audit log')
+    .action(async (queue: string, jobs: number, options: Options) => {
       const limited = await operate(options, controls(), (api, outbox) =>
-        api.limit({ outbox, queue, maxDepth: jobs || null }),
+        api.limit({ outbox, queue, maxDepth: jobs || null, reason: options.reason }),
       );
       report(options, limited, () =>
         warned(

@@ -1,12 +1,18 @@
 import type { Command } from 'commander';
 import { formatBytes, formatCount, formatDuration, plural } from '@/lib/domain/format';
-import type { Retention } from '@/lib/domain/retention';
-import { confirmOrStop } from '../confirm';
+import type { Policy, Retention, Shortening } from '@/lib/domain/retention';
+import type { Stop } from '@/lib/domain/seen';
+import { confirmIfAsked, confirmOrStop } from '../confirm';
 import { operate } from '../operate';
-import { report, table } from '../output';
+import { printable, report, table } from '../output';
 import { type CommonOptions, outboxCommand } from '../session';
 
 const operations = async () => (await import('@/lib/operations/retention')).retention;
+
+interface Options extends CommonOptions {
+  reason?: string;
+  yes?: boolean;
+}
 
 function describe({ keepSeconds, rules, hold, lastPass, bytes, sent, discarded }: Retention): string {
   const periods = [...rules, { pattern: rules.length > 0 ? '(other topics)' : '(all)', keepSeconds }];
@@ -27,17 +33,30 @@ function describe({ keepSeconds, rules, hold, lastPass, bytes, sent, discarded }
   ].join('\n');
 }
 
-async function confirmIfShorter(
-  now: Retention,
-  keep: string,
-  options: { topic?: string; yes?: boolean },
-): Promise<void> {
-  const { parseDuration } = await import('@/lib/domain/durations');
-  const before = (now.rules.find(({ pattern }) => pattern === options.topic) ?? now).keepSeconds * 1000;
-  const after = parseDuration(keep) ?? before;
-  if (after >= before) return;
-  const change = `Keep history for ${formatDuration(after)} in place of ${formatDuration(before)}?`;
-  await confirmOrStop(`${change} The next pass deletes what is older, for good.`, options);
+type RuleChange = (step: { dryRun?: boolean; seen?: Policy }) => Promise<Retention & { shortening?: Shortening }>;
+
+/** Says first what a shorter period would delete. A terminal asks; a script goes on. */
+async function changeRule(options: Options, change: RuleChange): Promise<Retention> {
+  const { describeShortening } = await import('@/lib/domain/retention');
+  const { shortening, keepSeconds, rules } = await change({ dryRun: true });
+  const warning = shortening && describeShortening(shortening);
+  if (warning && process.stdin.isTTY && !options.yes) await confirmOrStop(`${warning} Go on?`, options);
+  else if (warning) console.error(printable(warning));
+  return change({ seen: { keepSeconds, rules } });
+}
+
+async function prune(options: Options & { olderThan?: string; dryRun?: boolean }): Promise<void> {
+  const { describeKept } = await import('@/lib/domain/retention');
+  const { olderThan, dryRun, reason, yes } = options;
+  const { seen: _seen, ...totals } = await operate(options, operations(), async (api, outbox) => {
+    // Scheduled jobs prune without a terminal. A person who overrides the policy is asked.
+    if (!olderThan || dryRun || yes || !process.stdin.isTTY) return api.prune({ outbox, olderThan, dryRun, reason });
+    const { deleted, seen, hold } = await api.prune({ outbox, olderThan, dryRun: true });
+    if (deleted > 0 && !hold) await confirmOrStop(`Delete ${plural(deleted, 'message')} older than ${olderThan}, for good?`, options);
+    return api.prune({ outbox, olderThan, reason, seen });
+  });
+  const when = totals.hold ? ' once the hold has ended' : '';
+  report(options, totals, () => `${dryRun ? 'Would delete' : 'Deleted'} ${plural(totals.deleted, 'message')}${when}.${describeKept(totals)}`);
 }
 
 export function registerRetention(program: Command): void {
@@ -45,18 +64,9 @@ export function registerRetention(program: Command): void {
     .description('run one retention pass now; pending, stuck and unsettled messages always stay')
     .option('--older-than <duration>', 'use this period, such as 7d, in place of the policy')
     .option('--dry-run', 'only count')
+    .option('--reason <text>', 'why, for the audit log')
     .option('-y, --yes', 'do not ask')
-    .action(async (options: CommonOptions & { olderThan?: string; dryRun?: boolean; yes?: boolean }) => {
-      const { olderThan, dryRun } = options;
-      // Scheduled jobs prune without a terminal. A person who overrides the policy is asked.
-      if (olderThan && !dryRun && process.stdin.isTTY)
-        await confirmOrStop(`Delete all history older than ${olderThan}?`, options);
-      const totals = await operate(options, operations(), (api, outbox) => api.prune({ outbox, olderThan, dryRun }));
-      report(options, totals, ({ deleted, keptUnsettled }) => {
-        const kept = keptUnsettled > 0 ? ` Kept ${formatCount(keptUnsettled)} whose jobs have not finished.` : '';
-        return `${dryRun ? 'Would delete' : 'Deleted'} ${plural(deleted, 'message')}.${kept}`;
-      });
-    });
+    .action(prune);
 
   const retention = program.command('retention').description('show or change how long history is kept');
 
@@ -69,35 +79,43 @@ export function registerRetention(program: Command): void {
   outboxCommand(retention, 'set <duration>')
     .description('keep sent and discarded messages this long, such as 30d')
     .option('--topic <pattern>', 'only for the topics that match')
-    .option('-y, --yes', 'do not ask before shortening it')
-    .action(async (keep: string, options: CommonOptions & { topic?: string; yes?: boolean }) => {
-      const saved = await operate(options, operations(), async (api, outbox) => {
-        if (process.stdin.isTTY) await confirmIfShorter(await api.get({ outbox }), keep, options);
-        return api.set({ outbox, keep, pattern: options.topic });
-      });
+    .option('--reason <text>', 'why, for the audit log')
+    .option('-y, --yes', 'do not ask before shortening a period')
+    .action(async (keep: string, options: Options & { topic?: string }) => {
+      const saved = await operate(options, operations(), (api, outbox) =>
+        changeRule(options, (step) => api.set({ outbox, keep, pattern: options.topic, reason: options.reason, ...step })),
+      );
       report(options, saved, describe);
     });
 
   outboxCommand(retention, 'unset <pattern>')
     .description("remove a pattern's own period")
-    .action(async (pattern: string, options: CommonOptions) => {
-      report(options, await operate(options, operations(), (api, outbox) => api.unset({ outbox, pattern })), describe);
+    .option('--reason <text>', 'why, for the audit log')
+    .option('-y, --yes', 'do not ask if that shortens a period')
+    .action(async (pattern: string, options: Options) => {
+      const saved = await operate(options, operations(), (api, outbox) =>
+        changeRule(options, (step) => api.unset({ outbox, pattern, reason: options.reason, ...step })),
+      );
+      report(options, saved, describe);
     });
 
   outboxCommand(retention, 'hold')
     .description('delete nothing for now, as during an incident')
-    .option('--reason <text>', 'why')
+    .option('--reason <text>', 'why, for whoever finds the hold')
     .option('--for <duration>', 'end the hold after this long')
-    .action(async (options: CommonOptions & { reason?: string; for?: string }) => {
+    .option('-y, --yes', 'do not ask before replacing a hold that would last longer')
+    .action(async (options: Options & { for?: string }) => {
       const held = await operate(options, operations(), (api, outbox) =>
-        api.hold({ outbox, reason: options.reason, for: options.for }),
+        confirmIfAsked(options, (seen?: Stop) => api.hold({ outbox, reason: options.reason, for: options.for, seen })),
       );
       report(options, held, describe);
     });
 
   outboxCommand(retention, 'release')
     .description('end the hold')
-    .action(async (options: CommonOptions) => {
-      report(options, await operate(options, operations(), (api, outbox) => api.release({ outbox })), describe);
+    .option('--reason <text>', 'why, for the audit log')
+    .action(async (options: Options) => {
+      const released = await operate(options, operations(), (api, outbox) => api.release({ outbox, reason: options.reason }));
+      report(options, released, describe);
     });
 }

@@ -1,17 +1,112 @@
 import { z } from 'zod';
-import { durationShape } from '@/lib/domain/durations';
-import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { retentionShape } from '@/lib/domain/retention';
-import { textShape, topicPatternShape } from '@/lib/domain/text';
+import type { Actor } from '@/lib/domain/actors';
+import { durationShape, positiveDurationShape } from '@/lib/domain/durations';
+import { OutdeckError } from '@/lib/domain/errors';
+import { cutsBetween, type Policy, policyShape, type Retention, retentionShape, ruleFor, type Shortening, shorteningShape } from '@/lib/domain/retention';
+import { describeStop, requireNoEarlierEnd, requireUnchanged, SEEN_HELP, type Stop, stopShape } from '@/lib/domain/seen';
+import { reasonShape, topicPatternShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
-import { deleteRule, endHold, readRetention, setKeep, startHold } from '@/lib/store/retention/policy';
+import type { Database, Transaction } from '@/lib/store/database';
+import { deleteRule, endHold, readHold, readPolicy, readRetention, saveHold, savePeriod } from '@/lib/store/retention/policy';
+import { storedTopics } from '@/lib/store/routes';
+import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from '../operation';
-import type { Outbox } from '../outbox';
-import { Sweeper } from '../outcomes/sweep';
-import { type PassTotals, retentionPass } from './pass';
+import { finish, pruneScopes } from './pass';
+import { prune } from './prune';
 
 const path = '/outboxes/{outbox}/retention';
 const tags = ['Retention'];
+const ON_HOLD = 'put retention on hold';
+
+const ruleChangeShape = z.object({
+  pattern: topicPatternShape.optional(),
+  reason: reasonShape.optional(),
+  seen: policyShape.optional().describe(SEEN_HELP),
+  dryRun: z.boolean().optional().describe('Changes nothing, and tells what would be kept for less time'),
+});
+/** Without a pattern it is about the default period. Without `keepSeconds` it removes the pattern's rule. */
+type RuleChange = z.output<typeof ruleChangeShape> & { keepSeconds?: number };
+
+const outcomeShape = retentionShape.extend({
+  shortening: shorteningShape.optional().describe('Given by a dry run of a change that shortens a period'),
+});
+
+/** Gives the policy as the change would leave it, provided that `before` is what the caller saw. */
+function planPolicy(before: Policy, { pattern, keepSeconds, seen }: RuleChange): Policy {
+  requireUnchanged(seen, before, 'Someone changed the retention policy meanwhile.');
+  const rules = before.rules.filter((rule) => rule.pattern !== pattern);
+  if (keepSeconds !== undefined)
+    return pattern === undefined ? { rules, keepSeconds } : { ...before, rules: [...rules, { pattern, keepSeconds }] };
+  if (rules.length < before.rules.length) return { ...before, rules };
+  throw new OutdeckError('NOT_FOUND', `There is no retention rule for "${pattern}".`);
+}
+
+async function countShortening(db: Database, before: Policy, change: RuleChange): Promise<Shortening | undefined> {
+  const after = planPolicy(before, change);
+  const topics = await storedTopics(db);
+  const cuts = cutsBetween(before, after, change.pattern ?? '*', topics);
+  if (cuts.length === 0) return undefined;
+  const shortened = topics
+    .map((topic) => ({ topic, keepSeconds: ruleFor(after, topic).keepSeconds }))
+    .filter(({ topic, keepSeconds }) => keepSeconds < ruleFor(before, topic).keepSeconds);
+  return { cuts, ...(await finish(pruneScopes(db, shortened, { dryRun: true }))) };
+}
+
+async function changeRule(tx: Transaction, actor: Actor, change: RuleChange): Promise<void> {
+  const { pattern, keepSeconds, reason } = change;
+  await lockSettings(tx, 'retention');
+  planPolicy(await readPolicy(tx), change);
+  const target = pattern ?? 'all topics';
+  if (keepSeconds === undefined) {
+    await deleteRule(tx, target);
+    await recordAudit(tx, actor, { action: 'retention.unset', target, reason });
+  } else {
+    await savePeriod(tx, pattern, keepSeconds);
+    await recordAudit(tx, actor, { action: 'retention.set', target, reason, detail: { keepSeconds } });
+  }
+}
+
+const releaseShape = z.object({
+  reason: reasonShape.optional(),
+  seen: stopShape.nullable().optional().describe(SEEN_HELP),
+});
+const holdShape = releaseShape.extend({
+  for: positiveDurationShape.optional().describe('Such as 3d. Left out, the hold has no end'),
+});
+
+/** Gives the present hold, provided that it is the one that the caller saw. */
+async function lockHold(tx: Transaction, seen: Stop | null | undefined): Promise<Stop | null> {
+  await lockSettings(tx, 'retention');
+  const current = await readHold(tx);
+  if (current) requireUnchanged(seen, current, `Meanwhile ${describeStop(current, ON_HOLD)}`);
+  return current;
+}
+
+async function startHold(tx: Transaction, actor: Actor, change: z.output<typeof holdShape>): Promise<void> {
+  const { reason, seen } = change;
+  const current = await lockHold(tx, seen);
+  const until = change.for === undefined ? null : new Date((await postgresTime(tx)).getTime() + change.for);
+  requireNoEarlierEnd(seen, current, until, ON_HOLD);
+  await saveHold(tx, actor.name, reason, until);
+  await recordAudit(tx, actor, { action: 'retention.hold', target: 'all topics', reason, detail: { until } });
+}
+
+async function releaseHold(tx: Transaction, actor: Actor, change: z.output<typeof releaseShape>): Promise<void> {
+  if (!(await lockHold(tx, change.seen))) throw new OutdeckError('CONFLICT', 'Retention is not on hold.');
+  await endHold(tx);
+  await recordAudit(tx, actor, { action: 'retention.release', target: 'all topics', reason: change.reason });
+}
+
+async function commitAndRead(db: Database, change: (tx: Transaction) => Promise<void>): Promise<Retention> {
+  await db.transaction(change);
+  return readRetention(db);
+}
+
+async function tryRule(db: Database, actor: Actor, change: RuleChange): Promise<z.output<typeof outcomeShape>> {
+  if (!change.dryRun) return commitAndRead(db, (tx) => changeRule(tx, actor, change));
+  const current = await readRetention(db);
+  return { ...current, shortening: await countShortening(db, policyShape.parse(current), change) };
+}
 
 const get = outboxOperation('viewer')
   .route({ method: 'GET', path, summary: 'Read the retention policy, its last pass and the size of the history', tags })
@@ -21,98 +116,28 @@ const get = outboxOperation('viewer')
 
 const set = outboxOperation('admin')
   .route({ method: 'PUT', path, summary: 'Set how long history is kept, for all topics or for a pattern', tags })
-  .input(z.object({ ...outboxInput, keep: durationShape, pattern: topicPatternShape.optional() }))
-  .output(retentionShape)
-  .handler(({ input: { keep, pattern }, context: { outbox, actor } }) =>
-    outbox.db.transaction(async (tx) => {
-      const keepSeconds = Math.ceil(keep / 1000);
-      await setKeep(tx, pattern, keepSeconds);
-      await recordAudit(tx, actor, {
-        action: 'retention.set',
-        target: pattern ?? 'all topics',
-        detail: { keepSeconds },
-      });
-      return readRetention(tx);
-    }),
+  .input(ruleChangeShape.extend({ ...outboxInput, keep: durationShape }))
+  .output(outcomeShape)
+  .handler(({ input, context: { outbox, actor } }) =>
+    tryRule(outbox.db, actor, { ...input, keepSeconds: Math.ceil(input.keep / 1000) }),
   );
 
 const unset = outboxOperation('admin')
   .route({ method: 'POST', path: `${path}/unset`, summary: "Remove a pattern's own retention period", tags })
-  .input(z.object({ ...outboxInput, pattern: topicPatternShape }))
-  .output(retentionShape)
-  .handler(({ input: { pattern }, context: { outbox, actor } }) =>
-    outbox.db.transaction(async (tx) => {
-      if (!(await deleteRule(tx, pattern)))
-        throw new OutdeckError('NOT_FOUND', `There is no retention rule for "${pattern}".`);
-      await recordAudit(tx, actor, { action: 'retention.unset', target: pattern });
-      return readRetention(tx);
-    }),
-  );
-
-const holdPath = '/outboxes/{outbox}/retention/hold';
+  .input(ruleChangeShape.extend({ ...outboxInput, pattern: topicPatternShape }))
+  .output(outcomeShape)
+  .handler(({ input, context: { outbox, actor } }) => tryRule(outbox.db, actor, input));
 
 const hold = outboxOperation('admin')
-  .route({ method: 'PUT', path: holdPath, summary: 'Stop retention, as during an incident', tags })
-  .input(z.object({ ...outboxInput, reason: textShape(1_000).trim().optional(), for: durationShape.optional() }))
+  .route({ method: 'PUT', path: `${path}/hold`, summary: 'Stop retention, as during an incident', tags })
+  .input(holdShape.extend(outboxInput))
   .output(retentionShape)
-  .handler(({ input, context: { outbox, actor } }) =>
-    outbox.db.transaction(async (tx) => {
-      await startHold(tx, actor.name, input.reason, input.for);
-      await recordAudit(tx, actor, { action: 'retention.hold', target: 'all topics', reason: input.reason });
-      return readRetention(tx);
-    }),
-  );
+  .handler(({ input, context: { outbox, actor } }) => commitAndRead(outbox.db, (tx) => startHold(tx, actor, input)));
 
 const release = outboxOperation('admin')
-  .route({ method: 'DELETE', path: holdPath, summary: 'Let retention go on', tags })
-  .input(z.object(outboxInput))
+  .route({ method: 'DELETE', path: `${path}/hold`, summary: 'Let retention go on', tags })
+  .input(releaseShape.extend(outboxInput))
   .output(retentionShape)
-  .handler(({ context: { outbox, actor } }) =>
-    outbox.db.transaction(async (tx) => {
-      if (!(await endHold(tx))) throw new OutdeckError('CONFLICT', 'Retention is not on hold.');
-      await recordAudit(tx, actor, { action: 'retention.release', target: 'all topics' });
-      return readRetention(tx);
-    }),
-  );
-
-/** Only settled messages are deleted, and no worker may be running to settle them. */
-async function settleWhatCanBe(outbox: Outbox): Promise<void> {
-  try {
-    for await (const _chunk of new Sweeper(outbox).sweep());
-  } catch (error) {
-    if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED')) throw error;
-  }
-}
-
-const prune = outboxOperation('admin')
-  .route({
-    method: 'POST',
-    path: '/outboxes/{outbox}/retention/prune',
-    summary: 'Run one retention pass now',
-    tags: ['Retention'],
-  })
-  .input(z.object({ ...outboxInput, olderThan: durationShape.optional(), dryRun: z.boolean().optional() }))
-  .output(z.object({ deleted: z.number(), keptUnsettled: z.number() }))
-  .handler(async ({ input: { olderThan, dryRun }, context: { outbox, actor } }) => {
-    const { hold } = await readRetention(outbox.db);
-    if (hold) {
-      const why = hold.reason ? ` (${hold.reason})` : '';
-      throw new OutdeckError(
-        'CONFLICT',
-        `${hold.by} has put retention on hold${why}. To end the hold, run: outdeck retention release`,
-      );
-    }
-    await settleWhatCanBe(outbox);
-
-    const keepSeconds = olderThan === undefined ? undefined : olderThan / 1000;
-    // The pass is many transactions. Its record comes first, so that one cut short is on record too.
-    if (!dryRun) {
-      const target = keepSeconds === undefined ? 'by the policy' : `older than ${keepSeconds} s`;
-      await outbox.db.transaction((tx) => recordAudit(tx, actor, { action: 'retention.prune', target }));
-    }
-    let totals: PassTotals = { deleted: 0, keptUnsettled: 0 };
-    for await (totals of retentionPass(outbox, { keepSeconds, dryRun }));
-    return totals;
-  });
+  .handler(({ input, context: { outbox, actor } }) => commitAndRead(outbox.db, (tx) => releaseHold(tx, actor, input)));
 
 export const retention = { get, set, unset, hold, release, prune };

@@ -1,35 +1,48 @@
-import { pruneBookkeeping, pruneWindow, retentionScopes } from '@/lib/store/retention/expired';
-import { recordPass } from '@/lib/store/retention/policy';
+import type { PassTotals } from '@/lib/domain/retention';
+import type { Database } from '@/lib/store/database';
+import { type PruneOptions, pruneBookkeeping, pruneWindow, type Scope } from '@/lib/store/retention/expired';
+import { readPolicy, recordPass } from '@/lib/store/retention/policy';
+import { deleteRetiredRoutes, storedTopics } from '@/lib/store/routes';
 import type { Outbox } from '../outbox';
 
-export interface PassTotals {
-  deleted: number;
-  keptUnsettled: number;
-}
-
-export interface PassOptions {
-  /** Replaces every retention period for this pass. */
+interface PassOptions extends PruneOptions {
+  /** Takes the place of every period in the policy. */
   keepSeconds?: number | undefined;
-  dryRun?: boolean | undefined;
 }
 
-/** One retention pass, in small transactions. It yields its totals so far after each. */
-export async function* retentionPass(
-  { db }: Outbox,
-  { keepSeconds, dryRun = false }: PassOptions = {},
-): AsyncGenerator<PassTotals> {
+/** Work in small transactions. It yields after each, so that its caller can rest or stop. */
+type Pass = AsyncGenerator<void, PassTotals>;
+
+export async function* pruneScopes(db: Database, scopes: Scope[], options: PruneOptions): Pass {
   const totals: PassTotals = { deleted: 0, keptUnsettled: 0 };
-  const scopes = keepSeconds === undefined ? await retentionScopes(db) : [{ topic: null, keepSeconds }];
   for (const scope of scopes) {
     for (let after: string | null = '0'; after !== null; ) {
-      const { deleted, unsettled, next } = await pruneWindow(db, scope, after, dryRun);
+      const { deleted, keptUnsettled, keptLocked, next } = await pruneWindow(db, { ...options, ...scope, after });
       totals.deleted += deleted;
-      totals.keptUnsettled += unsettled;
+      totals.keptUnsettled += keptUnsettled;
+      if (keptLocked > 0) totals.keptLocked = (totals.keptLocked ?? 0) + keptLocked;
       after = next;
-      yield totals;
+      yield;
     }
   }
-  if (dryRun) return;
-  while (await pruneBookkeeping(db)) yield totals;
+  return totals;
+}
+
+/** One retention pass. Topics are taken one by one only where rules give them different periods. */
+export async function* retentionPass({ db }: Outbox, { keepSeconds, ...options }: PassOptions = {}): Pass {
+  const isByTopic = keepSeconds === undefined && (await readPolicy(db)).rules.length > 0;
+  const scopes = isByTopic ? (await storedTopics(db)).map((topic) => ({ topic })) : [{ topic: null, keepSeconds }];
+  const totals = yield* pruneScopes(db, scopes, options);
+  if (options.dryRun) return totals;
+  while (await pruneBookkeeping(db)) yield;
+  await deleteRetiredRoutes(db);
   await recordPass(db, totals.deleted);
+  return totals;
+}
+
+export async function finish(pass: Pass): Promise<PassTotals> {
+  for (;;) {
+    const { done, value } = await pass.next();
+    if (done) return value;
+  }
 }

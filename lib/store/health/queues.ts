@@ -69,7 +69,7 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
       FROM outdeck.rollups WHERE step_seconds = 0 AND at >= ${lately} GROUP BY queue
     ),
     known (name) AS (
-      SELECT queue FROM due UNION SELECT queue FROM tallied UNION SELECT queue COLLATE "C" FROM outdeck.routes
+      SELECT queue FROM due UNION SELECT queue FROM tallied UNION SELECT queue COLLATE "C" FROM outdeck.routes WHERE like_pattern IS NOT NULL
       UNION SELECT name FROM outdeck.queues WHERE paused_until > now() OR max_depth IS NOT NULL
     )
     SELECT known.name, coalesce(tallied.places, '{}') AS places, due.queue IS NOT NULL AS "hasReady",

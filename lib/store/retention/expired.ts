@@ -1,121 +1,151 @@
-import sql, { empty, join, type Sql } from 'sql-template-tag';
+import sql, { empty, type Sql } from 'sql-template-tag';
+import { OutdeckError } from '@/lib/domain/errors';
+import { type Moment, type PassTotals, type Policy, ruleFor } from '@/lib/domain/retention';
 import { isKeptForRun } from '../actions/runs';
 import { messagesOfEvent, noteDeletedSiblings } from '../actions/steps';
 import { type Database, isLockTimeout, type Queryable } from '../database';
-import { MAX_ID } from '../fragments';
-import { byId } from '../search/lookups';
+import { MAX_ID, plannerFence } from '../fragments';
+import { lockSettings } from '../setting-locks';
+import { readPolicy } from './policy';
 
 const WINDOW_ROWS = 10_000;
-/** An event's messages draw their ids in one call, so only concurrent producers come between them. */
-const SIBLING_SPREAD = 5_000;
+const isOnHold = sql`EXISTS (SELECT FROM outdeck.retention WHERE held_until > statement_timestamp())`;
 
-/** Messages that share one retention period: all of them, or one topic's. */
+/** Messages that share one retention period: one topic's, or all of them where `topic` is null. */
 export interface Scope {
   topic: string | null;
-  /** Set by a pass that overrides the policy. */
-  keepSeconds?: number;
+  /** Takes the place of the policy's period. */
+  keepSeconds?: number | undefined;
 }
 
-export interface Pruned {
-  deleted: number;
-  /** Old enough, but their jobs have not been seen to finish. */
-  unsettled: number;
+export interface PruneOptions {
+  /** Only counts. A count ignores a hold. */
+  dryRun?: boolean | undefined;
+  /** Takes only what had expired by then. */
+  asOf?: Moment | undefined;
+}
+
+/** One transaction's share of a scope: up to WINDOW_ROWS messages with ids above `after`. */
+interface Window extends Scope, PruneOptions {
+  after: string;
+}
+
+interface Pruned extends Required<PassTotals> {
   /** Where the next window starts, if there is one. */
   next: string | null;
 }
 
-export async function retentionScopes(db: Queryable): Promise<Scope[]> {
-  const topics = await db.query<Scope>(sql`
-    WITH RECURSIVE topics(topic) AS (
-      SELECT min(topic) FROM outdeck.messages HAVING EXISTS (SELECT FROM outdeck.retention_rules)
-      UNION ALL
-      SELECT (SELECT min(topic) FROM outdeck.messages WHERE topic > topics.topic) FROM topics WHERE topic IS NOT NULL
-    ) SELECT topic FROM topics WHERE topic IS NOT NULL`);
-  return topics.length > 0 ? topics : [{ topic: null }];
+export async function currentMoment(db: Queryable): Promise<Moment> {
+  const [row] = await db.query<{ at: Date; snapshot: string }>(
+    sql`SELECT now() AS at, pg_current_snapshot()::text AS snapshot`,
+  );
+  return { at: row?.at.toISOString() as string, snapshot: row?.snapshot as string };
+}
+
+/** A pass over all topics that began before a rule was added keeps to the longest period there is. */
+function periodOf(policy: Policy, topic: string | null): number {
+  if (topic !== null) return ruleFor(policy, topic).keepSeconds;
+  return Math.max(policy.keepSeconds, ...policy.rules.map((rule) => rule.keepSeconds));
 }
 
 /**
- * Read anew for each window, so a longer period takes effect at once. The longest matching pattern wins.
- * A pass over all topics that began before a rule was added keeps to the longest period there is.
+ * True for a row that was last written after the snapshot, such as a message that has been settled since. A row's
+ * `xmin` is the transaction that wrote it, and `age` compares such ids across wraparound.
  */
-function cutoffOf({ topic, keepSeconds }: Scope): Sql {
-  return sql`(SELECT now() - coalesce(
-    ${keepSeconds ?? null}::float8,
-    (SELECT keep_seconds FROM outdeck.retention_rules WHERE ${topic} LIKE like_pattern ORDER BY pattern = ${topic} DESC, length(pattern) DESC, pattern LIMIT 1),
-    greatest(keep_seconds, (SELECT max(keep_seconds) FROM outdeck.retention_rules WHERE ${topic === null}))
-  ) * interval '1 s' FROM outdeck.retention WHERE NOT coalesce(held_until > now(), false))`;
+function isWrittenAfter({ snapshot }: Moment): Sql {
+  const taken = sql`${snapshot}::pg_snapshot`;
+  return sql`(age(xmin) BETWEEN 0 AND (SELECT age(pg_snapshot_xmax(${taken})::xid))
+    OR xmin = ANY (ARRAY(SELECT pg_snapshot_xip(${taken})::xid)))`;
 }
 
-/** Starts from the undelivered messages in and beside the window, which are few, where the expired ones are many. */
-function survivingSiblings(inWindow: Sql, after: string): Sql {
-  const last = sql`(SELECT ids[cardinality(ids)] FROM ids)`;
-  const ranges = [
-    inWindow,
-    sql`id <= ${after} AND id > ${after}::bigint - ${SIBLING_SPREAD}`,
-    sql`id > ${last} AND id <= ${last} + ${SIBLING_SPREAD}`,
-  ];
-  const undelivered = ranges.map(
-    (range) => sql`SELECT id FROM outdeck.ready WHERE ${range} UNION ALL SELECT id FROM outdeck.held WHERE ${range}`,
-  );
+/**
+ * Pairs each unfinished message with the queues on which its event is losing a sent message, however far apart their
+ * ids are. The events are found from the unfinished messages while those are few, and otherwise from the deleted ones.
+ */
+const survivingSiblings = sql`
+  WITH unfinished AS MATERIALIZED (
+    SELECT most, ARRAY(
+      SELECT id FROM outdeck.ready UNION ALL SELECT id FROM outdeck.held
+      UNION ALL SELECT id FROM outdeck.sent WHERE outcome IS NULL LIMIT most
+    ) AS ids FROM (SELECT count(*) / 4 AS most FROM settled) bound
+  ), events AS (
+    SELECT DISTINCT event_id FROM outdeck.messages WHERE id = ANY (
+      (SELECT CASE WHEN cardinality(ids) < most THEN ids ELSE ARRAY(TABLE settled) END FROM unfinished)::bigint[])
+  ), siblings AS (
+    SELECT array_agg(sibling.id) FILTER (WHERE sibling.id NOT IN (SELECT unnest(ids) FROM expired)) AS survivors,
+           array_agg(sibling.queue) FILTER (WHERE sibling.id IN (TABLE settled)) AS queues
+    FROM events, LATERAL ${messagesOfEvent(sql`events.event_id`)} sibling GROUP BY events.event_id
+  )
+  SELECT survivor, queue FROM siblings, unnest(survivors) survivor, unnest(queues) queue
+  WHERE NOT EXISTS (SELECT FROM outdeck.sent WHERE id = survivor AND outcome IS NOT NULL ${plannerFence})`;
+
+function windowStatement({ topic, after, dryRun, asOf }: Window, keepSeconds: number, skipLocked: boolean): Sql {
+  const lastId = sql`(SELECT ids[cardinality(ids)] FROM ids)`;
+  const inWindow =
+    topic === null ? sql`id > ${after} AND id <= ${lastId}` : sql`id = ANY ((SELECT ids FROM ids)::bigint[])`;
+  const cutoff = sql`(SELECT cutoff FROM limits)`;
+  const mayGo = sql`${inWindow} AND NOT ${isKeptForRun(sql`id`)} ${asOf ? sql`AND NOT ${isWrittenAfter(asOf)}` : empty}`;
+  const settled = sql`outdeck.sent WHERE ${mayGo} AND outcome IS NOT NULL AND sent_at < ${cutoff}`;
+  const discarded = sql`outdeck.held WHERE ${mayGo} AND hold = 'discarded' AND since < ${cutoff}`;
+  // Locking rows before deleting them writes each twice, so it is done only once a plain delete has met a lock.
+  const unlocked = (rows: Sql): Sql => sql`AND id = ANY (ARRAY(
+    SELECT id FROM outdeck.messages WHERE id = ANY (ARRAY(SELECT id FROM ${rows} FOR UPDATE SKIP LOCKED)) FOR UPDATE SKIP LOCKED))`;
+  const take = (rows: Sql): Sql =>
+    dryRun ? sql`SELECT id FROM ${rows}` : sql`DELETE FROM ${rows} ${skipLocked ? unlocked(rows) : empty} RETURNING id`;
+  const deleteTheRest = sql`,
+    deleted_messages AS (DELETE FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM expired)::bigint[])),
+    noted AS (${noteDeletedSiblings(survivingSiblings)}),
+    deleted_steps AS (
+      DELETE FROM outdeck.steps
+      WHERE message_id > ${after} AND message_id <= ${lastId} AND message_id IN (SELECT unnest(ids) FROM expired))`;
+  const locked = sql`(SELECT count(*) FROM ${settled}) + (SELECT count(*) FROM ${discarded}) - cardinality(expired.ids)`;
+
   return sql`
-    SELECT undelivered.id AS survivor, sibling.queue
-    FROM (${join(undelivered, ' UNION ALL ')}) undelivered,
-      LATERAL ${byId('messages', 'event_id', 'undelivered.id')} m, LATERAL ${messagesOfEvent(sql`m.event_id`)} sibling
-    WHERE EXISTS (TABLE settled) AND (sibling.id IN (TABLE settled)) IS TRUE AND undelivered.id NOT IN (TABLE discarded)`;
-}
-
-/** Deletes, or only counts, the expired messages in the window of ids after `after`. */
-export async function pruneWindow(db: Database, scope: Scope, after: string, dryRun: boolean): Promise<Pruned> {
-  const ofTopic = scope.topic === null ? empty : sql`topic = ${scope.topic} AND`;
-  // A message is sent after it is created, so none that was created after the cutoff has expired.
-  const window = sql`
-    limits AS MATERIALIZED (
+    WITH limits AS MATERIALIZED (
+      -- A message is sent after it is created, so none that was created after the cutoff has expired.
       SELECT cutoff, coalesce(outdeck.first_id_after(cutoff), ${MAX_ID}::bigint) AS end_id
-      FROM ${cutoffOf(scope)} c(cutoff)
+      FROM (SELECT least(${asOf?.at ?? null}::timestamptz, now()) - ${keepSeconds}::float8 * interval '1 s') c (cutoff)
+      ${dryRun ? empty : sql`WHERE NOT ${isOnHold}`}
     ), ids AS MATERIALIZED (
       SELECT ARRAY(
-        SELECT id FROM outdeck.messages WHERE ${ofTopic} id > ${after} AND id < (SELECT end_id FROM limits) ORDER BY id LIMIT ${WINDOW_ROWS}
+        SELECT id FROM outdeck.messages
+        WHERE ${topic === null ? empty : sql`topic = ${topic} AND`} id > ${after} AND id < (SELECT end_id FROM limits)
+        ORDER BY id LIMIT ${WINDOW_ROWS}
       ) AS ids
-    )`;
-  const inWindow =
-    scope.topic === null
-      ? sql`id > ${after} AND id <= (SELECT ids[cardinality(ids)] FROM ids)`
-      : sql`id = ANY ((SELECT ids FROM ids)::bigint[])`;
-  const cutoff = sql`(SELECT cutoff FROM limits)`;
-  const take = (from: Sql, expired: Sql): Sql => {
-    const where = sql`${from} WHERE ${inWindow} AND ${expired} AND NOT ${isKeptForRun(sql`id`)}`;
-    return dryRun ? sql`SELECT id FROM ${where}` : sql`DELETE FROM ${where} RETURNING id`;
-  };
-  const erase = sql`,
-    erased AS (DELETE FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM expired)::bigint[])),
-    noted AS (${noteDeletedSiblings(survivingSiblings(inWindow, after))}),
-    untold AS (
-      DELETE FROM outdeck.steps WHERE message_id > ${after} AND message_id <= (SELECT ids[cardinality(ids)] FROM ids)
-        AND message_id IN (SELECT unnest(ids) FROM expired))`;
+    ), settled AS (${take(settled)}), discarded AS (${take(discarded)}),
+    expired AS MATERIALIZED (SELECT ARRAY(TABLE settled UNION ALL TABLE discarded) AS ids)
+    ${dryRun ? empty : deleteTheRest}
+    SELECT cardinality(expired.ids) AS deleted, ids.ids[${WINDOW_ROWS}] AS next,
+      (${skipLocked ? locked : sql`0`})::int AS "keptLocked",
+      CASE WHEN cardinality(expired.ids) = cardinality(ids.ids) THEN 0 ELSE
+        (SELECT count(*)::int FROM outdeck.sent WHERE ${inWindow} AND outcome IS NULL AND sent_at < ${cutoff})
+      END AS "keptUnsettled"
+    FROM expired, ids`;
+}
 
+/** Deletes, or only counts, a window's expired messages. Those that another transaction has locked are left. */
+export async function pruneWindow(db: Database, window: Window, skipLocked = false): Promise<Pruned> {
   try {
     return await db.transaction(async (tx) => {
+      // The policy is read anew under this lock, so once a hold or a longer period is saved, no window ignores it.
+      if (!window.dryRun) await lockSettings(tx, 'retention', { shared: true });
+      const keepSeconds = window.keepSeconds ?? periodOf(await readPolicy(tx), window.topic);
       // Shorter than deadlock_timeout: when retention meets anyone else's lock, it is retention that steps back.
       await tx.script(`SET LOCAL lock_timeout = '500ms'; SET LOCAL jit = off; SET LOCAL enable_seqscan = off`);
-      const [pruned] = await tx.query<Pruned>(sql`
-        WITH ${window},
-        settled AS (${take(sql`outdeck.sent`, sql`outcome IS NOT NULL AND sent_at < ${cutoff}`)}),
-        discarded AS (${take(sql`outdeck.held`, sql`hold = 'discarded' AND since < ${cutoff}`)}),
-        expired AS MATERIALIZED (SELECT ARRAY(TABLE settled UNION ALL TABLE discarded) AS ids)
-        ${dryRun ? empty : erase}
-        SELECT cardinality(expired.ids) AS deleted, ids.ids[${WINDOW_ROWS}] AS next,
-          CASE WHEN cardinality(expired.ids) = cardinality(ids.ids) THEN 0 ELSE
-            (SELECT count(*)::int FROM outdeck.sent WHERE ${inWindow} AND outcome IS NULL AND sent_at < ${cutoff}) END AS unsettled
-        FROM expired, ids`);
+      const [pruned] = await tx.query<Pruned>(windowStatement(window, keepSeconds, skipLocked));
       return pruned as Pruned;
     });
   } catch (error) {
     if (!isLockTimeout(error)) throw error;
-    return { deleted: 0, unsettled: 0, next: after };
+    if (!skipLocked) return pruneWindow(db, window, true);
+    throw new OutdeckError(
+      'CONFLICT',
+      "Retention stopped, because another transaction has locked the outbox's history. Find it in pg_stat_activity, and try again once it has ended.",
+    );
   }
 }
 
-/** Removes some of the bookkeeping that has run out, and says whether there is more. */
+/** Deletes some expired idempotency keys, old incidents and unused lanes, and says whether there is more. */
 export async function pruneBookkeeping(db: Queryable): Promise<boolean> {
   const [row] = await db.query<{ count: number }>(sql`
     WITH keys AS (
@@ -123,7 +153,7 @@ export async function pruneBookkeeping(db: Queryable): Promise<boolean> {
         SELECT ctid FROM outdeck.idempotency_keys WHERE expires_at < now() LIMIT ${WINDOW_ROWS} FOR UPDATE SKIP LOCKED))
       RETURNING 1
     ), incidents AS (
-      DELETE FROM outdeck.incidents WHERE noticed_at < now() - interval '90 days'
+      DELETE FROM outdeck.incidents WHERE noticed_at < now() - interval '90 days' AND NOT ${isOnHold}
     ), lanes AS (
       DELETE FROM outdeck.lanes WHERE queue IN (
         SELECT queue FROM outdeck.lanes l

@@ -1,55 +1,74 @@
-import sql from 'sql-template-tag';
-import type { Retention } from '@/lib/domain/retention';
-import type { Queryable } from '../database';
-import { endAfter } from '../fragments';
-import { likeOf } from '../search/names';
+import sql, { type Sql } from 'sql-template-tag';
+import type { Policy, Retention } from '@/lib/domain/retention';
+import type { Stop } from '@/lib/domain/seen';
+import type { Queryable, Transaction } from '../database';
+import { FINITE_TIME, postgresTime } from '../setting-locks';
 
-export async function readRetention(db: Queryable): Promise<Retention> {
-  const tally = (place: string) => sql`(SELECT coalesce(sum(delta), 0) FROM outdeck.tallies WHERE place = ${place})`;
-  const [row] = await db.query<{ retention: Retention }>(sql`
+export function readPolicy(db: Queryable): Promise<Policy> {
+  return db.records(async ({ retention, retentionRule }) => ({
+    ...(await retention.findFirstOrThrow({ select: { keepSeconds: true } })),
+    rules: await retentionRule.findMany({ select: { pattern: true, keepSeconds: true }, orderBy: { pattern: 'asc' } }),
+  }));
+}
+
+export async function readHold(db: Queryable): Promise<Stop | null> {
+  const where = { heldUntil: { gt: await postgresTime(db) } };
+  return db.records(async ({ retention }) => {
+    const held = await retention.findFirst({ where, select: { heldBy: true, holdReason: true } });
+    if (!held) return null;
+    const timed = await retention.findFirst({ where: { heldUntil: FINITE_TIME }, select: { heldUntil: true } });
+    return { by: held.heldBy, reason: held.holdReason, until: timed?.heldUntil?.toISOString() ?? null };
+  });
+}
+
+type HistorySize = Pick<Retention, 'bytes' | 'sent' | 'discarded' | 'oldestAt'>;
+
+async function readHistorySize(db: Queryable): Promise<HistorySize> {
+  const tally = (place: string): Sql => sql`(SELECT coalesce(sum(delta), 0) FROM outdeck.tallies WHERE place = ${place})`;
+  const [row] = await db.query<{ size: HistorySize }>(sql`
     SELECT json_build_object(
-      'keepSeconds', keep_seconds,
-      'rules', ARRAY(SELECT json_build_object('pattern', pattern, 'keepSeconds', r.keep_seconds) FROM outdeck.retention_rules r ORDER BY pattern),
-      'hold', CASE WHEN held_until > now() THEN json_build_object('by', held_by, 'reason', hold_reason, 'until', nullif(held_until, 'infinity')) END,
-      'lastPass', CASE WHEN last_pass_at IS NOT NULL THEN json_build_object('at', last_pass_at, 'deleted', last_pass_deleted) END,
       'bytes', (SELECT sum(pg_total_relation_size(name)) FROM unnest('{outdeck.messages,outdeck.ready,outdeck.held,outdeck.sent,outdeck.steps}'::regclass[]) name),
       'sent', ${tally('sent')}, 'discarded', ${tally('discarded')},
       'oldestAt', (SELECT sent_at FROM outdeck.sent ORDER BY id LIMIT 1)
-    ) AS retention FROM outdeck.retention`);
-  return row?.retention as Retention;
+    ) AS size`);
+  return row?.size as HistorySize;
 }
 
-export async function setKeep(db: Queryable, pattern: string | undefined, seconds: number): Promise<void> {
-  await db.query(
-    pattern === undefined
-      ? sql`UPDATE outdeck.retention SET keep_seconds = ${seconds}`
-      : sql`INSERT INTO outdeck.retention_rules VALUES (${pattern}, ${likeOf(pattern.split('*'))}, ${seconds})
-            ON CONFLICT (pattern) DO UPDATE SET keep_seconds = excluded.keep_seconds`,
+export async function readRetention(db: Queryable): Promise<Retention> {
+  const { lastPassAt, lastPassDeleted } = await db.records(({ retention }) =>
+    retention.findFirstOrThrow({ select: { lastPassAt: true, lastPassDeleted: true } }),
   );
+  return {
+    ...(await readPolicy(db)),
+    hold: await readHold(db),
+    lastPass: lastPassAt && { at: lastPassAt.toISOString(), deleted: lastPassDeleted ?? 0 },
+    ...(await readHistorySize(db)),
+  };
 }
 
-export async function deleteRule(db: Queryable, pattern: string): Promise<boolean> {
-  return (await db.query(sql`DELETE FROM outdeck.retention_rules WHERE pattern = ${pattern} RETURNING 1`)).length > 0;
+/** Sets a pattern's period, or without a pattern the default one. */
+export function savePeriod(db: Queryable, pattern: string | undefined, keepSeconds: number): Promise<unknown> {
+  return db.records(async ({ retention, retentionRule }) => {
+    if (pattern === undefined) return retention.updateMany({ data: { keepSeconds } });
+    return retentionRule.upsert({ where: { pattern }, create: { pattern, keepSeconds }, update: { keepSeconds } });
+  });
 }
 
-export async function startHold(
-  db: Queryable,
-  by: string,
-  reason: string | undefined,
-  forMs: number | undefined,
-): Promise<void> {
-  await db.query(
-    sql`UPDATE outdeck.retention SET held_until = ${endAfter(forMs)}, held_by = ${by}, hold_reason = ${reason ?? null}`,
-  );
+export async function deleteRule(db: Queryable, pattern: string): Promise<void> {
+  await db.records(({ retentionRule }) => retentionRule.deleteMany({ where: { pattern } }));
 }
 
-export async function endHold(db: Queryable): Promise<boolean> {
-  return (
-    (await db.query(sql`UPDATE outdeck.retention SET held_until = NULL WHERE held_until > now() RETURNING 1`)).length >
-    0
-  );
+export async function saveHold(tx: Transaction, by: string, reason: string | undefined, until: Date | null): Promise<void> {
+  const data = { heldUntil: until, heldBy: by, holdReason: reason ?? null };
+  await tx.records(({ retention }) => retention.updateMany({ data }));
+  if (!until) await tx.query(sql`UPDATE outdeck.retention SET held_until = 'infinity'`);
+}
+
+export async function endHold(db: Queryable): Promise<void> {
+  await db.records(({ retention }) => retention.updateMany({ data: { heldUntil: null } }));
 }
 
 export async function recordPass(db: Queryable, deleted: number): Promise<void> {
-  await db.query(sql`UPDATE outdeck.retention SET last_pass_at = now(), last_pass_deleted = ${deleted}`);
+  const data = { lastPassAt: await postgresTime(db), lastPassDeleted: deleted };
+  await db.records(({ retention }) => retention.updateMany({ data }));
 }

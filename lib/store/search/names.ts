@@ -49,7 +49,7 @@ type Named = 'queue' | 'topic';
 
 /** What the routes name, which may have no message yet. */
 const routedNames = (field: Named): Sql =>
-  sql`SELECT ${raw(field === 'queue' ? 'queue' : 'pattern')} AS name FROM outdeck.routes`;
+  sql`SELECT ${raw(field === 'queue' ? 'queue' : 'pattern')} AS name FROM outdeck.routes WHERE like_pattern IS NOT NULL`;
 
 export async function isKnownName(db: Queryable, field: Named, name: string): Promise<boolean> {
   const [first] = await namesStartingWith(db, field, name, 1);
