@@ -44,10 +44,7 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
       <Field label="Reason" hint="Shown to everyone while the pause lasts.">
         <Input required maxLength={1_000} value={reason} onChange={(event) => setReason(event.target.value)} />
       </Field>
-      <Field
-        label="Resume after"
-        hint="Such as 30m or 1h30m. Leave it empty to resume by hand."
-      >
+      <Field label="Resume after" hint="Such as 30m or 1h30m. Leave it empty to resume by hand.">
         <Input value={span} onChange={(event) => setSpan(event.target.value)} />
       </Field>
     </Confirm>
@@ -109,7 +106,9 @@ export function LimitDialog({ queue: { name, maxDepth }, onClose }: QueueDialogP
       busy={limit.isPending}
       error={limit.error}
       onClose={onClose}
-      onConfirm={() => limit.mutate({ outbox, queue: name, maxDepth: depth ? Number(depth) : null, reason, seen: maxDepth })}
+      onConfirm={() =>
+        limit.mutate({ outbox, queue: name, maxDepth: depth ? Number(depth) : null, reason, seen: maxDepth })
+      }
     >
       <Field label="Most waiting jobs" hint="Leave it empty for no limit.">
         <Input

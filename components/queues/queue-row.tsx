@@ -48,7 +48,8 @@ function Controls({ queue }: { queue: QueueHealth }) {
   const outbox = useOutbox();
   const { name, pause } = queue;
   const [dialog, setDialog] = useState<ReactNode>();
-  const open = (Dialog: typeof PauseDialog): void => setDialog(<Dialog queue={queue} onClose={() => setDialog(null)} />);
+  const open = (Dialog: typeof PauseDialog): void =>
+    setDialog(<Dialog queue={queue} onClose={() => setDialog(null)} />);
   const resume = useMutation(api.queues.resume.mutationOptions({ onSuccess: announceResume }));
   const verb = pause ? 'Resume' : 'Pause';
   const Icon = pause ? Play : Pause;

@@ -10,12 +10,12 @@ import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Section } from '@/components/ui/page';
+import { useReason } from '@/components/ui/reason';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
-import { formatBytes, formatDuration } from '@/lib/domain/format';
 import { durationText } from '@/lib/domain/durations';
+import { formatBytes, formatDuration } from '@/lib/domain/format';
 import { sizeText } from '@/lib/domain/sizes';
-import { useReason } from '@/components/ui/reason';
 
 type Change = Omit<Inputs['settings']['set'], 'outbox'>;
 

@@ -9,8 +9,8 @@ import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
-import { plural } from '@/lib/domain/format';
 import { useReason } from '@/components/ui/reason';
+import { plural } from '@/lib/domain/format';
 import { describeKept } from '@/lib/domain/retention';
 import type { Stop } from '@/lib/domain/seen';
 
@@ -43,7 +43,9 @@ export function EndHoldDialog({ hold, onClose }: { hold: Stop; onClose(): void }
   const outbox = useOutbox();
   const [seen] = useState(hold);
   const { reason, reasonField } = useReason();
-  const release = useMutation(api.retention.release.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
+  const release = useMutation(
+    api.retention.release.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }),
+  );
   return (
     <Confirm
       title="End the hold?"

@@ -8,7 +8,7 @@ import { Section } from '@/components/ui/page';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { formatDuration } from '@/lib/domain/format';
 import type { Retention } from '@/lib/domain/retention';
-import { type RuleEdit, RuleDialog } from './rule-dialog';
+import { RuleDialog, type RuleEdit } from './rule-dialog';
 
 export function Policy({ retention: { rules, keepSeconds } }: { retention: Retention }) {
   const isAdmin = useCan('admin');

@@ -68,8 +68,17 @@ export function RuleDialog({ edit, onClose }: { edit: RuleEdit; onClose(): void 
       onConfirm={() => save.mutate()}
     >
       {kind === 'add' && (
-        <Field label="Topics" hint="A topic, or a pattern such as order-*." error={hasRule && 'This pattern has a rule. Change that one.'}>
-          <Input required className="font-mono" value={pattern} onChange={(event) => setForm({ keep, pattern: event.target.value })} />
+        <Field
+          label="Topics"
+          hint="A topic, or a pattern such as order-*."
+          error={hasRule && 'This pattern has a rule. Change that one.'}
+        >
+          <Input
+            required
+            className="font-mono"
+            value={pattern}
+            onChange={(event) => setForm({ keep, pattern: event.target.value })}
+          />
         </Field>
       )}
       {kind !== 'remove' && (

@@ -9,15 +9,15 @@ import { useOutbox } from '@/components/shell/session';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input, Textarea } from '@/components/ui/input';
+import { Notice } from '@/components/ui/notice';
+import { useReason } from '@/components/ui/reason';
+import { Segmented } from '@/components/ui/segmented';
 import { Select } from '@/components/ui/select';
+import { durationText } from '@/lib/domain/durations';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import type { Route, SeenRoute } from '@/lib/domain/routes';
 import { decisionIn } from '@/lib/domain/seen';
-import { durationText } from '@/lib/domain/durations';
-import { useReason } from '@/components/ui/reason';
-import { Notice } from '@/components/ui/notice';
-import { Segmented } from '@/components/ui/segmented';
 import { DEFAULT_BACKOFF, delayIn, formOf, type RouteForm, routeOf } from './route-form';
 
 interface RouteDialogProps {
@@ -113,7 +113,10 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       </Field>
       {reasonField}
       {decision && (
-        <Notice tone="warning" action={<Segmented aria-label="Own queues" value={choice} options={choices} onChange={setChoice} />}>
+        <Notice
+          tone="warning"
+          action={<Segmented aria-label="Own queues" value={choice} options={choices} onChange={setChoice} />}
+        >
           {decision.question}
         </Notice>
       )}
@@ -143,6 +146,8 @@ export function DeleteRouteDialog({ route, onClose }: { route: Route; onClose():
       error={remove.error}
       onClose={onClose}
       onConfirm={() => remove.mutate({ outbox, pattern: route.pattern, reason, seen: { route } })}
-    >{reasonField}</Confirm>
+    >
+      {reasonField}
+    </Confirm>
   );
 }

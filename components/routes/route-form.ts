@@ -1,8 +1,8 @@
-import { durationText, parseDuration } from '@/lib/domain/durations';
 import type { Inputs } from '@/components/api/client';
-import { sizeText } from '@/lib/domain/sizes';
+import { durationText, parseDuration } from '@/lib/domain/durations';
 import type { JobOptions } from '@/lib/domain/jobs';
 import { quoteQueueName, type Route, splitQueueNames } from '@/lib/domain/routes';
+import { sizeText } from '@/lib/domain/sizes';
 
 /** A route as it is typed. An empty field means the default. */
 export interface RouteForm {

@@ -33,7 +33,11 @@ export function Dialog({ open = true, onClose, title, description, wide, keepOnO
   // Once something has been typed, a stray click outside must not throw it away.
   const [hasInput, setHasInput] = useState(false);
   return (
-    <BaseDialog.Root open={open} disablePointerDismissal={keepOnOutsideClick || hasInput} onOpenChange={(next) => next || onClose()}>
+    <BaseDialog.Root
+      open={open}
+      disablePointerDismissal={keepOnOutsideClick || hasInput}
+      onOpenChange={(next) => next || onClose()}
+    >
       <BaseDialog.Portal>
         <Backdrop />
         <BaseDialog.Popup
@@ -61,5 +65,9 @@ export function Dialog({ open = true, onClose, title, description, wide, keepOnO
 
 /** Stays in view while a tall dialog scrolls. */
 export function DialogFooter({ children }: { children: ReactNode }) {
-  return <div className="sticky -bottom-5 -mx-5 -mt-2 -mb-5 flex flex-wrap items-center justify-end gap-2 bg-raised px-5 pt-3 pb-5">{children}</div>;
+  return (
+    <div className="sticky -bottom-5 -mx-5 -mt-2 -mb-5 flex flex-wrap items-center justify-end gap-2 bg-raised px-5 pt-3 pb-5">
+      {children}
+    </div>
+  );
 }

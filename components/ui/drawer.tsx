@@ -31,8 +31,14 @@ export function Drawer({ open = true, onClose, title, actions, footer, onKeyDown
             {actions}
             <CloseButton />
           </div>
-          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it. */}
-          <div ref={body} tabIndex={0} className="flex flex-1 flex-col gap-6 overflow-y-auto p-5 outline-none *:shrink-0">{children}</div>
+          <div
+            ref={body}
+            // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
+            tabIndex={0}
+            className="flex flex-1 flex-col gap-6 overflow-y-auto p-5 outline-none *:shrink-0"
+          >
+            {children}
+          </div>
           {footer && <div className="flex flex-wrap items-center gap-2 border-t px-5 py-3">{footer}</div>}
         </Dialog.Popup>
       </Dialog.Portal>

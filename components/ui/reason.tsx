@@ -9,7 +9,12 @@ export function useReason(): { reason: string | undefined; reasonField: ReactNod
   const [text, setText] = useState('');
   const reasonField = (
     <Field label="Reason">
-      <Input placeholder="Optional, for the audit log" maxLength={1_000} value={text} onChange={(event) => setText(event.target.value)} />
+      <Input
+        placeholder="Optional, for the audit log"
+        maxLength={1_000}
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
     </Field>
   );
   return { reason: text.trim() || undefined, reasonField };

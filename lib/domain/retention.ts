@@ -39,7 +39,10 @@ export type Shortening = z.infer<typeof shorteningShape>;
 
 export const momentShape = z.object({
   at: z.iso.datetime(),
-  snapshot: z.string().max(100_000).regex(/^\d{1,19}:\d{1,19}:[\d,]*$/),
+  snapshot: z
+    .string()
+    .max(100_000)
+    .regex(/^\d{1,19}:\d{1,19}:[\d,]*$/),
 });
 /** A time, and Postgres's snapshot of which transactions had committed by then. */
 export type Moment = z.infer<typeof momentShape>;
@@ -89,7 +92,10 @@ export function describeShortening({ cuts, deleted, keptUnsettled }: Shortening)
     const [from, to] = [fromSeconds, toSeconds].map((seconds) => formatDuration(seconds * 1_000));
     return `History that ${pattern === null ? 'the default period' : `the rule ${pattern}`} keeps for ${from} would be kept for ${to}.`;
   });
-  const now = deleted > 0 ? `The next pass would delete ${plural(deleted, 'message')} for good.` : 'Nothing would be deleted yet.';
+  const now =
+    deleted > 0
+      ? `The next pass would delete ${plural(deleted, 'message')} for good.`
+      : 'Nothing would be deleted yet.';
   const later = keptUnsettled > 0 ? [`${formatCount(keptUnsettled)} more would go once their jobs have finished.`] : [];
   return [...periods, now, ...later].join(' ');
 }

@@ -4,11 +4,25 @@ import { positiveDurationShape } from '@/lib/domain/durations';
 import { formatCount } from '@/lib/domain/format';
 import { queueShape } from '@/lib/domain/health';
 import { queueNameShape } from '@/lib/domain/routes';
-import { describeStop, requireNoEarlierEnd, requireUnchanged, SEEN_HELP, type Stop, stopShape } from '@/lib/domain/seen';
+import {
+  describeStop,
+  requireNoEarlierEnd,
+  requireUnchanged,
+  SEEN_HELP,
+  type Stop,
+  stopShape,
+} from '@/lib/domain/seen';
 import { reasonShape, textShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import type { Queryable, Transaction } from '@/lib/store/database';
-import { endPause, readMaxDepth, readPause, saveMaxDepth, savePause, waitForCurrentBatch } from '@/lib/store/queue-controls';
+import {
+  endPause,
+  readMaxDepth,
+  readPause,
+  saveMaxDepth,
+  savePause,
+  waitForCurrentBatch,
+} from '@/lib/store/queue-controls';
 import { isKnownName } from '@/lib/store/search/names';
 import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
 import { observe } from './health/observe';

@@ -3,7 +3,14 @@ import type { Actor } from '@/lib/domain/actors';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { formatList } from '@/lib/domain/format';
 import { jobOptionsShape, queueNameProblem } from '@/lib/domain/jobs';
-import { queueNameShape, type Route, type RouteSettings, routeShape, type SeenRoute, seenRouteShape } from '@/lib/domain/routes';
+import {
+  queueNameShape,
+  type Route,
+  type RouteSettings,
+  routeShape,
+  type SeenRoute,
+  seenRouteShape,
+} from '@/lib/domain/routes';
 import { needsDecision, requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
 import { sizeShape } from '@/lib/domain/sizes';
 import { reasonShape, textShape, topicPatternShape } from '@/lib/domain/text';
@@ -81,7 +88,11 @@ async function setRoute(tx: Transaction, actor: Actor, change: RouteChange, queu
   };
   const now = await postgresTime(tx);
   await saveRoute(tx, pattern, after, now);
-  await routeToOwnQueues(tx, kept.filter((topic) => topic !== pattern), now);
+  await routeToOwnQueues(
+    tx,
+    kept.filter((topic) => topic !== pattern),
+    now,
+  );
   const choice = takenTopics.length > 0 && { [change.keep ? 'kept' : 'replaced']: formatList(takenTopics) };
   await recordAudit(tx, actor, { action: 'route.set', target: pattern, reason, detail: { ...after, ...choice } });
   return (await listRoutes(tx, pattern))[0] as Route;
@@ -134,7 +145,11 @@ const remove = outboxOperation('admin')
     queues: await outbox.db.transaction((tx) => deleteRoute(tx, actor, input)),
   }));
 
-const destinationShape = z.object({ queue: z.string(), pattern: z.string().nullable(), problem: z.string().nullable() });
+const destinationShape = z.object({
+  queue: z.string(),
+  pattern: z.string().nullable(),
+  problem: z.string().nullable(),
+});
 
 const resolve = outboxOperation('viewer')
   .route({ method: 'GET', path: `${path}/resolve`, summary: 'Tell which queues a topic would go to', tags })

@@ -32,7 +32,11 @@ const changeShape = z.object({
   seen: settingsShape.partial().optional().describe(SEEN_HELP),
 });
 
-async function changeSettings(tx: Transaction, actor: Actor, change: z.output<typeof changeShape>): Promise<OutboxSettings> {
+async function changeSettings(
+  tx: Transaction,
+  actor: Actor,
+  change: z.output<typeof changeShape>,
+): Promise<OutboxSettings> {
   await lockSettings(tx, 'settings');
   const current = await readOutboxSettings(tx);
   requireUnchanged({ ...current, ...change.seen }, current, 'Someone changed this setting meanwhile.');

@@ -1,4 +1,4 @@
-import { expect, test } from './support/test';
+import { expect, expectAccessible, test } from './support/test';
 
 test('an admin sets a rule, holds retention, prunes, and finds it all in the audit log', async ({ page, deck }) => {
   await deck.enqueueOrders('orders', 3);
@@ -22,6 +22,7 @@ test('an admin sets a rule, holds retention, prunes, and finds it all in the aud
   await press('Start hold');
   await expect(page.getByText('put retention on hold: “Tracing a refund”')).toBeVisible();
   await press('End hold');
+  await press('Let retention go on');
 
   await press('Prune now');
   await page.getByLabel('Older than').fill('0s');

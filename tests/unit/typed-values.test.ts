@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { formatTime } from '@/components/ui/time-zone';
 import { durationShape, durationText, parseDuration, positiveDurationShape } from '@/lib/domain/durations';
+import { formatRelative } from '@/lib/domain/format';
 import { withFormLabels } from '@/lib/domain/input-problems';
 import { quoteQueueName, splitQueueNames } from '@/lib/domain/routes';
 import { parseSize, sizeShape, sizeText } from '@/lib/domain/sizes';
@@ -49,4 +51,16 @@ test('a form names a refused field by its label', () => {
   const data = { fields: ['queues.0', 'ratePerSecond', 'olderThan'] };
   const error = Object.assign(new Error('"queues.0": No. "ratePerSecond" is low. "olderThan" is missing.'), { data });
   expect(withFormLabels(error)).toBe('Queues: No. Rate is low. Older than is missing.');
+});
+
+test('a relative time is never off by a tenth, and a date in another year says which', () => {
+  expect([119, 61, -5, -36 * 60, 0].map((minutes) => formatRelative(minutes * 60_000))).toEqual([
+    'in 1 h 59 min',
+    'in 1 h',
+    '5 min ago',
+    '1 d 12 h ago',
+    'just now',
+  ]);
+  expect(formatTime('2090-03-04T05:06:07Z', 'utc')).toBe('Mar 4, 2090, 05:06:07');
+  expect(formatTime(Date.now(), 'utc')).not.toMatch(/\d{4}/);
 });

@@ -23,7 +23,9 @@ export function registerQueueControls(program: Command): void {
     .option('-y, --yes', 'do not ask before replacing a pause that would last longer')
     .action(async (queue: string, options: Options) => {
       const paused = await operate(options, controls(), (api, outbox) =>
-        confirmIfAsked(options, (seen?: Stop) => api.pause({ outbox, queue, reason: options.reason, for: options.for, seen })),
+        confirmIfAsked(options, (seen?: Stop) =>
+          api.pause({ outbox, queue, reason: options.reason, for: options.for, seen }),
+        ),
       );
       report(options, paused, () => warned(`Paused ${paused.queue} until ${paused.until ?? 'it is resumed'}.`, paused));
     });

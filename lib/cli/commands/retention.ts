@@ -52,11 +52,16 @@ async function prune(options: Options & { olderThan?: string; dryRun?: boolean }
     // Scheduled jobs prune without a terminal. A person who overrides the policy is asked.
     if (!olderThan || dryRun || yes || !process.stdin.isTTY) return api.prune({ outbox, olderThan, dryRun, reason });
     const { deleted, seen, hold } = await api.prune({ outbox, olderThan, dryRun: true });
-    if (deleted > 0 && !hold) await confirmOrStop(`Delete ${plural(deleted, 'message')} older than ${olderThan}, for good?`, options);
+    if (deleted > 0 && !hold)
+      await confirmOrStop(`Delete ${plural(deleted, 'message')} older than ${olderThan}, for good?`, options);
     return api.prune({ outbox, olderThan, reason, seen });
   });
   const when = totals.hold ? ' once the hold has ended' : '';
-  report(options, totals, () => `${dryRun ? 'Would delete' : 'Deleted'} ${plural(totals.deleted, 'message')}${when}.${describeKept(totals)}`);
+  report(
+    options,
+    totals,
+    () => `${dryRun ? 'Would delete' : 'Deleted'} ${plural(totals.deleted, 'message')}${when}.${describeKept(totals)}`,
+  );
 }
 
 export function registerRetention(program: Command): void {
@@ -83,7 +88,9 @@ export function registerRetention(program: Command): void {
     .option('-y, --yes', 'do not ask before shortening a period')
     .action(async (keep: string, options: Options & { topic?: string }) => {
       const saved = await operate(options, operations(), (api, outbox) =>
-        changeRule(options, (step) => api.set({ outbox, keep, pattern: options.topic, reason: options.reason, ...step })),
+        changeRule(options, (step) =>
+          api.set({ outbox, keep, pattern: options.topic, reason: options.reason, ...step }),
+        ),
       );
       report(options, saved, describe);
     });
@@ -115,7 +122,9 @@ export function registerRetention(program: Command): void {
     .description('end the hold')
     .option('--reason <text>', 'why, for the audit log')
     .action(async (options: Options) => {
-      const released = await operate(options, operations(), (api, outbox) => api.release({ outbox, reason: options.reason }));
+      const released = await operate(options, operations(), (api, outbox) =>
+        api.release({ outbox, reason: options.reason }),
+      );
       report(options, released, describe);
     });
 }

@@ -84,7 +84,9 @@ export function registerRoutes(program: Command): void {
     .description('delete a route; messages that wait keep their queues, job options and size limit')
     .option('--reason <text>', 'why, for the audit log')
     .action(async (pattern: string, options: CommonOptions & { reason?: string }) => {
-      const deleted = await operate(options, routes(), (api, outbox) => api.delete({ outbox, pattern, reason: options.reason }));
+      const deleted = await operate(options, routes(), (api, outbox) =>
+        api.delete({ outbox, pattern, reason: options.reason }),
+      );
       report(options, deleted, ({ queues }) => `Deleted the route from ${pattern} to ${queues.join(', ')}.`);
     });
 

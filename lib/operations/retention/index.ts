@@ -2,12 +2,36 @@ import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { durationShape, positiveDurationShape } from '@/lib/domain/durations';
 import { OutdeckError } from '@/lib/domain/errors';
-import { cutsBetween, type Policy, policyShape, type Retention, retentionShape, ruleFor, type Shortening, shorteningShape } from '@/lib/domain/retention';
-import { describeStop, requireNoEarlierEnd, requireUnchanged, SEEN_HELP, type Stop, stopShape } from '@/lib/domain/seen';
+import {
+  cutsBetween,
+  type Policy,
+  policyShape,
+  type Retention,
+  retentionShape,
+  ruleFor,
+  type Shortening,
+  shorteningShape,
+} from '@/lib/domain/retention';
+import {
+  describeStop,
+  requireNoEarlierEnd,
+  requireUnchanged,
+  SEEN_HELP,
+  type Stop,
+  stopShape,
+} from '@/lib/domain/seen';
 import { reasonShape, topicPatternShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import type { Database, Transaction } from '@/lib/store/database';
-import { deleteRule, endHold, readHold, readPolicy, readRetention, saveHold, savePeriod } from '@/lib/store/retention/policy';
+import {
+  deleteRule,
+  endHold,
+  readHold,
+  readPolicy,
+  readRetention,
+  saveHold,
+  savePeriod,
+} from '@/lib/store/retention/policy';
 import { storedTopics } from '@/lib/store/routes';
 import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from '../operation';

@@ -24,7 +24,8 @@ export async function readHold(db: Queryable): Promise<Stop | null> {
 type HistorySize = Pick<Retention, 'bytes' | 'sent' | 'discarded' | 'oldestAt'>;
 
 async function readHistorySize(db: Queryable): Promise<HistorySize> {
-  const tally = (place: string): Sql => sql`(SELECT coalesce(sum(delta), 0) FROM outdeck.tallies WHERE place = ${place})`;
+  const tally = (place: string): Sql =>
+    sql`(SELECT coalesce(sum(delta), 0) FROM outdeck.tallies WHERE place = ${place})`;
   const [row] = await db.query<{ size: HistorySize }>(sql`
     SELECT json_build_object(
       'bytes', (SELECT sum(pg_total_relation_size(name)) FROM unnest('{outdeck.messages,outdeck.ready,outdeck.held,outdeck.sent,outdeck.steps}'::regclass[]) name),
@@ -58,7 +59,12 @@ export async function deleteRule(db: Queryable, pattern: string): Promise<void> 
   await db.records(({ retentionRule }) => retentionRule.deleteMany({ where: { pattern } }));
 }
 
-export async function saveHold(tx: Transaction, by: string, reason: string | undefined, until: Date | null): Promise<void> {
+export async function saveHold(
+  tx: Transaction,
+  by: string,
+  reason: string | undefined,
+  until: Date | null,
+): Promise<void> {
   const data = { heldUntil: until, heldBy: by, holdReason: reason ?? null };
   await tx.records(({ retention }) => retention.updateMany({ data }));
   if (!until) await tx.query(sql`UPDATE outdeck.retention SET held_until = 'infinity'`);
