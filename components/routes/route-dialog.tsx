@@ -114,6 +114,7 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       {reasonField}
       {decision && (
         <Notice
+          scrollTo
           tone="warning"
           action={<Segmented aria-label="Own queues" value={choice} options={choices} onChange={setChoice} />}
         >

@@ -35,7 +35,11 @@ export function Confirm(props: ConfirmProps) {
         }}
       >
         {children}
-        {error && <Notice tone="danger">{errorMessage(error)}</Notice>}
+        {error && (
+          <Notice scrollTo tone="danger">
+            {errorMessage(error)}
+          </Notice>
+        )}
         <DialogFooter>
           <Button onClick={dialog.onClose}>Cancel</Button>
           {/* The keys make these two elements, so the keyboard's focus does not pass from one to the other. */}

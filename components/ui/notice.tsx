@@ -6,12 +6,17 @@ interface NoticeProps {
   tone?: Tone;
   action?: ReactNode;
   className?: string;
+  /** Brings it into view when it appears, as at the end of a tall form. */
+  scrollTo?: boolean;
   children: ReactNode;
 }
 
-export function Notice({ tone = 'neutral', action, className, children }: NoticeProps) {
+const bringIntoView = (element: HTMLElement | null): void => void element?.scrollIntoView({ block: 'nearest' });
+
+export function Notice({ tone = 'neutral', action, scrollTo, className, children }: NoticeProps) {
   return (
     <div
+      ref={scrollTo ? bringIntoView : undefined}
       role={tone === 'danger' ? 'alert' : 'status'}
       className={clsx('flex flex-wrap items-center gap-x-3 gap-y-2 rounded-md px-3 py-2', tones[tone], className)}
     >
