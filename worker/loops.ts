@@ -1,4 +1,4 @@
-import { foldRollups, recordPresence } from '@/lib/operations/health/timeline';
+import { foldHistory, notePresence } from '@/lib/operations/health/timeline';
 import { removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retentionPass } from '@/lib/operations/retention/pass';
@@ -43,14 +43,14 @@ export function runLoops(context: LoopContext): Loop[] {
 }
 
 export function chartLoops(context: LoopContext): Loop[] {
-  const { db } = context.outbox;
+  const { outbox } = context;
   return [
     // Every worker records its presence, so that handing over a lease cannot look like an outage.
-    every('presence', 4_000, () => recordPresence(db)),
+    every('presence', 4_000, () => notePresence(outbox)),
     leased(context, {
       name: 'rollups',
       everyMs: 15_000,
-      pass: async () => ((await foldRollups(db)) ? 'again' : undefined),
+      pass: async () => ((await foldHistory(outbox)) ? 'again' : undefined),
     }),
   ];
 }

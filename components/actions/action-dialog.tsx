@@ -4,6 +4,7 @@ import { ORPCError } from '@orpc/client';
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api, client } from '@/components/api/client';
+import { CountField, ReasonField, RedirectField, ReplayFields } from '@/components/runs/run-fields';
 import { EnvironmentBadge } from '@/components/shell/environment-badge';
 import { useSession } from '@/components/shell/session';
 import { Code } from '@/components/ui/code';
@@ -12,7 +13,6 @@ import { Notice } from '@/components/ui/notice';
 import { Loading } from '@/components/ui/states';
 import { plural } from '@/lib/domain/format';
 import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
-import { CountField, ReasonField, RedirectField, ReplayFields } from './action-fields';
 import { catalogue, type Target } from './catalogue';
 import { Preview } from './preview';
 

@@ -6,6 +6,7 @@ import { useDeferredValue, useMemo, useState } from 'react';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { payloadUrl } from '@/components/api/downloads';
+import { ReasonField } from '@/components/runs/run-fields';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
@@ -18,7 +19,6 @@ import { Loaded } from '@/components/ui/states';
 import { describeError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import type { MessageDetail } from '@/lib/domain/message-detail';
-import { ReasonField } from './action-fields';
 
 const MAX_CHANGED_LINES = 400;
 const MAX_LINE_LENGTH = 2_000;

@@ -4,12 +4,12 @@ import { useMutation } from '@tanstack/react-query';
 import { Gauge, Pause, Play, Undo2 } from 'lucide-react';
 import { useState } from 'react';
 import { toast } from 'sonner';
-import { CountField, ReasonField } from '@/components/actions/action-fields';
 import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
 import { formatCount, plural } from '@/lib/domain/format';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
+import { CountField, ReasonField } from './run-fields';
 
 interface DialogProps {
   outbox: string;

@@ -5,7 +5,6 @@ import { Menu, Search } from 'lucide-react';
 import { useParams, useRouter } from 'next/navigation';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { toast } from 'sonner';
-import { FirstPassword } from '@/components/access/password';
 import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Drawer } from '@/components/ui/drawer';
@@ -16,6 +15,7 @@ import { Navigation } from './navigation';
 import { OutboxSwitcher } from './outbox-switcher';
 import { pagesOf } from './pages';
 import { Palette } from './palette';
+import { FirstPassword } from './password';
 import { type Session, SessionContext, useSession } from './session';
 import { useShortcuts } from './shortcuts';
 

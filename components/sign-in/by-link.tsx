@@ -2,11 +2,11 @@
 
 import { skipToken, useQuery } from '@tanstack/react-query';
 import { useSyncExternalStore } from 'react';
-import { askForPasswordNext } from '@/components/access/password';
 import { client, errorMessage } from '@/components/api/client';
 import { ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { postAuth, SignInCard, secretInUrl } from './card';
+import { ASK_FOR_PASSWORD } from './secret-form';
 
 /** A page that the browser loads ahead of time must not use up the link. */
 function activated(): Promise<unknown> {
@@ -17,7 +17,7 @@ function activated(): Promise<unknown> {
 async function signInWith(secret: string): Promise<true> {
   await activated();
   try {
-    if ((await postAuth('link', { secret })).needsPassword) askForPasswordNext();
+    if ((await postAuth('link', { secret })).needsPassword) sessionStorage.setItem(ASK_FOR_PASSWORD, 'true');
   } catch (refusal) {
     // Someone who opens their link a second time is signed in already.
     await client.people.me().catch(() => Promise.reject(refusal));

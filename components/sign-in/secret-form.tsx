@@ -79,3 +79,6 @@ export function ForgottenPassword() {
     </>
   );
 }
+
+/** Set in sessionStorage to make the next console page in this tab ask for a first password. */
+export const ASK_FOR_PASSWORD = 'outdeck-ask-for-password';

@@ -10,7 +10,7 @@ function isAlive(pid: number): boolean {
   }
 }
 
-/** The supervisor behind a claim, unless the claim was left by one that died. Its process id may be another's now. */
+/** The supervisor that made a claim, if it still runs. It must answer a ping, because its process id may have been reused. */
 export async function answering({ pid, controlUrl }: Claim): Promise<Supervisor | undefined> {
   const supervisor = supervisorAt(controlUrl);
   return isAlive(pid) && (await supervisor.ping().catch(() => false)) ? supervisor : undefined;

@@ -38,7 +38,7 @@ export function sendPoison(shop: Shop): Promise<number> {
   return shop.$transaction(async (tx) => {
     const order = await placeOrder(tx, randomBasket());
     const payload = { ...details(order), orderId: `#${order.id}` };
-    // Naming the topic by a string goes past its schema.
+    // Naming the topic by a string skips its schema.
     await emit(tx, { topic: orderPlaced.name, payload, ...about(order) });
     return order.id;
   });
@@ -54,7 +54,7 @@ export function sendUnroutable(shop: Shop): Promise<number> {
   });
 }
 
-/** Orders whose events get stuck, each kind with its own cure: a retry, an edit, a route. */
+/** Orders whose events get stuck, each kind with its own fix: a retry, an edit, a route. */
 export async function seedTrouble(shop: Shop): Promise<void> {
   for (const domain of [SLOW_DOMAIN, SLOW_DOMAIN, SLOW_DOMAIN, MISTYPED_DOMAIN]) await placeRandomOrder(shop, domain);
   await sendUnroutable(shop);

@@ -24,7 +24,7 @@ async function claimOrFind(home: DemoHome, mine: Claim) {
   return undefined;
 }
 
-/** Data that another version of Postgres, Redis or Outdeck wrote has one cure in a demo. */
+/** A start may fail on data that another version of Postgres, Redis or Outdeck wrote. In a demo, the fix is a reset. */
 function withWayOut(error: unknown): unknown {
   const message = describeError(error);
   if (!isOutdeckError(error, 'SCHEMA_AHEAD') && !/incompatible with server|Can't handle RDB format/.test(message))

@@ -1,5 +1,5 @@
 import type { Database } from '@/lib/store/database';
-import { migrate } from '@/lib/store/migrate';
+import { migrate, migrationScript } from '@/lib/store/migrate';
 import { assertSchemaCurrent } from '@/lib/store/migrations';
 import type { Fleet } from './outbox';
 
@@ -12,8 +12,6 @@ export async function requireCurrentSchema(db: Database): Promise<void> {
   await assertSchemaCurrent(db);
   checkedAt.set(db, Date.now());
 }
-
-export { migrationScript } from '@/lib/store/migrate';
 
 export interface Migrated {
   database: string;
@@ -32,4 +30,9 @@ export async function migrateFleet(
   for (const db of databases)
     results.push({ database: db.address, applied: await migrate(db, packageRoot, onProgress) });
   return results;
+}
+
+/** What `migrate` would run, for a migration tool of the user's own. */
+export function migrationSql(packageRoot: string): Promise<string> {
+  return migrationScript(packageRoot);
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { call } from '@orpc/server';
 import { DatabaseSetup, getDisabledLogger, initializeMessageStorage } from 'pg-transactional-outbox';
 import { attachments, viewAttachments } from '@/lib/operations/attachments';
-import { attachmentFindings } from '@/lib/operations/attachments/findings';
+import { attachmentFindings } from '@/lib/operations/health/diagnose/attachments';
 
 export function attach(t, table, choices = {}) {
   return call(attachments.cutOver, { outbox: 'default', table, choices, oldRelayStopped: true }, t.as());

@@ -13,8 +13,8 @@ export function registerRelay(program: Command): void {
     .description('create or upgrade the schema, in every configured database unless --outbox names one')
     .option('--sql', 'print the SQL instead of running it')
     .action(async (options: CommonOptions & { sql?: boolean }) => {
-      const { migrateFleet, migrationScript } = await import('@/lib/operations/schema');
-      if (options.sql) return console.log(await migrationScript(packageRoot));
+      const { migrateFleet, migrationSql } = await import('@/lib/operations/schema');
+      if (options.sql) return console.log(await migrationSql(packageRoot));
       const databases = await withFleet(options, (fleet) =>
         migrateFleet(fleet, packageRoot, options.outbox, (text) => console.error(printable(text))),
       );

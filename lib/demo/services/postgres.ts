@@ -20,12 +20,12 @@ export interface PostgresOptions extends Watch {
 /** Postgres refuses to run as root, so root runs it as `nobody`. */
 const user = runsAsRoot ? { uid: 65534, gid: 65534 } : undefined;
 
-/** `nobody` may be unable to enter the folders above its own. On Linux, an inherited open folder leads past them. */
+/** `nobody` may be unable to enter the folders above its own. On Linux, an inherited open folder bypasses them. */
 function seenByPostgres(directory: string): string {
   return user && process.platform === 'linux' ? '/proc/self/fd/3' : directory;
 }
 
-/** Works in a folder beside the data directory, so that an interrupted run leaves no half of one. */
+/** Works in a folder beside the data directory, so that an interrupted run leaves no half-made data directory. */
 async function initialize(initdb: string, { directory, password, signal }: PostgresOptions): Promise<void> {
   const staging = `${directory}.new`;
   await rm(staging, { recursive: true, force: true });

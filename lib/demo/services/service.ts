@@ -23,7 +23,7 @@ export interface Launch {
   onCrash?: (() => void) | undefined;
 }
 
-/** How its starter watches over a service. */
+/** Where a service logs, and how its start is aborted and its crash reported. */
 export type Watch = Pick<Launch, 'log' | 'signal' | 'onCrash'>;
 
 /** A child process that can be stopped and started again at the same address, and never outlives this one. */
@@ -62,7 +62,7 @@ export class Service {
   private spawn(): Promise<void> {
     const { command, args, ready, inherit, log, stopSignal, onCrash } = this.launch;
     const inherited = inherit ? [openSync(inherit, 'r')] : [];
-    // In a process group of its own, Ctrl-C does not reach it before those that depend on it have stopped.
+    // Its own process group keeps Ctrl-C from reaching it before the services that depend on it have stopped.
     const child = spawn(command, args, {
       ...this.launch.spawn,
       detached: true,

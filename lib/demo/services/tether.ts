@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 
 /**
  * Signals `child` when this process dies, even by SIGKILL, which no handler could see.
- * A shell waits on a pipe from this process, and the pipe's end is its cue.
+ * A shell waits on a pipe from this process, and sends the signal when the pipe closes.
  */
 export function tether(child: Pick<ChildProcess, 'pid' | 'once'>, signal: NodeJS.Signals): void {
   if (child.pid === undefined) return;

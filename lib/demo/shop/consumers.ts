@@ -49,7 +49,7 @@ async function handleShipping(job: Job, tx: ShopTransaction): Promise<void> {
   await tx.parcel.create({ data: { orderId, status: order.status === 'CANCELLED' ? 'KEPT' : 'PACKED' } });
 }
 
-/** The courier's round. It asks the order itself, whose cancellation may still be on its way to shipping. */
+/** Ships the packed parcels. It reads each order itself, because a cancellation may not have reached shipping yet. */
 async function collectParcels(shop: Shop): Promise<void> {
   await shop.parcel.updateMany({
     where: {

@@ -1,7 +1,22 @@
 import { bucketMilliseconds, type ChartPoint } from '@/lib/domain/charts';
-import { type HistoryStep, type Period, PRESENCE_GAP_SECONDS } from '@/lib/store/health/history';
+import {
+  foldRollups,
+  type HistoryStep,
+  type Period,
+  PRESENCE_GAP_SECONDS,
+  recordPresence,
+} from '@/lib/store/health/history';
+import type { Outbox } from '../outbox';
 
-export { foldRollups, recordPresence } from '@/lib/store/health/history';
+/** Notes that a worker runs now, so that the charts can show when none did. */
+export function notePresence({ db }: Outbox): Promise<void> {
+  return recordPresence(db);
+}
+
+/** Merges old chart history into coarser steps. True if more is left. */
+export function foldHistory({ db }: Outbox): Promise<boolean> {
+  return foldRollups(db);
+}
 
 export interface Timeline {
   startMs: number;

@@ -84,7 +84,7 @@ function toRow(event: OutboxEvent): EventRow {
 
 export interface ReadEvents {
   rows: EventRow[];
-  /** The verdicts that asynchronous schemas still owe. */
+  /** The checks of asynchronous schemas that have not finished. */
   checks: Promise<unknown>[];
 }
 

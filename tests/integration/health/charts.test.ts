@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { chartRangeNames, latencyBucket } from '@/lib/domain/charts';
 import { health } from '@/lib/operations/health';
 import { HealthCache } from '@/lib/operations/health/sharing';
-import { foldRollups } from '@/lib/operations/health/timeline';
+import { foldRollups } from '@/lib/store/health/history';
 import { testOutbox } from '../../support/outbox';
 
 /** With a cache of its own, it shares no reading with the last call. */

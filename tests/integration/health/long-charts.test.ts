@@ -5,7 +5,7 @@ import { formatTime } from '@/components/ui/time-zone';
 import { chartRanges } from '@/lib/domain/charts';
 import { health } from '@/lib/operations/health';
 import { HealthCache } from '@/lib/operations/health/sharing';
-import { foldRollups } from '@/lib/operations/health/timeline';
+import { foldRollups } from '@/lib/store/health/history';
 import { testDatabase, testOutbox } from '../../support/outbox';
 
 const HOUR = 3_600_000;

@@ -1,3 +1,3 @@
-export { Password as default } from '@/components/access/password';
+export { Password as default } from '@/components/shell/password';
 
 export const metadata = { title: 'Password' };

@@ -4,8 +4,8 @@ import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { readOutboxSettings } from '@/lib/store/outbox-settings';
 import { readWalOutage } from '@/lib/store/wal/publication';
-import { outdeckCommand } from '../health/diagnose/wording';
-import type { Outbox } from '../outbox';
+import type { Outbox } from '../../outbox';
+import { outdeckCommand } from './wording';
 
 function failing(outbox: string, { table, mode, problems }: AttachmentView): Finding {
   const text =

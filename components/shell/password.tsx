@@ -4,14 +4,20 @@ import { useQuery } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import { toast } from 'sonner';
 import { api, client } from '@/components/api/client';
-import { useSession } from '@/components/shell/session';
-import { ForgottenPassword, type FormValues, NewPasswordField, SecretForm } from '@/components/sign-in/secret-form';
+import {
+  ASK_FOR_PASSWORD,
+  ForgottenPassword,
+  type FormValues,
+  NewPasswordField,
+  SecretForm,
+} from '@/components/sign-in/secret-form';
 import { Button } from '@/components/ui/button';
 import { Dialog } from '@/components/ui/dialog';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Card, Page } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
+import { useSession } from './session';
 
 function PasswordForm({ hasPassword, onSaved }: { hasPassword: boolean; onSaved(): void }) {
   const { viewer } = useSession();
@@ -57,20 +63,13 @@ export function Password() {
   );
 }
 
-const ASK_KEY = 'outdeck-ask-for-password';
-
-/** Makes the next console page in this tab ask for a first password. */
-export function askForPasswordNext(): void {
-  sessionStorage.setItem(ASK_KEY, 'true');
-}
-
 export function FirstPassword() {
   const [isOpen, setOpen] = useState(false);
   useEffect(() => {
-    if (sessionStorage.getItem(ASK_KEY)) setOpen(true);
+    if (sessionStorage.getItem(ASK_FOR_PASSWORD)) setOpen(true);
   }, []);
   function close(): void {
-    sessionStorage.removeItem(ASK_KEY);
+    sessionStorage.removeItem(ASK_FOR_PASSWORD);
     setOpen(false);
   }
   if (!isOpen) return null;
