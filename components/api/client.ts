@@ -18,6 +18,9 @@ export const api = createTanstackQueryUtils(client);
 /** How often a live view asks again. Polling rests while the tab is hidden. */
 export const LIVE_MS = 2_000;
 
+/** The most queues that a menu offers. A mistake in a topic's name can make thousands. */
+export const MENU_QUEUES = 1_000;
+
 /** What to tell a person about a failed request. `fetch` throws a TypeError when it gets no answer. */
 export function errorMessage(error: Error): string {
   return error instanceof TypeError

@@ -4,7 +4,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { Plus } from 'lucide-react';
 import { parseAsString, useQueryState } from 'nuqs';
 import { toast } from 'sonner';
-import { api, LIVE_MS } from '@/components/api/client';
+import { api, LIVE_MS, MENU_QUEUES } from '@/components/api/client';
 import { useCan, useOutbox, useSession } from '@/components/shell/session';
 import { useStatus } from '@/components/shell/status';
 import { Button } from '@/components/ui/button';
@@ -40,11 +40,15 @@ export function Overview() {
   const outbox = useOutbox();
   const [queue, setQueue] = useQueryState('queue', parseAsString.withDefault(''));
   const status = useStatus(queue);
+  const enabled = status.data?.readable === true;
   const queues = useQuery(
+    api.queues.list.queryOptions({ input: { outbox, limit: MENU_QUEUES }, enabled, refetchInterval: 30_000 }),
+  ).data?.items;
+  const matches = useQuery(
     api.queues.list.queryOptions({
-      input: { outbox },
-      enabled: status.data?.readable === true,
-      refetchInterval: queue ? LIVE_MS : 30_000,
+      input: { outbox, name: queue, limit: 1 },
+      enabled: enabled && queue !== '',
+      refetchInterval: LIVE_MS,
     }),
   ).data?.items;
   const names = new Set(['', ...(queues ?? []).map(({ name }) => name), queue]);
@@ -64,12 +68,12 @@ export function Overview() {
       <Loaded query={status}>
         {(current) => {
           if (!current.readable) return <Findings findings={current.findings} />;
-          const figures = queue ? queues?.find(({ name }) => name === queue) : current;
+          const figures = queue ? matches?.find(({ name }) => name === queue) : current;
           return (
             <>
               <Findings findings={current.findings} queue={queue} />
               {figures && <Headline outbox={outbox} figures={figures} scope={scope} />}
-              {!figures && queues && <Notice>This outbox has no queue named {queue}.</Notice>}
+              {!figures && matches && <Notice>This outbox has no queue named {queue}.</Notice>}
               <Charts outbox={outbox} queue={queue || undefined} scope={scope} />
             </>
           );

@@ -1,6 +1,6 @@
 'use client';
 
-import { useQuery } from '@tanstack/react-query';
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Layers } from 'lucide-react';
 import { useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
@@ -74,7 +74,7 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
         </tr>
       </thead>
       <tbody>
-        {queues.slice(0, SHOWN).map((queue) => (
+        {queues.map((queue) => (
           <QueueRow key={queue.name} queue={queue} />
         ))}
       </tbody>
@@ -83,15 +83,21 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
 }
 
 export function Queues() {
-  const query = useQuery(api.queues.list.queryOptions({ input: { outbox: useOutbox() }, refetchInterval: LIVE_MS }));
   const [filter, setFilter] = useQueryState('name', { defaultValue: '' });
-  const all = query.data?.items ?? [];
-  const queues = all.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));
-  const filterBox = (filter || all.length >= FILTER_FROM) && (
+  const query = useQuery(
+    api.queues.list.queryOptions({
+      input: { outbox: useOutbox(), name: filter, limit: SHOWN },
+      refetchInterval: LIVE_MS,
+      placeholderData: keepPreviousData,
+    }),
+  );
+  const { items: queues = [], total = 0 } = query.data ?? {};
+  const filterBox = (filter || query.isPlaceholderData || total >= FILTER_FROM) && (
     <search>
       <Input
         aria-label="Filter by name"
         placeholder="Filter by name"
+        maxLength={255}
         value={filter}
         onChange={(event) => setFilter(event.target.value)}
       />
@@ -110,15 +116,13 @@ export function Queues() {
             {queues.length > 0 ? (
               <QueueTable queues={queues} />
             ) : (
-              <Empty icon={Layers} title={all.length > 0 ? 'No queue has that name' : 'No queues yet'}>
-                {all.length > 0
-                  ? 'Shorten the filter.'
-                  : 'A queue appears with its first message, or once a route names it.'}
+              <Empty icon={Layers} title={filter ? 'No queue has that name' : 'No queues yet'}>
+                {filter ? 'Shorten the filter.' : 'A queue appears with its first message, or once a route names it.'}
               </Empty>
             )}
-            {queues.length > SHOWN && (
+            {total > queues.length && (
               <p className="text-muted">
-                These are the first {SHOWN} of {formatCount(queues.length)}. Filter by name to see the others.
+                These are the first {queues.length} of {formatCount(total)}. Filter by name to see the others.
               </p>
             )}
           </>

@@ -2,7 +2,7 @@
 
 import { useQuery } from '@tanstack/react-query';
 import { useId, useState } from 'react';
-import { api } from '@/components/api/client';
+import { api, MENU_QUEUES } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Field } from '@/components/ui/field';
@@ -66,7 +66,7 @@ const modeHints: Record<Mode, string> = {
 };
 
 function useQueueNames(): string[] {
-  const { data } = useQuery(api.queues.list.queryOptions({ input: { outbox: useOutbox() } }));
+  const { data } = useQuery(api.queues.list.queryOptions({ input: { outbox: useOutbox(), limit: MENU_QUEUES } }));
   return data?.items.map(({ name }) => name) ?? [];
 }
 

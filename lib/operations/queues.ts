@@ -26,6 +26,7 @@ import {
 import { isKnownName } from '@/lib/store/search/names';
 import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
 import { observe } from './health/observe';
+import { groupedLast } from './health/queue-groups';
 import { outboxInput, outboxOperation } from './operation';
 import { checkQueue, queueWarning, warningShape } from './spelling';
 
@@ -97,12 +98,26 @@ export const list = outboxOperation('viewer')
     summary: "List queues, with the outbox's figures beside BullMQ's",
     tags,
   })
-  .input(z.object(outboxInput))
-  .output(z.object({ items: z.array(queueShape), redisError: z.string().nullable() }))
-  .handler(async ({ context: { outbox } }) => {
-    const { queues, redis } = await observe(outbox);
-    const items = queues.map((queue) => ({ ...queue, jobs: redis.queues.get(queue.name) ?? null }));
-    return { items: items.sort((a, b) => a.name.localeCompare(b.name)), redisError: redis.error?.message ?? null };
+  .input(
+    z.object({
+      ...outboxInput,
+      name: textShape(255).default('').describe('Only queues whose name contains this. An exact match comes first.'),
+      limit: z.coerce.number<number>().int().min(1).optional().describe('By default, all'),
+    }),
+  )
+  .output(z.object({ items: z.array(queueShape), total: z.number(), redisError: z.string().nullable() }))
+  .handler(async ({ input: { name, limit }, context: { outbox } }) => {
+    const { queues, queueGroups, redis } = await observe(outbox);
+    const wanted = name.trim().toLowerCase();
+    const matches = queues.filter((queue) => queue.name.toLowerCase().includes(wanted));
+    const items = groupedLast(
+      matches.sort((a, b) => a.name.localeCompare(b.name)),
+      queueGroups,
+    )
+      .sort((a, b) => Number(b.name === name) - Number(a.name === name))
+      .slice(0, limit)
+      .map((queue) => ({ ...queue, jobs: redis.queues.get(queue.name) ?? null }));
+    return { items, total: matches.length, redisError: redis.error?.message ?? null };
   });
 
 const pause = outboxOperation('operator')

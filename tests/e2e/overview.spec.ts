@@ -62,6 +62,17 @@ test('the overview keeps a queue’s findings in view, takes a drag past the edg
     await expect(page.getByRole('row', { name: /orders/ })).toBeVisible();
   });
 
+  await test.step('the queues page finds a queue beyond those that it lists', async () => {
+    await deck.sql(
+      `INSERT INTO outdeck.queues (name, max_depth) SELECT 'tenant-' || n, 5 FROM generate_series(100, 399) n`,
+    );
+    await page.goto('/o/default/queues');
+    await expect(page.getByText('These are the first 200 of 315.')).toBeVisible();
+    await page.getByLabel('Filter by name').fill('TENANT-399');
+    await expect(page.getByRole('row', { name: /tenant-/ })).toHaveText([/tenant-399/]);
+    await deck.sql(`DELETE FROM outdeck.queues WHERE name LIKE 'tenant-%'`);
+  });
+
   await test.step('other live pages say so too when requests hang, and recover though those never end', async () => {
     for (const name of ['queues', 'workers', 'messages', 'runs']) {
       await page.goto(`/o/default/${name}`);

@@ -8,6 +8,7 @@ import { fleetMetrics } from '@/lib/operations/health/metrics';
 import { findQueueGroups } from '@/lib/operations/health/queue-groups';
 import { HealthCache } from '@/lib/operations/health/sharing';
 import { checkUp } from '@/lib/operations/health/status';
+import { queues } from '@/lib/operations/queues';
 import { searchWorld, times } from '../search/world';
 
 const ofCode = (findings, code) => findings.filter((finding) => finding.code === code);
@@ -47,6 +48,9 @@ test('10,000 topics with an id in their name give one finding, hide no real queu
       next: { text: expect.stringContaining('give the id as the key') },
     },
   ]);
+  const list = (input) => call(queues.list, { outbox: 'default', limit: 3, ...input }, w.as('viewer'));
+  expect(await list()).toMatchObject({ total: 10_002, items: [{ name: 'order-paid' }, { name: 'shipping' }, {}] });
+  expect(await list({ name: 'order-77', limit: 1 })).toMatchObject({ total: 111, items: [{ name: 'order-77' }] });
   const metrics = await (await fleetMetrics(w.fleet)).metrics();
   expect(metrics).toContain('outdeck_queue_jobs{outbox="default",queue="shipping",state="waiting"} 1');
   expect(metrics.split('\n').length).toBeLessThan(2_500);
