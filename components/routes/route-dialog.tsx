@@ -4,14 +4,14 @@ import { useMutation } from '@tanstack/react-query';
 import { useRouter } from 'next/navigation';
 import { type ChangeEvent, useState } from 'react';
 import { toast } from 'sonner';
-import { api } from '@/components/api/client';
+import { api, type Inputs } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
+import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input, Textarea } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
 import { useReason } from '@/components/ui/reason';
-import { Segmented } from '@/components/ui/segmented';
 import { Select } from '@/components/ui/select';
 import { durationText } from '@/lib/domain/durations';
 import { outboxPath } from '@/lib/domain/links';
@@ -29,23 +29,16 @@ interface RouteDialogProps {
   onClose(): void;
 }
 
-const choices = [
-  { value: 'keep', label: 'Keep sending there too' },
-  { value: 'replace', label: 'Stop sending there' },
-] as const;
-
 export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialogProps) {
   const outbox = useOutbox();
   // The route as it was when the dialog opened. The save is refused if a colleague has changed it since.
   const [route] = useState(latest);
-  const [choice, setChoice] = useState<'keep' | 'replace' | null>(null);
   const { reason, reasonField } = useReason();
   const [form, setForm] = useState(() => formOf(route ?? { pattern: topic ?? '' }));
   const router = useRouter();
   const save = useMutation(
     api.routes.set.mutationOptions({
       meta: { inlineError: true },
-      onError: () => setChoice(null),
       onSuccess({ pattern, queues }) {
         toast.success(`${pattern} now goes to ${queues.join(', ')}.`, {
           description: 'A retry moves stuck messages onto it.',
@@ -63,7 +56,8 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
     },
   });
   const decision = decisionIn<SeenRoute>(save.error);
-  const answer = decision && choice ? { [choice]: true, seen: decision.seen } : { seen: { route: route ?? null } };
+  const send = (answer: Pick<Inputs['routes']['set'], 'keep' | 'replace' | 'seen'>): void =>
+    save.mutate({ outbox, ...routeOf(form, route?.options), reason, ...answer });
   const isBadDelay = Number.isNaN(delayIn(form.backoffDelay));
   const isTaken = !route && !save.isSuccess && taken.includes(form.pattern.trim());
   const backoffs = [...new Set(['exponential', 'fixed', form.backoffType])].map((value) => ({ value, label: value }));
@@ -73,10 +67,10 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       description="Its queues apply to events emitted from now on, and to retries. Its options and size limit also apply to messages that wait."
       action="Save route"
       busy={save.isPending}
-      disabled={isTaken || isBadDelay || (decision && !choice)}
+      disabled={isTaken || isBadDelay || decision !== undefined}
       error={decision ? null : save.error}
       onClose={onClose}
-      onConfirm={() => save.mutate({ outbox, ...routeOf(form, route?.options), reason, ...answer })}
+      onConfirm={() => send({ seen: { route: route ?? null } })}
     >
       {!route && (
         <Field
@@ -88,7 +82,7 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
         </Field>
       )}
       <Field label="Queues" hint="Each gets its own message. Put a name that has spaces in quotes.">
-        <Textarea required className="font-mono" spellCheck={false} {...bind('queues')} />
+        <Textarea required rows={2} className="font-mono" spellCheck={false} {...bind('queues')} />
       </Field>
       <div className="grid grid-cols-2 gap-4">
         <Field label="Attempts">
@@ -108,17 +102,21 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
           <Input placeholder={durationText(DEFAULT_BACKOFF.delay)} {...bind('backoffDelay')} />
         </Field>
       </div>
-      <Field label="Size limit" hint="Such as 256 KiB. A larger payload becomes stuck instead of reaching Redis.">
+      <Field label="Size limit" hint="Such as 256 KiB. A larger payload becomes stuck.">
         <Input placeholder="None" {...bind('maxBytes')} />
       </Field>
       {reasonField}
       {decision && (
-        <Notice
-          scrollTo
-          tone="warning"
-          action={<Segmented aria-label="Own queues" value={choice} options={choices} onChange={setChoice} />}
-        >
+        <Notice scrollTo tone="warning">
           {decision.question}
+          <div className="mt-2 mb-1 flex flex-wrap gap-2 text-fg">
+            <Button size="sm" onClick={() => send({ keep: true, seen: decision.seen })}>
+              Keep sending there too
+            </Button>
+            <Button size="sm" onClick={() => send({ replace: true, seen: decision.seen })}>
+              Stop sending there
+            </Button>
+          </div>
         </Notice>
       )}
     </Confirm>

@@ -64,10 +64,9 @@ test.describe('with a colleague at the command line', () => {
       await press('Save route');
       await expect(dialog).toContainText('would take orders from its own queue');
       await expect(page.getByRole('button', { name: 'Save route' })).toBeDisabled();
-      await expect(page.getByRole('radio', { name: 'Keep sending there too' })).toBeInViewport({ ratio: 1 });
-      await page.getByRole('radio', { name: 'Keep sending there too' }).click();
+      await expect(page.getByRole('button', { name: 'Keep sending there too' })).toBeInViewport({ ratio: 1 });
       await expectAccessible(page);
-      await press('Save route');
+      await press('Keep sending there too');
       await expect(page.getByRole('row', { name: /ord\*/ })).toContainText(/emailshipping.*1 min 30 s.*8 MiB/);
       await expect(page.getByRole('row', { name: /^orders orders/ })).toBeVisible();
 

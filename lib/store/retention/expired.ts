@@ -60,24 +60,25 @@ function isWrittenAfter({ snapshot }: Moment): Sql {
 
 /**
  * Pairs each unfinished message with the queues on which its event is losing a sent message, however far apart their
- * ids are. The events are found from the unfinished messages while those are few, and otherwise from the deleted ones.
+ * ids are. It checks every unfinished message while those are few, and otherwise those of the deleted messages' events.
  */
 const survivingSiblings = sql`
   WITH unfinished AS MATERIALIZED (
     SELECT most, ARRAY(
       SELECT id FROM outdeck.ready UNION ALL SELECT id FROM outdeck.held
       UNION ALL SELECT id FROM outdeck.sent WHERE outcome IS NULL LIMIT most
-    ) AS ids FROM (SELECT count(*) / 4 AS most FROM settled) bound
-  ), events AS (
-    SELECT DISTINCT event_id FROM outdeck.messages WHERE id = ANY (
-      (SELECT CASE WHEN cardinality(ids) < most THEN ids ELSE ARRAY(TABLE settled) END FROM unfinished)::bigint[])
-  ), siblings AS (
-    SELECT array_agg(sibling.id) FILTER (WHERE sibling.id NOT IN (SELECT unnest(ids) FROM expired)) AS survivors,
-           array_agg(sibling.queue) FILTER (WHERE sibling.id IN (TABLE settled)) AS queues
-    FROM events, LATERAL ${messagesOfEvent(sql`events.event_id`)} sibling GROUP BY events.event_id
+    ) AS ids FROM (SELECT cardinality(ids) / 10 AS most FROM expired) bound
+  ), candidates AS MATERIALIZED (
+    SELECT id, event_id FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM unfinished WHERE cardinality(ids) < most)::bigint[])
+    UNION ALL
+    SELECT id, event_id FROM outdeck.messages WHERE event_id = ANY (
+      (SELECT ARRAY(TABLE deleted_messages) FROM unfinished WHERE cardinality(ids) = most)::uuid[])
   )
-  SELECT survivor, queue FROM siblings, unnest(survivors) survivor, unnest(queues) queue
-  WHERE NOT EXISTS (SELECT FROM outdeck.sent WHERE id = survivor AND outcome IS NOT NULL ${plannerFence})`;
+  SELECT survivor.id AS survivor, sibling.queue
+  FROM (SELECT * FROM candidates WHERE id NOT IN (SELECT unnest(ids) FROM expired) ${plannerFence}) survivor,
+    LATERAL ${messagesOfEvent(sql`survivor.event_id`)} sibling
+  WHERE (sibling.id IN (TABLE settled)) IS TRUE
+    AND NOT EXISTS (SELECT FROM outdeck.sent WHERE id = survivor.id AND outcome IS NOT NULL ${plannerFence})`;
 
 function windowStatement({ topic, after, dryRun, asOf }: Window, keepSeconds: number, skipLocked: boolean): Sql {
   const lastId = sql`(SELECT ids[cardinality(ids)] FROM ids)`;
@@ -93,7 +94,7 @@ function windowStatement({ topic, after, dryRun, asOf }: Window, keepSeconds: nu
   const take = (rows: Sql): Sql =>
     dryRun ? sql`SELECT id FROM ${rows}` : sql`DELETE FROM ${rows} ${skipLocked ? unlocked(rows) : empty} RETURNING id`;
   const deleteTheRest = sql`,
-    deleted_messages AS (DELETE FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM expired)::bigint[])),
+    deleted_messages AS (DELETE FROM outdeck.messages WHERE id = ANY ((SELECT ids FROM expired)::bigint[]) RETURNING event_id),
     noted AS (${noteDeletedSiblings(survivingSiblings)}),
     deleted_steps AS (
       DELETE FROM outdeck.steps
