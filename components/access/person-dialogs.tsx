@@ -7,6 +7,7 @@ import { api, client } from '@/components/api/client';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
+import { useReason } from '@/components/ui/reason';
 import type { Role } from '@/lib/domain/actors';
 import { RoleField } from './roles';
 import { type Secret, SecretDialog } from './secret-dialog';
@@ -16,8 +17,8 @@ export interface PersonDialogProps {
   onClose(): void;
 }
 
-async function makeLink(email: string, resetPassword = false): Promise<Secret> {
-  const { path, revokedTokens } = await client.people.link({ email, resetPassword });
+async function makeLink(email: string, resetPassword = false, reason?: string): Promise<Secret> {
+  const { path, revokedTokens } = await client.people.link({ email, resetPassword, reason });
   return {
     title: `Sign-in link for ${email}`,
     description: 'Send it to them privately. It works once, within a day, and is not shown again.',
@@ -64,19 +65,23 @@ export function MakeLink({ email, onClose }: PersonDialogProps) {
 }
 
 export function ResetPassword({ email, onClose }: PersonDialogProps) {
+  const { reason, reasonField } = useReason();
   return (
     <SecretDialog
       title={`Reset the password of ${email}?`}
       description="They are signed out, and their password and the API tokens they made stop working. You get a link with which they choose a new password."
       action="Reset password"
       danger
-      make={() => makeLink(email, true)}
+      make={() => makeLink(email, true, reason)}
       onClose={onClose}
-    />
+    >
+      {reasonField}
+    </SecretDialog>
   );
 }
 
 export function RemovePerson({ email, onClose }: PersonDialogProps) {
+  const { reason, reasonField } = useReason();
   const remove = useMutation(
     api.people.delete.mutationOptions({
       onSuccess() {
@@ -92,10 +97,12 @@ export function RemovePerson({ email, onClose }: PersonDialogProps) {
       description="They are signed out at once, and the API tokens they made stop working. The audit log keeps what they did."
       action="Remove person"
       danger
-      onConfirm={() => remove.mutate({ email })}
+      onConfirm={() => remove.mutate({ email, reason })}
       busy={remove.isPending}
       error={remove.error}
       onClose={onClose}
-    />
+    >
+      {reasonField}
+    </Confirm>
   );
 }

@@ -12,6 +12,7 @@ import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { Page } from '@/components/ui/page';
+import { useReason } from '@/components/ui/reason';
 import { Select } from '@/components/ui/select';
 import { Empty, Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
@@ -72,6 +73,7 @@ function CreateToken({ onClose }: { onClose(): void }) {
 }
 
 function RevokeToken({ id, name, onClose }: { id: string; name: string; onClose(): void }) {
+  const { reason, reasonField } = useReason();
   const revoke = useMutation(
     api.tokens.revoke.mutationOptions({
       onSuccess() {
@@ -87,11 +89,13 @@ function RevokeToken({ id, name, onClose }: { id: string; name: string; onClose(
       description="Whatever uses this token is refused from its next request. This cannot be undone."
       action="Revoke token"
       danger
-      onConfirm={() => revoke.mutate({ id })}
+      onConfirm={() => revoke.mutate({ id, reason })}
       busy={revoke.isPending}
       error={revoke.error}
       onClose={onClose}
-    />
+    >
+      {reasonField}
+    </Confirm>
   );
 }
 

@@ -2,14 +2,15 @@
 
 import { ORPCError } from '@orpc/client';
 import { useMutation, useQuery } from '@tanstack/react-query';
-import { useState } from 'react';
+import { useCallback, useState } from 'react';
 import { api, client } from '@/components/api/client';
-import { CountField, ReasonField, RedirectField, ReplayFields } from '@/components/runs/run-fields';
+import { CountField, RedirectField, ReplayFields } from '@/components/runs/run-fields';
 import { EnvironmentBadge } from '@/components/shell/environment-badge';
 import { useSession } from '@/components/shell/session';
 import { Code } from '@/components/ui/code';
 import { Confirm } from '@/components/ui/confirm';
 import { Notice } from '@/components/ui/notice';
+import { useReason } from '@/components/ui/reason';
 import { Loading } from '@/components/ui/states';
 import { plural } from '@/lib/domain/format';
 import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
@@ -38,8 +39,8 @@ const hasExpired = (error: Error | null): boolean => error instanceof ORPCError 
 export function ActionDialog({ action, target, onStarted, onClose }: ActionDialogProps) {
   const { outbox, outboxes } = useSession();
   const { label, effect } = catalogue[action];
-  const [reason, setReason] = useState('');
   const [options, setOptions] = useState<RunOptions>({});
+  const setQueue = useCallback((queue?: string) => setOptions((chosen) => ({ ...chosen, queue })), []);
   const change = (changed: RunOptions): void => setOptions({ ...options, ...changed });
 
   const frozen = useQuery({
@@ -60,6 +61,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   );
   const expired = hasExpired(start.error);
   const run = frozen.data;
+  const { reason, reasonField } = useReason({ required: run?.needsReason });
   const count = run?.remaining ?? 0;
   const { queue: _, ...choices }: RunOptions = {
     canary: action === 'replay' && count > CANARY_ABOVE ? CANARY : undefined,
@@ -89,7 +91,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
           All that match <Code>{target.q}</Code>
         </p>
       )}
-      {action === 'redirect' && <RedirectField onChange={(queue) => change({ queue })} />}
+      {action === 'redirect' && <RedirectField onChange={setQueue} />}
       {action === 'replay' && <ReplayFields options={options} onChange={change} />}
       {frozen.isFetching && <Loading rows={3} />}
       {expired && <Notice tone="warning">The preview had expired, so nothing was changed. Check this new one.</Notice>}
@@ -123,7 +125,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
           />
         </div>
       )}
-      <ReasonField required={run?.needsReason} value={reason} onChange={setReason} />
+      {reasonField}
     </Confirm>
   );
 }

@@ -6,7 +6,6 @@ import { useDeferredValue, useMemo, useState } from 'react';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { payloadUrl } from '@/components/api/downloads';
-import { ReasonField } from '@/components/runs/run-fields';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
@@ -15,6 +14,7 @@ import { Field } from '@/components/ui/field';
 import { Textarea } from '@/components/ui/input';
 import { indentJson } from '@/components/ui/json-layout';
 import { Notice } from '@/components/ui/notice';
+import { useReason } from '@/components/ui/reason';
 import { Loaded } from '@/components/ui/states';
 import { describeError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
@@ -70,7 +70,7 @@ function jsonProblem(text: string): string | undefined {
 function Editor({ story: { id, delivery }, original, onClose }: EditProps & { original: string }) {
   const outbox = useOutbox();
   const [payload, setPayload] = useState(original);
-  const [reason, setReason] = useState('');
+  const { reason, reasonField } = useReason();
   const settled = useDeferredValue(payload);
   const problem = useMemo(() => jsonProblem(settled), [settled]);
   // Any other payload will do to learn what else an edit would send.
@@ -103,7 +103,7 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
       busy={edit.isPending}
       error={edit.error}
       onClose={onClose}
-      onConfirm={() => edit.mutate({ outbox, id, delivery, payload, reason: reason || undefined })}
+      onConfirm={() => edit.mutate({ outbox, id, delivery, payload, reason })}
     >
       <div className="relative">
         <Field label="Payload" error={problem}>
@@ -127,7 +127,7 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
       </div>
       {problem === undefined && settled !== original && <PayloadDiff before={original} after={settled} />}
       {behind.data && <Notice>{behind.data}</Notice>}
-      <ReasonField value={reason} onChange={setReason} />
+      {reasonField}
     </Confirm>
   );
 }

@@ -7,9 +7,10 @@ import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
+import { useReason } from '@/components/ui/reason';
 import { formatCount, plural } from '@/lib/domain/format';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
-import { CountField, ReasonField } from './run-fields';
+import { CountField } from './run-fields';
 
 interface DialogProps {
   outbox: string;
@@ -21,7 +22,7 @@ function RateDialog({ outbox, run, onClose }: DialogProps) {
   // The status when the dialog opened, so that setting a rate never resumes a run that a colleague has just paused.
   const [status] = useState(run.status);
   const [rate, setRate] = useState(run.options.ratePerSecond);
-  const [reason, setReason] = useState('');
+  const { reason, reasonField } = useReason();
   const resume = useMutation(api.runs.resume.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
   return (
     <Confirm
@@ -39,13 +40,13 @@ function RateDialog({ outbox, run, onClose }: DialogProps) {
         value={rate}
         onChange={setRate}
       />
-      <ReasonField value={reason} onChange={setReason} />
+      {reasonField}
     </Confirm>
   );
 }
 
 function CancelDialog({ outbox, run, onClose }: DialogProps) {
-  const [reason, setReason] = useState('');
+  const { reason, reasonField } = useReason();
   const cancel = useMutation(api.runs.cancel.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
   return (
     <Confirm
@@ -58,7 +59,7 @@ function CancelDialog({ outbox, run, onClose }: DialogProps) {
       onClose={onClose}
       onConfirm={() => cancel.mutate({ outbox, id: run.id, reason })}
     >
-      <ReasonField value={reason} onChange={setReason} />
+      {reasonField}
     </Confirm>
   );
 }

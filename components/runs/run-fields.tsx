@@ -1,7 +1,7 @@
 'use client';
 
 import { useQuery } from '@tanstack/react-query';
-import { useId, useState } from 'react';
+import { useEffect, useId, useState } from 'react';
 import { api, MENU_QUEUES } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
@@ -29,25 +29,6 @@ export function CountField({ label, hint, value, onChange, placeholder }: CountF
         placeholder={placeholder}
         value={value ?? ''}
         onChange={({ target }) => onChange(target.value === '' ? undefined : target.valueAsNumber)}
-      />
-    </Field>
-  );
-}
-
-interface ReasonFieldProps {
-  required?: boolean | undefined;
-  value: string;
-  onChange(value: string): void;
-}
-
-export function ReasonField({ required, value, onChange }: ReasonFieldProps) {
-  return (
-    <Field label={required ? 'Reason' : 'Reason (optional)'} hint="Everyone can read it in the audit log.">
-      <Input
-        required={required}
-        maxLength={1_000}
-        value={value}
-        onChange={({ target }) => onChange(target.value.trimStart())}
       />
     </Field>
   );
@@ -98,8 +79,12 @@ export function RedirectField({ onChange }: RedirectFieldProps) {
   const known = useQueueNames();
   const list = useId();
   const [typed, setTyped] = useState('');
-  const choose = (): void => onChange(typed.trim() || undefined);
-  const isNew = typed.trim() !== '' && !known.includes(typed.trim());
+  const name = typed.trim();
+  const isKnown = known.includes(name);
+  const isNew = name !== '' && !isKnown;
+  const choose = (): void => onChange(name || undefined);
+  // An effect, because the names may arrive after the typing.
+  useEffect(() => onChange(isKnown ? name : undefined), [onChange, isKnown, name]);
   return (
     <Field label="To queue" hint="A BullMQ queue.">
       <div className="flex gap-2">
@@ -110,10 +95,7 @@ export function RedirectField({ onChange }: RedirectFieldProps) {
           autoComplete="off"
           className="font-mono"
           value={typed}
-          onChange={({ target }) => {
-            setTyped(target.value);
-            onChange(known.find((name) => name === target.value.trim()));
-          }}
+          onChange={({ target }) => setTyped(target.value)}
           onKeyDown={({ key }) => key === 'Enter' && isNew && choose()}
         />
         {isNew && <Button onClick={choose}>Preview</Button>}

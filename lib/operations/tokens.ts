@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { roleShape } from '@/lib/domain/access';
 import { durationShape } from '@/lib/domain/durations';
 import { OutdeckError } from '@/lib/domain/errors';
-import { textShape } from '@/lib/domain/text';
+import { reasonShape, textShape } from '@/lib/domain/text';
 import { deleteTokens, insertToken, listTokens } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
 import { homeOperation } from './people/home';
@@ -51,7 +51,12 @@ const create = homeOperation('admin')
 
 const revoke = homeOperation('admin')
   .route({ method: 'DELETE', path: '/tokens/{id}', summary: 'Revoke an API token', tags: ['Tokens'] })
-  .input(z.object({ id: textShape(100).trim().min(1).describe("The token's id, or its name") }))
+  .input(
+    z.object({
+      id: textShape(100).trim().min(1).describe("The token's id, or its name"),
+      reason: reasonShape.optional(),
+    }),
+  )
   .output(z.object({ id: z.string(), name: z.string() }))
   .handler(({ input, context: { home, actor } }) =>
     home.transaction(async (tx) => {
@@ -63,7 +68,12 @@ const revoke = homeOperation('admin')
         const ids = revoked.map(({ id }) => id).join(', ');
         throw new OutdeckError('CONFLICT', `Several tokens are named "${token.name}". Give one of their ids: ${ids}.`);
       }
-      await recordAudit(tx, actor, { action: 'token.revoke', target: token.name, detail: { id: token.id } });
+      await recordAudit(tx, actor, {
+        action: 'token.revoke',
+        target: token.name,
+        reason: input.reason,
+        detail: { id: token.id },
+      });
       return token;
     }),
   );

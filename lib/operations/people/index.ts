@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { linkPath, roleShape } from '@/lib/domain/access';
+import { reasonShape } from '@/lib/domain/text';
 import { changePeople, deletePerson, listPeople, readPasswordHash, updateRole } from '@/lib/store/access/people';
 import { insertLink } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
@@ -37,15 +38,20 @@ const list = homeOperation('admin')
 
 const setRole = homeOperation('admin')
   .route({ method: 'PUT', path: '/people/{email}/role', summary: "Change a person's role", tags: ['People'] })
-  .input(z.object({ ...personInput, role: roleShape }))
+  .input(z.object({ ...personInput, role: roleShape, reason: reasonShape.optional() }))
   .output(z.object({ email: z.string(), role: roleShape, changed: z.boolean() }))
-  .handler(({ input: { email, role }, context: { home, actor } }) =>
+  .handler(({ input: { email, role, reason }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {
       const person = await requirePerson(tx, email);
       if (person.role === role) return { email, role, changed: false };
       await keepAnAdmin(tx, person);
       await updateRole(tx, person.id, role);
-      await recordAudit(tx, actor, { action: 'person.role', target: email, detail: { from: person.role, to: role } });
+      await recordAudit(tx, actor, {
+        action: 'person.role',
+        target: email,
+        reason,
+        detail: { from: person.role, to: role },
+      });
       return { email, role, changed: true };
     }),
   );
@@ -60,6 +66,7 @@ const link = homeOperation('admin')
   .input(
     z.object({
       ...personInput,
+      reason: reasonShape.optional(),
       resetPassword: z
         .boolean()
         .default(false)
@@ -73,12 +80,17 @@ const link = homeOperation('admin')
       revokedTokens: revokedTokensShape,
     }),
   )
-  .handler(({ input: { email, resetPassword: isReset }, context: { home, actor } }) =>
+  .handler(({ input: { email, resetPassword: isReset, reason }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {
       const person = await requirePerson(tx, email);
       const revokedTokens = isReset ? await resetPassword(tx, actor, person, null) : [];
       const { secret, expiresAt } = await insertLink(tx, person.id);
-      await recordAudit(tx, actor, { action: 'person.link', target: email, detail: { resetPassword: isReset } });
+      await recordAudit(tx, actor, {
+        action: 'person.link',
+        target: email,
+        reason,
+        detail: { resetPassword: isReset },
+      });
       return { path: linkPath('link', secret), expiresAt: expiresAt.toISOString(), revokedTokens };
     }),
   );
@@ -90,14 +102,14 @@ const remove = homeOperation('admin')
     summary: 'Remove a person, with their sessions and the tokens they made',
     tags: ['People'],
   })
-  .input(z.object(personInput))
+  .input(z.object({ ...personInput, reason: reasonShape.optional() }))
   .output(z.object({ email: z.string() }))
-  .handler(({ input: { email }, context: { home, actor } }) =>
+  .handler(({ input: { email, reason }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {
       const person = await requirePerson(tx, email);
       await keepAnAdmin(tx, person);
       await deletePerson(tx, person.id);
-      await recordAudit(tx, actor, { action: 'person.delete', target: email, detail: { role: person.role } });
+      await recordAudit(tx, actor, { action: 'person.delete', target: email, reason, detail: { role: person.role } });
       return { email };
     }),
   );

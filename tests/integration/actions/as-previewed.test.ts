@@ -197,6 +197,7 @@ test('the audit log has a run that paused itself, and changes to people from a s
   );
   await advanceRuns(t.outbox);
   await t.run('cancel', { id, reason: ' ' });
+  await call(tokens.revoke, { id: 'deploy', reason: 'leaked' }, t.as());
 
   const entries = [];
   for (let cursor = ''; cursor !== null; ) {
@@ -205,6 +206,7 @@ test('the audit log has a run that paused itself, and changes to people from a s
     cursor = page.nextCursor;
   }
   expect(entries).toMatchObject([
+    { action: 'token.revoke', reason: 'leaked' },
     { action: 'run.cancel', reason: null },
     { action: 'run.pause', actorKind: 'system', reason: expect.stringContaining('broken') },
     { action: 'token.create', target: 'deploy' },
