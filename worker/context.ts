@@ -18,7 +18,7 @@ export interface LoopContext {
   };
 }
 
-/** How long a leased loop stands still when its worker is killed. A clean stop hands it over at once. */
+/** How long a leased loop waits when its worker is killed. A clean stop hands it over at once. */
 const LEASE_MS = 10_000;
 
 /** Lets one worker at a time run the loop. Its pass must be short, and harmless if it overlaps another worker's. */

@@ -8,7 +8,9 @@ import type { QueueServer } from './server';
 
 export interface QueueReport extends JobCounts {
   /** The job that a consumer would take next. It is given only while there is no sign of a consumer at work. */
-  untaken: { id: string; since: Date } | undefined;
+  unattendedJob: string | undefined;
+  /** When that job was added, started or fell due. */
+  unattendedSince: Date | undefined;
 }
 
 type Reply = [
@@ -18,8 +20,8 @@ type Reply = [
   failed: number,
   completed: number,
   paused: number,
-  untakenId?: string,
-  untakenSince?: string | null,
+  unattendedId?: string,
+  unattendedSince?: string | null,
 ];
 
 /**
@@ -39,7 +41,7 @@ local waiting = size('LLEN', 'wait') + size('LLEN', 'paused') + size('ZCARD', 'p
 local active, delayed = size('LLEN', 'active'), size('ZCARD', 'delayed')
 local paused = redis.call('HEXISTS', base .. 'meta', 'paused')
 
-local function untaken()
+local function unattended()
   if waiting + active + delayed == 0 then return end
   if paused == 0 then
     if has('limiter') then return end
@@ -60,7 +62,7 @@ local function untaken()
   if id then return id, string.format('%.0f', math.floor(score / 4096)) end
 end
 
-return { waiting, active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, untaken() }`,
+return { waiting, active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, unattended() }`,
 );
 
 /** Counts clients by name, without the suffix that names one worker. Undefined where CLIENT LIST is not allowed. */
@@ -82,8 +84,18 @@ async function inspectQueue(server: QueueServer, name: string, clients?: Map<str
   // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
   const named = (spelling: string): number => clients?.get(`${server.prefix}:${spelling}`) ?? 0;
   const consumers = clients ? named(Buffer.from(name).toString('base64')) + named(name) : null;
-  const untaken = id && since ? { id, since: new Date(Number(since)) } : undefined;
-  return { waiting, active, delayed, failed, completed, paused: paused === 1, consumers, untaken };
+  const unattendedSince = since ? new Date(Number(since)) : undefined;
+  return {
+    waiting,
+    active,
+    delayed,
+    failed,
+    completed,
+    paused: paused === 1,
+    consumers,
+    unattendedJob: id,
+    unattendedSince,
+  };
 }
 
 /** BullMQ's view of each queue. One that has no valid name, or whose keys Redis refuses, is left out. */

@@ -2,7 +2,10 @@ import { join } from 'node:path';
 import { runOutdeck } from './support/programs';
 import { expect, expectAccessible, test } from './support/test';
 
-test.use({ settings: { OUTDECK_CONFIG: join(import.meta.dirname, 'support/two-outboxes.yml') } });
+test.use({
+  settings: { OUTDECK_CONFIG: join(import.meta.dirname, 'support/two-outboxes.yml') },
+  expectedErrors: /400.*queues\/pause/,
+});
 
 test('from the fleet to a Redis move, a pause, a limit and the metrics', async ({ page, deck }) => {
   await deck.enqueueOrders('orders', 2);

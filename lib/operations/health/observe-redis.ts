@@ -23,8 +23,8 @@ export interface RedisView {
 
 /** The share of memory from which finished jobs are worth measuring, and worth a finding. */
 export const CROWDED = 0.4;
-/** How long a job may go untaken before that is a finding. It is long enough for a consumer to restart. */
-export const UNTAKEN_SECONDS = 10;
+/** How long a job may go unattended before that is a finding. It is long enough for a consumer to restart. */
+export const UNATTENDED_SECONDS = 10;
 const SECOND_LOOK_MS = 150;
 /** This bounds the Redis commands of one check, however many queues there are. */
 const INSPECTED_QUEUES = 200;
@@ -48,18 +48,18 @@ async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
 }
 
 /**
- * A busy consumer can be caught between two jobs. So an old job counts as untaken only if a second look finds it still
- * untaken. Jobs that an earlier check has confirmed need no second look.
+ * A busy consumer can be caught between two jobs. So an old job counts as unattended only if a second look finds it still
+ * unattended. Jobs that an earlier check has confirmed need no second look.
  */
-async function confirmUntakenJobs(
+async function confirmUnattendedJobs(
   { redis, health }: Outbox,
   queues: Map<string, QueueReport>,
   now: Date,
 ): Promise<void> {
   const old = [...queues].filter(
-    ([, { untaken }]) => untaken && Number(now) - Number(untaken.since) >= UNTAKEN_SECONDS * 1000,
+    ([, { unattendedSince: since }]) => since && Number(now) - Number(since) >= UNATTENDED_SECONDS * 1000,
   );
-  const unconfirmed = old.filter(([name, { untaken }]) => health.untakenJobs.get(name) !== untaken?.id);
+  const unconfirmed = old.filter(([name, { unattendedJob }]) => health.unattendedJobs.get(name) !== unattendedJob);
   if (unconfirmed.length > 0) {
     await sleep(SECOND_LOOK_MS);
     const later = await inspectQueues(
@@ -67,9 +67,10 @@ async function confirmUntakenJobs(
       unconfirmed.map(([name]) => name),
     );
     for (const [name, report] of unconfirmed)
-      if (later.get(name)?.untaken?.id !== report.untaken?.id) report.untaken = undefined;
+      if (later.get(name)?.unattendedJob !== report.unattendedJob)
+        Object.assign(report, { unattendedJob: undefined, unattendedSince: undefined });
   }
-  health.untakenJobs = new Map(old.map(([name, { untaken }]) => [name, untaken?.id]));
+  health.unattendedJobs = new Map(old.map(([name, { unattendedJob }]) => [name, unattendedJob]));
 }
 
 async function inspect(outbox: Outbox, names: string[], now: Date): Promise<RedisView> {
@@ -79,7 +80,7 @@ async function inspect(outbox: Outbox, names: string[], now: Date): Promise<Redi
   // A write to a replica would make the client reconnect.
   const refusal = nodes.some(({ readOnly }) => readOnly) ? undefined : await writeRefusal(redis);
   const queues = await inspectQueues(redis, names.slice(0, INSPECTED_QUEUES));
-  await confirmUntakenJobs(outbox, queues, now);
+  await confirmUnattendedJobs(outbox, queues, now);
   const finishedBytes = new Map<string, number>();
   if (nodes.some(({ usedBytes, availableBytes }) => usedBytes > availableBytes * CROWDED)) {
     const finished = [...queues].map(([name, { completed, failed }]) => ({ name, count: completed + failed }));

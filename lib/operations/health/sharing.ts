@@ -12,7 +12,7 @@ interface Reading {
 export class HealthCache {
   readonly readings = new Map<string, Reading[]>();
   /** By queue, the id of the job that the last check found no consumer taking. */
-  untakenJobs = new Map<string, string | undefined>();
+  unattendedJobs = new Map<string, string | undefined>();
   /** The check that the fleet's page is waiting for. */
   running?: Promise<Checkup>;
   /** Set once a check has kept the fleet's page waiting too long, and until one is quick again. */
