@@ -53,8 +53,6 @@ function changeSincePreview({ id, place, version, queue }: Located, slice: Slice
   return undefined;
 }
 
-const keysOf = (messages: Located[]): string[] => messages.flatMap(({ key }) => key ?? []);
-
 /** Changes existing messages. Afterwards it frees the keys that the preview said it would, and keeps the others held. */
 async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   const { tx, run, slice, totals } = work;
@@ -66,13 +64,13 @@ async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   const changed = messages.length > 0 ? await definition.apply(work, idsOf(messages), messages) : [];
 
   const taken = new Set(changed);
-  const skippedKeys = keysOf(inPlace('blocked', found).filter(({ id }) => !taken.has(id)));
-  totals.note('left-held', await keepKeysHeld(tx, [...slice.keptKeys, ...skippedKeys], lanes));
+  const skipped = inPlace('blocked', found).filter(({ id }) => !taken.has(id));
+  totals.note('left-held', await keepKeysHeld(tx, [...slice.closed.filter(({ isFreed }) => !isFreed), ...skipped]));
   // What waits behind a message that failed after the preview was on its way out when the person looked.
   const newlyFailed = messages.filter(
     ({ id, place }) => holdsKeyUp(place) && place !== 'blocked' && !holdsKeyUp(slice.previewed.get(id)?.place ?? place),
   );
-  totals.note('released', await releaseKeysOn(tx, [...slice.freedKeys, ...keysOf(newlyFailed)], lanes));
+  totals.note('released', await releaseKeysOn(tx, [...slice.closed.filter(({ isFreed }) => isFreed), ...newlyFailed]));
   return changed;
 }
 

@@ -139,11 +139,11 @@ const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done 
       return describeRun(context, { ...before, status: 'cancelled', effects: {} });
 
     const chunks = isLive(before) || before.status === 'preview' ? await unfinishedKeys(outbox.db, before) : [];
-    const queues = [...new Set(chunks.flatMap((chunk) => chunk.queues))];
+    const queues = [...new Set(chunks.flat().map(({ queue }) => queue))];
     const end = (tx: Transaction): Promise<RunRecord> =>
       changeRun(tx, actor, 'cancel', input, async (run) => {
         let held = run.effects['left-held'] ?? 0;
-        for (const { keys } of chunks) held += await keepKeysHeld(tx, keys, queues);
+        for (const keys of chunks) held += await keepKeysHeld(tx, keys);
         return { status: 'cancelled', effects: held > 0 ? { ...run.effects, 'left-held': held } : run.effects };
       });
     const run = await (queues.length > 0 ? withLanes(outbox, queues, ({ tx }) => end(tx)) : outbox.db.transaction(end));

@@ -3,17 +3,19 @@ import type { Place } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
 import { idArray } from '../fragments';
 import { CHUNK_SIZE } from './freeze';
+import type { HeldKey } from './requeue';
 import type { RunRecord } from './runs';
 
 interface Chunk {
   start: number;
   ids: string[];
   places: Place[];
-  /** Null in a run that 0.1.0 previewed, as are `keptKeys` and `routes`. */
+  /** Null in a run that 0.1.0 previewed, as are `closedQueues`, `frees` and `routes`. */
   versions: string[] | null;
   followers: string[];
   closedKeys: (string | null)[];
-  keptKeys: string[] | null;
+  closedQueues: (string | null)[] | null;
+  frees: boolean[] | null;
   queues: string[];
   topics: string[];
   /** The queues that the routes named for each topic. */
@@ -24,20 +26,34 @@ interface Chunk {
 export interface Slice extends Pick<Chunk, 'ids' | 'queues' | 'topics' | 'routes'> {
   /** Each item as the preview saw it, by id. */
   previewed: Map<string, { place: Place; version: string | undefined; isFollower: boolean }>;
-  /** Of the keys whose last item is in this slice, those that the preview said it would free, and the others. */
-  freedKeys: string[];
-  keptKeys: string[];
+  /** The keys whose last item is in this slice. */
+  closed: ClosedKey[];
+}
+
+interface ClosedKey extends HeldKey {
+  /** Whether the preview said that the run frees it. */
+  isFreed: boolean;
+}
+
+type Closings = Pick<Chunk, 'start' | 'closedKeys' | 'closedQueues' | 'frees' | 'queues'>;
+const closings = sql`start, closed_keys AS "closedKeys", closed_queues AS "closedQueues", frees, queues`;
+
+function closedBetween({ closedKeys, closedQueues, frees, queues }: Closings, from: number, to?: number): ClosedKey[] {
+  return closedKeys.slice(from, to).flatMap((key, n) => {
+    if (key === null) return [];
+    const own = closedQueues?.[from + n];
+    return (own ? [own] : queues).map((queue) => ({ queue, key, isFreed: frees?.[from + n] ?? true }));
+  });
 }
 
 export async function nextSlice(db: Queryable, run: RunRecord, size: number): Promise<Slice | undefined> {
   const [chunk] = await db.query<Chunk>(sql`
-    SELECT start, ids, places, versions, followers, closed_keys AS "closedKeys", kept_keys AS "keptKeys", queues, topics, routes
+    SELECT ${closings}, ids, places, versions, followers, topics, routes
     FROM outdeck.run_chunks WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`);
   if (!chunk) return undefined;
   const from = run.cursor - chunk.start;
   const ids = chunk.ids.slice(from, from + size);
-  const [followers, kept] = [new Set(chunk.followers), new Set(chunk.keptKeys)];
-  const closed = chunk.closedKeys.slice(from, from + size).filter((key) => key !== null);
+  const followers = new Set(chunk.followers);
   return {
     ...chunk,
     ids,
@@ -47,16 +63,16 @@ export async function nextSlice(db: Queryable, run: RunRecord, size: number): Pr
         { place: chunk.places[from + n] as Place, version: chunk.versions?.[from + n], isFollower: followers.has(id) },
       ]),
     ),
-    freedKeys: closed.filter((key) => !kept.has(key)),
-    keptKeys: closed.filter((key) => kept.has(key)),
+    closed: closedBetween(chunk, from, from + size),
   };
 }
 
 /** The keys that a run has not finished with, a chunk at a time. */
-export function unfinishedKeys(db: Queryable, run: RunRecord): Promise<{ keys: string[]; queues: string[] }[]> {
-  return db.query(sql`
-    SELECT keys, queues FROM outdeck.run_chunks, array_remove(closed_keys[greatest(${run.cursor} - start, 0) + 1:], NULL) keys
-    WHERE run_id = ${run.id} AND cardinality(keys) > 0 ORDER BY start`);
+export async function unfinishedKeys(db: Queryable, run: RunRecord): Promise<HeldKey[][]> {
+  const chunks = await db.query<Closings>(sql`
+    SELECT ${closings} FROM outdeck.run_chunks
+    WHERE run_id = ${run.id} AND start + cardinality(closed_keys) > ${run.cursor} AND array_remove(closed_keys, NULL) <> '{}'`);
+  return chunks.map((chunk) => closedBetween(chunk, Math.max(run.cursor - chunk.start, 0)));
 }
 
 /** Whether a run has items whose jobs are in Redis. */

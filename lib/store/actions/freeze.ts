@@ -149,11 +149,11 @@ export async function freeze(tx: Transaction, runId: string, selection: Selectio
       WINDOW run AS (ORDER BY position, id)
     ), chunk AS (
       INSERT INTO outdeck.run_chunks
-        (run_id, start, ids, places, versions, followers, closed_keys, kept_keys, queues, topics, routes)
+        (run_id, start, ids, places, versions, followers, closed_keys, closed_queues, frees, queues, topics, routes)
       SELECT ${runId}, *, ${followsRoutes ? routes : sql`NULL`} FROM (
         SELECT min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n), array_agg(version ORDER BY n),
                coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
-               array_agg(closed_key) FILTER (WHERE closed_key IS NOT NULL AND NOT opens),
+               array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END ORDER BY n), array_agg(opens IS TRUE ORDER BY n),
                array_agg(DISTINCT queue), array_agg(DISTINCT topic) AS topics
         FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
       ) grouped

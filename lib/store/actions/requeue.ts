@@ -65,24 +65,29 @@ export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]>
   return added.map(({ id }) => id);
 }
 
-/**
- * The first held message of each key, where it is blocked though nothing is ahead of it any more. It looks on all of
- * the queues, because a message may have left the one on which it held its key up.
- */
-function blockedByNothing(keys: string[], queues: string[]): Sql {
+/** A key is held on each of its queues separately. */
+export interface HeldKey {
+  queue: string;
+  key: string | null;
+}
+
+/** The first held message of each key, where it is blocked though nothing is ahead of it any more. */
+function blockedByNothing(keys: HeldKey[]): Sql {
   return sql`
-    SELECT head.id, lane.queue, given.key
-    FROM (SELECT DISTINCT unnest(${keys}::text[]) AS key) given, unnest(${queues}::text[]) lane (queue), LATERAL (
-      SELECT id, hold FROM outdeck.held h WHERE h.queue = lane.queue AND h.key = given.key AND hold IN ${keyHolds}
+    SELECT head.id, given.queue, given.key
+    FROM (
+      SELECT DISTINCT * FROM unnest(${keys.map(({ queue }) => queue)}::text[], ${keys.map(({ key }) => key)}::text[])
+    ) given (queue, key), LATERAL (
+      SELECT id, hold FROM outdeck.held h WHERE h.queue = given.queue AND h.key = given.key AND hold IN ${keyHolds}
       ORDER BY position LIMIT 1) head
     WHERE head.hold = 'blocked'`;
 }
 
 /** Releases what is blocked with these keys and has nothing failed ahead. Gives its count. */
-export async function releaseKeysOn(tx: Transaction, keys: string[], queues: string[]): Promise<number> {
+export async function releaseKeysOn(tx: Transaction, keys: HeldKey[]): Promise<number> {
   if (keys.length === 0) return 0;
   const lanes = await tx.query<{ queue: string; keys: string[] }>(
-    sql`SELECT queue, array_agg(key) AS keys FROM (${blockedByNothing(keys, queues)}) head GROUP BY queue`,
+    sql`SELECT queue, array_agg(key) AS keys FROM (${blockedByNothing(keys)}) head GROUP BY queue`,
   );
   let released = 0;
   for (const lane of lanes) released += await releaseKeys(tx, lane.queue, lane.keys);
@@ -95,11 +100,11 @@ const LEFT_HELD = 'A run took the message ahead of this one and left this one he
  * Keeps these keys held where a run has taken away what blocked them: the first message left becomes `failed`. It then
  * shows as needing a person, and nothing releases the rest by accident. Gives the number of such keys.
  */
-export async function keepKeysHeld(tx: Transaction, keys: string[], queues: string[]): Promise<number> {
+export async function keepKeysHeld(tx: Transaction, keys: HeldKey[]): Promise<number> {
   if (keys.length === 0) return 0;
   const held = await tx.query(sql`
     UPDATE outdeck.held SET hold = 'failed', error = ${LEFT_HELD}, error_group = ${errorGroup(LEFT_HELD)}
-    WHERE id = ANY(ARRAY(SELECT id FROM (${blockedByNothing(keys, queues)}) head)) RETURNING id`);
+    WHERE id = ANY(ARRAY(SELECT id FROM (${blockedByNothing(keys)}) head)) RETURNING id`);
   return held.length;
 }
 

@@ -2,8 +2,9 @@
 ALTER TABLE outdeck.run_chunks
   -- For each message, the id of the last step that a person had taken on it, or 0.
   ADD versions bigint[],
-  -- Those of closed_keys that stay held, because the run does not take the first message that holds them.
-  ADD kept_keys text[],
+  -- Beside each of closed_keys, the queue on which it is held, and whether the preview said that the run frees it.
+  ADD closed_queues text[],
+  ADD frees boolean[],
   -- For a retry, the queues that the routes named for each topic.
   ADD routes jsonb;
 

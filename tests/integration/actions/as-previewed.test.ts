@@ -27,6 +27,17 @@ test.each(['retry', 'purge', 'redirect'])('what a cancelled %s did not reach sta
   expect((await t.numbers('orders')).slice(-6)).toEqual([6, 7, 8, 9, 10, 11]);
 });
 
+test('a purge that is done with a key on one queue does not release it on another', async () => {
+  const t = await actionRig();
+  await t.route('order', ['emails', 'ledger'], { maxBytes: 1 });
+  await t.enqueueMany('order', 2, { keys: 1 });
+  await t.drain();
+  await t.route('order', ['emails', 'ledger'], { maxBytes: null });
+  const { id } = await t.act('purge', { q: 'cause:failed,blocked', reason: 'test', ratePerSecond: 12 });
+  expect(await t.drain()).toBe(0);
+  expect(await driveRun(t.outbox, id, 60_000)).toMatchObject({ status: 'done', changed: 4 });
+});
+
 test('a preview names all that will be sent', async () => {
   const t = await actionRig();
   await t.blockKey('orders', 40);
