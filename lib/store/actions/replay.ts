@@ -12,8 +12,10 @@ const LATEST_ADDED = 1_000;
 
 /** A replay gives all its messages one delivery number, and tells how far back the history goes. */
 export async function prepareReplay(tx: Transaction): Promise<Pick<RunRecord, 'delivery' | 'oldestKeptAt'>> {
+  // The lowest id alone would not do: it may have been stuck, and sent only today.
   const [row] = await tx.query<{ delivery: string; oldest: Date | null }>(sql`
-    SELECT nextval('outdeck.deliveries') AS delivery, (SELECT sent_at FROM outdeck.sent ORDER BY id LIMIT 1) AS oldest`);
+    SELECT nextval('outdeck.deliveries') AS delivery,
+           (SELECT min(sent_at) FROM (SELECT sent_at FROM outdeck.sent ORDER BY id LIMIT 1000) first) AS oldest`);
   return { delivery: row ? BigInt(row.delivery) : null, oldestKeptAt: row?.oldest ?? null };
 }
 
