@@ -9,6 +9,7 @@ import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input } from '@/components/ui/input';
 import { useReason } from '@/components/ui/reason';
+import { parseDuration } from '@/lib/domain/durations';
 import { plural } from '@/lib/domain/format';
 import type { QueueHealth } from '@/lib/domain/health';
 
@@ -22,6 +23,8 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
   const outbox = useOutbox();
   const [reason, setReason] = useState('');
   const [span, setSpan] = useState('');
+  const [tried, setTried] = useState(false);
+  const isUnreadable = span.trim() !== '' && parseDuration(span) === undefined;
   const pause = useMutation(
     api.queues.pause.mutationOptions({
       meta: { inlineError: true },
@@ -39,12 +42,19 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
       busy={pause.isPending}
       error={pause.error}
       onClose={onClose}
-      onConfirm={() => pause.mutate({ outbox, queue: name, reason, for: span.trim() || undefined, seen: null })}
+      onConfirm={() => {
+        setTried(true);
+        if (!isUnreadable) pause.mutate({ outbox, queue: name, reason, for: span.trim() || undefined, seen: null });
+      }}
     >
       <Field label="Reason" hint="Shown to everyone while the pause lasts.">
         <Input required maxLength={1_000} value={reason} onChange={(event) => setReason(event.target.value)} />
       </Field>
-      <Field label="Resume after" hint="Such as 30m or 1h30m. Leave it empty to resume by hand.">
+      <Field
+        label="Resume after"
+        hint="Such as 30m or 1h30m. Leave it empty to resume by hand."
+        error={tried && isUnreadable && 'Give a number and a unit, such as 30m.'}
+      >
         <Input value={span} onChange={(event) => setSpan(event.target.value)} />
       </Field>
     </Confirm>
