@@ -6,8 +6,8 @@ import { Check, ChevronDown } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { Button } from '@/components/ui/button';
 import { Menu, MenuChoice, MenuItem, MenuSeparator } from '@/components/ui/menu';
+import { formatEstimate } from '@/lib/domain/counts';
 import type { Facet, Facets } from '@/lib/domain/messages';
-import { formatEstimate } from './count';
 import { PeriodDialog } from './period-dialog';
 import { chosenValues, type FacetField, periodOf, type QueryProps, withTerms, withValueToggled } from './query-text';
 

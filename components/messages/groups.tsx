@@ -10,9 +10,9 @@ import { Button } from '@/components/ui/button';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
+import { formatEstimate } from '@/lib/domain/counts';
 import { plural } from '@/lib/domain/format';
 import type { Group } from '@/lib/domain/messages';
-import { formatEstimate } from './count';
 import { StateBadge } from './detail/state-badge';
 import type { QueryProps } from './query-text';
 

@@ -3,9 +3,9 @@ import { Button } from '@/components/ui/button';
 import { Notice } from '@/components/ui/notice';
 import { Empty } from '@/components/ui/states';
 import { Time } from '@/components/ui/time';
+import { formatEstimate } from '@/lib/domain/counts';
 import { formatCount, plural } from '@/lib/domain/format';
 import type { Count, MessagePage, Order } from '@/lib/domain/messages';
-import { formatEstimate } from './count';
 import { onlyState } from './query-text';
 
 const whenEmpty = new Map([

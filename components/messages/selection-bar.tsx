@@ -3,10 +3,10 @@ import { ActionButtons } from '@/components/actions/action-controls';
 import { allMatching, asShown } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
 import { Button } from '@/components/ui/button';
+import { formatEstimate } from '@/lib/domain/counts';
 import { formatCount } from '@/lib/domain/format';
 import type { Facets } from '@/lib/domain/messages';
 import { states } from '@/lib/domain/states';
-import { formatEstimate } from './count';
 import { chosenValues } from './query-text';
 import type { Selection } from './selection';
 

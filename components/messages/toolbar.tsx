@@ -7,9 +7,9 @@ import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Menu, MenuItem } from '@/components/ui/menu';
 import { Switch } from '@/components/ui/switch';
+import { formatEstimate } from '@/lib/domain/counts';
 import type { Facet, Message } from '@/lib/domain/messages';
 import { states } from '@/lib/domain/states';
-import { formatEstimate } from './count';
 import { chosenValues, onlyState, type QueryProps, withTerms } from './query-text';
 
 export function StateTabs({ q, onSearch, counts }: QueryProps & { counts: Facet | undefined }) {

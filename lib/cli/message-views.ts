@@ -1,4 +1,5 @@
 import type { AuditPage } from '@/lib/domain/audit';
+import { qualifierOf } from '@/lib/domain/counts';
 import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
 import { type Cell, table } from './output';
@@ -35,8 +36,15 @@ function withMore(text: string, nextCursor: string | null): string {
   return nextCursor ? `${text}\n\nFor more, add: --cursor ${nextCursor}` : text;
 }
 
-export function renderPage({ items, nextCursor, hints = [] }: MessagePage): string {
-  return withMore(items.length > 0 ? messageTable(items) : ['No messages match.', ...hints].join('\n'), nextCursor);
+const queryFlag = (query: string): string => `--query '${query.replaceAll("'", `'\\''`)}'`;
+
+export function adviceOn({ hints = [], alternatives = [] }: MessagePage): string[] {
+  return [...hints, ...alternatives.map((query) => `Try ${queryFlag(query)}`)];
+}
+
+export function renderPage(page: MessagePage): string {
+  const found = page.items.length > 0 ? messageTable(page.items) : 'No messages match.';
+  return withMore([found, ...adviceOn(page)].join('\n'), page.nextCursor);
 }
 
 export function renderGroups({ groups, complete }: Groups): string {
@@ -44,10 +52,10 @@ export function renderGroups({ groups, complete }: Groups): string {
     return complete ? 'No stuck messages match.' : 'A sample found no stuck message that matches.';
   const blocks = groups.map((group) =>
     [
-      `${group.exact ? '' : 'about '}${group.count.toLocaleString('en')} ${group.cause} on ${group.queue}`,
+      `${qualifierOf(group)}${group.count.toLocaleString('en')} ${group.cause} on ${group.queue}`,
       ...(group.error ? [`  ${group.error}`] : []),
       `  first ${toSeconds(group.firstSeen)}, last ${toSeconds(group.lastSeen)}, such as message ${group.sample.id}`,
-      `  --query '${group.query.replaceAll("'", `'\\''`)}'`,
+      `  ${queryFlag(group.query)}`,
     ].join('\n'),
   );
   return [...blocks, ...(complete ? [] : ['There may be more groups. Narrow the query to see them.'])].join('\n\n');

@@ -16,6 +16,8 @@ export const cursorShape = z
   .describe('The nextCursor of the page before');
 
 export const MAX_PAGE_SIZE = 1_000;
+/** About how many messages one answer to a search looks at. */
+export const DEFAULT_SCAN = 20_000;
 export const MAX_SCAN = 200_000;
 export const pageSizeShape = z.coerce.number<number>().int().min(1).max(MAX_PAGE_SIZE).default(50);
 
@@ -55,11 +57,19 @@ export const messagePageShape = z.object({
     .object({ messages: z.number(), until: z.string().nullable() })
     .nullable()
     .describe('Set when the search stopped at its bound: how many messages it looked at, and to which commit time'),
-  hints: z.array(z.string()).optional().describe('Given where nothing matches and the query has likely slips'),
+  hints: z.array(z.string()).optional().describe('Likely slips in the query'),
+  alternatives: z
+    .array(z.string())
+    .optional()
+    .describe('Given where bare words match nothing: queries that may find them'),
 });
 export type MessagePage = z.infer<typeof messagePageShape>;
 
-export const countShape = z.object({ count: z.number(), exact: z.boolean().describe('False for an estimate') });
+export const countShape = z.object({
+  count: z.number(),
+  exact: z.boolean().describe('False for an estimate, which is within a tenth unless `atLeast` is set'),
+  atLeast: z.literal(true).optional().describe('Set where only a lower bound is known'),
+});
 export type Count = z.infer<typeof countShape>;
 
 const facetShape = z.array(countShape.extend({ value: z.string() }));

@@ -5,7 +5,7 @@ import type { Queryable } from './database';
 // These fragments expect the message's row of `outdeck.queues` to be left-joined as `q`.
 
 /** When the queue's last pause or back-pressure ended or will end. Null if it never had one. */
-export const stoppedUntil = sql`greatest(q.paused_until, q.throttled_until)`;
+const stoppedUntil = sql`greatest(q.paused_until, q.throttled_until)`;
 
 export const isStopped = sql`coalesce(${stoppedUntil} > now(), false)`;
 
@@ -21,4 +21,24 @@ export const overdueBefore = sql`(SELECT now() - overdue_seconds * interval '1 s
 export async function databaseNow(db: Queryable): Promise<Date> {
   const [row] = await db.query<{ now: Date }>(sql`SELECT now()`);
   return (row as { now: Date }).now;
+}
+
+export interface Clock {
+  now: Date;
+  overdueBefore: Date;
+}
+
+export const selectClock = sql`SELECT now(), ${overdueBefore} AS "overdueBefore"`;
+
+export async function readClock(db: Queryable): Promise<Clock> {
+  const [clock] = await db.query<Clock>(selectClock);
+  return clock as Clock;
+}
+
+/** The queues on which nothing can be overdue, because they are stopped or were until a moment ago. */
+export async function excusedQueues(db: Queryable, clock: Clock): Promise<Set<string>> {
+  const rows = await db.query<{ name: string }>(
+    sql`SELECT name FROM outdeck.queues q WHERE ${stoppedUntil} >= ${clock.overdueBefore}`,
+  );
+  return new Set(rows.map(({ name }) => name));
 }

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { maskPayload, masksFor, scrubberFor } from '@/lib/domain/payloads/mask';
+import { maskPayload, masksFor } from '@/lib/domain/payloads/mask';
+import { Scrubber } from '@/lib/domain/payloads/scrub';
 
 const masks = (...maskedPaths) => masksFor({ maskedPaths }, { role: 'operator' });
 
@@ -43,5 +44,5 @@ test.each([
   ['Cut short at a+b@exam', 'Cut short at [masked]'],
 ])('the error %j is shown as %j', (error, shown) => {
   const payload = JSON.stringify({ user: { email: 'a+b@example.com', code: 12, say: '"hi" there' } });
-  expect(scrubberFor([payload], masks('user'))(error)).toBe(shown);
+  expect(new Scrubber(masks('user'), [payload]).text(error)).toBe(shown);
 });

@@ -2,10 +2,11 @@ import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { RouterClient } from '@orpc/server';
 import { type Command, Option } from 'commander';
+import { qualifierOf } from '@/lib/domain/counts';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import type { ExportFormat, MessagePage } from '@/lib/domain/messages';
 import type { messageReads } from '@/lib/operations/messages/reads';
-import { renderAudit, renderDetail, renderGroups, renderPage } from '../message-views';
+import { adviceOn, renderAudit, renderDetail, renderGroups, renderPage } from '../message-views';
 import { operate } from '../operate';
 import { wholeNumber } from '../options';
 import { printable, report } from '../output';
@@ -64,9 +65,9 @@ async function listMessages(reads: Reads, outbox: string, options: ListOptions):
   const items: MessagePage['items'] = [];
   for (let cursor = options.cursor; ; ) {
     const limit = Math.min(options.limit - items.length, MAX_PAGE_SIZE);
-    const { items: found, nextCursor, searched, hints } = await reads.list({ ...request, limit, cursor });
+    const { items: found, nextCursor, searched, ...advice } = await reads.list({ ...request, limit, cursor });
     items.push(...found);
-    if (nextCursor === null || items.length >= options.limit) return { items, nextCursor, searched: null, hints };
+    if (nextCursor === null || items.length >= options.limit) return { items, nextCursor, searched: null, ...advice };
     if (searched && process.stderr.isTTY) console.error(`Searched to ${searched.until}, found ${items.length}…`);
     cursor = nextCursor;
   }
@@ -111,10 +112,10 @@ export function registerSearch(program: Command): void {
   queryCommand(program, 'count', 'count the messages that match a query').action((options: QueryOptions) =>
     reading(options, async (reads, outbox) => {
       const counted = await reads.count({ outbox, q: options.query });
-      report(options, counted, ({ count, exact }) => `${exact ? '' : 'about '}${count}`);
+      report(options, counted, () => `${qualifierOf(counted)}${counted.count}`);
       if (counted.count > 0) return;
-      const { hints = [] } = await reads.list({ outbox, q: options.query, limit: 1 });
-      for (const hint of hints) console.error(printable(hint));
+      const page = await reads.list({ outbox, q: options.query, limit: 1 });
+      for (const hint of adviceOn(page)) console.error(printable(hint));
     }),
   );
 

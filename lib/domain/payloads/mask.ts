@@ -1,11 +1,11 @@
 import { type Actor, hasRole } from '../actors';
-import { errorGroup } from '../failures';
-import { type PayloadPath, parsePayloadPath } from './paths';
-import { scalarsAt, scalarText, valuesAt } from './scan';
+import { fitsPattern } from '../patterns';
+import { hasArrived, lastName, type PayloadPath, parsePayloadPath, startTrail, type Trail } from './paths';
+import { isScannable, type Span, scalarsIn, scalarText, valuesOf } from './scan';
 
 export const MASK = '[masked]';
-/** A shorter value is hidden only where it stands alone, or "1" would shred every error. */
-const MIN_EMBEDDED_LENGTH = 4;
+/** JSON in a string in JSON in a string is followed this deep. A string that goes deeper is hidden whole. */
+const MAX_STRING_DEPTH = 8;
 
 /** The paths that are hidden from one reader. */
 export type Masks = readonly PayloadPath[];
@@ -18,67 +18,72 @@ export function masksFor(outbox: { maskedPaths: readonly string[] }, actor: Pick
     .filter((path) => path.length > 0);
 }
 
-/** Replaces the masked values and leaves every other character as it was. The text may be cut short. */
+/** A stretch of JSON text that the reader must not see as it is. */
+interface Hidden extends Span {
+  replacement: string;
+  /** The masked strings and numbers in it, as JSON tokens. */
+  secrets(): string[];
+}
+
+/** Every string and number in a value, also those of any JSON that its strings hold. */
+function allScalars(json: string, depth = 0): string[] {
+  return [...scalarsIn(json)].flatMap(({ start, end }) => {
+    // Text that only resembles JSON may have single quotes.
+    const token = json.slice(start, end).replace(/^'|'$/g, '');
+    const text = scalarText(token);
+    const opening = token.startsWith('"') && depth < MAX_STRING_DEPTH ? text.search(/[{[]/) : -1;
+    if (opening < 0) return token;
+    return [token, ...allScalars(isScannable(text) ? text : text.slice(opening), depth + 1)];
+  });
+}
+
+function hiddenWhole(json: string, { start, end }: Span): Hidden {
+  return { start, end, replacement: `"${MASK}"`, secrets: () => allScalars(json.slice(start, end)) };
+}
+
+function hasMaskedKey(text: string, masks: Masks): boolean {
+  const keys = [...text.toLowerCase().matchAll(/(?<![\p{L}\p{N}_$@-])([\p{L}\p{N}_$@-]+)\\*["']? ?[:=]/gu)];
+  return masks.map(lastName).some((name) => keys.some(([, key = '']) => fitsPattern(key, name)));
+}
+
+/** A string may hold a document. Paths lead on into it, and also start afresh at its top. */
+function hiddenInString(json: string, span: Span, trail: Trail, masks: Masks, depth: number): Hidden[] {
+  const token = json.slice(span.start, span.end);
+  if (!/[{[]|\\u00[57]/.test(token)) return [];
+  const text = scalarText(token);
+  if (depth === MAX_STRING_DEPTH) return [hiddenWhole(json, span)];
+  if (!isScannable(text)) return hasMaskedKey(text, masks) ? [hiddenWhole(json, span)] : [];
+  const inner = findHidden(text, masks, [...trail, ...startTrail(masks)], depth + 1);
+  if (inner.length === 0) return [];
+  const secrets = (): string[] => inner.flatMap((part) => part.secrets());
+  return [{ ...span, replacement: JSON.stringify(replaced(text, inner)), secrets }];
+}
+
+function findHidden(json: string, masks: Masks, start: Trail = startTrail(masks), depth = 0): Hidden[] {
+  const found: Hidden[] = [];
+  for (const value of valuesOf(json, start)) {
+    if (hasArrived(value.trail)) found.push(hiddenWhole(json, value));
+    else
+      for (const scalar of scalarsIn(json, value))
+        if (json[scalar.start] === '"') found.push(...hiddenInString(json, scalar, value.trail, masks, depth));
+  }
+  return found;
+}
+
+export function replaced(text: string, parts: readonly (Span & { replacement: string })[]): string {
+  const pieces = parts.map(({ start, replacement }, at) => text.slice(parts[at - 1]?.end ?? 0, start) + replacement);
+  return pieces.join('') + text.slice(parts.at(-1)?.end ?? 0);
+}
+
+/** Replaces the masked values and leaves the rest as it was. The text may be cut short. */
 export function maskPayload(json: string, masks: Masks): string {
   if (masks.length === 0) return json;
-  // No path reaches into a document that is kept as a string, as an attached row with broken JSON is.
+  // An attached row with broken JSON is kept as one string, in which no path can be trusted to find its value.
   if (/^\s*"(\s|\\[nrt])*[{[]/.test(json)) return `"${MASK}"`;
-  let masked = '';
-  let copied = 0;
-  for (const { start, end } of valuesAt(json, masks)) {
-    masked += `${json.slice(copied, start)}"${MASK}"`;
-    copied = end;
-  }
-  return masked + json.slice(copied);
+  return replaced(json, findHidden(json, masks));
 }
 
-/** The ways in which an error may spell a value. */
-function spellings(token: string): string[] {
-  const text = scalarText(token).trim();
-  if (!token.startsWith('"')) return /\d/.test(token) ? [token, String(Number(token))] : [];
-  const encoded = encodeURIComponent(text.replace(/\p{Surrogate}/gu, ''));
-  const inForm = new URLSearchParams({ '': text }).toString().slice(1);
-  const inQuery = Object.assign(new URL('http://host'), { search: text }).search.slice(1);
-  const inUrls = [encoded, inForm, inQuery, encodeURI(decodeURIComponent(encoded))];
-  const grouped = [text, ...inUrls].map(errorGroup).filter((group) => /\p{L}/u.test(group.replace(/<\w+>/g, '')));
-  return [text, token.slice(1, -1), JSON.stringify(text).slice(1, -1), ...inUrls, ...grouped];
-}
-
-/** Lower case, with every character left at its index. */
-function folded(text: string): string {
-  return text.replaceAll('İ', 'i').toLowerCase();
-}
-
-function markEchoes(text: string, secret: string, hidden: Uint8Array): void {
-  const isWordCharacter = (at: number): boolean => /[\p{L}\p{N}]/u.test(text.charAt(at));
-  for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + 1)) {
-    const end = at + secret.length;
-    if (secret.length >= MIN_EMBEDDED_LENGTH || !(isWordCharacter(at - 1) || isWordCharacter(end)))
-      hidden.fill(1, at, end);
-  }
-  // Errors are cut to a length, which may leave the start of a value at their end.
-  const opening = secret.slice(0, MIN_EMBEDDED_LENGTH);
-  for (let at = text.indexOf(opening, text.length - secret.length); at >= 0; at = text.indexOf(opening, at + 1)) {
-    if (secret.length > MIN_EMBEDDED_LENGTH && secret.startsWith(text.slice(at))) hidden.fill(1, at);
-  }
-}
-
-export type Scrub = (text: string) => string;
-
-/** Gives a function that hides these payloads' masked values wherever an error, a stack or a note repeats them. */
-export function scrubberFor(payloads: readonly string[], masks: Masks): Scrub {
-  if (masks.length === 0) return (text) => text;
-  const tokens = new Set(payloads.flatMap((payload) => [...scalarsAt(payload, masks)]));
-  const secrets = new Set([...tokens].flatMap(spellings).filter(Boolean).map(folded));
-  return (text) => {
-    const hidden = new Uint8Array(text.length);
-    const searched = folded(text);
-    for (const secret of secrets) markEchoes(searched, secret, hidden);
-    let shown = '';
-    for (let at = 0; at < text.length; at += 1) {
-      if (!hidden[at]) shown += text[at];
-      else if (!hidden[at - 1]) shown += MASK;
-    }
-    return shown;
-  };
+/** The strings and numbers that masking hides in a document, as JSON tokens. */
+export function maskedValues(json: string, masks: Masks): string[] {
+  return masks.length === 0 ? [] : findHidden(json, masks).flatMap((part) => part.secrets());
 }

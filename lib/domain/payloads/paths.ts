@@ -89,3 +89,8 @@ export function pathsIn(payloads: readonly string[]): string[] {
   for (const payload of payloads) collect(JSON.parse(payload), [], paths);
   return [...paths];
 }
+
+/** The key at which a path ends, leaving aside indexes and levels. A path with no such key fits any. */
+export function lastName(path: PayloadPath): Pattern {
+  return path.filter((step) => step !== ANY_LEVELS).findLast((name) => !/^\d+$/.test(name.join('*'))) ?? ['', ''];
+}

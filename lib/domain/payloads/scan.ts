@@ -5,7 +5,7 @@ import { hasArrived, intoItem, intoKey, type PayloadPath, startTrail, type Trail
 // keys, and overflows the stack on nesting that Postgres accepts. The text may be cut short.
 
 /** A stretch of the JSON text. `end` is exclusive. */
-interface Span {
+export interface Span {
   start: number;
   end: number;
 }
@@ -40,10 +40,31 @@ function endOfValue(json: string, first: Span): number {
   return json.length;
 }
 
-/** A string's content, or a number or literal as it is written. */
+function* tokensIn(json: string, { start, end }: Span): Generator<Span> {
+  for (let token = nextToken(json, start); token && token.start < end; token = nextToken(json, token.end)) yield token;
+}
+
+const ESCAPES: Readonly<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
+
+/** A string's content, or a number or literal as it is written. Unlike JSON.parse, it takes a string that is cut short. */
 export function scalarText(token: string): string {
   if (!token.startsWith('"')) return token;
-  return token.includes('\\') ? JSON.parse(token) : token.slice(1, -1);
+  return token
+    .slice(1, token.endsWith('"') ? -1 : undefined)
+    .replace(/\\(?:u([\da-f]{4})|(.))/gi, (_, code: string | undefined, letter: string) =>
+      code ? String.fromCharCode(Number.parseInt(code, 16)) : (ESCAPES[letter] ?? letter),
+    );
+}
+
+/** Whether the scanner can follow this text. It cannot follow a Python dict, say, or JSON in the middle of a log line. */
+export function isScannable(text: string): boolean {
+  let end = 0;
+  for (const token of tokensIn(text, { start: 0, end: text.length })) {
+    if (!/^\s*(?:[,:]\s*)?$/.test(text.slice(end, token.start))) return false;
+    if (!/^(["{}[\]]|(-?\d[\d.e+-]*|true|false|null)$)/i.test(text.slice(token.start, token.end))) return false;
+    end = token.end;
+  }
+  return true;
 }
 
 interface Container {
@@ -52,8 +73,13 @@ interface Container {
   index: number | undefined;
 }
 
-/** Where the values that the paths name lie in a JSON text. A named object or array is given whole. */
-export function* valuesAt(json: string, paths: readonly PayloadPath[]): Generator<Span> {
+interface Value extends Span {
+  /** How far the paths have come at this value. Empty if none leads here. */
+  trail: Trail;
+}
+
+/** Cuts a JSON text into values. An object or array is given whole where a path ends at it, or where none leads into it. */
+export function* valuesOf(json: string, start: Trail): Generator<Value> {
   const open: Container[] = [];
   for (let token = nextToken(json, 0); token; token = nextToken(json, token.end)) {
     if (json[token.start] === '}' || json[token.start] === ']') {
@@ -62,7 +88,7 @@ export function* valuesAt(json: string, paths: readonly PayloadPath[]): Generato
     }
     const parent = open.at(-1);
     let trail: Trail;
-    if (!parent) trail = startTrail(paths);
+    if (!parent) trail = start;
     else if (parent.index !== undefined) trail = intoItem(parent.trail, parent.index++);
     else {
       const key = json.slice(token.start, token.end);
@@ -71,25 +97,28 @@ export function* valuesAt(json: string, paths: readonly PayloadPath[]): Generato
       trail = intoKey(parent.trail, scalarText(key));
     }
     const mark = json[token.start];
-    if (trail.length === 0 || hasArrived(trail)) {
+    if ((mark === '{' || mark === '[') && trail.length > 0 && !hasArrived(trail))
+      open.push({ trail, index: mark === '[' ? 0 : undefined });
+    else {
       token = { start: token.start, end: endOfValue(json, token) };
-      if (trail.length > 0) yield token;
-    } else if (mark === '{' || mark === '[') open.push({ trail, index: mark === '[' ? 0 : undefined });
+      yield { ...token, trail };
+    }
   }
 }
 
-/** The strings, numbers and literals at or under the paths, as JSON tokens. Keys are left out. */
-export function* scalarsAt(json: string, paths: readonly PayloadPath[]): Generator<string> {
+/** Where the strings, numbers and literals lie in a stretch of JSON text. Keys are left out. */
+export function* scalarsIn(json: string, within: Span = { start: 0, end: json.length }): Generator<Span> {
   const colon = /\s*:/y;
-  for (const value of valuesAt(json, paths)) {
-    for (
-      let token = nextToken(json, value.start);
-      token && token.start < value.end;
-      token = nextToken(json, token.end)
-    ) {
-      colon.lastIndex = token.end;
-      if (!'{}[]'.includes(json.charAt(token.start)) && !colon.test(json)) yield json.slice(token.start, token.end);
-    }
+  for (const token of tokensIn(json, within)) {
+    colon.lastIndex = token.end;
+    if (!'{}[]'.includes(json.charAt(token.start)) && !colon.test(json)) yield token;
+  }
+}
+
+/** The strings, numbers and literals at or under a path, as JSON tokens. */
+export function* scalarsAt(json: string, path: PayloadPath): Generator<string> {
+  for (const value of valuesOf(json, startTrail([path]))) {
+    if (hasArrived(value.trail)) for (const { start, end } of scalarsIn(json, value)) yield json.slice(start, end);
   }
 }
 
@@ -103,7 +132,7 @@ function withoutTrailingZeros(text: string): string {
 
 export function payloadHas(json: string, path: PayloadPath, patterns: readonly Pattern[]): boolean {
   const numbers = patterns.flatMap((pattern) => exactValue(pattern) ?? []).map(withoutTrailingZeros);
-  for (const token of scalarsAt(json, [path])) {
+  for (const token of scalarsAt(json, path)) {
     const text = scalarText(token);
     if (patterns.some((pattern) => fitsPattern(text, pattern))) return true;
     if (!token.startsWith('"') && numbers.includes(withoutTrailingZeros(token))) return true;
@@ -112,6 +141,6 @@ export function payloadHas(json: string, path: PayloadPath, patterns: readonly P
 }
 
 /** Text that every payload which fits the pattern holds, unless it spells the value with escapes. */
-export function telltale(pattern: Pattern): string {
+export function requiredText(pattern: Pattern): string {
   return withoutTrailingZeros(pattern.reduce((longest, piece) => (piece.length > longest.length ? piece : longest)));
 }

@@ -1,6 +1,11 @@
+import type { Message } from '../messages';
+import { fitsAny } from '../patterns';
 import { causes, states, waits } from '../states';
-import { nameFields, type Query, queryFields, termsOn } from './terms';
+import { quoteValue } from './format';
+import { MAX_QUERY_LENGTH, nameFields, type Query, queryFields, type Term, termsOn } from './terms';
 import { momentAt } from './times';
+
+const MAX_PHRASE_LENGTH = 200;
 
 const vocabulary: Record<string, readonly string[]> = { state: states, cause: causes, waiting: waits };
 
@@ -34,4 +39,39 @@ export function slipsIn(query: Query, now: Date): string[] {
     ...(hasBar ? ['A | is read as part of the name. For either value, write a,b.'] : []),
     ...(isBackwards ? ['The period is empty: after: takes the earlier time, and before: the later one.'] : []),
   ];
+}
+
+type WordTerm = Term & { field: 'identity' };
+
+/** The terms without a field, which are read as ids and keys. */
+function bareWords(query: Query): WordTerm[] {
+  return termsOn(query, 'identity').filter(({ keys, negated }) => keys.length > 0 && !negated);
+}
+
+/** Whether a bare number finds this message by its id and not by its key, as an order number does by chance. */
+export function isFoundById(query: Query, { id, key }: Pick<Message, 'id' | 'key'>): boolean {
+  return bareWords(query).some(({ ids, keys }) => ids.includes(id) && !(key !== null && fitsAny(key, keys)));
+}
+
+export function idHints(query: Query): string[] {
+  return bareWords(query)
+    .flatMap(({ ids }) => ids.slice(0, 1))
+    .map((id) => `${id} is read both as a key and as a message id. For only one of them, write key:${id} or id:${id}.`);
+}
+
+/** The query with its bare words as a value of each other field in turn. Several words are taken as one phrase. */
+export function otherReadings(query: Query): string[] {
+  const words = bareWords(query);
+  const phrase = words.map(({ keys }) => keys[0]?.join('*')).join(' ');
+  if (words.length === 0 || phrase.length > MAX_PHRASE_LENGTH) return [];
+  const rest = query.terms
+    .filter((term) => !words.includes(term as WordTerm))
+    .map(({ start, end }) => query.text.slice(start, end));
+  const value = phrase
+    .replace(/^#(?=\d+$)/, '')
+    .split('*')
+    .map((piece) => piece && quoteValue(piece))
+    .join('*');
+  const terms = [`topic:${value}`, `queue:${value}`, `tenant:${value}`, `error:${value}`, `payload:*${value}*`];
+  return terms.map((term) => [...rest, term].join(' ')).filter((text) => text.length <= MAX_QUERY_LENGTH);
 }

@@ -1,7 +1,7 @@
-import { MASK, type Masks } from '../payloads/mask';
+import { MASK, type Masks, replaced } from '../payloads/mask';
 import { isCovered } from '../payloads/paths';
 import { checkQuery, parseQuery } from './parse';
-import { badQuery, type Query, termsOn } from './terms';
+import { badQuery, type Query, type Term, termsOn } from './terms';
 
 /** Such a term would match nothing, and its negation everything, so the reader is told instead. */
 export function refuseMaskedTerms(query: Query, masks: Masks): void {
@@ -9,11 +9,22 @@ export function refuseMaskedTerms(query: Query, masks: Masks): void {
   if (masked) throw badQuery(masked, 'This payload path is masked.', 'Only an admin can search it.');
 }
 
-/** Someone else's query, without the values that might be masked ones. Any other text is left as it is. */
-export function maskQueryText(text: string, masks: Masks): string {
+/** Whether a term is about text that may repeat a masked value. */
+export function mayRepeatMaskedValue(term: Term): boolean {
+  return term.field === 'identity' ? term.keys.length > 0 : ['error', 'group', 'key', 'tenant'].includes(term.field);
+}
+
+/**
+ * Someone else's query, without the values that might be masked ones. Text that may be no query at all, such as a
+ * queue's name in the audit log, keeps its bare words.
+ */
+export function maskQueryText(text: string, masks: Masks, { isQuery = true } = {}): string {
   if (masks.length === 0 || checkQuery(text)) return text;
-  return termsOn(parseQuery(text), 'payload', 'error', 'group').reduceRight(
-    (shown, { start, end }) => `${shown.slice(0, text.indexOf(':', start) + 1)}${MASK}${shown.slice(end)}`,
-    text,
-  );
+  const values = parseQuery(text).terms.flatMap((term) => {
+    const isWord = term.field === 'identity';
+    if (!(term.field === 'payload' || mayRepeatMaskedValue(term)) || (isWord && !isQuery)) return [];
+    if (isWord) return { ...term, replacement: term.negated ? `-${MASK}` : MASK };
+    return { start: text.indexOf(':', term.start) + 1, end: term.end, replacement: MASK };
+  });
+  return replaced(text, values);
 }

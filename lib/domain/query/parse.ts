@@ -74,7 +74,9 @@ function conditionOf(token: Token, text: string): Condition {
   const patterns = values.map((value) => value.pattern);
   if (!field) {
     const found = (read: typeof messageIdIn): string[] => values.flatMap((value) => read(value) ?? []);
-    return { field: 'identity', ids: found(messageIdIn), events: found(eventIdIn), keys: patterns };
+    // People write an order number as #12345, while its key is 12345.
+    const numbers = values.flatMap((value) => /^#(\d+)$/.exec(textOf(value))?.[1] ?? []).map((number) => [number]);
+    return { field: 'identity', ids: found(messageIdIn), events: found(eventIdIn), keys: [...patterns, ...numbers] };
   }
   if (/^payload($|[.[])/i.test(field.name))
     return { field: 'payload', path: parsePayloadPath(field.name.slice('payload'.length) || '*'), patterns };

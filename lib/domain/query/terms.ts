@@ -69,6 +69,9 @@ export function withCondition(query: Query, condition: Condition): Query {
 
 export const statusFields = ['state', 'cause', 'waiting'] as const;
 
+/** Choosing a state replaces the terms on these fields, which would leave the other states empty. */
+export const tabFields = [...statusFields, 'group'] as const;
+
 export function allowsStatus(query: Query, status: Status): boolean {
   return termsOn(query, ...statusFields).every(
     (term) => term.values.some((value) => value === status[term.field]) !== term.negated,

@@ -23,7 +23,7 @@ function epochMs([, year, month = '', day = '']: string[], clock: string[]): num
   const wall = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}T${hour.padStart(2, '0')}:${minute}:${second}`;
   const time = new Date(`${wall}Z`);
   // Date rolls 30 February over into March.
-  if (!time.toJSON()?.startsWith(wall) || Number(year) < 1000) return undefined;
+  if (!time.toJSON()?.startsWith(wall) || Number(year) < 1) return undefined;
   const offsetMinutes = Number(`${sign}1`) * (Number(zoneHours) * 60 + Number(zoneMinutes));
   return time.getTime() + Math.round(Number(fraction) * 1000) - offsetMinutes * 60_000;
 }

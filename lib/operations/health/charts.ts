@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { type ChartRange, type Charts, chartRangeNames, chartRanges, chartsShape } from '@/lib/domain/charts';
 import { textShape } from '@/lib/domain/text';
+import { readClock } from '@/lib/store/clock';
 import { readHistory, readPresence } from '@/lib/store/health/history';
-import { readClock, readQueueRows } from '@/lib/store/health/queues';
+import { readQueueRows } from '@/lib/store/health/queues';
 import { readyHistograms } from '@/lib/store/health/ready';
 import { inSnapshot } from '@/lib/store/health/snapshot';
 import { outboxInput, outboxOperation } from '../operation';

@@ -1,8 +1,19 @@
 import type { AttachmentView } from '@/lib/domain/attach/views';
+import { totalOf } from '@/lib/domain/counts';
 import type { Figures, QueueHealth } from '@/lib/domain/health';
+import type { Count } from '@/lib/domain/messages';
+import { type Cause, type State, statusOf } from '@/lib/domain/states';
+import { readClock } from '@/lib/store/clock';
 import type { Queryable } from '@/lib/store/database';
-import { MAX_LATE, MAX_QUEUES, type QueueRow, readClock, readQueueRows } from '@/lib/store/health/queues';
-import { type ReadyHistogram, readyHistograms } from '@/lib/store/health/ready';
+import {
+  countDueBefore,
+  countReady,
+  isTimedHold,
+  type PlaceCount,
+  readTallies,
+  splitOverdue,
+} from '@/lib/store/health/counts';
+import { type QueueRow, readQueueRows } from '@/lib/store/health/queues';
 
 export type QueueFigures = Omit<QueueHealth, 'jobs'>;
 
@@ -15,29 +26,41 @@ function drainSeconds({ backlog, inPerSecond, outPerSecond }: Omit<Figures, 'dra
   return backlog > 0 && outPerSecond > inPerSecond ? Math.ceil(backlog / (outPerSecond - inPerSecond)) : null;
 }
 
-function figuresOf(
-  row: QueueRow,
-  due: Record<'all' | 'overdue' | 'lately', number>,
-  sampled: boolean,
-  { now, seconds }: { now: Date; seconds: number },
-): Figures {
-  const { sent = 0, discarded = 0, failed = 0, blocked = 0, consumer = 0, scheduled = 0, retrying = 0 } = row.places;
-  const overdue = row.canBeOverdue ? due.overdue + row.lateOverdue : 0;
-  const late = row.late + row.lateOverdue;
-  const roughly = sampled || Math.max(row.late, row.lateOverdue) === MAX_LATE;
+interface QueueCounts {
+  counts: PlaceCount[];
+  /** Scheduled and retrying messages whose time has passed. */
+  late: number;
+  /** Messages that fell due while the rates were measured, and still wait. */
+  dueLately: number;
+}
+
+function figuresOf(row: QueueRow, { counts, late, dueLately }: QueueCounts, now: Date, seconds: number): Figures {
+  const total = (wanted: State | Cause): Count =>
+    totalOf(
+      counts.filter(({ place, overdue }) => {
+        const { state, cause } = statusOf(place, overdue);
+        return state === wanted || cause === wanted;
+      }),
+    );
+  const count = (wanted: State | Cause): number => total(wanted).count;
   const silentSeconds = (Number(now) - Number(row.lastSentAt ?? now)) / 1000;
   const hasStopped = Math.min(row.lagSeconds, silentSeconds) > STOPPED_SECONDS;
   const figures = {
-    pending: due.all + scheduled + retrying - overdue,
-    stuck: failed + blocked + consumer + overdue,
-    sent,
-    discarded,
+    pending: count('pending'),
+    stuck: count('stuck'),
+    sent: count('sent'),
+    discarded: count('discarded'),
     lagSeconds: Math.round(row.lagSeconds * 1000) / 1000,
-    estimated: { pending: roughly && due.all + scheduled + retrying > overdue, stuck: roughly && overdue > 0 },
-    causes: { failed, blocked, overdue, consumer },
-    backlog: row.stopped ? 0 : due.all + late,
-    scheduled: scheduled + retrying - late,
-    inPerSecond: Math.round(((row.arrivedLately + due.lately) / seconds) * 100) / 100,
+    estimated: { pending: !total('pending').exact, stuck: !total('stuck').exact },
+    causes: {
+      failed: count('failed'),
+      blocked: count('blocked'),
+      overdue: count('overdue'),
+      consumer: count('consumer'),
+    },
+    backlog: row.stopped ? 0 : totalOf(counts.filter(({ place }) => place === 'ready')).count + late,
+    scheduled: totalOf(counts.filter(isTimedHold)).count - late,
+    inPerSecond: Math.round(((row.arrivedLately + dueLately) / seconds) * 100) / 100,
     outPerSecond: hasStopped ? 0 : Math.round((row.sentLately / seconds) * 100) / 100,
   };
   return { ...figures, drainSeconds: drainSeconds(figures) };
@@ -57,28 +80,24 @@ function controlsOf(row: QueueRow): Omit<QueueFigures, keyof Figures> {
 }
 
 export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queues: QueueFigures[] }> {
-  const { now, overdueBefore } = await readClock(db);
+  const clock = await readClock(db);
+  const { now } = clock;
   const lately = new Date(Math.round((Number(now) / 1000 - RATE_SECONDS) / 10) * 10_000);
   const seconds = (Number(now) - Number(lately)) / 1000;
-  const edges = [overdueBefore, lately].sort((a, b) => Number(a) - Number(b));
-  const rows = await readQueueRows(db, lately);
-  const withReady = rows.filter(({ hasReady }) => hasReady).map(({ name }) => name);
-  const histograms = await readyHistograms(db, withReady, edges);
+  const ready = await countReady(db, clock, lately);
+  const tallies = await readTallies(db);
+  const byQueue = new Map<string, QueueCounts>();
+  const countsOf = (queue: string): QueueCounts => {
+    const known = byQueue.get(queue) ?? { counts: [], late: 0, dueLately: ready.dueSince.get(queue) ?? 0 };
+    byQueue.set(queue, known);
+    return known;
+  };
+  for (const count of [...ready.counts, ...(await splitOverdue(db, clock, tallies))])
+    countsOf(count.queue).counts.push(count);
+  for (const [{ queue }, { count }] of await countDueBefore(db, tallies, now)) countsOf(queue).late += count;
 
-  const queues = rows.map((row) => {
-    const { counts, estimated }: ReadyHistogram = histograms.get(row.name) ?? { counts: [], estimated: false };
-    const before = (buckets: number): number => counts.slice(0, buckets).reduce((sum, count) => sum + count, 0);
-    const all = before(counts.length);
-    const due = {
-      all,
-      overdue: before(edges.indexOf(overdueBefore) + 1),
-      lately: all - before(edges.indexOf(lately) + 1),
-    };
-    return {
-      ...figuresOf(row, due, estimated || withReady.length === MAX_QUEUES, { now, seconds }),
-      ...controlsOf(row),
-    };
-  });
+  const rows = await readQueueRows(db, lately);
+  const queues = rows.map((row) => ({ ...figuresOf(row, countsOf(row.name), now, seconds), ...controlsOf(row) }));
   return { now, queues };
 }
 

@@ -9,10 +9,11 @@ import {
   shownPayload,
   type TimelineEntry,
 } from '@/lib/domain/message-detail';
-import { messageIdShape } from '@/lib/domain/messages';
-import { type Masks, maskPayload, masksFor, type Scrub, scrubberFor } from '@/lib/domain/payloads/mask';
+import { type Message, messageIdShape } from '@/lib/domain/messages';
+import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
 import { readLiveJob } from '@/lib/queue/job-state';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
+import { maskMessage, scrubberOf } from '@/lib/store/search/masking';
 import { searching } from '@/lib/store/search/scope';
 import { outboxInput, outboxOperation } from '../operation';
 
@@ -25,7 +26,7 @@ function originalOf({ detail }: Step): string | undefined {
   return typeof detail?.original === 'string' ? detail.original : undefined;
 }
 
-function shownStep(step: Step, masks: Masks, scrub: Scrub): TimelineEntry {
+function shownStep(step: Step, masks: Masks, scrub: (text: string) => string): TimelineEntry {
   const { original: _, ...rest } = step.detail ?? {};
   const original = originalOf(step);
   const shown = original === undefined ? undefined : shownPayload(original, masks);
@@ -36,7 +37,7 @@ function shownStep(step: Step, masks: Masks, scrub: Scrub): TimelineEntry {
   return { ...step, at: step.at.toISOString(), note: step.note && scrub(step.note), detail: step.detail && detail };
 }
 
-/** "Completed" is told only where it was seen: a job that is merely gone may have been removed unrun. */
+/** "Completed" is shown only where it was seen: a job that is merely gone may have been removed unrun. */
 function timelineOf(
   { message, queuedAt, steps: stored }: MessageRecord,
   steps: TimelineEntry[],
@@ -79,19 +80,23 @@ export const get = outboxOperation('viewer')
     const masks = masksFor(outbox, actor);
     const record = await searching(outbox.db, masks, (scope) => readMessageRecord(scope, id));
     if (!record) throw noSuchMessage(id);
-    const { message, payload, steps, stepCount, ...particulars } = record;
+    const { message, payload, originals: _, steps, stepCount, ...rest } = record;
     const hasJob = message.state === 'sent' || message.cause === 'consumer';
     const job = hasJob
       ? await readLiveJob(outbox.redis, message.queue, jobIdOf(message.eventId, record.delivery))
       : null;
 
-    const scrub = scrubberFor([payload, ...steps.flatMap((step) => originalOf(step) ?? [])], masks);
+    const scrubber = scrubberOf(record, masks);
+    const scrub = (text: string): string => scrubber.text(text);
+    // The others share its key and often its tenant, though their own payloads may not hold the masked value.
+    const scrubbed = (other: Message): Message => maskMessage(other, [], scrubber);
     return {
-      ...message,
-      ...particulars,
+      ...maskMessage(message, masks, scrubber),
+      ...rest,
       payload: shownPayload(payload, masks),
-      preview: maskPayload(message.preview, masks),
-      error: message.error && scrub(message.error),
+      headers: scrubber.headers(),
+      related: record.related.map(scrubbed),
+      keyEvents: record.keyEvents.map(scrubbed),
       stack: record.stack && scrub(record.stack),
       reason: record.reason && scrub(record.reason),
       job: job && { ...job, error: job.error && scrub(storableText(job.error)) },

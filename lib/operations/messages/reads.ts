@@ -2,9 +2,11 @@ import { z } from 'zod';
 import {
   countShape,
   cursorShape,
+  DEFAULT_SCAN,
   facetsShape,
   groupsShape,
   MAX_SCAN,
+  type MessagePage,
   messageIdShape,
   messagePageShape,
   orders,
@@ -12,19 +14,31 @@ import {
   queryShape,
 } from '@/lib/domain/messages';
 import { maskPayload, masksFor } from '@/lib/domain/payloads/mask';
-import { parseQuery } from '@/lib/domain/query/parse';
+import { idHints, isFoundById, otherReadings } from '@/lib/domain/query/hints';
+import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import type { Query } from '@/lib/domain/query/terms';
+import { countMatches } from '@/lib/store/search/counts';
 import { readFacets } from '@/lib/store/search/facets';
 import { readGroups } from '@/lib/store/search/groups';
-import { readPage } from '@/lib/store/search/page';
-import { readPayloads } from '@/lib/store/search/rows';
+import { mayMatch, readPage } from '@/lib/store/search/page';
+import { readPayload } from '@/lib/store/search/rows';
 import { type Scope, searching } from '@/lib/store/search/scope';
-import { countMatches } from '@/lib/store/search/survey';
 import { outboxInput, outboxOperation } from '../operation';
 import { queryHints } from '../spelling';
 import { exportMessages } from './export';
 import { get, noSuchMessage } from './get';
 import { suggest } from './suggest';
+
+/** Says what was probably meant, since an empty list reads as "all clear". */
+async function explainNoMatch(scope: Scope, query: Query): Promise<Pick<MessagePage, 'hints' | 'alternatives'>> {
+  const hints = await queryHints(scope.db, query);
+  if (hints.length > 0) return { hints };
+  const readings = otherReadings(query).filter((text) => !checkQuery(text));
+  if (readings.length === 0) return {};
+  const alternatives: string[] = [];
+  for (const text of readings) if (await mayMatch(scope, parseQuery(text))) alternatives.push(text);
+  return { hints: ['A word without a field finds only ids and keys.'], alternatives };
+}
 
 export const list = outboxOperation('viewer')
   .route({
@@ -45,7 +59,7 @@ export const list = outboxOperation('viewer')
         .int()
         .min(1)
         .max(MAX_SCAN)
-        .default(20_000)
+        .default(DEFAULT_SCAN)
         .describe('About how many messages the search may look at before it answers'),
     }),
   )
@@ -54,8 +68,9 @@ export const list = outboxOperation('viewer')
     const query = parseQuery(input.q);
     return searching(outbox.db, masksFor(outbox, actor), async (scope) => {
       const page = await readPage(scope, query, input);
-      const hints = page.items.length === 0 && page.nextCursor === null ? await queryHints(scope.db, query) : [];
-      return hints.length > 0 ? { ...page, hints } : page;
+      if (page.items.some((message) => isFoundById(query, message))) return { ...page, hints: idHints(query) };
+      const isEmpty = page.items.length === 0 && page.nextCursor === null && !input.cursor;
+      return isEmpty ? { ...page, ...(await explainNoMatch(scope, query)) } : page;
     });
   });
 
@@ -96,7 +111,7 @@ const download = outboxOperation('viewer')
   .input(z.object({ ...outboxInput, id: messageIdShape }))
   .output(z.object({ headers: z.record(z.string(), z.string()), body: z.file() }))
   .handler(async ({ input: { id }, context: { outbox, actor } }) => {
-    const [payload] = (await readPayloads(outbox.db, [id])).values();
+    const payload = await readPayload(outbox.db, id);
     if (payload === undefined) throw noSuchMessage(id);
     const name = `message-${id}.json`;
     return {

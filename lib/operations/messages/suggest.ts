@@ -8,6 +8,7 @@ import { quoteValue } from '@/lib/domain/query/format';
 import { MAX_QUERY_LENGTH, nameFields, queryFields } from '@/lib/domain/query/terms';
 import { causes, states, waits } from '@/lib/domain/states';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
+import { visibleNames } from '@/lib/store/search/masking';
 import { namesStartingWith } from '@/lib/store/search/names';
 import { recentPayloads } from '@/lib/store/search/page';
 import { type Scope, searching } from '@/lib/store/search/scope';
@@ -35,12 +36,15 @@ async function fieldItems(scope: Scope, { typed, context }: Completion): Promise
 
 async function valuesOf(scope: Scope, field: string, { typed, context }: Completion): Promise<readonly string[]> {
   const named = nameFields.find((name) => name === field);
-  if (named) return namesStartingWith(scope.db, named, typed, MAX_SUGGESTIONS);
+  if (named) {
+    const names = await namesStartingWith(scope.db, named, typed, MAX_SUGGESTIONS);
+    return named === 'key' || named === 'tenant' ? visibleNames(scope, named, names) : names;
+  }
   if (field === 'group') return (await allErrorGroups(scope))?.map(({ error }) => error) ?? [];
   if (!field.startsWith('payload.')) return FIXED_VALUES.get(field) ?? [];
   const path = parsePayloadPath(field.slice('payload'.length));
   const values = (await recentPayloads(scope, context)).flatMap((payload) =>
-    [...scalarsAt(payload, [path])].map(scalarText),
+    [...scalarsAt(payload, path)].map(scalarText),
   );
   return values.filter(
     (value) => value !== MASK && value.length <= MAX_VALUE_LENGTH && !/[\0\p{Surrogate}]/u.test(value),

@@ -2,7 +2,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable } from '../database';
 
 /** Some of a queue's rows of `ready`, and the times between which they fell due. */
-export interface Stretch {
+interface Stretch {
   count: number;
   firstDueMs: number;
   lastDueMs: number;
@@ -62,7 +62,7 @@ function probe(db: Queryable, queue: string, slices: Span[]): Promise<Probed[]> 
  * Estimates a long queue from probes of its primary key, at a cost that does not grow with its length.
  * Postgres's own statistics are no help: they are stalest just when a backlog builds or drains.
  */
-export async function sampleReady(db: Queryable, queue: string, probes: number): Promise<Stretch[]> {
+async function sampleReady(db: Queryable, queue: string, probes: number): Promise<Stretch[]> {
   let spans = await db.query<Span>(sql`
     SELECT floor(head.position)::float8 AS low, floor(tail.position)::float8 + 1 AS high
     FROM (SELECT position FROM outdeck.ready WHERE queue = ${queue} ORDER BY position LIMIT 1) head,
@@ -91,26 +91,49 @@ const EXACT_AT_LEAST = 200;
 const PROBES_IN_ALL = 192;
 const PROBES_AT_LEAST = 16;
 
-/** Spreads each stretch evenly over its time. */
-function spread(stretches: Stretch[], edgesMs: number[]): number[] {
-  const countBefore = (edge: number): number =>
-    stretches.reduce((sum, { count, firstDueMs, lastDueMs }) => {
-      if (edge <= firstDueMs) return sum;
-      return sum + count * Math.min(1, (edge - firstDueMs) / (lastDueMs - firstDueMs));
-    }, 0);
-  const running = [...edgesMs, Infinity].map(countBefore);
-  return running.map((count, index) => count - (running[index - 1] ?? 0));
+/** How many rows fell due before a moment, if each stretch is spread evenly over its time. */
+function sampledBefore(stretches: Stretch[], moment: number): number {
+  const shares = stretches.map(({ count, firstDueMs, lastDueMs }) =>
+    moment <= firstDueMs ? 0 : count * Math.min(1, (moment - firstDueMs) / (lastDueMs - firstDueMs)),
+  );
+  return Math.round(sum(shares));
 }
 
-/** Keeps the newest buckets, which were counted in full, and shares the rest of the sampled total among the older. */
-function blend(counted: number[], sampled: number[]): number[] {
-  const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
-  const reached = counted.findIndex((count) => count > 0);
-  const newer = counted.slice(reached + 1);
-  const older = sampled.slice(0, reached + 1);
-  older[reached] = Math.max(older[reached] ?? 0, counted[reached] ?? 0);
-  const scale = Math.max(sum(sampled) - sum(newer), counted[reached] ?? 0) / sum(older);
-  return [...older.map((count) => Math.round(count * scale)), ...newer];
+function sum(counts: number[]): number {
+  return counts.reduce((total, count) => total + count, 0);
+}
+
+/** The histograms of each queue's oldest or newest `limit` rows. */
+async function countEnd(
+  db: Queryable,
+  queues: string[],
+  edges: Date[],
+  end: 'oldest' | 'newest',
+  limit: number,
+): Promise<Map<string, number[]>> {
+  const histograms = new Map(queues.map((queue) => [queue, [0, ...edges.map(() => 0)]]));
+  if (queues.length === 0) return histograms;
+  const rows = await db.query<{ queue: string; bucket: number; count: number }>(sql`
+    SELECT named.queue, buckets.* FROM unnest(${queues}::text[]) named (queue), LATERAL (
+      SELECT width_bucket(due_at, ${edges}::timestamptz[]) AS bucket, count(*)::int AS count FROM (
+        SELECT due_at FROM outdeck.ready WHERE queue = named.queue
+        ORDER BY due_at ${end === 'newest' ? sql`DESC` : sql`ASC`} LIMIT ${limit}
+      ) counted GROUP BY 1
+    ) buckets`);
+  for (const { queue, bucket, count } of rows) histograms.get(queue)?.splice(bucket, 1, count);
+  return histograms;
+}
+
+/** An edge that lies among the counted rows at either end needs no guess at where it falls. Each edge is judged alone. */
+function estimateHistogram(oldest: number[], newest: number[], stretches: Stretch[], edges: Date[]): number[] {
+  const total = Math.max(sampledBefore(stretches, Infinity), sum(newest));
+  const running = edges.map((edge, at) => {
+    const [atLeast, atMost] = [sum(oldest.slice(0, at + 1)), total - sum(newest.slice(at + 1))];
+    if (atLeast < sum(oldest)) return atLeast;
+    if (sum(newest.slice(0, at + 1)) > 0) return atMost;
+    return Math.min(atMost, Math.max(atLeast, sampledBefore(stretches, Number(edge))));
+  });
+  return [...running, total].map((count, at) => Math.max(0, count - (running[at - 1] ?? 0)));
 }
 
 /** Counts the named queues' due messages between rising edges: exactly up to a bound, and by sampling beyond it. */
@@ -119,23 +142,14 @@ export async function readyHistograms(
   queues: string[],
   edges: Date[],
 ): Promise<Map<string, ReadyHistogram>> {
-  const histograms = new Map(queues.map((queue) => [queue, { counts: [0, ...edges.map(() => 0)], estimated: false }]));
-  if (queues.length === 0) return histograms;
-
   const bound = Math.max(EXACT_AT_LEAST, Math.min(EXACT_PER_QUEUE, Math.floor(EXACT_IN_ALL / queues.length)));
-  const rows = await db.query<{ queue: string; bucket: number; count: number }>(sql`
-    SELECT named.queue, buckets.* FROM unnest(${queues}::text[]) named (queue), LATERAL (
-      SELECT width_bucket(due_at, ${edges}::timestamptz[]) AS bucket, count(*)::int AS count FROM (
-        SELECT due_at FROM outdeck.ready WHERE queue = named.queue ORDER BY due_at DESC LIMIT ${bound + 1}
-      ) newest GROUP BY 1
-    ) buckets`);
-  for (const { queue, bucket, count } of rows) histograms.get(queue)?.counts.splice(bucket, 1, count);
-
-  const long = [...histograms].filter(([, { counts }]) => counts.reduce((sum, count) => sum + count) > bound);
+  const newest = await countEnd(db, queues, edges, 'newest', bound + 1);
+  const histograms = new Map([...newest].map(([queue, counts]) => [queue, { counts, estimated: sum(counts) > bound }]));
+  const long = queues.filter((queue) => histograms.get(queue)?.estimated);
   const probes = Math.max(PROBES_AT_LEAST, Math.floor(PROBES_IN_ALL / long.length));
-  for (const [queue, { counts }] of long) {
-    const sampled = spread(await sampleReady(db, queue, probes), edges.map(Number));
-    histograms.set(queue, { counts: blend(counts, sampled), estimated: true });
+  for (const [queue, oldest] of await countEnd(db, long, edges, 'oldest', Math.ceil(bound / 10))) {
+    const counts = estimateHistogram(oldest, newest.get(queue) ?? [], await sampleReady(db, queue, probes), edges);
+    histograms.set(queue, { counts, estimated: true });
   }
   return histograms;
 }

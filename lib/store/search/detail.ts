@@ -4,6 +4,7 @@ import type { Message } from '@/lib/domain/messages';
 import type { StepKind } from '@/lib/domain/states';
 import { keyHolds, MAX_ID } from '../fragments';
 import { byId, messagesWithIds } from './lookups';
+import { type Contents, contentColumns } from './masking';
 import { readMessages, readUnmaskedMessages } from './rows';
 import type { Scope } from './scope';
 import { readStreams } from './streams';
@@ -20,9 +21,7 @@ export interface Step {
   detail: Record<string, unknown> | null;
 }
 
-interface Particulars {
-  payload: string;
-  headers: string | null;
+interface DetailRow extends Contents {
   delivery: string;
   stack: string | null;
   reason: string | null;
@@ -34,7 +33,7 @@ interface Particulars {
 }
 
 /** All that Postgres knows of a message. Only `related` and `keyEvents` are masked yet. */
-export interface MessageRecord extends Omit<Particulars, 'relatedIds'> {
+export interface MessageRecord extends Omit<DetailRow, 'relatedIds'> {
   message: Message;
   steps: Step[];
   related: Message[];
@@ -45,8 +44,8 @@ async function keyNeighbours({ db }: Scope, { id, key }: Message): Promise<bigin
   if (key === null) return [];
   const reads = [{ stream: { index: 'key', values: [key] } as const, limit: KEY_NEIGHBOURS }];
   const own = BigInt(id);
-  const [earlier = []] = await readStreams(db, reads, { low: 0n, high: own - 1n }, 'newest');
-  const [later = []] = await readStreams(db, reads, { low: own + 1n, high: MAX_ID }, 'oldest');
+  const [earlier = []] = await readStreams(db, reads, [{ low: 0n, high: own - 1n }], 'newest');
+  const [later = []] = await readStreams(db, reads, [{ low: own + 1n, high: MAX_ID }], 'oldest');
   return [...earlier.reverse(), own, ...later];
 }
 
@@ -54,9 +53,9 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const { db, masks } = scope;
   const [message] = await readUnmaskedMessages(db, [id]);
   // A masked value may lie past what is shown and still be repeated in the error.
-  const payload = masks.length > 0 ? sql`m.payload` : sql`substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1})`;
-  const [particulars] = await db.query<Particulars>(sql`
-    SELECT ${payload} AS payload, m.headers::text, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
+  const start = sql`substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1}) AS payload, m.headers::text, '{}'::text[] AS originals`;
+  const [row] = await db.query<DetailRow>(sql`
+    SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held
        WHERE h.hold = 'blocked' AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ${keyHolds} ORDER BY position LIMIT 1) AS "blockedBy",
@@ -64,12 +63,12 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
       ARRAY(SELECT id::text FROM outdeck.messages WHERE event_id = ANY(ARRAY[m.event_id]) AND id <> m.id
             ORDER BY event_id LIMIT ${MAX_RELATED}) AS "relatedIds"
     FROM ${messagesWithIds([id])} LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true`);
-  if (!message || !particulars) return undefined;
+  if (!message || !row) return undefined;
 
   const steps = await db.query<Step>(sql`
     WITH own AS MATERIALIZED (SELECT * FROM outdeck.steps WHERE message_id = ${id})
     SELECT kind, at, actor, note, detail FROM own ORDER BY id DESC LIMIT ${MAX_STEPS}`);
-  const { relatedIds, ...rest } = particulars;
+  const { relatedIds, ...rest } = row;
   return {
     ...rest,
     message,

@@ -1,26 +1,18 @@
 import sql from 'sql-template-tag';
-import type { StoredPlace } from '@/lib/domain/states';
-import { byId } from './lookups';
-import { withShownErrors } from './rows';
+import { type GroupKey, withShownLabels } from './masking';
 import { oncePerScope } from './scope';
 
 const MAX_ERROR_GROUPS = 500;
 
-/** The held messages that share an error group, a hold and a queue. */
-export interface ErrorGroup {
+export interface ErrorGroup extends GroupKey {
   label: string;
   /** The label as this reader may see it. */
   error: string;
-  hold: StoredPlace;
-  queue: string;
-  /** The oldest of them. */
-  id: string;
-  size: number;
 }
 
-/** Every such group, at one index descent each, or undefined if there are too many. */
-export const allErrorGroups = oncePerScope(async ({ db, masks }): Promise<ErrorGroup[] | undefined> => {
-  const groups = await db.query<ErrorGroup>(sql`
+/** Every group of held messages with an error, at one index descent each, or undefined if there are too many. */
+export const allErrorGroups = oncePerScope(async (scope): Promise<ErrorGroup[] | undefined> => {
+  const groups = await scope.db.query<Omit<ErrorGroup, 'error'>>(sql`
     WITH RECURSIVE found AS (
       (SELECT error_group, hold, queue, id FROM outdeck.held WHERE error_group IS NOT NULL
        ORDER BY error_group, hold, queue, id LIMIT 1)
@@ -40,7 +32,10 @@ export const allErrorGroups = oncePerScope(async ({ db, masks }): Promise<ErrorG
         ) nearest_first LIMIT 1
       ) next
     )
-    SELECT error_group AS label, error_group AS error, hold, queue, found.id, m.size
-    FROM found, LATERAL ${byId('messages', 'size', 'found.id')} m LIMIT ${MAX_ERROR_GROUPS + 1}`);
-  return groups.length > MAX_ERROR_GROUPS ? undefined : withShownErrors(db, groups, masks);
+    SELECT error_group AS label, hold, queue FROM found LIMIT ${MAX_ERROR_GROUPS + 1}`);
+  if (groups.length > MAX_ERROR_GROUPS) return undefined;
+  return (await withShownLabels(scope, groups)).map(({ shownLabel, ...group }) => ({
+    ...group,
+    error: shownLabel ?? '',
+  }));
 });

@@ -1,13 +1,14 @@
 import sql from 'sql-template-tag';
 import type { ExportedMessage, Order } from '@/lib/domain/messages';
-import { type Masks, maskPayload, scrubberFor } from '@/lib/domain/payloads/mask';
+import { type Masks, maskPayload } from '@/lib/domain/payloads/mask';
 import { type Query, withCondition } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import type { Database } from '../database';
 import { messagesWithIds } from './lookups';
+import { type Contents, contentColumns, inPayloadBatches, maskMessage, scrubberOf } from './masking';
 import { beyond, findMatches } from './matches';
 import { planSearch } from './plan';
-import { inPayloadBatches, readUnmaskedMessages } from './rows';
+import { readUnmaskedMessages } from './rows';
 import { type Scope, searching } from './scope';
 
 const PAGE = { wanted: 2_000, bound: 50_000 };
@@ -40,13 +41,14 @@ export async function* exportBatches(
     });
     if (messages.length === 0) yield [];
     for (const batch of inPayloadBatches(messages)) {
-      const rows = await db.query<{ nth: number; payload: string; headers: string | null }>(sql`
-        SELECT c.nth::int, m.payload, m.headers::text FROM ${messagesWithIds(batch.map(({ id }) => id))} ORDER BY c.nth`);
-      yield rows.flatMap(({ nth, payload, headers }) => {
-        const message = batch[nth - 1];
+      const rows = await db.query<Contents & { nth: number }>(sql`
+        SELECT c.nth::int, ${contentColumns(masks)} FROM ${messagesWithIds(batch.map(({ id }) => id))} ORDER BY c.nth`);
+      yield rows.flatMap((row) => {
+        const message = batch[row.nth - 1];
         if (!message) return [];
-        const error = message.error && scrubberFor([payload], masks)(message.error);
-        return { ...message, error, headers, payload: maskPayload(payload, masks) };
+        const scrubber = scrubberOf(row, masks);
+        const payload = maskPayload(row.payload, masks);
+        return { ...maskMessage(message, masks, scrubber), headers: scrubber.headers(), payload };
       });
     }
   } while (reached !== undefined);

@@ -1,108 +1,170 @@
 import sql, { raw } from 'sql-template-tag';
+import { lowerBound, totalOf } from '@/lib/domain/counts';
 import type { Count, Facet, Facets } from '@/lib/domain/messages';
+import { exactValue } from '@/lib/domain/patterns';
 import {
-  allowedStatuses,
-  allowsStatus,
-  type Condition,
+  allowedPlaces,
   type Query,
+  statusFields,
+  tabFields,
   termsOn,
   withCondition,
   withoutFields,
 } from '@/lib/domain/query/terms';
 import { causes, type StoredPlace, states, statusOf } from '@/lib/domain/states';
-import { censusOf, totalOf } from './counts';
-import { isOverdue, placeJoin } from './lookups';
+import { countByPlace } from './counts';
+import { isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { visibleNames } from './masking';
+import { findMatches } from './matches';
+import { namesStartingWith } from './names';
+import { idRange, planSearch } from './plan';
+import { countIn, type Sample, sampleMatches } from './sample';
 import type { Scope } from './scope';
-import { countOf, type Survey, surveyed, surveyMatches } from './survey';
+import { parseIds } from './streams';
 
-const FACET_BOUND = 2_000;
-const STANDING_BOUND = 1_000;
 const MAX_VALUES = 20;
-const NAME_FACETS = ['queue', 'topic', 'tenant'] as const;
-type NameFacet = (typeof NAME_FACETS)[number];
+/** A cause that a sample of the stuck leaves in doubt is counted up to here. */
+const MAX_RARE_CAUSE = 1_000;
+/** Where only a period is asked for, so many names are counted in their own index, over so many entries in all. */
+const MAX_INDEXED_NAMES = 200;
+const MAX_INDEXED_ROWS = 120_000;
+const MAX_INDEXED_PER_NAME = 20_000;
 
-/** Sums counts by value, the largest first. */
-function ranked(counts: Facet): Facet {
-  const values = new Map<string, Count>();
-  for (const { value, ...count } of counts)
-    values.set(value, totalOf([count, values.get(value) ?? { count: 0, exact: true }]));
-  return [...values]
-    .map(([value, count]) => ({ value, ...count }))
-    .sort((a, b) => b.count - a.count || a.value.localeCompare(b.value))
-    .slice(0, MAX_VALUES);
-}
+type NameFacet = 'queue' | 'topic' | 'tenant';
+type Counts = Map<string, Count>;
 
-async function namesIn(scope: Scope, survey: Survey, fields: readonly NameFacet[]): Promise<Partial<Facets>> {
-  const { from, count } = surveyed(survey);
-  const rows = await scope.db.query<Record<NameFacet, string | null> & { count: number }>(sql`
-    SELECT ${raw(fields.join(', '))}, ${count} AS count FROM ${from}
-    GROUP BY GROUPING SETS (${raw(fields.join(', '))})`);
-  const facetOf = (field: NameFacet): Facet =>
-    ranked(rows.flatMap(({ [field]: value, count }) => (value === null ? [] : { value, count, exact: survey.exact })));
-  return Object.fromEntries(fields.map((field) => [field, facetOf(field)]));
-}
+/** Reads the facets of one query. Queries that mean the same share one sample, so their counts agree. */
+class FacetReader {
+  private readonly samples = new Map<string, Sample>();
+  private readonly names = new Map<Sample, (Record<NameFacet, string | null> & { ids: string })[]>();
 
-type Counter = (condition: Condition) => Promise<Count>;
+  constructor(private readonly scope: Scope) {}
 
-function counterOver(counts: (Count & { place: StoredPlace; overdue: boolean })[]): Counter {
-  return async (condition) => {
-    const allowed = withCondition({ text: '', terms: [] }, condition);
-    return totalOf(counts.filter(({ place, overdue }) => allowsStatus(allowed, statusOf(place, overdue))));
-  };
-}
+  async count(query: Query): Promise<Count> {
+    const counts = await countByPlace(this.scope, query);
+    return counts ? totalOf(counts) : countIn(await this.sample(query));
+  }
 
-/** Where matches are many, each state is surveyed by itself: one sample would miss five stuck among millions sent. */
-async function standingCounter(scope: Scope, open: Query, known: Survey | undefined): Promise<Counter> {
-  const cells = await censusOf(scope, open);
-  if (cells) return counterOver(cells);
-  const survey = known ?? (await surveyMatches(scope, open, FACET_BOUND));
-  if (!survey.exact)
-    return async (condition) =>
-      countOf(await surveyMatches(scope, withCondition(open, condition), STANDING_BOUND, STANDING_BOUND));
-  const { from, count } = surveyed(survey);
-  return counterOver(
-    await scope.db.query(sql`
-      SELECT p.place, ${isOverdue(scope.overdueBefore)} AS overdue, ${count} AS count, true AS exact FROM ${from} ${placeJoin} GROUP BY 1, 2`),
-  );
-}
+  /** Each state and cause is counted as the query that choosing it opens. */
+  async statusFacets(query: Query): Promise<Pick<Facets, 'state' | 'cause'>> {
+    const open = withoutFields(query, ...tabFields);
+    const isTallied = (await countByPlace(this.scope, open)) !== undefined;
+    const whole = isTallied ? undefined : await this.sample(open);
+    const stuck = withCondition(open, { field: 'state', values: ['stuck'] });
+    const seen = whole && (await this.byStatus(whole.exact ? whole : await this.sample(stuck)));
+    const facets: Pick<Facets, 'state' | 'cause'> = { state: [], cause: [] };
+    for (const value of states) {
+      const narrowed = withCondition(open, { field: 'state', values: [value] });
+      facets.state.push({ value, ...((whole?.exact && seen?.get(value)) || (await this.count(narrowed))) });
+    }
+    for (const value of causes) {
+      const narrowed = withCondition(open, { field: 'cause', values: [value] });
+      const count = seen?.get(value) ?? (await this.count(narrowed));
+      facets.cause.push({
+        value,
+        ...(count.count < MAX_RARE_CAUSE && !count.exact ? await this.countRare(narrowed) : count),
+      });
+    }
+    return facets;
+  }
 
-async function standingFacets(scope: Scope, query: Query, survey: Survey): Promise<Pick<Facets, 'state' | 'cause'>> {
-  const open = withoutFields(query, 'state', 'cause', 'waiting');
-  const countWith = await standingCounter(scope, open, open.terms.length === query.terms.length ? survey : undefined);
-  const cause: Facet = [];
-  for (const value of causes) cause.push({ value, ...(await countWith({ field: 'cause', values: [value] })) });
-  const state: Facet = [];
-  for (const value of states)
-    state.push({
-      value,
-      ...(value === 'stuck' ? totalOf(cause) : await countWith({ field: 'state', values: [value] })),
-    });
-  return { state, cause };
+  async nameFacet(query: Query, field: NameFacet): Promise<Facet> {
+    const open = withoutFields(query, field);
+    const counts = await this.byName(open, field);
+    const largest = [...counts].sort(([a, x], [b, y]) => y.count - x.count || a.localeCompare(b)).slice(0, MAX_VALUES);
+    const names = largest.map(([name]) => name);
+    const offered = field === 'tenant' ? await visibleNames(this.scope, field, names) : names;
+    const facet = largest.filter(([value]) => offered.includes(value)).map(([value, count]) => ({ value, ...count }));
+    // The values that the query names are always there, however rare.
+    const named = termsOn(query, field).flatMap(({ patterns }) => patterns.flatMap((one) => exactValue(one) ?? []));
+    for (const value of [...new Set(named)].slice(0, MAX_VALUES)) {
+      const at = facet.findIndex((entry) => entry.value === value);
+      if (facet[at]?.exact) continue;
+      const count = await this.count(withCondition(open, { field, patterns: [[value]] }));
+      facet[at < 0 ? facet.length : at] = { value, ...count };
+    }
+    return facet;
+  }
+
+  private async sample(query: Query): Promise<Sample> {
+    const terms = withoutFields(query, ...statusFields).terms.map(({ start, end, ...term }) => term);
+    const meaning = JSON.stringify([
+      allowedPlaces(query),
+      terms.map((term) => JSON.stringify(Object.entries(term).sort())).sort(),
+    ]);
+    const sample = this.samples.get(meaning) ?? (await sampleMatches(this.scope, query));
+    this.samples.set(meaning, sample);
+    return sample;
+  }
+
+  private async countRare(query: Query): Promise<Count> {
+    const limits = { order: 'newest', wanted: MAX_RARE_CAUSE, bound: MAX_RARE_CAUSE * 2 } as const;
+    const { ids, stoppedAt } = await findMatches(this.scope, await planSearch(this.scope, query), limits);
+    return stoppedAt === undefined ? { count: ids.length, exact: true } : lowerBound(ids.length);
+  }
+
+  /** By state and by cause. */
+  private async byStatus(sample: Sample): Promise<Counts> {
+    const rows = await this.scope.db.query<{ place: StoredPlace; overdue: boolean; ids: string }>(sql`
+      SELECT p.place, ${isOverdue(this.scope.overdueBefore)} AS overdue, string_agg(m.id::text, ',') AS ids
+      FROM ${messagesWithIds(sample.ids)} ${placeJoin} GROUP BY 1, 2`);
+    const idsOf = (value: string): bigint[] =>
+      rows.flatMap(({ place, overdue, ids }) => {
+        const { state, cause } = statusOf(place, overdue);
+        return state === value || cause === value ? parseIds(ids) : [];
+      });
+    return new Map([...states, ...causes].map((value) => [value, countIn(sample, idsOf(value))]));
+  }
+
+  private async byName(open: Query, field: NameFacet): Promise<Counts> {
+    const counts: Counts = new Map();
+    const tallied = field === 'queue' && (await countByPlace(this.scope, open));
+    if (tallied) {
+      for (const part of tallied) counts.set(part.queue, totalOf([part, counts.get(part.queue) ?? totalOf([])]));
+      return counts;
+    }
+    const sample = await this.sample(open);
+    const rows =
+      this.names.get(sample) ??
+      (await this.scope.db.query(sql`
+        SELECT queue, topic, tenant, string_agg(m.id::text, ',') AS ids FROM ${messagesWithIds(sample.ids)}
+        GROUP BY GROUPING SETS (queue, topic, tenant)`));
+    this.names.set(sample, rows);
+    for (const { [field]: name, ids } of rows) if (name !== null) counts.set(name, countIn(sample, parseIds(ids)));
+    if (sample.exact || withoutFields(open, 'after', 'before').terms.length > 0) return counts;
+    return new Map([...counts, ...(await this.countInIndex(open, field, counts))]);
+  }
+
+  /** Finds the names that the sample missed, and counts those that it left in doubt. */
+  private async countInIndex(open: Query, field: NameFacet, sampled: Counts): Promise<Counts> {
+    const { db } = this.scope;
+    const all = await namesStartingWith(db, field, '', MAX_INDEXED_NAMES + 1);
+    const known = (name: string): number => sampled.get(name)?.count ?? 0;
+    const doubtful = (all.length > MAX_INDEXED_NAMES ? [] : all).filter(
+      (name) => (sampled.get(name)?.atLeast ?? true) && known(name) < MAX_INDEXED_PER_NAME,
+    );
+    if (doubtful.length === 0) return new Map();
+    const bound = Math.min(MAX_INDEXED_PER_NAME, Math.floor(MAX_INDEXED_ROWS / doubtful.length));
+    const { low, high } = await idRange(this.scope, open);
+    const column = raw(field);
+    const rows = await db.query<{ name: string; count: number }>(sql`
+      SELECT name, (SELECT count(*)::int FROM (
+        SELECT FROM outdeck.messages WHERE ${column} = ANY(ARRAY[name]) AND id >= ${low} AND id <= ${high}
+        ORDER BY ${column}, id LIMIT ${bound + 1}
+      ) counted) FROM unnest(${doubtful}::text[]) name`);
+    const countOf = (name: string, count: number): Count =>
+      count <= bound ? { count, exact: true } : lowerBound(Math.max(count, known(name)));
+    return new Map(rows.filter(({ count }) => count > 0).map(({ name, count }) => [name, countOf(name, count)]));
+  }
 }
 
 export async function readFacets(scope: Scope, query: Query): Promise<Facets> {
-  const survey = await surveyMatches(scope, query, FACET_BOUND);
-  const { state, cause } = await standingFacets(scope, query, survey);
-  const allowed = allowedStatuses(query);
-  // An estimated total is the sum of the estimates shown beside it.
-  const total =
-    survey.exact || termsOn(query, 'waiting').length > 0
-      ? countOf(survey)
-      : totalOf([
-          ...state.filter(({ value }) => value !== 'stuck' && allowed.some((meaning) => meaning.state === value)),
-          ...cause.filter(({ value }) => allowed.some((meaning) => meaning.cause === value)),
-        ]);
-  const facets: Facets = { total, state, cause, queue: [], topic: [], tenant: [] };
-
-  const byQueue = await censusOf(scope, withoutFields(query, 'queue'));
-  if (byQueue) facets.queue = ranked(byQueue.map(({ queue, count, exact }) => ({ value: queue, count, exact })));
-  const sampled = NAME_FACETS.filter((field) => field !== 'queue' || !byQueue);
-  const unfiltered = sampled.filter((field) => termsOn(query, field).length === 0);
-  if (unfiltered.length > 0) Object.assign(facets, await namesIn(scope, survey, unfiltered));
-  for (const field of sampled.filter((name) => !unfiltered.includes(name)))
-    Object.assign(
-      facets,
-      await namesIn(scope, await surveyMatches(scope, withoutFields(query, field), FACET_BOUND), [field]),
-    );
-  return facets;
+  const reader = new FacetReader(scope);
+  return {
+    total: await reader.count(query),
+    ...(await reader.statusFacets(query)),
+    queue: await reader.nameFacet(query, 'queue'),
+    topic: await reader.nameFacet(query, 'topic'),
+    tenant: await reader.nameFacet(query, 'tenant'),
+  };
 }

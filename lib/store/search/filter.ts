@@ -1,27 +1,32 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import { exactValue, fitsAny, type Pattern } from '@/lib/domain/patterns';
 import { type Masks, maskPayload } from '@/lib/domain/payloads/mask';
-import { payloadHas, telltale } from '@/lib/domain/payloads/scan';
+import { payloadHas, requiredText } from '@/lib/domain/payloads/scan';
+import { mayRepeatMaskedValue } from '@/lib/domain/query/masking';
 import { allowedPlaces, type Condition, type Query, restrictsStatus, type Term } from '@/lib/domain/query/terms';
-import { allErrorGroups } from './error-groups';
 import { byId, isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { type Contents, contentColumns, type GroupKey, scrubberOf, withShownLabels } from './masking';
 import { likeOf } from './names';
-import { shownError } from './rows';
 import type { Scope } from './scope';
 
-/**
- * Whether a term can only be judged on the message's texts: errors may repeat masked values, and in the C locale
- * Postgres knows the cases of ASCII letters only.
- */
+// The indexes give candidates. These filters check them: first in Postgres, then here, on their payloads.
+
+/** Whether a term is judged here and not in Postgres. */
 export function needsPayload(term: Term, { masks }: Scope): boolean {
+  // In the C locale, Postgres knows the cases of ASCII letters only.
   if (term.field === 'error' && /\P{ASCII}/u.test(term.patterns.join())) return true;
-  return term.field === 'payload' || (masks.length > 0 && (term.field === 'error' || term.field === 'group'));
+  return term.field === 'payload' || (masks.length > 0 && mayRepeatMaskedValue(term));
 }
 
 function fits(column: Sql, patterns: readonly Pattern[]): Sql {
   const globs = patterns.filter((pattern) => pattern.length > 1).map(likeOf);
   return sql`(${column} = ANY(${patterns.flatMap((pattern) => exactValue(pattern) ?? [])}::text[])
     OR ${column} LIKE ANY(${globs}::text[]))`;
+}
+
+/** A missing key or tenant is found by "", and not by a star. */
+function asksForNone(patterns: readonly Pattern[]): boolean {
+  return patterns.some((pattern) => exactValue(pattern) === '');
 }
 
 /** Undefined for what is judged elsewhere: statuses all at once, times as id bounds, payloads as text. */
@@ -31,9 +36,7 @@ function conditionSql(condition: Condition): Sql | undefined {
     case 'queue':
     case 'key':
     case 'tenant':
-      // A missing key or tenant is found by "", and not by *.
-      return sql`coalesce(${fits(raw(`m.${condition.field}`), condition.patterns)},
-        ${condition.patterns.some((pattern) => exactValue(pattern) === '')})`;
+      return sql`coalesce(${fits(raw(`m.${condition.field}`), condition.patterns)}, ${asksForNone(condition.patterns)})`;
     case 'identity':
       return sql`m.id = ANY(${condition.ids}::bigint[]) OR m.event_id = ANY(${condition.events}::uuid[])
         OR ${fits(sql`m.key`, condition.keys)}`;
@@ -72,54 +75,61 @@ export async function filterIds(scope: Scope, query: Query, ids: readonly bigint
   return rows.map(({ id, size }) => ({ id: BigInt(id), size }));
 }
 
-interface Texts {
+interface Texts extends Contents, GroupKey {
   id: string;
-  size: number;
-  payload: string;
+  eventId: string;
+  key: string | null;
+  tenant: string | null;
   error: string | null;
-  /** The label of its group, as the reader sees it. */
-  group: string | null;
 }
 
-/** Judges what the reader would be shown, so that no query can probe for a masked value. */
-function holds(term: Term, { payload, size, error, group }: Texts, masks: Masks): boolean {
-  if (term.field === 'payload') return payloadHas(maskPayload(payload, masks), term.path, term.patterns);
-  if (term.field === 'group') return group !== null && term.values.includes(group);
-  if (term.field !== 'error' || error === null) return false;
-  const patterns = term.patterns.map((pattern) => pattern.map((piece) => piece.toLowerCase()));
-  return fitsAny(shownError(error, payload, size, masks).toLowerCase(), patterns);
+/** Judges what the reader would be shown, so that no query can confirm a guess at a masked value. */
+function holds(term: Term, row: Texts & { shownLabel: string | null }, masks: Masks): boolean {
+  // No query can hold a NUL, so only a star matches the masked part of a name.
+  const nameFits = (name: string | null, patterns: Pattern[]): boolean =>
+    name !== null && fitsAny(scrubberOf(row, masks).name(name, '\0'), patterns);
+  switch (term.field) {
+    case 'payload':
+      return payloadHas(maskPayload(row.payload, masks), term.path, term.patterns);
+    case 'group':
+      return row.shownLabel !== null && term.values.includes(row.shownLabel);
+    case 'error': {
+      const patterns = term.patterns.map((pattern) => pattern.map((piece) => piece.toLowerCase()));
+      return row.error !== null && fitsAny(scrubberOf(row, masks).text(row.error).toLowerCase(), patterns);
+    }
+    case 'key':
+    case 'tenant':
+      return row[term.field] === null ? asksForNone(term.patterns) : nameFits(row[term.field], term.patterns);
+    case 'identity':
+      return term.ids.includes(row.id) || term.events.includes(row.eventId) || nameFits(row.key, term.keys);
+    default:
+      return false;
+  }
 }
 
 /**
- * Those of the ids whose texts pass the terms. Postgres only sifts by substring, since its JSON
+ * Those of the ids whose texts pass the terms. Postgres only narrows them by substring, since its JSON
  * operators fail on \u0000 and lone surrogates anywhere in a payload.
  */
 export async function passingPayloads(scope: Scope, terms: readonly Term[], ids: readonly bigint[]): Promise<bigint[]> {
   const { db, masks } = scope;
-  const sieves = terms.flatMap((term) => {
+  const substrings = terms.flatMap((term) => {
     if (term.field !== 'payload' || term.negated) return [];
-    const needles = [...new Set(term.patterns.map(telltale)), '\\'];
+    const needles = [...new Set(term.patterns.map(requiredText)), '\\'];
     return sql`(${join(
       needles.map((needle) => sql`strpos(m.payload, ${needle}) > 0`),
       ' OR ',
     )})`;
   });
-  const errors = terms.some((term) => term.field !== 'payload')
-    ? byId('held', 'error, error_group, hold', 'm.id')
-    : sql`(SELECT NULL AS error, NULL AS error_group, NULL AS hold)`;
-  const rows = await db.query<Texts & { hold: string | null; queue: string }>(sql`
-    SELECT m.id, m.size, m.payload, h.error, h.error_group AS "group", h.hold, m.queue
+  const asks = (...fields: Term['field'][]): boolean => terms.some(({ field }) => fields.includes(field));
+  const errors = asks('error', 'group')
+    ? byId('held', `error, ${asks('group') ? 'error_group' : 'NULL'} AS label, hold`, 'm.id')
+    : sql`(SELECT NULL AS error, NULL AS label, NULL AS hold)`;
+  const rows = await db.query<Texts>(sql`
+    SELECT m.id, m.event_id AS "eventId", m.queue, m.key, m.tenant, ${contentColumns(masks)}, h.*
     FROM ${messagesWithIds(ids)} LEFT JOIN LATERAL ${errors} h ON true
-    WHERE ${join([sql`true`, ...sieves], ' AND ')} ORDER BY c.nth`);
-  // A group has one label for all its messages, which its oldest one's payload masks.
-  const groups = terms.some(({ field }) => field === 'group') ? await allErrorGroups(scope) : [];
-  const labelOf = ({ group, hold, queue, payload, size }: (typeof rows)[number]): string | null => {
-    if (group === null) return null;
-    if (!groups) return shownError(group, payload, size, masks);
-    return groups.find((known) => known.label === group && known.hold === hold && known.queue === queue)?.error ?? null;
-  };
-  return rows
-    .map((row) => ({ ...row, group: labelOf(row) }))
+    WHERE ${join([sql`true`, ...substrings], ' AND ')} ORDER BY c.nth`);
+  return (await withShownLabels(scope, rows))
     .filter((row) => terms.every((term) => holds(term, row, masks) !== term.negated))
     .map((row) => BigInt(row.id));
 }

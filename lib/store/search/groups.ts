@@ -1,23 +1,27 @@
 import sql from 'sql-template-tag';
+import { totalOf } from '@/lib/domain/counts';
 import type { Count, Groups } from '@/lib/domain/messages';
 import { formatTerm, textWithoutFields } from '@/lib/domain/query/format';
 import { parseQuery } from '@/lib/domain/query/parse';
-import { type Query, withCondition } from '@/lib/domain/query/terms';
-import { type Cause, type StoredPlace, statusOf } from '@/lib/domain/states';
-import { type Cell, censusOf, totalOf } from './counts';
-import { allErrorGroups, type ErrorGroup } from './error-groups';
-import { byId, isOverdue, placeJoin } from './lookups';
+import { type Query, statusFields, withCondition } from '@/lib/domain/query/terms';
+import { type Cause, statusOf } from '@/lib/domain/states';
+import type { PlaceCount } from '../health/counts';
+import { countByPlace } from './counts';
+import { allErrorGroups } from './error-groups';
+import { countErrorGroups } from './group-counts';
+import { isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { type GroupKey, withShownLabels } from './masking';
 import { findMatches } from './matches';
 import { planSearch } from './plan';
-import { readMessages, readUnmaskedMessages, withShownErrors } from './rows';
+import { readMessages, readUnmaskedMessages } from './rows';
+import { countIn, sampleMatches } from './sample';
 import type { Scope } from './scope';
-import { surveyed, surveyMatches } from './survey';
+import { parseIds } from './streams';
 
-const COUNTED_IN_ALL = 60_000;
-const COUNTED_PER_GROUP = 10_000;
+const MAX_GROUPS = 100;
 
 /** A group of stuck messages, or a part of one. `id` names its sample. */
-export interface GroupPart extends Count {
+interface GroupPart extends Count {
   cause: Cause;
   queue: string;
   error: string | null;
@@ -26,39 +30,8 @@ export interface GroupPart extends Count {
   id: string;
 }
 
-/** Counts each group up to a bound. Those that pass it share the rest of their queue's exact tally. */
-export async function failureParts({ db }: Scope, cells: Cell[], all: ErrorGroup[]): Promise<GroupPart[]> {
-  const cellOf = ({ queue, hold }: ErrorGroup): Cell | undefined =>
-    cells.find((cell) => cell.queue === queue && cell.place === hold);
-  const groups = all.filter((group) => (group.hold === 'failed' || group.hold === 'consumer') && cellOf(group));
-  if (groups.length === 0) return [];
-  const bound = Math.min(COUNTED_PER_GROUP, Math.ceil(COUNTED_IN_ALL / groups.length));
-  const members = sql`SELECT id, since FROM outdeck.held WHERE error_group = ANY(ARRAY[g.label]) AND hold = g.hold AND queue = g.queue`;
-  const rows = await db.query<{ count: number; guess: number; id: string; firstSeen: Date; lastSeen: Date }>(sql`
-    SELECT newest.count, newest.high AS id, least(newest.first, oldest.since) AS "firstSeen", newest.last AS "lastSeen",
-           newest.count::float8 * (newest.high - oldest.id + 1) / (newest.high - newest.low + 1) AS guess
-    FROM unnest(${groups.map(({ label }) => label)}::text[], ${groups.map(({ hold }) => hold)}::outdeck.hold[],
-                ${groups.map(({ queue }) => queue)}::text[]) WITH ORDINALITY g (label, hold, queue, nth),
-    LATERAL (${members} ORDER BY error_group, id LIMIT 1) oldest,
-    LATERAL (
-      SELECT count(*)::int, min(id) AS low, max(id) AS high, min(since) AS first, max(since) AS last
-      FROM (${members} ORDER BY error_group DESC, id DESC LIMIT ${bound}) counted
-    ) newest ORDER BY g.nth`);
-
-  const counted = groups.flatMap((group, at) => (rows[at] ? { group, cell: cellOf(group), ...rows[at] } : []));
-  return counted.map(({ group: { hold, queue, error }, cell, guess, ...row }) => {
-    const part = { ...row, cause: hold as Cause, queue, error, exact: true };
-    if (row.count < bound || !cell) return part;
-    const siblings = counted.filter((other) => other.cell === cell);
-    const large = siblings.filter((other) => other.count >= bound);
-    const rest = cell.count - siblings.reduce((sum, { count }) => sum + (count < bound ? count : 0), 0);
-    const share = guess / large.reduce((sum, other) => sum + other.guess, 0);
-    return { ...part, count: Math.max(bound, Math.round(rest * share)), exact: large.length === 1 };
-  });
-}
-
-export async function overdueParts({ db, overdueBefore }: Scope, cells: Cell[]): Promise<GroupPart[]> {
-  const overdue = cells.filter((cell) => cell.overdue);
+async function overdueParts({ db, overdueBefore }: Scope, counts: PlaceCount[]): Promise<GroupPart[]> {
+  const overdue = counts.filter((tally) => tally.overdue);
   if (overdue.length === 0) return [];
   const ready = sql`SELECT id, due_at FROM outdeck.ready WHERE queue = w.queue AND due_at < ${overdueBefore} ORDER BY due_at`;
   const held = sql`SELECT id, until FROM outdeck.held WHERE queue = w.queue AND until < ${overdueBefore} ORDER BY until`;
@@ -76,7 +49,7 @@ export async function overdueParts({ db, overdueBefore }: Scope, cells: Cell[]):
 }
 
 /** A queue's blocked messages have no error of their own, so their tally is their group. */
-export async function blockedPart(scope: Scope, { queue, count }: Cell): Promise<GroupPart[]> {
+async function blockedPart(scope: Scope, { queue, count }: PlaceCount): Promise<GroupPart[]> {
   const plan = await planSearch(
     scope,
     withCondition(parseQuery('cause:blocked'), { field: 'queue', patterns: [[queue]] }),
@@ -100,9 +73,6 @@ export async function blockedPart(scope: Scope, { queue, count }: Cell): Promise
   });
 }
 
-const MAX_GROUPS = 100;
-const SURVEY_BOUND = 5_000;
-
 interface Parts {
   parts: GroupPart[];
   complete: boolean;
@@ -110,32 +80,34 @@ interface Parts {
 
 /** From tallies and indexes alone, which serves any query that asks only about states, causes and queues. */
 async function talliedParts(scope: Scope, stuck: Query): Promise<Parts | undefined> {
-  const cells = await censusOf(scope, stuck);
-  const errorGroups = cells && (await allErrorGroups(scope));
-  if (!cells || !errorGroups) return undefined;
-  const parts = [...(await failureParts(scope, cells, errorGroups)), ...(await overdueParts(scope, cells))];
-  const blocked = cells.filter(({ place }) => place === 'blocked').sort((a, b) => b.count - a.count);
-  for (const cell of blocked.slice(0, MAX_GROUPS + 1)) parts.push(...(await blockedPart(scope, cell)));
+  const counts = await countByPlace(scope, stuck);
+  const errorGroups = counts && (await allErrorGroups(scope));
+  if (!counts || !errorGroups) return undefined;
+  const failures = (await countErrorGroups(scope, errorGroups, counts)).map(({ hold, ...group }) => ({
+    ...group,
+    cause: hold as Cause,
+  }));
+  const parts = [...failures, ...(await overdueParts(scope, counts))];
+  const blocked = counts.filter(({ place }) => place === 'blocked').sort((a, b) => b.count - a.count);
+  for (const tally of blocked.slice(0, MAX_GROUPS + 1)) parts.push(...(await blockedPart(scope, tally)));
   return { parts, complete: true };
 }
 
-async function surveyedParts(scope: Scope, stuck: Query): Promise<Parts> {
-  const survey = await surveyMatches(scope, stuck, SURVEY_BOUND);
-  const { from, count } = surveyed(survey);
+async function sampledParts(scope: Scope, stuck: Query): Promise<Parts> {
+  const sample = await sampleMatches(scope, stuck);
   const rows = await scope.db.query<
-    Omit<GroupPart, 'cause' | 'exact'> & { place: StoredPlace; overdue: boolean; size: number }
+    GroupKey & Pick<GroupPart, 'id' | 'firstSeen' | 'lastSeen'> & { overdue: boolean; ids: string }
   >(sql`
-    SELECT grouped.*, sample.size FROM (
-      SELECT p.place, ${isOverdue(scope.overdueBefore)} AS overdue, m.queue,
-             CASE WHEN p.place IN ('failed', 'consumer') THEN p.error_group END AS error, ${count} AS count, max(m.id) AS id,
-             min(coalesce(p.due_at, p.since)) AS "firstSeen", max(coalesce(p.due_at, p.since)) AS "lastSeen"
-      FROM ${from} ${placeJoin} GROUP BY 1, 2, 3, 4
-    ) grouped, LATERAL ${byId('messages', 'size', 'grouped.id')} sample`);
-  const parts = (await withShownErrors(scope.db, rows, scope.masks)).flatMap(({ place, overdue, size, ...part }) => {
-    const { cause } = statusOf(place, overdue);
-    return cause ? { ...part, cause, exact: survey.exact } : [];
+    SELECT p.place AS hold, ${isOverdue(scope.overdueBefore)} AS overdue, m.queue,
+           CASE WHEN p.place IN ('failed', 'consumer') THEN p.error_group END AS label,
+           string_agg(m.id::text, ',') AS ids, max(m.id) AS id,
+           min(coalesce(p.due_at, p.since)) AS "firstSeen", max(coalesce(p.due_at, p.since)) AS "lastSeen"
+    FROM ${messagesWithIds(sample.ids)} ${placeJoin} GROUP BY 1, 2, 3, 4`);
+  const parts = (await withShownLabels(scope, rows)).flatMap(({ hold, overdue, label, shownLabel, ids, ...part }) => {
+    const { cause } = statusOf(hold, overdue);
+    return cause ? { ...part, cause, error: shownLabel, ...countIn(sample, parseIds(ids)) } : [];
   });
-  return { parts, complete: survey.exact };
+  return { parts, complete: sample.exact };
 }
 
 /** Masking can give several groups one label, and overdue messages lie in two tables. */
@@ -157,7 +129,7 @@ function merged(parts: GroupPart[]): GroupPart[] {
 /** The stuck messages that match, by cause, queue and error, the largest group first. */
 export async function readGroups(scope: Scope, query: Query): Promise<Groups> {
   const stuck = withCondition(query, { field: 'state', values: ['stuck'] });
-  const { parts, complete } = (await talliedParts(scope, stuck)) ?? (await surveyedParts(scope, stuck));
+  const { parts, complete } = (await talliedParts(scope, stuck)) ?? (await sampledParts(scope, stuck));
   const all = merged(parts);
   const shown = all.slice(0, MAX_GROUPS);
   const samples = await readMessages(
@@ -165,7 +137,7 @@ export async function readGroups(scope: Scope, query: Query): Promise<Groups> {
     shown.map(({ id }) => id),
     scope.masks,
   );
-  const narrowing = textWithoutFields(query, 'state', 'cause', 'waiting', 'queue');
+  const narrowing = textWithoutFields(query, ...statusFields, 'queue');
   const groups = shown.flatMap(({ id, firstSeen, lastSeen, ...group }) => {
     const sample = samples.find((message) => message.id === id);
     const error = group.error === null ? '' : formatTerm('group', group.error);

@@ -9,8 +9,8 @@ const GROWTH = 4;
 export interface Window {
   /** The ids in the window that no source rules out, in order. */
   ids: bigint[];
-  /** True when every source vouched for each of them. */
-  vouched: boolean;
+  /** True when every source is known to hold each of them. */
+  confirmed: boolean;
   /** How many ids the leading source had in it. */
   examined: number;
   /** The last id that it covers. */
@@ -37,10 +37,10 @@ function merge(parts: readonly Lookahead[]): { ids: bigint[]; reach: bigint } {
 
 /**
  * Intersects sources without knowing their sizes. Each reads a few ids ahead; the one that gets farthest
- * is the sparsest hereabouts, and leads this window. So the cost follows the rarest filter in each stretch
+ * is the sparsest here, and leads this window. So the cost follows the rarest filter in each stretch
  * of history, not the size of the tables. Windows start at `firstSize` ids and grow.
  */
-export async function* leapfrog(
+export async function* intersect(
   db: Queryable,
   sources: readonly Source[],
   range: IdRange,
@@ -66,7 +66,7 @@ export async function* leapfrog(
       return { part, stream: part.stream, limit: part.size };
     });
     const ahead = order === 'newest' ? { ...range, high: -from } : { ...range, low: from };
-    const reads = await readStreams(db, low, ahead, order);
+    const reads = await readStreams(db, low, [ahead], order);
     low.forEach(({ part }, at) => {
       part.ids = reads[at]?.map(signed) ?? [];
       part.reach = part.ids[part.size - 1] ?? end;
@@ -82,8 +82,8 @@ export async function* leapfrog(
       const held = new Set(other.ids);
       ids = ids.filter((id) => id > other.reach || held.has(id));
     }
-    const vouched = views.every((view) => (ids.at(-1) ?? view.reach) <= view.reach);
-    yield { ids: ids.map(signed), vouched, examined: led.length, reached: signed(leader.stride) };
+    const confirmed = views.every((view) => (ids.at(-1) ?? view.reach) <= view.reach);
+    yield { ids: ids.map(signed), confirmed, examined: led.length, reached: signed(leader.stride) };
     from = leader.stride + 1n;
   }
 }

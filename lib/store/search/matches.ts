@@ -3,13 +3,13 @@ import type { Masks } from '@/lib/domain/payloads/mask';
 import type { Query } from '@/lib/domain/query/terms';
 import type { Transaction } from '../database';
 import { filterIds, passingPayloads } from './filter';
-import { leapfrog } from './intersect';
+import { intersect } from './intersect';
+import { inPayloadBatches } from './masking';
 import { type Plan, planSearch } from './plan';
-import { inPayloadBatches } from './rows';
 import { type Scope, searchingIn } from './scope';
 
 /** A search may read this much payload for each message that it may look at. */
-const BYTES_PER_EXAMINED = 1_600;
+export const BYTES_PER_EXAMINED = 1_600;
 
 interface Stretch {
   ids: bigint[];
@@ -20,14 +20,14 @@ interface Stretch {
 
 /** The matches in the plan's range, in short stretches, so that a caller can stop after any of them. */
 async function* walk(scope: Scope, plan: Plan, order: Order, firstSize: number): AsyncGenerator<Stretch> {
-  for await (const { ids, vouched, examined, reached } of leapfrog(
+  for await (const { ids, confirmed, examined, reached } of intersect(
     scope.db,
     plan.sources,
     plan.range,
     order,
     firstSize,
   )) {
-    if (ids.length === 0 || (plan.exact && vouched)) {
+    if (ids.length === 0 || (plan.exact && confirmed)) {
       yield { ids, examined, bytes: 0, reached };
       continue;
     }

@@ -18,7 +18,7 @@ export interface Plan {
   payloadTerms: Term[];
 }
 
-const EVERY_MESSAGE: Source = { ids: [], streams: [{ index: 'messages', values: [] }], exact: true };
+export const EVERY_MESSAGE: Source = { ids: [], streams: [{ index: 'messages', values: [] }], exact: true };
 
 const allIds = oncePerScope(async ({ db }): Promise<IdRange> => {
   const [ends] = await db.query<{ low: string | null; high: string | null }>(
@@ -28,7 +28,7 @@ const allIds = oncePerScope(async ({ db }): Promise<IdRange> => {
 });
 
 /** Ids rise with commit time, so times become bounds on ids. */
-async function idRange(scope: Scope, query: Query): Promise<IdRange> {
+export async function idRange(scope: Scope, query: Query): Promise<IdRange> {
   const range = { ...(await allIds(scope)) };
   const terms = termsOn(query, 'after', 'before');
   if (terms.length === 0) return range;

@@ -1,14 +1,12 @@
 import sql from 'sql-template-tag';
 import type { Masks } from '@/lib/domain/payloads/mask';
-import { overdueBefore } from '../clock';
+import { type Clock, selectClock } from '../clock';
 import type { Database, Queryable, Transaction } from '../database';
 
 /** One reader's view of the outbox at one moment. */
-export interface Scope {
+export interface Scope extends Clock {
   db: Queryable;
   masks: Masks;
-  now: Date;
-  overdueBefore: Date;
 }
 
 /**
@@ -17,10 +15,9 @@ export interface Scope {
  */
 const UNWANTED_PLANS = ['enable_seqscan', 'enable_bitmapscan', 'enable_sort', 'enable_incremental_sort', 'jit'];
 const PIN_PLANS = UNWANTED_PLANS.map((setting) => `SET LOCAL ${setting} = off;`).join(' ');
-const CLOCK = sql`SELECT now(), ${overdueBefore} AS "overdueBefore"`;
 
 async function openScope(tx: Transaction, masks: Masks, preamble: string): Promise<Scope> {
-  const [clock] = await tx.script<Pick<Scope, 'now' | 'overdueBefore'>>(`${preamble} ${CLOCK.text}`);
+  const [clock] = await tx.script<Clock>(`${preamble} ${selectClock.text}`);
   if (!clock) throw new Error('Postgres did not tell the time.');
   return { db: tx, masks, ...clock };
 }

@@ -1,24 +1,16 @@
 import sql, { type Sql } from 'sql-template-tag';
 import { type AllowedPlaces, allowedPlaces, type Query, restrictsStatus, termsOn } from '@/lib/domain/query/terms';
 import type { StoredPlace } from '@/lib/domain/states';
-import { stoppedUntil } from '../clock';
+import { excusedQueues } from '../clock';
 import { allErrorGroups } from './error-groups';
 import { allowedQueues, allowsQueue } from './names';
-import { oncePerScope, type Scope } from './scope';
+import type { Scope } from './scope';
 import { parseIds, type Source, type Stream, unionOf } from './streams';
 
 /** Indexes by queue and time give no order of ids, so they serve only where they find this few rows. */
 const FEW = 1_000;
 const NOTHING: Source = { ids: [], streams: [], exact: true };
 const ERROR_HOLDS: readonly StoredPlace[] = ['retrying', 'failed', 'blocked', 'consumer', 'discarded'];
-
-/** The queues that are stopped, or were until so lately that nothing on them can be overdue. */
-export const excusedQueues = oncePerScope(async ({ db, overdueBefore }) => {
-  const rows = await db.query<{ name: string }>(
-    sql`SELECT name FROM outdeck.queues q WHERE ${stoppedUntil} >= ${overdueBefore}`,
-  );
-  return new Set(rows.map((row) => row.name));
-});
 
 /** `pick` selects ids for the queue `w.queue` and the times from `w.low` up to `w.high`. */
 async function idsByTime(
@@ -27,7 +19,7 @@ async function idsByTime(
   wanted: { fresh: boolean; overdue: boolean },
   pick: Sql,
 ): Promise<bigint[]> {
-  const excused = await excusedQueues(scope);
+  const excused = await excusedQueues(scope.db, scope);
   const edges = queues.map((queue) => (excused.has(queue) ? '-infinity' : scope.overdueBefore.toISOString()));
   const lows = wanted.overdue ? edges.map(() => '-infinity') : edges;
   const highs = wanted.fresh ? edges.map(() => 'infinity') : edges;

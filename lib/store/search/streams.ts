@@ -1,6 +1,7 @@
-import sql, { join, raw } from 'sql-template-tag';
+import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Order } from '@/lib/domain/messages';
 import type { Queryable } from '../database';
+import { idArray, MAX_ID } from '../fragments';
 
 /** The indexes that give ids in order, each with the columns that come before id. */
 const indexes = {
@@ -61,11 +62,11 @@ export function parseIds(list: string | null | undefined): bigint[] {
 function readStatement(
   index: Stream['index'],
   reads: readonly (StreamRead & { nth: number })[],
-  range: IdRange,
+  ranges: readonly IdRange[],
   order: Order,
-) {
+): Sql {
   const { table, columns } = indexes[index];
-  const highs = reads.map(({ stream: { ceiling = range.high } }) => lesser(ceiling, range.high));
+  const highs = reads.map(({ stream }) => stream.ceiling ?? MAX_ID);
   const arrays = columns.map(
     (column, at) =>
       sql`${reads.map(({ stream }) => stream.values[at])}::${raw(column === 'hold' ? 'outdeck.hold' : 'text')}[]`,
@@ -78,8 +79,11 @@ function readStatement(
   const ordering = [...columns.slice(0, 1), 'id'].map((column) => `${column} ${order === 'newest' ? 'DESC' : 'ASC'}`);
   return sql`
     SELECT s.nth, array_to_string(ARRAY(
-      SELECT id FROM outdeck.${raw(table)} WHERE ${raw(equalities.join(' '))} id >= ${range.low} AND id <= s.high
-      ORDER BY ${raw(ordering.join(', '))} LIMIT s.size
+      SELECT found.id FROM unnest(${idArray(ranges.map(({ low }) => low))}, ${idArray(ranges.map(({ high }) => high))}) r (low, high),
+      LATERAL (
+        SELECT id FROM outdeck.${raw(table)} WHERE ${raw(equalities.join(' '))} id >= r.low AND id <= least(r.high, s.high)
+        ORDER BY ${raw(ordering.join(', '))} LIMIT s.size
+      ) found
     ), ',') AS ids
     FROM unnest(${join([
       sql`${reads.map(({ nth }) => nth)}::int[]`,
@@ -89,11 +93,11 @@ function readStatement(
     ])}) s (${raw(['nth', 'size', 'high', ...columns].join(', '))})`;
 }
 
-/** The first ids of each stream within the range, in one round trip that reads only indexes. */
+/** The first ids of each stream within each range, in one round trip that reads only indexes. */
 export async function readStreams(
   db: Queryable,
   reads: readonly StreamRead[],
-  range: IdRange,
+  ranges: readonly IdRange[],
   order: Order,
 ): Promise<bigint[][]> {
   if (reads.length === 0) return [];
@@ -102,7 +106,7 @@ export async function readStreams(
     readStatement(
       index,
       numbered.filter(({ stream }) => stream.index === index),
-      range,
+      ranges,
       order,
     ),
   );

@@ -72,3 +72,46 @@ test('a masked value stays hidden in a URL, and in a document that is kept as a 
   expect(await seenBy('admin')).toMatch(/secret/i);
   expect(await seenBy('viewer')).not.toMatch(/secret/i);
 });
+
+test('an order number finds its key with or without #, and a message found by its id is pointed out', async () => {
+  const w = await searchWorld();
+  await w.put([{ key: '2' }, { key: '7' }, { key: '3' }]);
+  for (const q of ['2', '#2']) {
+    expect(await w.idsOf(q)).toEqual([1, 2]);
+    expect((await w.read('list', { q })).hints).toEqual([expect.stringContaining('key:2 or id:2')]);
+  }
+  expect((await w.read('list', { q: '3' })).hints).toBeUndefined();
+});
+
+test('words that match nothing are offered the terms that find them', async () => {
+  const w = await searchWorld();
+  await w.put([
+    { topic: 'order-placed', payload: '{"email":"ann@example.com","to":"450 Serra Mall, Stanford"}' },
+    { place: 'failed', tenant: 'mugshop', error: 'No stock left' },
+  ]);
+  for (const [q, alternatives] of Object.entries({
+    'order-placed': ['topic:order-placed'],
+    'order-*': ['topic:order-*'],
+    'ann@example.com': ['payload:*ann@example.com*'],
+    'state:sent 450 Serra Mall': ['state:sent payload:*"450 Serra Mall"*'],
+    mugshop: ['tenant:mugshop'],
+    'no stock': ['error:"no stock"'],
+    nowhere: [],
+  }))
+    expect(await w.read('list', { q }), q).toMatchObject({ items: [], alternatives });
+});
+
+test('messages due in year 1 and in year 9999 are listed, shown, exported and purged', async () => {
+  const w = await searchWorld();
+  const [first, last] = ['0001-01-01T00:00:00.000Z', '9999-12-31T23:59:59.999Z'];
+  for (const time of [first, '9999-12-31T23:59:59.999999Z'])
+    await w.sql(`SELECT outdeck.enqueue('orders', '{}'::text, send_at => $1)`, [time]);
+  await w.sql('UPDATE outdeck.ready SET due_at = $1', [first]);
+  expect((await w.read('list')).items).toMatchObject([{ dueAt: last }, { dueAt: first, cause: 'overdue' }]);
+  expect(await w.read('get', { id: '2' })).toMatchObject({ dueAt: last });
+  expect((await w.read('groups')).groups).toMatchObject([{ firstSeen: first }]);
+  expect(await w.exported()).toContain(first);
+  expect(await w.idsOf('after:0001-01-01 before:9999-12-31T23:59-05:00')).toEqual([1, 2]);
+  await call(messageActions.purge, { outbox: 'default', ids: ['1', '2'], reason: 'Wrong year' }, w.as());
+  expect(await w.idsOf('state:discarded')).toEqual([1, 2]);
+});
