@@ -50,7 +50,7 @@ function FacetFilter({ field, facet = [], q, onSearch }: QueryProps & { field: F
           <Check className={clsx(!chosen.includes(value) && 'invisible')} />
           <span className="flex-1 truncate pr-3 font-mono">{value}</span>
           <span className="text-muted tabular-nums">
-            {formatEstimate(facet.find((counted) => counted.value === value) ?? { count: 0, exact: true })}
+            {facet.filter((counted) => counted.value === value).map(formatEstimate)}
           </span>
         </BaseMenu.CheckboxItem>
       ))}

@@ -36,12 +36,13 @@ interface ListEndProps {
   total: Count | undefined;
   busy: boolean;
   onMore(): void;
+  onSearch(q: string): void;
 }
 
-/** What stands under the last row: more to load, a bounded search that can go on, or why there are no rows. */
-export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) {
+/** What is shown under the last row: more to load, a bounded search that can go on, or why there are no rows. */
+export function ListEnd({ q, order, pages, total, busy, onMore, onSearch }: ListEndProps) {
   const shown = pages.reduce((sum, { items }) => sum + items.length, 0);
-  const { nextCursor, searched, hints } = pages.at(-1) ?? {};
+  const { nextCursor, searched, hints, alternatives } = pages.at(-1) ?? {};
   const goOn = (
     <Button size="sm" busy={busy} onClick={onMore}>
       {searched ? 'Keep looking' : 'Load more'}
@@ -70,6 +71,18 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
             {hint}
           </span>
         ))}
+        {alternatives?.map((query) => (
+          <span key={query} className="mt-2 block">
+            Try{' '}
+            <button
+              type="button"
+              className="link wrap-anywhere font-mono text-fg text-xs"
+              onClick={() => onSearch(query)}
+            >
+              {query}
+            </button>
+          </span>
+        ))}
       </Empty>
     );
   if (shown === 0 && !nextCursor) {
@@ -85,10 +98,11 @@ export function ListEnd({ q, order, pages, total, busy, onMore }: ListEndProps) 
     );
   }
   return (
-    <div className="flex h-7 items-center justify-between text-muted text-xs tabular-nums">
+    <div className="flex min-h-7 flex-wrap items-center justify-between gap-x-4 text-muted text-xs tabular-nums">
       {nextCursor && total && total.count > shown
         ? `${formatCount(shown)} of ${formatEstimate(total)} messages`
         : plural(shown, 'message')}
+      {pages[0]?.hints && <span className="mr-auto">{pages[0].hints.join(' ')}</span>}
       {nextCursor && goOn}
     </div>
   );

@@ -6,14 +6,18 @@ import { RowActions } from '@/components/actions/action-controls';
 import { asShown } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
 import { useShortcuts } from '@/components/shell/shortcuts';
+import { Badge } from '@/components/ui/badge';
 import { Checkbox } from '@/components/ui/checkbox';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Message, Order } from '@/lib/domain/messages';
+import { isFoundById } from '@/lib/domain/query/hints';
+import { parseQuery } from '@/lib/domain/query/parse';
 import { StateBadge } from './detail/state-badge';
 import type { Selection } from './selection';
 
 interface RowProps {
+  q: string;
   messages: Message[];
   selection: Selection;
   openId: string | null;
@@ -24,8 +28,9 @@ interface RowProps {
 
 const keepFromRow = (event: MouseEvent): void => event.stopPropagation();
 
-function MessageRow({ message, messages, selection, openId, actions, onOpen }: RowProps & { message: Message }) {
+function MessageRow({ q, message, messages, selection, openId, actions, onOpen }: RowProps & { message: Message }) {
   const { id, topic, queue, key, error, preview } = message;
+  const foundById = isFoundById(parseQuery(q), message);
   return (
     <Tr
       data-id={id}
@@ -46,6 +51,9 @@ function MessageRow({ message, messages, selection, openId, actions, onOpen }: R
       )}
       <Td className="font-sans max-sm:pr-0">
         <StateBadge message={message} />
+        <p className="mt-0.5 text-muted sm:hidden">
+          <Time value={message.createdAt} relative />
+        </p>
       </Td>
       <Td>
         <button
@@ -54,6 +62,11 @@ function MessageRow({ message, messages, selection, openId, actions, onOpen }: R
           title={topic}
           className="block w-full scroll-my-24 truncate text-left outline-none"
         >
+          {foundById && (
+            <span className="mr-1.5 font-sans">
+              <Badge>id {id}</Badge>
+            </span>
+          )}
           {topic}
           <span className="sr-only">, open message {id}</span>
         </button>

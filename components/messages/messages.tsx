@@ -39,7 +39,7 @@ export function Messages() {
 
   const list = useList({ outbox, q, order }, live);
   const messages = list.data?.pages.flatMap(({ items }) => items) ?? [];
-  const neighbours = useNeighbours(messages, openId);
+  const neighbours = useNeighbours(list, openId);
   const refetchInterval = (): number | false => live && !isDeep(list.data) && summaryInterval(queryClient);
   const facets = useQuery(
     api.messages.facets.queryOptions({
@@ -52,7 +52,10 @@ export function Messages() {
   const counted = facets.isPlaceholderData ? undefined : facets.data;
 
   return (
-    <Page title="Messages" actions={<HeaderActions q={q} first={messages[0]} actions={actions} />}>
+    <Page
+      title="Messages"
+      actions={<HeaderActions q={q} first={messages[0]} mayHaveMore={list.hasNextPage} actions={actions} />}
+    >
       <div className="-mt-3 flex flex-col gap-3">
         <StateTabs q={q} onSearch={search} counts={facets.data?.state} />
         <SearchBox q={q} onSearch={search} />
@@ -76,7 +79,7 @@ export function Messages() {
                   {messages.length > 0 && (
                     <div {...pointerHandlers}>
                       <MessageTable
-                        {...{ messages, order, selection, actions, openId }}
+                        {...{ q, messages, order, selection, actions, openId }}
                         onOpen={open}
                         onOrder={setOrder}
                       />
@@ -86,6 +89,7 @@ export function Messages() {
                     {...{ q, order, pages }}
                     total={counted?.total}
                     busy={list.isFetchingNextPage}
+                    onSearch={search}
                     onMore={() => list.fetchNextPage()}
                   />
                 </>

@@ -1,6 +1,6 @@
 import { formatTerm } from '@/lib/domain/query/format';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
-import { allowedStatuses, type Term, termsOn } from '@/lib/domain/query/terms';
+import { allowedStatuses, type Term, tabFields, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import type { State } from '@/lib/domain/states';
 
@@ -13,8 +13,9 @@ function asserted<Field extends Term['field']>(q: string, fields: Field[]): (Ter
 }
 
 /** The query with `replacement` in place of what it asked of these fields. */
-export function withTerms(q: string, fields: Term['field'][], replacement: string): string {
-  const terms = asserted(q, fields);
+export function withTerms(q: string, fields: readonly Term['field'][], replacement: string): string {
+  // Negated terms go too, because the count beside a tab or a value leaves out every term on its field.
+  const terms = checkQuery(q) ? [] : termsOn(parseQuery(q), ...fields);
   const kept = [0, ...terms.map(({ end }) => end)].map((from, index) => q.slice(from, terms[index]?.start).trim());
   const [before, ...after] = kept;
   return [before, replacement, ...after].filter(Boolean).join(' ');
@@ -36,7 +37,8 @@ export function onlyState(q: string): State | undefined {
 export function withValueToggled(q: string, field: FacetField, value: string): string {
   const chosen = chosenValues(q, field);
   const values = chosen.includes(value) ? chosen.filter((other) => other !== value) : [...chosen, value];
-  return withTerms(q, [field], values.length > 0 ? formatTerm(field, ...values) : '');
+  const term = values.length > 0 ? formatTerm(field, ...values) : '';
+  return field === 'cause' ? withTerms(q, tabFields, `state:stuck ${term}`.trim()) : withTerms(q, [field], term);
 }
 
 /** The query's `after:` and `before:` terms, as they were typed. */

@@ -14,7 +14,7 @@ import type { Suggestions } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';
 import { MAX_QUERY_LENGTH, type QueryProblem } from '@/lib/domain/query/terms';
 
-/** A query with its faulty part marked, and how to mend it. */
+/** A query with its faulty part marked, and how to fix it. */
 function Mistake({ id, q, problem: { start, end, problem, hint } }: { id: string; q: string; problem: QueryProblem }) {
   return (
     <Notice tone="danger">

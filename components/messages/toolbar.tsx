@@ -9,6 +9,7 @@ import { Menu, MenuItem } from '@/components/ui/menu';
 import { Switch } from '@/components/ui/switch';
 import { formatEstimate } from '@/lib/domain/counts';
 import type { Facet, Message } from '@/lib/domain/messages';
+import { tabFields } from '@/lib/domain/query/terms';
 import { states } from '@/lib/domain/states';
 import { chosenValues, onlyState, type QueryProps, withTerms } from './query-text';
 
@@ -20,9 +21,7 @@ export function StateTabs({ q, onSearch, counts }: QueryProps & { counts: Facet 
       {['all', ...states].map((state) => {
         const current = state === 'all' ? chosen.length === 0 : chosen.includes(state);
         const counted = counts?.find(({ value }) => value === state);
-        // What narrows one state would empty the others.
-        const choose = (): void =>
-          onSearch(withTerms(q, ['state', 'cause', 'waiting', 'group'], state === 'all' ? '' : `state:${state}`));
+        const choose = (): void => onSearch(withTerms(q, tabFields, state === 'all' ? '' : `state:${state}`));
         return (
           <button
             key={state}
@@ -75,15 +74,23 @@ const formats = [
   ['csv', 'CSV'],
 ] as const;
 
+interface HeaderActionsProps {
+  q: string;
+  first: Message | undefined;
+  /** The search has not come to its end, so an export may find what the list has not. */
+  mayHaveMore: boolean;
+  actions?: Actions;
+}
+
 /** What can be done with all that match: an export, and on one state's tab its usual action. */
-export function HeaderActions({ q, first, actions }: { q: string; first: Message | undefined; actions?: Actions }) {
+export function HeaderActions({ q, first, mayHaveMore, actions }: HeaderActionsProps) {
   const outbox = useOutbox();
   const [usual] = first && first.state !== 'pending' && onlyState(q) ? actionsOn([first.state]) : [];
   return (
     <>
       <Menu
         trigger={
-          <Button disabled={!first}>
+          <Button disabled={!first && !mayHaveMore}>
             <Download /> Export
           </Button>
         }

@@ -1,10 +1,12 @@
 import { type InfiniteData, type UseInfiniteQueryResult, useInfiniteQuery } from '@tanstack/react-query';
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import { api, LIVE_MS } from '@/components/api/client';
-import { MAX_SCAN, type Message, type MessagePage, type Order } from '@/lib/domain/messages';
+import { MAX_SCAN, type MessagePage, type Order } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';
 
 const PAGE_SIZE = 50;
+/** The next page is loaded once the open message is this near the end of the list. */
+const LOAD_AHEAD = 3;
 
 type Pages = InfiniteData<MessagePage, unknown>;
 
@@ -36,9 +38,20 @@ export function useList(
 }
 
 /** The rows around the open message. When an action takes it off the list, its old place still counts. */
-export function useNeighbours(messages: Message[], id: string | null): { previous?: string; next?: string } {
+export function useNeighbours(
+  list: UseInfiniteQueryResult<Pages>,
+  id: string | null,
+): { previous?: string; next?: string } {
   const [last, setLast] = useState<{ id: string; index: number }>();
+  const messages = list.data?.pages.flatMap(({ items }) => items) ?? [];
   const index = messages.findIndex((message) => message.id === id);
+  const { hasNextPage, isFetching, isError, fetchNextPage } = list;
+  // A search that came back empty-handed goes on only when asked to.
+  const canLoad = hasNextPage && !isFetching && !isError && list.data?.pages.at(-1)?.items.length !== 0;
+  const needsMore = canLoad && index >= 0 && index >= messages.length - LOAD_AHEAD;
+  useEffect(() => {
+    if (needsMore) fetchNextPage();
+  }, [needsMore, fetchNextPage]);
   if (id !== null && index >= 0) {
     if (last?.id !== id || last.index !== index) setLast({ id, index });
     return { previous: messages[index - 1]?.id, next: messages[index + 1]?.id };

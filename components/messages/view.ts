@@ -2,6 +2,7 @@ import type { QueryClient } from '@tanstack/react-query';
 import { parseAsString, parseAsStringLiteral, useQueryStates } from 'nuqs';
 import { useEffect, useRef, useState } from 'react';
 import { LIVE_MS } from '@/components/api/client';
+import { useDrawerHistory } from '@/components/ui/use-drawer-history';
 import { type Order, orders } from '@/lib/domain/messages';
 
 const SUMMARY_MS = 10_000;
@@ -30,13 +31,14 @@ interface View {
 /** The page's state, all of it in the URL. Back undoes a search or closes the drawer. */
 export function useView(): View {
   const [{ q, order, message }, set] = useQueryStates(parameters);
+  const open = useDrawerHistory('message', message, (id, history) => set({ message: id }, { history }));
   return {
     q,
     order,
     openId: message,
     search: (next) => set({ q: next }, { history: next === q ? 'replace' : 'push' }),
     setOrder: (next) => set({ order: next }),
-    open: (id) => set({ message: id }, { history: message === null ? 'push' : 'replace' }),
+    open,
   };
 }
 

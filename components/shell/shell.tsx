@@ -27,8 +27,9 @@ function Frame({ children }: { children: ReactNode }) {
 
   function search(): void {
     const box = document.querySelector<HTMLInputElement>('search input');
-    if (box) box.focus();
-    else setOverlay('palette');
+    box?.focus();
+    box?.select();
+    if (!box) setOverlay('palette');
   }
 
   useShortcuts({

@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import { drawer, listing, MESSAGES, rows, search, searchBox, toast } from './support/console';
+import { drawer, listing, MESSAGES, rows, search, searchBox, tab, toast } from './support/console';
 import { expect, expectAccessible, test } from './support/test';
 
 test('search, page, select and step through messages', async ({ page, deck }) => {
@@ -70,6 +70,7 @@ test('search, page, select and step through messages', async ({ page, deck }) =>
     await deck.enqueueOrders('noise', 30_000);
     await search(page, 'payload.orderId:2');
     await expect(page.getByText(/Found 0 so far, after looking at [\d,]+ messages, back to/)).toBeVisible();
+    await expect(page.getByRole('button', { name: 'Export' })).toBeEnabled();
     await page.getByRole('button', { name: 'Keep looking' }).click();
     await expect(rows(page)).toHaveText([/noise/, /refunds/, /order-placed/]);
   });
@@ -138,5 +139,51 @@ test.describe('a viewer', () => {
     await page.getByRole('button', { name: 'Export' }).click();
     await page.getByRole('menuitem', { name: 'CSV' }).click();
     expect(await text(await (await download).createReadStream())).toContain(`'${key}`);
+  });
+});
+
+test('the list explains what it found, and keys, tabs and Back do what they show', async ({ page, deck }) => {
+  await deck.sql('UPDATE outdeck.outbox SET overdue_seconds = 3600');
+  await deck.enqueue('refunds', { lines: Array.from({ length: 200 }, (_, n) => n) }, 'r');
+  await deck.enqueueOrders('order-placed', 60);
+  await page.goto(listing('order-placed'));
+  await page.getByRole('button', { name: 'topic:order-placed' }).click();
+  await expect(rows(page)).toHaveCount(50);
+
+  await test.step('Next goes past the loaded rows, and one Back leaves a closed drawer behind', async () => {
+    await rows(page).last().getByText('order-placed').first().click();
+    await drawer(page).getByRole('button', { name: 'Next message' }).click();
+    await expect(page).toHaveURL(/message=11/);
+    await page.keyboard.press('Escape');
+    await expect(page).not.toHaveURL(/message=/);
+    await page.goBack();
+    await expect(searchBox(page)).toHaveValue('order-placed');
+  });
+
+  await test.step('/ selects the old query, and a match by id is labelled', async () => {
+    await page.keyboard.press('/');
+    await page.keyboard.type('#1');
+    await page.keyboard.press('Enter');
+    await expect(rows(page)).toHaveText([/order-placed/, /id 1refunds/]);
+  });
+
+  await test.step('the keyboard scrolls the drawer', async () => {
+    await rows(page)
+      .last()
+      .getByRole('button', { name: /open message 1$/ })
+      .click();
+    await expect(drawer(page)).toContainText('199');
+    await page.keyboard.press('End');
+    await expect.poll(() => page.evaluate(() => document.activeElement.scrollTop)).toBeGreaterThan(0);
+    await page.keyboard.press('Escape');
+    await expect(drawer(page)).toBeHidden();
+  });
+
+  await test.step('a row has its time on a phone, and a tab opens what it counted', async () => {
+    await page.setViewportSize({ width: 390, height: 800 });
+    await expect(rows(page).first().locator('time').first()).toBeVisible();
+    await search(page, '-state:pending');
+    await tab(page, 'pending 61').click();
+    await expect(searchBox(page)).toHaveValue('state:pending');
   });
 });

@@ -9,7 +9,7 @@ import { searchWorld } from './world';
 /** Messages 1 to `count`. Each column is an SQL expression of `n`. */
 async function fill(w, count, { topic = "'orders'", tenant = 'NULL', sku = "'mug'", place, until = 'NULL', error }) {
   await w.sql(`
-    CREATE TABLE truth AS SELECT n, ${topic} AS topic, ${tenant}::text AS tenant, ${sku} AS sku, ${place} AS place,
+    CREATE TABLE truth AS SELECT n, ${topic} AS topic, (${tenant})::text AS tenant, ${sku} AS sku, ${place} AS place,
       ${until}::timestamptz AS until, ${error ?? 'NULL'}::text AS error FROM generate_series(1, ${count}) n;
     INSERT INTO outdeck.messages (id, event_id, size, topic, queue, tenant, payload)
     SELECT n, lpad(to_hex(n), 32, '0')::uuid, 16, topic, 'orders', tenant, '{"sku":"' || sku || '"}' FROM truth;
@@ -30,7 +30,7 @@ test('among 60,000 messages in bursts, each count is exact, within a tenth, or a
   const w = await searchWorld();
   await fill(w, 60_000, {
     topic: `CASE WHEN n BETWEEN 7000 AND 7004 THEN 'rare' WHEN n % 9000 < 3000 THEN 'mail' ELSE 'orders' END`,
-    tenant: `'shop-' || abs(hashint4(n)) % 12`,
+    tenant: `'shop-' || (abs(hashint4(n)) % 12)`,
     sku: `CASE WHEN n % 7500 < 838 THEN 'teapot' ELSE 'mug' END`,
     place: `CASE WHEN n BETWEEN 5000 AND 31000 THEN 'consumer' ELSE 'sent' END`,
     error: `CASE WHEN n BETWEEN 5000 AND 15500 THEN 'No stock' WHEN n BETWEEN 15501 AND 31000 THEN 'Timed out' END`,
