@@ -11,6 +11,7 @@ import { Progress } from '@/components/ui/progress';
 import { Empty, Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
+import { useDrawerHistory } from '@/components/ui/use-drawer-history';
 import { formatCount, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { isLive, type Run } from '@/lib/domain/runs';
@@ -59,6 +60,7 @@ function RunRow({ run, selected, onOpen }: { run: Run; selected: boolean; onOpen
 export function Runs() {
   const outbox = useOutbox();
   const [view, setView] = useQueryStates({ run: parseAsString, cursor: parseAsString }, { history: 'push' });
+  const openRun = useDrawerHistory('run', view.run, (run, history) => setView({ run }, { history }));
   const query = useQuery(
     api.runs.list.queryOptions({
       input: { outbox, cursor: view.cursor ?? undefined },
@@ -93,12 +95,7 @@ export function Runs() {
                 </thead>
                 <tbody>
                   {items.map((run) => (
-                    <RunRow
-                      key={run.id}
-                      run={run}
-                      selected={run.id === view.run}
-                      onOpen={() => setView({ run: run.id })}
-                    />
+                    <RunRow key={run.id} run={run} selected={run.id === view.run} onOpen={() => openRun(run.id)} />
                   ))}
                 </tbody>
               </Table>
@@ -110,7 +107,7 @@ export function Runs() {
           )
         }
       </Loaded>
-      {view.run && <RunDrawer outbox={outbox} id={view.run} onClose={() => setView({ run: null })} />}
+      {view.run && <RunDrawer outbox={outbox} id={view.run} onClose={() => openRun(null)} />}
     </Page>
   );
 }

@@ -44,13 +44,24 @@ export interface AuditRequest {
 const isAboutAccess = { OR: ['person.', 'token.'].map((noun) => ({ action: { startsWith: noun } })) };
 const subjects = { access: isAboutAccess, outbox: { NOT: isAboutAccess }, all: {} };
 
+/** Entries whose actions start so have a query as their target, unless they name a selection in words. */
+const QUERY_NOUNS = ['messages.', 'run.', 'runs.'];
+
+function targetsQuery({ action, target }: { action: string; target: string }): boolean {
+  return (
+    QUERY_NOUNS.some((noun) => action.startsWith(noun)) && !/^(undo of run \d+|[\d,]+ messages? by id)$/.test(target)
+  );
+}
+
 const containing = (word: string) => ({ contains: likeOf([word]), mode: 'insensitive' as const });
 
 function hasWord(word: string, masks: Masks): Prisma.AuditEntryWhereInput {
   const match = containing(word);
   // A target may be a query that holds a masked value.
-  const unsearchable = masks.length === 0 ? [] : ['payload', 'error', 'group'];
-  const target = { target: match, NOT: unsearchable.map((field) => ({ target: containing(field) })) };
+  const target = {
+    target: match,
+    NOT: masks.length === 0 ? [] : QUERY_NOUNS.map((noun) => ({ action: { startsWith: noun } })),
+  };
   return { OR: [{ actor: match }, { action: match }, { reason: match }, target] };
 }
 
@@ -68,12 +79,12 @@ export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRe
     auditEntry.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 }),
   );
 
-  const hide = (text: string): string => maskQueryText(text, masks);
+  const hide = (text: string): string => maskQueryText(text, masks, { isQuery: false });
   const items = rows.slice(0, limit).map((row) => ({
     ...row,
     id: String(row.id),
     at: row.at.toISOString(),
-    target: hide(row.target),
+    target: maskQueryText(row.target, masks, { isQuery: targetsQuery(row) }),
     detail: row.detail === null ? null : mapStrings(row.detail as NonNullable<AuditEntry['detail']>, hide),
   }));
   if (rows.length > limit) return { items, nextCursor: items.at(-1)?.id ?? null };

@@ -1,7 +1,7 @@
 import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
-import { masksFor } from '@/lib/domain/payloads/mask';
+import { MASK, masksFor } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import { parseQuery } from '@/lib/domain/query/parse';
 import { explainEffects, explainSkips, summarise } from '@/lib/domain/run-wording';
@@ -80,8 +80,11 @@ export function auditRun(
 export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run {
   const skipped = explainSkips(run.skipped);
   const remaining = run.matched - run.changed - skipped.reduce((sum, { count }) => sum + count, 0);
-  const query = run.query && maskQueryText(run.query, masksFor(outbox, reader));
-  const { id, action, status, reason, options, actor, matched, changed, sample, note } = run;
+  // The query and the sample are stored as their author saw them, who may see more than this reader.
+  const masks = run.actor === reader.name ? [] : masksFor(outbox, reader);
+  const query = run.query && maskQueryText(run.query, masks);
+  const sample = run.sample.map((row) => (masks.length > 0 && row.key ? { ...row, key: MASK } : row));
+  const { id, action, status, reason, options, actor, matched, changed, note } = run;
   return {
     ...{ id, action, status, query, reason, options, actor, matched, changed, remaining, skipped, sample, note },
     summary: summarise({ ...run, remaining }),

@@ -1,6 +1,8 @@
+import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
 import { maskPayload, masksFor } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
+import { router } from '@/lib/operations/router';
 import { searchWorld } from './world';
 
 /** Every way of reading the messages, as one text. */
@@ -107,4 +109,24 @@ test('a masked value is hidden as key, tenant or header, and headers can be mask
 
   const masks = masksFor(w.outbox, { role: 'viewer' });
   expect(maskQueryText(`queue:a key:${email} -${email} id:3`, masks)).toBe('queue:a key:[masked] -[masked] id:3');
+});
+
+test("a masked key shows neither in an admin's run, nor in the audit log, nor in a finding", async () => {
+  const w = await searchWorld({ OUTDECK_MASK: 'email' });
+  const key = 'quillon@example.com';
+  const message = { key, payload: JSON.stringify({ email: key }) };
+  await w.put([
+    { ...message, place: 'failed', error: 'Too big' },
+    { ...message, place: 'blocked' },
+  ]);
+  const outbox = { outbox: 'default' };
+  const viewer = { context: { ...w.as('viewer').context, actor: { kind: 'person', name: 'reader', role: 'viewer' } } };
+  const { findings } = await call(router.health.status, outbox, viewer);
+  expect(findings.map(({ code }) => code)).toContain('key-blocked');
+  await call(router.messages.retry, { ...outbox, q: key }, w.as());
+  const records = async (reader) =>
+    JSON.stringify([await call(router.runs.list, outbox, reader), await call(router.audit.list, outbox, reader)]);
+  expect(await records(w.as())).toContain(key);
+  expect(JSON.stringify(findings) + (await records(viewer))).not.toContain(key);
+  expect((await call(router.audit.list, { ...outbox, search: 'quillon' }, viewer)).items).toEqual([]);
 });

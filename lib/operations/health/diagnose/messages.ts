@@ -46,7 +46,9 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
     code: 'key-blocked',
     message: `${plural(blocked, 'message')} for ${name} ${blocked === 1 ? 'is' : 'are'} blocked behind a failed message with the same key.`,
     evidence: [
-      ...(head ? [`Key ${head.key} has ${behind} waiting behind message ${head.id}`] : []),
+      ...(head
+        ? [`${seen.quotesErrors ? `Key ${head.key}` : 'One key'} has ${behind} waiting behind message ${head.id}`]
+        : []),
       ...error,
       ...(failed > 1 ? [`${plural(failed, 'message')} failed on this queue`] : []),
     ],
