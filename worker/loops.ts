@@ -1,5 +1,6 @@
 import { foldHistory, notePresence } from '@/lib/operations/health/timeline';
-import { removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
+import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
+import { completedJobsRotation, removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retentionPass } from '@/lib/operations/retention/pass';
 import { advanceRuns, expireRuns } from '@/lib/operations/runs/drive';
@@ -8,9 +9,11 @@ import { every, type Loop } from './scheduler';
 
 export function outcomeLoops(context: LoopContext): Loop[] {
   const sweeper = new Sweeper(context.outbox);
+  const rotation = completedJobsRotation();
   return [
     chunked(context, 'outcomes', 1_000, () => sweeper.sweep()),
-    chunked(context, 'completed jobs', 15_000, () => removeOldCompletedJobs(context.outbox)),
+    chunked(context, 'completed jobs', 15_000, () => removeOldCompletedJobs(context.outbox, rotation)),
+    chunked(context, 'empty lanes', 30_000, () => retireEmptyLanes(context.outbox)),
   ];
 }
 

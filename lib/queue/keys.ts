@@ -1,13 +1,24 @@
-import { QueueKeys } from 'bullmq/dist/cjs/classes/queue-keys.js';
+/** Says which receipt and ledger in Redis are a lane's. */
+export interface LaneName {
+  outboxId: string;
+  queue: string;
+  /** The run of Postgres that the receipt belongs to. Null for a receipt that version 0.1.0 wrote. */
+  server: string | null;
+}
 
 /** One of BullMQ's keys for a queue, such as `wait`; with '' the prefix of its jobs' keys. */
 export function queueKey(prefix: string, queue: string, name: string): string {
-  return new QueueKeys(prefix).toKey(queue, name);
+  return `${prefix}:${queue}:${name}`;
 }
 
 /** It holds the prefix and the queue's name, so on Redis Cluster their hash tag puts it in the queue's slot. */
-export function receiptKey(prefix: string, outboxId: string, queue: string): string {
-  return `${prefix}:outdeck:${outboxId}:${queue}:receipt`;
+export function receiptKey(prefix: string, { outboxId, queue, server }: LaneName): string {
+  return `${prefix}:outdeck:${outboxId}:${queue}:receipt${server ? `:${server}` : ''}`;
+}
+
+/** Consumers write to it, so it lies among the queue's own keys. Every job names it twice, so it is short. */
+export function ledgerKey(prefix: string, { outboxId, queue }: LaneName): string {
+  return queueKey(prefix, queue, `outdeck:${outboxId.slice(0, 8)}`);
 }
 
 export function markerKey(prefix: string, outboxId: string): string {

@@ -5,6 +5,8 @@ import { createRedisClient, parseRedisUrl, type RedisClient, type RedisTarget } 
 
 const CONNECT_TIMEOUT_MS = 3_000;
 const COMMAND_TIMEOUT_MS = 8_000;
+/** Redis allows neither proto-max-bulk-len nor client-query-buffer-limit to be lower than 1 MB. */
+const SMALLEST_BULK_LIMIT = 1_000_000;
 /** Replies that are about one queue's keys, where the rest of Redis may be well. */
 const QUEUE_FAULT = /WRONGTYPE|NOPERM|CROSSSLOT|not an integer/;
 const HASH_TAG_ADVICE =
@@ -27,6 +29,9 @@ const ADVICE: ReadonlyArray<readonly [RegExp, string]> = [
 
 /** One outbox's Redis. It connects on first use, and fails fast instead of queueing while Redis is away. */
 export class QueueServer {
+  /** The outbox's marker, once this process has seen that this is the outbox's own Redis. */
+  verifiedMarker: string | undefined;
+  private largestAccepted = SMALLEST_BULK_LIMIT;
   private parsed?: RedisTarget;
   private client?: RedisClient;
   private firstAttempt?: Promise<unknown>;
@@ -72,6 +77,29 @@ export class QueueServer {
     });
   }
 
+  surelyAccepts(bytes: number): boolean {
+    return bytes <= this.largestAccepted;
+  }
+
+  /**
+   * Whether Redis takes a value of this many bytes. It hangs up on one that is too large, which would fail every
+   * queue's commands, so a size that it has not taken yet is tried on a connection of its own.
+   */
+  async accepts(bytes: number): Promise<boolean> {
+    const trial = new QueueServer(this.url, this.prefix);
+    const send = (size: number): Promise<unknown> => trial.use((client) => client.eval('return 1', 0, Buffer.alloc(size)));
+    try {
+      await send(0);
+      const isTaken = await send(bytes).then(Boolean, () => false);
+      // If Redis itself has gone away, this throws, and the size is not to blame.
+      if (isTaken) this.largestAccepted = bytes;
+      else await this.use((client) => client.ping());
+      return isTaken;
+    } finally {
+      trial.close();
+    }
+  }
+
   close(): void {
     this.client?.disconnect();
   }
@@ -97,6 +125,7 @@ export class QueueServer {
     });
     client.on('ready', () => {
       this.lastError = undefined;
+      this.largestAccepted = SMALLEST_BULK_LIMIT;
     });
     this.firstAttempt = once(client, 'ready', { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) }).catch(() => {
       this.lastError ??= 'it did not answer in time';

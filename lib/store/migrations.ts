@@ -10,6 +10,7 @@ export const migrationNames = [
   '0004_monitoring',
   '0005_access',
   '0006_attachments',
+  '0007_relay',
   '0008_actions',
   '0011_attach',
   '0012_routes',

@@ -26,8 +26,8 @@ async function pagesToRelay({ sql, outbox }, count) {
   };
   await sql('SELECT pg_stat_force_next_flush()');
   const before = await pages();
-  expect(await findDueQueues(outbox.db)).toEqual(['orders']);
-  const turn = await relayTurn(outbox, 'orders', { maxMessages: count, upTo: 'Infinity', horizon: '0' });
+  expect(await findDueQueues(outbox.db)).toMatchObject([{ queue: 'orders' }]);
+  const turn = await relayTurn(outbox, 'orders', { maxMessages: count, upTo: 'Infinity' });
   expect(turn.sent).toBe(count);
   return (await pages()) - before;
 }

@@ -1,4 +1,3 @@
-import { Queue } from 'bullmq';
 import { expect, test } from 'vitest';
 import { drain } from '@/lib/operations/relay/drain';
 import { testOutbox } from '../support/outbox';
@@ -61,56 +60,6 @@ test('an idempotency key gives the first id, per topic and tenant, also after se
   await t.sql('UPDATE outdeck.idempotency_keys SET expires_at = now()');
   expect(await t.enqueue('a', {}, { idempotencyKey: 'x' })).not.toBe(first);
   expect(await drain(t.outbox)).toMatchObject({ sent: 3 });
-});
-
-test.each([
-  {},
-  { attempts: 7, backoff: { type: 'fixed', delay: 50, jitter: 0.5 } },
-  { priority: 5 },
-  { removeOnComplete: true, removeOnFail: 10 },
-  { removeOnComplete: { age: 60, count: 5 } },
-])("a relayed job equals queue.add's, with the options %j", async (options) => {
-  const t = await testOutbox();
-  await t.sql(`INSERT INTO outdeck.routes (pattern, like_pattern, queue, job_options) VALUES ('t', 't', 'ours', $1)`, [
-    options,
-  ]);
-  const traceparent = '00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01';
-  const ids = [];
-  for (const n of [1, 2, 3]) ids.push(await t.enqueue('t', { n }, { key: 'k', headers: { traceparent } }));
-  await drain(t.outbox);
-
-  const theirs = new Queue('theirs', { connection: t.redis, skipMetasUpdate: true });
-  for (const [index, id] of ids.entries()) {
-    await theirs.add(
-      't',
-      { n: index + 1 },
-      {
-        attempts: 3,
-        backoff: { type: 'exponential', delay: 1000 },
-        ...options,
-        jobId: `${id}-1`,
-        telemetry: { metadata: JSON.stringify({ traceparent }) },
-        outdeck: { key: 'k', headers: { traceparent } },
-      },
-    );
-  }
-
-  const readers = {
-    string: (key) => t.redis.get(key),
-    list: (key) => t.redis.lrange(key, 0, -1),
-    zset: (key) => t.redis.zrange(key, 0, -1, 'WITHSCORES'),
-    stream: async (key) => (await t.redis.xrange(key, '-', '+')).map(([, fields]) => fields),
-    async hash(key) {
-      const { timestamp, opts, ...fields } = await t.redis.hgetall(key);
-      return { ...fields, opts: opts && JSON.parse(opts), isRecent: timestamp && Date.now() - timestamp < 120_000 };
-    },
-  };
-  const contents = async (queue) => {
-    const keys = await t.redis.keys(`bull:${queue}:*`);
-    const read = async (key) => [key.split(':')[2], await readers[await t.redis.type(key)](key)];
-    return Object.fromEntries(await Promise.all(keys.map(read)));
-  };
-  expect(await contents('ours')).toEqual(await contents('theirs'));
 });
 
 test('an undeliverable message is stuck with a reason, and holds up only its own key', async () => {

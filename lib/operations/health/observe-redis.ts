@@ -3,7 +3,7 @@ import pTimeout from 'p-timeout';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { finishedJobBytes, inspectQueues, type QueueReport } from '@/lib/queue/health-queues';
 import { inspectNodes, type NodeReport, writeRefusal } from '@/lib/queue/health-server';
-import { readMarker } from '@/lib/queue/relay/marker';
+import { hasMarker } from '@/lib/queue/relay/marker';
 import { readBinding } from '@/lib/store/relay/binding';
 import type { Outbox } from '../outbox';
 import { describeBinding, namesOfRedis } from '../relay/binding';
@@ -37,7 +37,7 @@ async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
   const binding = await readBinding(db);
   if (binding.marker === null) return;
   if (binding.prefix === redis.prefix) {
-    if ((await readMarker(redis, binding.outboxId)) === binding.marker) return;
+    if (await hasMarker(redis, binding.outboxId, binding.marker)) return;
     if ((await namesOfRedis(outbox)).some((name) => binding.addresses.includes(name))) return;
   }
   const given = `Redis at ${redis.target.address} with the prefix "${redis.prefix}"`;

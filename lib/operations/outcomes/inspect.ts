@@ -1,52 +1,62 @@
-import type { Ending } from '@/lib/queue/outcomes/events';
-import { type JobState, readJobStates } from '@/lib/queue/outcomes/job-states';
+import { type JobState, readJobStates, readStacks } from '@/lib/queue/outcomes/job-states';
+import { forgetFinished } from '@/lib/queue/outcomes/ledger-entries';
 import type { Followed, FollowedLane } from '@/lib/store/outcomes/followed';
 import { type ConsumerFailure, recordConsumerFailures, recover, settle } from '@/lib/store/outcomes/settle';
+import type { Lost } from '@/lib/store/relay/losses';
 import type { Outbox } from '../outbox';
 
-/** A job that is gone may still have its ending in the event stream. */
-function withEnding(job: JobState, ending: Ending | undefined): JobState {
-  if (job.state !== 'gone' || !ending || ending.event === 'removed') return job;
-  return ending.event === 'failed'
-    ? { state: 'failed', error: ending.error, stack: null, attempts: null }
-    : { state: 'completed' };
+/** Stacks can be long, so they are read and stored a few at a time. */
+const FAILURES_AT_ONCE = 100;
+
+export interface Inspection {
+  /** In the order of the messages. */
+  jobs: JobState[];
+  /** The caller must send these again. */
+  lost: Lost[];
 }
 
-/** Looks at these messages' jobs and records what became of them. Gives their states, or nothing after a loss. */
+async function recordFailures({ db, redis }: Outbox, lane: FollowedLane, failures: ConsumerFailure[]): Promise<void> {
+  for (let from = 0; from < failures.length; from += FAILURES_AT_ONCE) {
+    const some = failures.slice(from, from + FAILURES_AT_ONCE);
+    const stacks = await readStacks(redis, lane, some.map(({ message }) => message.jobId));
+    await recordConsumerFailures(db, some.map((failure, index) => ({ ...failure, stack: stacks[index] || null })));
+  }
+}
+
+/** Looks at these messages' jobs and records what became of them. Gives nothing while the receipt is behind. */
 export async function inspectJobs(
-  { db, redis }: Outbox,
+  outbox: Outbox,
   lane: FollowedLane,
   messages: readonly Followed[],
-  endings: ReadonlyMap<string, Ending>,
-): Promise<JobState[] | undefined> {
-  if (messages.length === 0) return [];
-  const newestBatch = Math.max(...messages.map((message) => message.batch ?? 0));
-  const jobs = await readJobStates(
-    redis,
-    lane,
-    newestBatch,
-    messages.map((message) => message.jobId),
-  );
+  options: { thorough?: boolean } = {},
+): Promise<Inspection | undefined> {
+  const { db, redis } = outbox;
+  const jobs = messages.length > 0 ? await readJobStates(redis, lane, messages, options) : [];
   if (!jobs) return undefined;
 
   const failures: ConsumerFailure[] = [];
-  const settled: Record<'completed' | 'gone', Followed[]> = { completed: [], gone: [] };
+  const lost: Lost[] = [];
+  const finished: string[] = [];
+  const settled: Record<'completed' | 'removed', Followed[]> = { completed: [], removed: [] };
   const recovered: Record<'completed' | 'running', Followed[]> = { completed: [], running: [] };
   for (const [index, message] of messages.entries()) {
-    const job = withEnding(jobs[index] as JobState, endings.get(message.jobId));
-    if (message.batch === null) {
-      // A failed job that is merely missing was not mended: its message stays stuck.
-      if (job.state !== 'failed' && job.state !== 'gone')
-        recovered[job.state === 'completed' ? 'completed' : 'running'].push(message);
-    } else if (job.state === 'failed') failures.push({ message, ...job });
-    else if (job.state === 'completed' || (job.state === 'gone' && !message.isSettled))
-      settled[job.state].push(message);
+    const job = jobs[index] as JobState;
+    const { id, batch } = message;
+    if (job.state === 'completed' || job.state === 'failed') finished.push(message.jobId);
+    if (batch === null) {
+      // Removing a failed job fixes nothing, so its message stays stuck.
+      if (job.state === 'completed') recovered.completed.push(message);
+      else if (job.state === 'open' || job.state === 'untouched') recovered.running.push(message);
+    } else if (job.state === 'failed') failures.push({ message, stack: null, ...job });
+    else if (job.state === 'lost') lost.push({ id, batch });
+    else if (job.state === 'completed' || job.state === 'removed') settled[job.state].push(message);
   }
 
-  await recordConsumerFailures(db, failures);
+  await recordFailures(outbox, lane, failures);
   await settle(db, settled.completed, 'completed');
-  await settle(db, settled.gone, 'gone');
+  await settle(db, settled.removed, 'gone');
   await recover(db, recovered.completed, lane.lastBatch, 'completed');
   await recover(db, recovered.running, lane.lastBatch, null);
-  return jobs;
+  await forgetFinished(redis, lane, finished);
+  return { jobs, lost };
 }

@@ -1,4 +1,5 @@
 import { isOutdeckError } from '@/lib/domain/errors';
+import { Rotation } from '@/lib/domain/rotation';
 import { removeCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
 import { readOutboxSettings } from '@/lib/store/outbox-settings';
 import { queuesEverSentTo } from '@/lib/store/outcomes/followed';
@@ -8,9 +9,11 @@ import { requireOwnRedis } from '../relay/binding';
 /** On a busy queue an hour's jobs would be gigabytes. */
 const KEEP_AT_MOST = 100_000;
 
+export const completedJobsRotation = (): Rotation => new Rotation(200);
+
 /** BullMQ keeps completed jobs for ever unless told otherwise, so Outdeck clears up after itself. */
-export async function* removeOldCompletedJobs(outbox: Outbox): AsyncGenerator<void> {
-  const queues = await queuesEverSentTo(outbox.db);
+export async function* removeOldCompletedJobs(outbox: Outbox, rotation = completedJobsRotation()): AsyncGenerator<void> {
+  const queues = rotation.firstAndNext(await queuesEverSentTo(outbox.db));
   if (queues.length === 0) return;
   await requireOwnRedis(outbox);
   const finishedBefore = Date.now() - (await readOutboxSettings(outbox.db)).completedJobSeconds * 1000;

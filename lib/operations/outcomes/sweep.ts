@@ -1,6 +1,13 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import { parseJobId } from '@/lib/domain/jobs';
-import { type Ending, type QueueActivity, readActivity } from '@/lib/queue/outcomes/events';
+import { Rotation } from '@/lib/domain/rotation';
+import {
+  clearDamage,
+  finishedJobs,
+  forgetFinished,
+  type LedgerSummary,
+  readLedgerSummary,
+} from '@/lib/queue/outcomes/ledger-entries';
 import {
   type FollowedLane,
   followedByJob,
@@ -8,111 +15,163 @@ import {
   nextFailures,
   nextUnsettled,
 } from '@/lib/store/outcomes/followed';
+import type { Lost } from '@/lib/store/relay/losses';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from '../relay/binding';
+import { repairLoss, withLanes } from '../relay/lanes';
 import { inspectJobs } from './inspect';
 
-const CHUNK = 1_000;
-/** Longer than a frozen worker can keep a batch unmarked. */
-const AWAIT_MARK_MS = 60_000;
+const CHUNK = { first: 100, later: 1_000 };
+/** How many queues on which nothing moved are looked at in one sweep. */
+const QUIET_LANES = 25;
+/** How long a ledger entry with no message stays. It may be of a batch not yet marked, or of a copy of this database. */
+const KEEP_STRAYS_MS = { completed: 10 * 60_000, failed: 86_400_000 };
+const MAX_STRAYS = 10_000;
 
+interface Walk {
+  removals: string;
+  at: number;
+  tookMs: number;
+}
+
+/** Walks over all of a queue's jobs take a tenth of the time while jobs are being removed, and else a hundredth. */
+function isWalkDue({ removals, at, tookMs }: Walk, summary: LedgerSummary, laneCount: number): boolean {
+  const restedMs = performance.now() - at;
+  if (summary.removals !== removals) return restedMs + 1_000 >= tookMs * 10;
+  return restedMs >= Math.max(5_000, tookMs * 100 * laneCount);
+}
+
+/** What the sweeper keeps of one queue between sweeps. */
 interface Memory {
-  /** Where the last sweep stopped reading the event stream. */
-  cursor?: string;
-  /** What the queue looked like then. While it looks the same, no job has changed. */
-  look?: string;
-  /** Failed jobs whose messages were not marked as sent yet, with the time until which to wait for that. */
-  early: Map<string, { ending: Ending; until: number }>;
-  failuresAfter: string;
-  owesFailureRound: boolean;
+  lastBatch: number;
+  /** The summary at the last sweep, the last walk over all jobs, and the start of the last round of known failures. */
+  seen?: LedgerSummary;
+  walked?: Walk;
+  failedSet?: string;
+  hasMoved: boolean;
+  /** Where the round of known failures goes on. */
+  failuresAfter?: string | undefined;
+  /** When each ledger entry with no message was first seen. */
+  strays: Map<string, number>;
 }
 
-/** A consumer can fail a job and remove it before the relay has committed its mark, and the stream is read only once. */
-function stillEarly({ early }: Memory, { endings }: QueueActivity, matched: Set<string>): Memory['early'] {
-  const now = Date.now();
-  const kept: Memory['early'] = new Map();
-  for (const [jobId, ending] of endings) {
-    const until = early.get(jobId)?.until ?? now + AWAIT_MARK_MS;
-    if (ending.event === 'failed' && !matched.has(jobId) && parseJobId(jobId) && until > now)
-      kept.set(jobId, { ending, until });
-  }
-  return kept;
-}
-
-/** Follows jobs in BullMQ: settles the messages whose jobs are finished or gone, and makes failures stuck. */
+/** Follows jobs in BullMQ: settles the messages whose jobs have ended, makes failures stuck, and resends lost jobs. */
 export class Sweeper {
-  private readonly memories = new Map<string, Memory>();
+  private memories = new Map<string, Memory>();
+  private readonly quiet = new Rotation(QUIET_LANES);
 
   constructor(private readonly outbox: Outbox) {}
 
-  /** One sweep of every queue. It yields after each chunk of work, so the caller can pause or stop it. */
+  /** One sweep of the queues. It yields after each chunk of work, so the caller can pause or stop it. */
   async *sweep(): AsyncGenerator<void> {
     const lanes = await lanesToFollow(this.outbox.db);
+    const remembered = (queue: string): Memory => this.memories.get(queue) ?? { lastBatch: 0, hasMoved: true, strays: new Map() };
+    const followed = lanes.map((lane) => ({ lane, memory: remembered(lane.queue) }));
+    this.memories = new Map(followed.map(({ lane, memory }) => [lane.queue, memory]));
     if (lanes.length === 0) return;
     await requireOwnRedis(this.outbox);
-    for (const lane of lanes) {
+
+    const isLively = ({ lane, memory }: (typeof followed)[number]): boolean =>
+      memory.hasMoved || memory.lastBatch !== lane.lastBatch || memory.failuresAfter !== undefined;
+    for (const { lane, memory } of [...followed.filter(isLively), ...this.quiet.next(followed.filter((one) => !isLively(one)))]) {
       try {
-        yield* this.sweepLane(lane);
+        // After a restart of Postgres, the receipt that the lane names may be another database's.
+        if (lane.server !== lane.currentServer && !(await withLanes(this.outbox, [lane.queue], async (held) => held.redisAsked))) continue;
+        yield* this.sweepLane({ ...lane, server: lane.currentServer }, memory, lanes.length);
       } catch (error) {
-        if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
+        if (!isOutdeckError(error, 'QUEUE_REFUSED', 'QUEUE_BUSY')) throw error;
       }
     }
   }
 
-  private async *sweepLane(lane: FollowedLane): AsyncGenerator<void> {
-    const memory: Memory = this.memories.get(lane.queue) ?? {
-      early: new Map(),
-      failuresAfter: '0',
-      owesFailureRound: true,
-    };
-    this.memories.set(lane.queue, memory);
-    const activity = await readActivity(this.outbox.redis, lane.queue, memory.cursor);
-    const look = [lane.lastBatch, activity.cursor, activity.open].join();
+  private async *sweepLane(lane: FollowedLane, memory: Memory, laneCount: number): AsyncGenerator<void> {
+    const summary = await readLedgerSummary(this.outbox.redis, lane);
+    if (!summary) return;
+    const { seen, walked } = memory;
+    const hasMoved = summary.activity !== seen?.activity || lane.lastBatch !== memory.lastBatch;
 
-    if (look !== memory.look) {
-      for (const [jobId, { ending }] of memory.early)
-        if (!activity.endings.has(jobId)) activity.endings.set(jobId, ending);
-      const matched = yield* this.inspectEnded(lane, activity);
-      memory.early = stillEarly(memory, activity, matched);
-      if (lane.hasUnsettled) yield* this.inspectUnsettled(lane, activity);
-      // A job that failed and was removed during the sweep was taken for gone. Its event puts that right.
-      const since = await readActivity(this.outbox.redis, lane.queue, activity.cursor);
-      yield* this.inspectEnded(lane, since);
-      Object.assign(memory, { cursor: activity.cursor, look, owesFailureRound: true });
+    // A removed job leaves no entry and an evicted one no sign at all, so only a walk over all jobs finds them.
+    const walksAll = !walked || summary.damage !== undefined || isWalkDue(walked, summary, laneCount);
+    if (walksAll || hasMoved) {
+      const tookMs = yield* this.walkUnsettled(lane, { all: walksAll, thorough: summary.damage?.isWaitListLost ?? false });
+      if (tookMs === undefined) return;
+      if (walksAll) memory.walked = { removals: summary.removals, at: performance.now(), tookMs };
+      if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
     }
-    if (lane.hasFailures && (memory.owesFailureRound || memory.failuresAfter !== '0')) {
-      if (memory.failuresAfter === '0') memory.owesFailureRound = false;
-      const failures = await nextFailures(this.outbox.db, lane.queue, memory.failuresAfter, CHUNK);
-      await inspectJobs(this.outbox, lane, failures, activity.endings);
-      memory.failuresAfter = failures[CHUNK - 1]?.id ?? '0';
-    }
+    if (summary.finished > 0) yield* this.inspectFinished(lane, memory);
+    if (lane.hasFailures) await this.inspectKnownFailures(lane, memory, summary);
+    Object.assign(memory, { seen: summary, lastBatch: lane.lastBatch, hasMoved });
   }
 
-  /** The jobs that the stream names and that a walk from the oldest might not reach. Gives those that have a message. */
-  private async *inspectEnded(lane: FollowedLane, { endings }: QueueActivity): AsyncGenerator<void, Set<string>> {
-    const matched = new Set<string>();
-    const named = [...endings].flatMap(([jobId, { event }]) =>
-      event !== 'completed' || lane.hasFailures ? (parseJobId(jobId) ?? []) : [],
-    );
-    for (let from = 0; from < named.length; from += CHUNK) {
-      const messages = await followedByJob(this.outbox.db, lane.queue, named.slice(from, from + CHUNK));
-      await inspectJobs(this.outbox, lane, messages, endings);
-      for (const { jobId } of messages) matched.add(jobId);
-      yield;
-    }
-    return matched;
-  }
-
-  private async *inspectUnsettled(lane: FollowedLane, activity: QueueActivity): AsyncGenerator<void> {
-    // Consumers take jobs in the order they were added, unless there are priorities.
-    const isInOrder = activity.prioritized === 0 || activity.endings.size === 0;
+  /**
+   * Walks from the oldest unsettled message, to the end or to where consumers have not reached.
+   * Gives the time that took, or nothing if Redis lost data meanwhile.
+   */
+  private async *walkUnsettled(
+    lane: FollowedLane,
+    { all, thorough }: { all: boolean; thorough: boolean },
+  ): AsyncGenerator<void, number | undefined> {
+    const lost: Lost[][] = [];
+    let tookMs = 0;
     // What is sent meanwhile is for the next sweep, or a busy queue would keep this one from the others.
-    for (let afterBatch = 0; afterBatch < lane.lastBatch; ) {
-      const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, CHUNK);
-      const jobs = await inspectJobs(this.outbox, lane, messages, activity.endings);
+    for (let afterBatch = 0; lane.hasUnsettled && afterBatch < lane.lastBatch; ) {
+      const startedAt = performance.now();
+      const count = afterBatch === 0 && !all ? CHUNK.first : CHUNK.later;
+      const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, count);
+      const found = await inspectJobs(this.outbox, lane, messages, { thorough });
+      if (!found) return undefined;
+      if (found.lost.length > 0) lost.push(found.lost);
+      tookMs += performance.now() - startedAt;
+      if (messages.length < count) break;
       yield;
-      if (!jobs || messages.length < CHUNK || (isInOrder && jobs.at(-1)?.state === 'untouched')) return;
-      afterBatch = messages.at(-1)?.batch ?? afterBatch;
+      // Where one job was lost, there are probably more.
+      if (!all && lost.length === 0 && found.jobs.at(-1)?.state === 'untouched') break;
+      afterBatch = messages.at(-1)?.batch ?? lane.lastBatch;
+    }
+    if (lost.length > 0) await withLanes(this.outbox, [lane.queue], ({ tx }) => repairLoss(this.outbox, tx, lane.queue, lost));
+    return tookMs;
+  }
+
+  /** The finished jobs that a walk from the oldest has not reached: those with a priority, and those run again. */
+  private async *inspectFinished(lane: FollowedLane, { strays }: Memory): AsyncGenerator<void> {
+    const { db, redis } = this.outbox;
+    // Entries that come meanwhile are for the next sweep.
+    const waiting = (await readLedgerSummary(redis, lane))?.finished ?? 0;
+    for (let left = waiting; left > 0; left -= CHUNK.later) {
+      const finished = await finishedJobs(redis, lane, CHUNK.later);
+      const jobs = [...finished.completed, ...finished.failed].flatMap((jobId) => parseJobId(jobId) ?? []);
+      const messages = await followedByJob(db, lane.queue, jobs);
+      await inspectJobs(this.outbox, lane, messages);
+
+      const known = new Set(messages.map(({ jobId }) => jobId));
+      for (const jobId of known) strays.delete(jobId);
+      const now = performance.now();
+      const expired = (['completed', 'failed'] as const).flatMap((ending) =>
+        finished[ending].filter((jobId) => now - (strays.get(jobId) ?? now) > KEEP_STRAYS_MS[ending]),
+      );
+      await forgetFinished(redis, lane, expired);
+      for (const jobId of [...finished.completed, ...finished.failed]) {
+        if (!known.has(jobId) && !strays.has(jobId)) strays.set(jobId, now);
+      }
+      for (const jobId of [...expired, ...[...strays.keys()].slice(MAX_STRAYS)]) strays.delete(jobId);
+      if (messages.length < CHUNK.first) return;
+      yield;
     }
   }
+
+  /** Notices failed jobs that someone has retried in BullMQ. One chunk a sweep, and only when the failed set changed. */
+  private async inspectKnownFailures(lane: FollowedLane, memory: Memory, { failedSet }: LedgerSummary): Promise<void> {
+    if (memory.failuresAfter === undefined) {
+      if (memory.failedSet === failedSet) return;
+      memory.failedSet = failedSet;
+    }
+    const failures = await nextFailures(this.outbox.db, lane.queue, memory.failuresAfter ?? '0', CHUNK.later);
+    await inspectJobs(this.outbox, lane, failures);
+    memory.failuresAfter = failures[CHUNK.later - 1]?.id;
+  }
+}
+
+/** For a command, which has no worker's sweeps to rely on. */
+export async function sweepOnce(outbox: Outbox): Promise<void> {
+  for await (const _chunk of new Sweeper(outbox).sweep());
 }

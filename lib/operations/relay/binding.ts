@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutdeckError } from '@/lib/domain/errors';
-import { placeOf, RUN_ID_PREFIX, readMarker, runOf, writeMarker } from '@/lib/queue/relay/marker';
+import { addMarker, hasMarker, placeOf, RUN_ID_PREFIX, runOf } from '@/lib/queue/relay/marker';
 import { type Binding, bindFirst, readBinding, rememberAddresses } from '@/lib/store/relay/binding';
 import type { Outbox } from '../outbox';
 
-// An outbox and its Redis share a random marker. A Redis that has it is the right one under any name. One that
-// lacks it has lost its data if it stands where the right one stood, and is another Redis if it does not.
+// An outbox and its Redis share a random marker. A Redis that has the marker is the right one under any name. A Redis
+// without the marker lost its data if its address is a known one. At any other address it is a different Redis.
 
 /** Longer than the time between two looks of a running worker. */
 const WATCHED_WITHIN_MS = 5_000;
-const verifiedMarkers = new WeakMap<Outbox, string>();
 
 export function isVerified(outbox: Outbox, marker: string | null): boolean {
-  return marker !== null && verifiedMarkers.get(outbox) === marker;
+  return outbox.redis.verifiedMarker === marker;
 }
 
 export async function namesOfRedis({ redis }: Outbox): Promise<string[]> {
@@ -25,7 +24,7 @@ export function describeBinding({ addresses, prefix }: Pick<Binding, 'addresses'
 }
 
 function moved(outbox: Outbox, binding: Binding): OutdeckError {
-  verifiedMarkers.delete(outbox);
+  outbox.redis.verifiedMarker = undefined;
   const given = `Redis at ${placeOf(outbox.redis)} with the prefix "${outbox.redis.prefix}"`;
   return new OutdeckError(
     'REDIS_MOVED',
@@ -35,13 +34,13 @@ function moved(outbox: Outbox, binding: Binding): OutdeckError {
 }
 
 /** Two networks can each have a `redis:6379`. If a worker still sees the marker that this Redis lacks, they are two. */
-async function isWatchedElsewhere(outbox: Outbox, binding: Binding): Promise<boolean> {
+async function isWatchedElsewhere(outbox: Outbox, binding: Binding, marker: string): Promise<boolean> {
   if ((binding.watchedAgoMs ?? WATCHED_WITHIN_MS) >= WATCHED_WITHIN_MS) return false;
   await sleep(WATCHED_WITHIN_MS);
   const { watchedAgoMs } = await readBinding(outbox.db);
   return (
     (watchedAgoMs ?? WATCHED_WITHIN_MS) < WATCHED_WITHIN_MS &&
-    (await readMarker(outbox.redis, binding.outboxId)) === null
+    !(await hasMarker(outbox.redis, binding.outboxId, marker))
   );
 }
 
@@ -52,26 +51,27 @@ async function isWatchedElsewhere(outbox: Outbox, binding: Binding): Promise<boo
 export async function requireOwnRedis(outbox: Outbox, { bind = false } = {}): Promise<string | null> {
   const { db, redis } = outbox;
   const binding = await readBinding(db);
-  const found = await readMarker(redis, binding.outboxId);
   const { marker } = binding;
+  // Asked also of an outbox without a marker, so that a Redis that is down shows as such.
+  const isMarked = await hasMarker(redis, binding.outboxId, marker ?? '');
   if (marker === null) {
     if (!bind) return null;
     await bindFirst(db, redis.prefix, await namesOfRedis(outbox));
     return requireOwnRedis(outbox);
   }
   if (binding.prefix !== redis.prefix) throw moved(outbox, binding);
-  if (found === marker && isVerified(outbox, marker)) return marker;
+  if (isMarked && isVerified(outbox, marker)) return marker;
 
   const names = await namesOfRedis(outbox);
   const unknown = names.filter((name) => !binding.addresses.includes(name));
-  if (found !== marker) {
+  if (!isMarked) {
     if (unknown.length === names.length) throw moved(outbox, binding);
     const isSameRun = names.some((name) => name.startsWith(RUN_ID_PREFIX) && !unknown.includes(name));
-    if (!isSameRun && !isVerified(outbox, marker) && (await isWatchedElsewhere(outbox, binding)))
+    if (!isSameRun && !isVerified(outbox, marker) && (await isWatchedElsewhere(outbox, binding, marker)))
       throw moved(outbox, binding);
-    await writeMarker(redis, binding.outboxId, marker);
+    await addMarker(redis, binding.outboxId, marker);
   }
   if (unknown.length > 0) await rememberAddresses(db, marker, names);
-  verifiedMarkers.set(outbox, marker);
+  redis.verifiedMarker = marker;
   return marker;
 }

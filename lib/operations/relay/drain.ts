@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { isOutdeckError } from '@/lib/domain/errors';
-import { queuesWithDueHolds } from '@/lib/store/relay/due';
-import { lowerWrongFloors } from '@/lib/store/relay/horizon';
-import { findDueQueues } from '@/lib/store/relay/lanes';
+import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
+import { findDueQueues, lowerWrongFloors } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
 import { type HandedOver, handOverAll } from '../attachments/hand-over';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema';
-import { requireOwnRedis } from './binding';
+import { sweepOnce } from '../outcomes/sweep';
 import { CONCURRENT_TURNS } from './dispatcher';
-import { Horizon } from './horizon';
-import { promoteAllDue, relayTurn } from './turn';
-import { watchReceipts } from './upkeep';
+import { withLanes } from './lanes';
+import { RelayMemory, relayTurn } from './turn';
+import { RedisWatch } from './upkeep';
 
 const WAIT_MS = 25;
 
@@ -23,19 +22,26 @@ export interface Drained {
   failedTables: HandedOver['failures'];
 }
 
-async function relayDue(outbox: Outbox, limit: number, result: Drained): Promise<void> {
+/** Makes all of a lane's scheduled and retrying messages ready that are due. */
+export async function promoteAllDue(outbox: Outbox, queue: string): Promise<void> {
+  while ((await withLanes(outbox, [queue], ({ tx }) => promoteDue(tx, queue))) === PROMOTION_ROWS);
+}
+
+async function relayDue(outbox: Outbox, memory: RelayMemory, limit: number, result: Drained): Promise<void> {
   const { db } = outbox;
   const refused = new Set(result.refusals.map(({ queue }) => queue));
-  const open = new Set((await findDueQueues(db)).filter((queue) => !refused.has(queue)));
-  for (const queue of await queuesWithDueHolds(db)) await promoteAllDue(outbox, queue);
+  const due = (await findDueQueues(db)).filter(({ queue }) => !refused.has(queue));
+  const open = new Set(due.map(({ queue }) => queue));
+  // To pick the oldest across queues, every due message needs its position first. Otherwise the turns see to that.
+  if (Number.isFinite(limit)) for (const { queue, hasDueHolds } of due) if (hasDueHolds) await promoteAllDue(outbox, queue);
   const upTo = await latestPosition(db);
-  const horizon = new Horizon(db);
 
   async function relayShare({ queue, count }: QueueShare): Promise<void> {
     try {
-      const { sent, ended } = await relayTurn(outbox, queue, { maxMessages: count, upTo, horizon: horizon.position });
+      const { sent, ended } = await relayTurn(outbox, queue, { maxMessages: count, upTo }, memory);
       result.sent += sent;
       if (ended === 'busy') await sleep(WAIT_MS);
+      else if (ended === 'damaged') await sweepOnce(outbox);
       else if (ended !== 'more') open.delete(queue);
     } catch (error) {
       if (!isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
@@ -49,18 +55,18 @@ async function relayDue(outbox: Outbox, limit: number, result: Drained): Promise
       ? await sharesOfOldest(db, [...open], upTo, limit - result.sent)
       : [...open].map((queue) => ({ queue, count: limit }));
     if (shares.length === 0) break;
-    await horizon.advance();
     await pMap(shares, relayShare, { concurrency: CONCURRENT_TURNS });
   }
 }
 
-/** Relays what is due now, oldest first, and at most `limit` messages. */
+/** Settles what consumers have finished, then relays what is due now, oldest first, and at most `limit` messages. */
 export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): Promise<Drained> {
   await requireCurrentSchema(outbox.db);
-  await requireOwnRedis(outbox, { bind: true });
-  await watchReceipts(outbox);
+  await new RedisWatch(outbox).check({ everyQueue: true });
+  await sweepOnce(outbox);
   await lowerWrongFloors(outbox.db);
 
+  const memory = new RelayMemory();
   const result: Drained = { sent: 0, refusals: [], failedTables: [] };
   const handedOver = handOverAll(outbox, limit).then(({ failures }) => {
     result.failedTables = failures;
@@ -68,8 +74,8 @@ export async function drain(outbox: Outbox, limit = Number.POSITIVE_INFINITY): P
   });
   // Without a limit, relaying need not wait for the attached tables' last rows.
   while (!(await Promise.race([handedOver, sleep(WAIT_MS, false)]))) {
-    if (!Number.isFinite(limit)) await relayDue(outbox, limit, result);
+    if (!Number.isFinite(limit)) await relayDue(outbox, memory, limit, result);
   }
-  await relayDue(outbox, limit, result);
+  await relayDue(outbox, memory, limit, result);
   return result;
 }

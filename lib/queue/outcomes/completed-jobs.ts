@@ -44,3 +44,7 @@ export async function removeCompletedJobs(
   );
   return { skip: skip + seen - removed, hasMore: seen === JOBS_PER_CALL };
 }
+
+export async function hasCompletedJobs(redis: QueueServer, queue: string): Promise<boolean> {
+  return (await redis.use((client) => client.exists(queueKey(redis.prefix, queue, 'completed')))) > 0;
+}

@@ -1,62 +1,135 @@
-import { queueKey, receiptKey } from '../keys';
-import type { LaneName } from '../relay/receipts';
-import { luaScript } from '../script';
+import type { LaneName } from '../keys';
+import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
 
 export type JobState =
-  /** `untouched` has never been given to a consumer. */
-  | { state: 'untouched' | 'open' | 'completed' | 'gone' }
-  | { state: 'failed'; error: string; stack: string | null; attempts: number | null };
+  /** `untouched` has never been given to a consumer. `removed` was removed on purpose. `lost` will never run. */
+  | { state: 'untouched' | 'open' | 'completed' | 'removed' | 'lost' }
+  | { state: 'failed'; error: string; attempts: number | null };
 
-const read = luaScript<(string | [string, string, string])[] | null>(
+export interface AskedJob {
+  jobId: string;
+  /** Null for a job that is known to have failed. Its error is then not read again. */
+  batch: number | null;
+}
+
+const read = laneScript<(string | [string, string])[] | null>(
   'outdeckJobStates',
   `
-local receipt, completed, failed = unpack(KEYS)
-if (tonumber(redis.call('HGET', receipt, 'last')) or 0) < tonumber(ARGV[1]) then return nil end
-local states = {}
-for i = 3, #ARGV do
-  local id = ARGV[i]
-  local job = redis.pcall('HMGET', ARGV[2] .. id, 'timestamp', 'processedOn', 'finishedOn')
-  if job.err and not string.find(job.err, 'WRONGTYPE') then return job end
-  local state = job[2] and 'open' or 'untouched'
-  if not job[1] then state = 'gone'
-  elseif job[3] and redis.call('ZSCORE', completed, id) then state = 'completed'
-  elseif job[3] and redis.call('ZSCORE', failed, id) then
-    local failure = redis.call('HMGET', ARGV[2] .. id, 'failedReason', 'stacktrace', 'atm')
-    state = { string.sub(failure[1] or '', 1, 16000), #(failure[2] or '') < 200000 and failure[2] or '', failure[3] or '' }
+local newestBatch, isThorough = tonumber(ARGV[2]), ARGV[3] == '1'
+if (tonumber(call('HGET', receipt, 'last')) or 0) < newestBatch then return nil end
+local _, incomplete = openLedger()
+
+local listed
+local function inLists()
+  if listed then return listed end
+  listed = {}
+  for _, list in ipairs({ wait, paused, prefix .. 'active' }) do
+    for _, id in ipairs(call('LRANGE', list, 0, -1)) do listed[id] = list end
   end
-  states[i - 2] = state
+  return listed
 end
+-- Reading a long wait list would hold Redis up. A job that has dropped out of it is found when the list is shorter.
+local mayReadLists = isThorough or call('LLEN', wait) + call('LLEN', paused) <= 2000
+local function isQueued(id)
+  return not mayReadLists or inLists()[id] or isInSortedSet(id)
+end
+
+-- Jobs that were never in the ledger, such as those that version 0.1.0 added, may have left an event.
+local streamed
+local function endingInStream(id)
+  if not streamed then
+    streamed = {}
+    for _, entry in ipairs(call('XREVRANGE', prefix .. 'events', '+', '-', 'COUNT', 20000)) do
+      local event = {}
+      for i = 1, #entry[2], 2 do event[entry[2][i]] = entry[2][i + 1] end
+      if event.event == 'completed' or event.event == 'failed' then streamed[event.jobId] = streamed[event.jobId] or event end
+    end
+  end
+  return streamed[id]
+end
+
+-- A consumer that takes an evicted job's id makes an empty job of it. Nothing of that may meet the job that is sent again.
+local function clearAway(id, key)
+  call('DEL', key, key .. ':lock')
+  if inLists()[id] then call('LREM', inLists()[id], -1, id) end
+  for _, set in ipairs({ 'prioritized', 'delayed', 'completed', 'failed' }) do call('ZREM', prefix .. set, id) end
+  return 'lost'
+end
+
+local function failed(batch, reason, attempts)
+  return { batch and string.sub(reason or '', 1, 8000) or '', attempts or '' }
+end
+
+local function stateOfMissing(id, key, batch)
+  if call('HEXISTS', completions, key) == 1 then return 'completed' end
+  if call('HEXISTS', failures, key) == 1 then return failed(batch, batch and call('HGET', failures, key)) end
+  if not batch then return 'removed' end
+  if call('SISMEMBER', unfinished, key) == 1 then return clearAway(id, key) end
+  local ending = endingInStream(id)
+  if ending and ending.event == 'failed' then return failed(batch, ending.failedReason) end
+  -- A completion in the stream may be that of an empty job, unless the ledger is whole.
+  if batch <= incomplete then return clearAway(id, key) end
+  return ending and 'completed' or 'removed'
+end
+
+local function stateOf(id, batch)
+  local key = prefix .. id
+  local job = redis.pcall('HMGET', key, 'timestamp', 'processedOn', 'finishedOn', 'atm')
+  if job.err and not string.find(job.err, 'WRONGTYPE') then error(job) end
+  if not job[1] then return stateOfMissing(id, key, batch) end
+  if job[3] and (call('ZSCORE', prefix .. 'completed', id) or call('HEXISTS', completions, key) == 1) then return 'completed' end
+  local hasFailed = job[3] and (call('ZSCORE', prefix .. 'failed', id) or not isQueued(id))
+  -- A failed job goes back into the ledger too, because someone may retry it in BullMQ.
+  if call('SISMEMBER', unfinished, key) == 0 then
+    countEntries(-call('HDEL', hasFailed and completions or failures, key))
+    call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
+    countEntries(call('SADD', unfinished, key))
+  end
+  if hasFailed then return failed(batch, batch and call('HGET', key, 'failedReason'), job[4]) end
+  if batch and not isQueued(id) then return clearAway(id, key) end
+  return job[2] and 'open' or 'untouched'
+end
+
+local states = {}
+for i = 4, #ARGV, 2 do states[#states + 1] = stateOf(ARGV[i], tonumber(ARGV[i + 1])) end
 return states`,
 );
 
-/** BullMQ keeps one stack per attempt, as a JSON array. */
-function lastStack(stacks: string): string | null {
-  try {
-    const stack: unknown = JSON.parse(stacks).at(-1);
-    return typeof stack === 'string' ? stack : null;
-  } catch {
-    return null;
-  }
-}
-
-/** The jobs' states, or nothing if Redis no longer knows `batch`: then a missing job is a loss, not a removal. */
+/**
+ * The jobs' states, or nothing if the receipt is behind them: the relay then sends them again.
+ * With `thorough`, it looks for each job in the wait list however long that is.
+ */
 export async function readJobStates(
   redis: QueueServer,
-  { outboxId, queue }: LaneName,
-  batch: number,
-  jobIds: readonly string[],
+  lane: LaneName,
+  jobs: readonly AskedJob[],
+  { thorough = false } = {},
 ): Promise<JobState[] | undefined> {
-  const { prefix } = redis;
-  const keys = [
-    receiptKey(prefix, outboxId, queue),
-    queueKey(prefix, queue, 'completed'),
-    queueKey(prefix, queue, 'failed'),
-  ];
-  const states = await redis.use((client) => read(client, keys, [batch, queueKey(prefix, queue, ''), ...jobIds]));
-  return states?.map((state) => {
-    if (typeof state === 'string') return { state } as JobState;
-    const [error, stacks, attempts] = state;
-    return { state: 'failed', error, stack: lastStack(stacks), attempts: Number(attempts) || null };
-  });
+  const newestBatch = jobs.reduce((newest, { batch }) => Math.max(newest, batch ?? 0), 0);
+  const asked = jobs.flatMap(({ jobId, batch }) => [jobId, batch ?? '']);
+  const states = await read(redis, lane, [newestBatch, Number(thorough), ...asked]);
+  return states?.map((state) =>
+    typeof state === 'string'
+      ? ({ state } as JobState)
+      : { state: 'failed', error: state[0], attempts: Number(state[1]) || null },
+  );
+}
+
+const readLastStacks = laneScript<string[]>(
+  'outdeckStacks',
+  `
+local stacks = {}
+for i = 2, #ARGV do
+  -- BullMQ keeps one stack for each attempt, as a JSON array.
+  local isRead, all = pcall(cjson.decode, redis.pcall('HGET', prefix .. ARGV[i], 'stacktrace') or '[]')
+  local last = isRead and type(all) == 'table' and all[#all]
+  stacks[i - 1] = type(last) == 'string' and string.sub(last, 1, 8000) or ''
+end
+return stacks`,
+);
+
+/** The start of each job's last stack, or '' where the job is gone. */
+export function readStacks(redis: QueueServer, lane: LaneName, jobIds: readonly string[]): Promise<string[]> {
+  return readLastStacks(redis, lane, jobIds);
 }

@@ -13,7 +13,8 @@ export interface SharedOptions {
 /** What many jobs have in common, encoded once. */
 export function sharedOptions(...layers: (JobOptions | undefined)[]): SharedOptions {
   const options: JobOptions = Object.assign({}, defaults, ...layers);
-  return { opening: JSON.stringify(options).slice(0, -1), priority: options.priority ?? 0 };
+  // Older releases of BullMQ 5 read "idof" from here, and without it would not put a failure in the ledger.
+  return { opening: JSON.stringify({ ...options, idof: true }).slice(0, -1), priority: options.priority ?? 0 };
 }
 
 export interface Envelope {
@@ -26,7 +27,9 @@ export interface Envelope {
 /** BullMQ keeps a job's `telemetry.metadata` under `tm`, and bullmq-otel reads a carrier's JSON from it. */
 function telemetryMember(headers: string): string {
   if (!headers.includes('"traceparent"')) return '';
-  return `,"tm":${JSON.stringify(JSON.stringify(JSON.parse(headers), traceHeaders))}`;
+  const all: Record<string, unknown> = JSON.parse(headers);
+  const carrier = traceHeaders.flatMap((name) => (typeof all[name] === 'string' ? [[name, all[name]]] : []));
+  return `,"tm":${JSON.stringify(JSON.stringify(Object.fromEntries(carrier)))}`;
 }
 
 /** A job's options as BullMQ stores them. The consumer finds the event's envelope in `job.opts.outdeck`. */

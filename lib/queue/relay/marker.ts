@@ -4,12 +4,14 @@ import type { QueueServer } from '../server';
 
 export const RUN_ID_PREFIX = 'run ';
 
-export function readMarker(redis: QueueServer, outboxId: string): Promise<string | null> {
-  return redis.use((client) => client.get(markerKey(redis.prefix, outboxId)));
+export async function hasMarker(redis: QueueServer, outboxId: string, marker: string): Promise<boolean> {
+  const markers = await redis.use((client) => client.get(markerKey(redis.prefix, outboxId)));
+  return markers?.includes(marker) ?? false;
 }
 
-export async function writeMarker(redis: QueueServer, outboxId: string, marker: string): Promise<void> {
-  await redis.use((client) => client.set(markerKey(redis.prefix, outboxId), marker));
+/** It is appended, because copies of one database have the same key and may each have a marker. */
+export async function addMarker(redis: QueueServer, outboxId: string, marker: string): Promise<void> {
+  await redis.use((client) => client.append(markerKey(redis.prefix, outboxId), marker));
 }
 
 /** The address as other machines would have to read it: every machine's loopback is another place. */

@@ -1,15 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { queueKey, receiptKey } from '../keys';
-import { luaScript } from '../script';
+import { type LaneName, receiptKey } from '../keys';
+import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
 
 // A queue's receipt is a hash: `owner` (who may send), `last` (the latest batch added) and, under each batch's
-// number, the ids of its jobs, until Postgres is known to have them marked.
-
-export interface LaneName {
-  outboxId: string;
-  queue: string;
-}
+// number, the ids of its jobs, until Postgres is known to have them marked. ledger.ts keeps three more fields in it.
 
 export interface Receipt {
   /** Only a send that shows this is accepted, until the receipt is opened again. */
@@ -21,50 +16,68 @@ export interface Receipt {
   unmarked: { batch: number; jobIds: string[] }[];
 }
 
-const open = luaScript<[number, number, [number, string][]]>(
+const open = laneScript<[number, number, [number, string][]]>(
   'outdeckOpenReceipt',
   `
-local receipt, marked = KEYS[1], tonumber(ARGV[2])
+local owner, marked, measureDepth = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
 -- A full Redis allows a deletion, and then lets the script write on.
-redis.call('HDEL', receipt, 'owner')
-redis.call('HSET', receipt, 'owner', ARGV[1])
+call('HDEL', receipt, 'owner')
+call('HSET', receipt, 'owner', owner)
+call('PERSIST', receipt)
 local unmarked = {}
-for _, field in ipairs(redis.call('HKEYS', receipt)) do
+for _, field in ipairs(call('HKEYS', receipt)) do
   local batch = tonumber(field)
-  if batch and batch > marked then
-    unmarked[#unmarked + 1] = { batch, redis.call('HGET', receipt, field) }
-  elseif batch then
-    redis.call('HDEL', receipt, field)
-  end
+  if batch and batch > marked then unmarked[#unmarked + 1] = { batch, call('HGET', receipt, field) } end
 end
-local depth = ARGV[3] == '1'
-  and redis.call('LLEN', KEYS[2]) + redis.call('LLEN', KEYS[3]) + redis.call('ZCARD', KEYS[4]) or 0
-return { tonumber(redis.call('HGET', receipt, 'last')) or 0, depth, unmarked }`,
+local depth = measureDepth and call('LLEN', wait) + call('LLEN', paused) + call('ZCARD', prefix .. 'prioritized') or 0
+return { tonumber(call('HGET', receipt, 'last')) or 0, depth, unmarked }`,
 );
 
 /** Takes the receipt over, so that any earlier owner's late send adds nothing, and reads it. */
 export async function openReceipt(
   redis: QueueServer,
-  { outboxId, queue, lastBatch: marked }: LaneName & { lastBatch: number },
+  lane: LaneName & { lastBatch: number },
   { measureDepth = false } = {},
 ): Promise<Receipt> {
-  const { prefix } = redis;
   const owner = randomUUID();
-  const keys = [
-    receiptKey(prefix, outboxId, queue),
-    ...['wait', 'paused', 'prioritized'].map((name) => queueKey(prefix, queue, name)),
-  ];
-  const [lastBatch, depth, entries] = await redis.use((client) =>
-    open(client, keys, [owner, marked, Number(measureDepth)]),
-  );
-  return {
-    owner,
-    lastBatch,
-    depth,
-    unmarked: entries.map(([batch, jobIds]) => ({ batch, jobIds: jobIds.split(',') })),
-  };
+  const [lastBatch, depth, entries] = await open(redis, lane, [owner, lane.lastBatch, Number(measureDepth)]);
+  const unmarked = entries.map(([batch, jobIds]) => ({ batch, jobIds: jobIds.split(',') }));
+  return { owner, lastBatch, depth, unmarked };
 }
 
-export async function readLastBatch(redis: QueueServer, { outboxId, queue }: LaneName): Promise<number> {
-  return Number(await redis.use((client) => client.hget(receiptKey(redis.prefix, outboxId, queue), 'last')));
+/** A database that is restored from a backup up to this old finds the receipt that it left. */
+const KEEP_OLD_RECEIPT_SECONDS = 35 * 86_400;
+
+const copy = laneScript<null>(
+  'outdeckCopyReceipt',
+  `
+local target, seconds = ARGV[2], ARGV[3]
+call('HDEL', receipt, 'owner')
+local fields = call('EXISTS', target) == 0 and call('HGETALL', receipt) or {}
+for i = 1, #fields, 2 do call('HSET', target, fields[i], fields[i + 1]) end
+call('EXPIRE', receipt, seconds)`,
+);
+
+/**
+ * Gives a new run of Postgres a receipt of its own, with what the old one says. Nothing tells a restarted or restored
+ * database from a copy whose original goes on, so the old receipt stays. It expires unless its owner uses it again.
+ */
+export async function copyReceipt(redis: QueueServer, lane: LaneName, server: string): Promise<void> {
+  await copy(redis, lane, [receiptKey(redis.prefix, { ...lane, server }), KEEP_OLD_RECEIPT_SECONDS]);
+}
+
+export async function readLastBatch(redis: QueueServer, lane: LaneName): Promise<number> {
+  return Number(await redis.use((client) => client.hget(receiptKey(redis.prefix, lane), 'last')));
+}
+
+const remove = laneScript<null>(
+  'outdeckRemoveReceipt',
+  `
+call('DEL', receipt)
+-- A copy of this database may still have jobs in the ledger.
+if call('SCARD', unfinished) <= 1 and call('HLEN', failures) <= 1 then call('DEL', ledger, unfinished, completions, failures) end`,
+);
+
+export async function removeReceipt(redis: QueueServer, lane: LaneName): Promise<void> {
+  await remove(redis, lane, []);
 }

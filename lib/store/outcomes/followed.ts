@@ -1,6 +1,7 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable } from '../database';
-import { type JobName, messagesWithJobs } from '../fragments';
+import { type JobName, messagesWithJobs, plannerFence } from '../fragments';
+import { type Lane, laneColumns } from '../relay/lanes';
 
 /** A message whose job is being followed. */
 export interface Followed {
@@ -8,13 +9,9 @@ export interface Followed {
   jobId: string;
   /** Null for a consumer failure, which is in `held`. */
   batch: number | null;
-  isSettled: boolean;
 }
 
-export interface FollowedLane {
-  queue: string;
-  outboxId: string;
-  lastBatch: number;
+export interface FollowedLane extends Lane {
   hasUnsettled: boolean;
   hasFailures: boolean;
 }
@@ -22,45 +19,45 @@ export interface FollowedLane {
 const jobId = sql`event_id::text || '-' || delivery::text`;
 const jobIdOf = (id: Sql): Sql => sql`(SELECT ${jobId} FROM outdeck.messages WHERE id = ${id})`;
 
-/** The lanes with something to follow. */
+/** The lanes with something to follow, those that were sent to last first. */
 export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
   return db.query(sql`
     SELECT * FROM (
-      SELECT l.queue, o.id AS "outboxId", l.last_batch::float8 AS "lastBatch",
-        (SELECT max(batch) FROM outdeck.sent s WHERE s.queue = l.queue AND s.outcome IS NULL) IS NOT NULL AS "hasUnsettled",
-        coalesce(failures.count, 0) > 0 AS "hasFailures"
-      FROM outdeck.outbox o, outdeck.lanes l
+      SELECT ${laneColumns}, coalesce(failures.count, 0) > 0 AS "hasFailures",
+        (SELECT max(batch) FROM outdeck.sent s WHERE s.queue = l.queue AND s.outcome IS NULL) IS NOT NULL AS "hasUnsettled"
+      FROM outdeck.lanes l
       LEFT JOIN (SELECT queue, sum(delta) AS count FROM outdeck.tallies WHERE place = 'consumer' GROUP BY queue) failures USING (queue)
-      OFFSET 0
+      ORDER BY l.last_sent_at DESC NULLS LAST ${plannerFence}
     ) lanes WHERE "hasUnsettled" OR "hasFailures"`);
 }
 
 /** About `count` unsettled messages, in whole batches after `afterBatch`, in the order they were sent. */
-export function nextUnsettled(db: Queryable, queue: string, afterBatch: number, count: number): Promise<Followed[]> {
+export function nextUnsettled(db: Queryable, queue: string, afterBatch: number, count: number): Promise<(Followed & { batch: number })[]> {
   const unsettled = sql`outdeck.sent s WHERE s.queue = ${queue} AND s.outcome IS NULL AND s.batch > ${afterBatch}`;
   return db.query(sql`
-    SELECT s.id, ${jobIdOf(sql`s.id`)} AS "jobId", s.batch::float8, false AS "isSettled" FROM ${unsettled}
+    SELECT s.id, ${jobIdOf(sql`s.id`)} AS "jobId", s.batch::float8 FROM ${unsettled}
       AND s.batch <= (SELECT max(batch) FROM (SELECT batch FROM ${unsettled} ORDER BY batch LIMIT ${count}) head)
     ORDER BY s.batch, s.position`);
 }
 
 export function nextFailures(db: Queryable, queue: string, afterId: string, count: number): Promise<Followed[]> {
   return db.query(sql`
-    SELECT h.id, ${jobIdOf(sql`h.id`)} AS "jobId", NULL AS batch, true AS "isSettled"
+    SELECT h.id, ${jobIdOf(sql`h.id`)} AS "jobId", NULL AS batch
     FROM outdeck.held h WHERE h.hold = 'consumer' AND h.id > ${afterId} AND h.queue = ${queue} ORDER BY h.id LIMIT ${count}`);
 }
 
 export function followedByJob(db: Queryable, queue: string, jobs: readonly JobName[]): Promise<Followed[]> {
   return db.query(sql`
-    SELECT m.id, ${jobId} AS "jobId", place.batch::float8, place.is_settled AS "isSettled"
+    SELECT m.id, ${jobId} AS "jobId", place.batch::float8
     FROM (${messagesWithJobs(queue, jobs)}) m,
       LATERAL (
-        SELECT batch, outcome IS NOT NULL AS is_settled FROM outdeck.sent WHERE id = m.id
-        UNION ALL SELECT NULL, true FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
+        SELECT batch FROM outdeck.sent WHERE id = m.id
+        UNION ALL SELECT NULL FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
       ) place`);
 }
 
+/** Those that were sent to last come first. */
 export async function queuesEverSentTo(db: Queryable): Promise<string[]> {
-  const lanes = await db.query<{ queue: string }>(sql`SELECT queue FROM outdeck.lanes WHERE last_sent_at IS NOT NULL`);
+  const lanes = await db.query<{ queue: string }>(sql`SELECT queue FROM outdeck.lanes WHERE last_sent_at IS NOT NULL ORDER BY last_sent_at DESC`);
   return lanes.map((lane) => lane.queue);
 }

@@ -18,7 +18,8 @@ export async function settle(
   const newestBatch = Math.max(...messages.map((message) => message.batch ?? 0));
   await db.query(sql`
     UPDATE outdeck.sent SET outcome = ${outcome}
-    WHERE id = ANY (${idArray(messages.map((message) => message.id))}) AND batch <= ${newestBatch}`);
+    WHERE id = ANY (${idArray(messages.map((message) => message.id))}) AND batch <= ${newestBatch}
+      AND (outcome IS NULL OR outcome = 'gone' AND ${outcome === 'completed'})`);
 }
 
 export interface ConsumerFailure {

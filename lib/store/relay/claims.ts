@@ -1,6 +1,9 @@
+import pg from 'pg';
 import sql from 'sql-template-tag';
+import type { JobOptions } from '@/lib/domain/jobs';
 import { errorGroup, storableText } from '@/lib/domain/failures';
 import type { Transaction } from '../database';
+import type { Lane } from './lanes';
 import { idArray, type JobName, messagesWithJobs, numberArray } from '../fragments';
 
 /** A message taken out of `ready`, which the same transaction must mark as sent or hold. */
@@ -21,25 +24,71 @@ export interface Claimed extends Taken {
   /** JSON text of `JobOverrides`. */
   job: string | null;
   route_id: number | null;
+  /** JSON text of `RouteLimits`. Null where the message before it in the claim has the same route. */
+  route: string | null;
   size: number;
+  /** The claim has reached its bound in bytes. */
+  fills_batch: true | null;
   /** Null when an earlier message of its key is held. */
   payload: string | null;
 }
 
-export interface ClaimBounds {
-  after: string;
-  upTo: string;
-  maxRows: number;
-  maxBytes: number;
-  checkKeys: boolean;
+export interface RouteLimits {
+  options?: JobOptions;
+  maxBytes?: number | null;
 }
 
-export function claim(tx: Transaction, queue: string, bounds: ClaimBounds): Promise<Claimed[]> {
-  const { after, upTo, maxRows, maxBytes, checkKeys } = bounds;
-  return tx.query(sql`SELECT * FROM outdeck.claim(${queue}, ${after}, ${upTo}, ${maxRows}, ${maxBytes}, ${checkKeys})`);
+/** A lane's watermark, in positions: no ready message lies at or below it. Claims start there, past the dead rows. */
+export interface Floor {
+  settled: string;
+  provisional: string;
+  longWriters: string[];
 }
 
-/** Takes the messages with these jobs from wherever they wait. A purged one counts: its job is in Redis. */
+export interface TakenLane extends Lane {
+  floor: Floor;
+  /** Postgres's clock, which due times are measured against. */
+  nowMs: number;
+  resumedMs: number;
+  isPaused: boolean;
+  isFailing: boolean;
+  maxDepth: number | null;
+  throttledForMs: number;
+  hasDueHolds: boolean;
+  /** The caller's token for the receipt is still good, so its first claim came with the lane. */
+  hasClaimed: boolean;
+}
+
+export const BATCH_ROWS = 1_000;
+/** Under the 1 MB that every Redis takes in one argument, which is how a batch's job options travel. */
+const BATCH_BYTES = 900_000;
+
+/** Locks a lane, or gives nothing while someone else has it. With `begin`, the same round trip opens the transaction. */
+export async function takeLane(
+  tx: Transaction,
+  queue: string,
+  { owner = '', begin }: { owner: string | undefined; begin: boolean },
+): Promise<{ lane: TakenLane; claimed: Claimed[] } | undefined> {
+  const opening = begin ? 'BEGIN ISOLATION LEVEL READ COMMITTED; SELECT outdeck.begin_lane_work();' : '';
+  const values = [pg.escapeLiteral(queue), pg.escapeLiteral(owner), BATCH_ROWS, BATCH_BYTES];
+  const [description, ...claimed] = await tx.script<Claimed>(`${opening} SELECT * FROM outdeck.take_lane(${values.join()})`);
+  return description?.payload ? { lane: JSON.parse(description.payload), claimed } : undefined;
+}
+
+/** Each claim reads from the floor again, so that it finds a transaction that committed late ahead of its successors. */
+export function claim(tx: Transaction, queue: string, floor: Floor, upTo: string, maxRows: number): Promise<Claimed[]> {
+  return tx.query(sql`
+    SELECT * FROM outdeck.claim(${queue}, ${floor.settled}, ${floor.provisional}, ${floor.longWriters}, ${upTo}, ${maxRows}, ${BATCH_BYTES})`);
+}
+
+export async function readFloor(tx: Transaction, queue: string): Promise<Floor> {
+  const [floor] = await tx.query<Floor>(sql`
+    SELECT floor AS settled, provisional_floor AS provisional, long_writers AS "longWriters"
+    FROM outdeck.lanes WHERE queue = ${queue}`);
+  return floor as Floor;
+}
+
+/** Takes the messages with these jobs from wherever they wait. Even a purged one counts, because its job is in Redis. */
 export function takeByJob(tx: Transaction, queue: string, jobs: readonly JobName[]): Promise<Taken[]> {
   return tx.query(sql`
     WITH named AS (
@@ -47,22 +96,33 @@ export function takeByJob(tx: Transaction, queue: string, jobs: readonly JobName
     ), due AS (
       DELETE FROM outdeck.ready WHERE id = ANY ((SELECT ids FROM named)::bigint[]) RETURNING id, position, due_at
     ), waiting AS (
-      DELETE FROM outdeck.held WHERE id = ANY ((SELECT ids FROM named)::bigint[]) AND hold = 'discarded' RETURNING id, position, since
+      DELETE FROM outdeck.held WHERE id = ANY ((SELECT ids FROM named)::bigint[]) AND hold <> 'consumer'
+      RETURNING id, position, coalesce(until, since)
     )
     SELECT id, position, date_part('epoch', due_at) * 1000 AS due_ms FROM (TABLE due UNION ALL TABLE waiting) taken`);
 }
 
-export async function markSent(
-  tx: Transaction,
-  queue: string,
-  batch: number,
-  messages: readonly Taken[],
-): Promise<void> {
-  const ids = idArray(messages.map((message) => message.id));
-  const positions = numberArray(messages.map((message) => message.position));
+export interface SentBatch {
+  queue: string;
+  number: number;
+  /** When Redis confirmed it, by Postgres's clock. */
+  sentMs: number;
+  messages: readonly Taken[];
+}
+
+export async function markSent(tx: Transaction, batches: readonly SentBatch[]): Promise<void> {
+  if (batches.length === 0) return;
+  const rows = batches.map(({ queue, number, sentMs, messages }) => ({
+    queue,
+    number,
+    sent_ms: sentMs,
+    ids: numberArray(messages.map((message) => message.id)),
+    positions: numberArray(messages.map((message) => message.position)),
+  }));
   await tx.query(sql`
     INSERT INTO outdeck.sent (id, position, sent_at, batch, queue)
-    SELECT unnest(${ids}), unnest(${positions}::numeric[]), statement_timestamp(), ${batch}, ${queue}`);
+    SELECT unnest(ids), unnest(positions), to_timestamp(sent_ms / 1000), number, queue
+    FROM json_to_recordset(${JSON.stringify(rows)}) batch(queue text, number bigint, sent_ms float8, ids bigint[], positions numeric[])`);
 }
 
 export interface Setback {

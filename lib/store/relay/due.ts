@@ -8,13 +8,14 @@ export const PROMOTION_ROWS = 5_000;
 /** Moves a batch of a lane's scheduled and retrying messages that are due into `ready`, and gives their number. */
 export async function promoteDue(tx: Transaction, queue: string): Promise<number> {
   const due = await tx.query<{ id: string; key: string | null; hold: string }>(sql`
-    SELECT id, key, hold FROM outdeck.held WHERE queue = ${queue} AND until <= now()
+    SELECT id, key, hold FROM outdeck.held WHERE queue = ${queue} AND until <= statement_timestamp()
     ORDER BY until, id LIMIT ${PROMOTION_ROWS}`);
   if (due.length === 0) return 0;
 
-  // A scheduled message goes just behind the last one that had its place when it became due, however late a worker
-  // gets to it. An open transaction may yet fill the gap after that one. The fraction, which only grows, keeps the
-  // order among those that share a place. Restored messages have positions that are no message's id.
+  // A scheduled message is placed just behind the newest message from before its due time, however late a worker gets
+  // to it. Its position is that message's plus a fraction, so an open transaction with the next id still comes after
+  // it. The fractions rise, which keeps the order of scheduled messages that share a place. `last_ready` and
+  // `last_held` cover restored messages, whose positions are no message's id.
   await makeReady(
     tx,
     sql`
@@ -26,18 +27,20 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
         SELECT *, (SELECT max(position) FROM outdeck.held h
                    WHERE h.queue = ${queue} AND h.key = taken.key AND h.hold IN ${keyHolds}
                      AND h.position > last_id AND h.position < next_id) AS last_held
-        FROM taken JOIN places USING (until) ORDER BY until, id
+        FROM taken JOIN times USING (until) JOIN places USING (next_id) ORDER BY until, id
       ) ordered`,
     {
       prelude: sql`
         taken AS (DELETE FROM outdeck.held WHERE id = ANY (${idArray(due.map((row) => row.id))}) RETURNING *),
         times AS MATERIALIZED (
-          SELECT until, coalesce(outdeck.first_id_after(until), ${MAX_ID}::bigint) AS next_id FROM taken GROUP BY until
+          SELECT moment AS until, coalesce(next_id, ${MAX_ID}::bigint) AS next_id
+          FROM outdeck.first_ids_after(ARRAY(SELECT DISTINCT until FROM taken ORDER BY until))
         ), places AS MATERIALIZED (
-          SELECT until, next_id, last_id, (
+          SELECT next_id, last_id, (
             SELECT max(position) FROM outdeck.ready WHERE queue = ${queue} AND position > last_id AND position < next_id
           ) AS last_ready
-          FROM times, LATERAL (SELECT coalesce(max(id), 0) AS last_id FROM outdeck.messages WHERE id < next_id) earlier)`,
+          FROM (SELECT DISTINCT next_id FROM times) gap,
+            LATERAL (SELECT coalesce(max(id), 0) AS last_id FROM outdeck.messages WHERE id < next_id) earlier)`,
     },
   );
   await releaseKeys(
@@ -59,12 +62,4 @@ export async function promoteEverythingDue(tx: Transaction, queues: string[]): P
   for (const queue of await queuesWithDueHolds(tx)) {
     if (queues.includes(queue)) while ((await promoteDue(tx, queue)) === PROMOTION_ROWS);
   }
-}
-
-/** The highest position that can be sent without overtaking a message that is due and not in `ready` yet, if any is. */
-export async function positionBeforeDue(tx: Transaction, queue: string): Promise<string | undefined> {
-  const [row] = await tx.query<{ position: string | null }>(sql`
-    SELECT outdeck.first_id_after(min(until)) - 0.05 AS position FROM outdeck.held
-    WHERE queue = ${queue} AND until <= statement_timestamp()`);
-  return row?.position ?? undefined;
 }

@@ -1,63 +1,37 @@
-import pg from 'pg';
 import sql from 'sql-template-tag';
 import { OutdeckError } from '@/lib/domain/errors';
-import type { JobOptions } from '@/lib/domain/jobs';
-import { isLockTimeout, type Queryable, sqlState, type Transaction } from '../database';
+import { isLockTimeout, type Queryable, type Transaction } from '../database';
 
-export interface LaneLedger {
+// A lane is a queue's row in `lanes`. Whoever holds its row lock may move that queue's undelivered messages.
+
+export interface Lane {
   queue: string;
   outboxId: string;
+  /** The run of Postgres that the lane's receipt belongs to. */
+  server: string | null;
+  /** When this differs from `server`, the lane needs a receipt of its own before anything else. */
+  currentServer: string;
   /** The marker of the Redis that the outbox is bound to. */
   marker: string | null;
   lastBatch: number;
+  /** The highest batch number ever used. It stays when a loss sets `lastBatch` back. */
   batchCounter: number;
 }
 
-export interface Lane extends LaneLedger {
-  floor: string;
-  /** Postgres's clock, which due times are measured against. */
-  nowMs: number;
-  resumedMs: number;
-  isPaused: boolean;
-  isFailing: boolean;
-  maxDepth: number | null;
-  throttledForMs: number;
-  hasDue: boolean;
-  hasBlockers: boolean;
-  routes: Record<number, { options: JobOptions; maxBytes: number | null }>;
-}
-
-const SERIALIZATION_FAILURE = '40001';
-
-/**
- * Begins a turn and locks the lane; gives nothing while someone else has it. The turn reads one snapshot, so
- * a later batch cannot see an event whose predecessor an earlier batch could not.
- */
-export async function beginTurn(tx: Transaction, queue: string): Promise<Lane | undefined> {
-  try {
-    const [row] = await tx.script<{ lane: Lane | null }>(
-      `BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT outdeck.limit_lane_hold(), outdeck.take_lane(${pg.escapeLiteral(queue)}) AS lane`,
-    );
-    return row?.lane ?? undefined;
-  } catch (error) {
-    if (sqlState(error) === SERIALIZATION_FAILURE) return undefined;
-    throw error;
-  }
-}
+/** The fields of `Lane`, for a statement that calls the table `l`. */
+export const laneColumns = sql`
+  l.queue, l.server, l.last_batch::float8 AS "lastBatch", l.batch_counter::float8 AS "batchCounter",
+  (SELECT id FROM outdeck.outbox) AS "outboxId", (SELECT marker FROM outdeck.redis_binding),
+  (SELECT outdeck.server_id()) AS "currentServer"`;
 
 /** Waits for the lanes, in one order so that two callers cannot deadlock. */
-export async function lockLanes(tx: Transaction, queues: readonly string[]): Promise<LaneLedger[]> {
-  // For a chunk of ids the planner would rather read all of `held`, once for each chunk.
-  await tx.script(
-    `SET LOCAL lock_timeout = '25s'; SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SELECT outdeck.limit_lane_hold()`,
-  );
+export async function lockLanes(tx: Transaction, queues: readonly string[]): Promise<Lane[]> {
+  await tx.script(`SET LOCAL lock_timeout = '25s'; SELECT outdeck.begin_lane_work()`);
   try {
-    // A write, not a mere lock: a turn whose snapshot is older than this transaction must fail to take the lane.
-    return await tx.query<LaneLedger>(sql`
+    // The caller will open the receipts, after which the relay's token for them is worthless.
+    return await tx.query<Lane>(sql`
       INSERT INTO outdeck.lanes AS l (queue) SELECT DISTINCT unnest(${queues}::text[]) COLLATE "C" ORDER BY 1
-      ON CONFLICT (queue) DO UPDATE SET floor = l.floor
-      RETURNING queue, last_batch::float8 AS "lastBatch", batch_counter::float8 AS "batchCounter",
-                (SELECT id FROM outdeck.outbox) AS "outboxId", (SELECT marker FROM outdeck.redis_binding)`);
+      ON CONFLICT (queue) DO UPDATE SET receipt_owner = NULL RETURNING ${laneColumns}`);
   } catch (error) {
     if (!isLockTimeout(error)) throw error;
     throw new OutdeckError(
@@ -67,35 +41,62 @@ export async function lockLanes(tx: Transaction, queues: readonly string[]): Pro
   }
 }
 
-export async function setLastBatch(tx: Transaction, queue: string, batch: number): Promise<void> {
+/** Records that the lane agrees with this server's receipt, which names `lastBatch`. */
+export async function recordReceipt(tx: Transaction, lane: Lane, lastBatch: number): Promise<void> {
   await tx.query(sql`
-    UPDATE outdeck.lanes SET last_batch = ${batch}, batch_counter = greatest(batch_counter, ${batch}) WHERE queue = ${queue}`);
+    UPDATE outdeck.lanes
+    SET server = ${lane.currentServer}, last_batch = ${lastBatch}, batch_counter = greatest(batch_counter, ${lastBatch})
+    WHERE queue = ${lane.queue}`);
 }
 
-/** The queues that have something due and are not paused. A queue gets its lane when it is first seen. */
-export async function findDueQueues(db: Queryable): Promise<string[]> {
-  const found = await db.query<{ queue: string; is_new: boolean }>(sql`SELECT * FROM outdeck.due_lanes()`);
-  if (!found.some((row) => row.is_new)) return found.map((row) => row.queue);
+export interface DueQueue {
+  queue: string;
+  /** How many batches the queue has had. Null until it has a lane. */
+  batches: number | null;
+  /** A scheduled or retrying message has become due. */
+  hasDueHolds: boolean;
+}
+
+/**
+ * The queues that have something due and are not paused, as `reader` sees them. A queue gets its lane when it is
+ * first seen, through `pool`, so that nobody waits for the reader's transaction.
+ */
+export async function findDueQueues(pool: Queryable, reader: Queryable = pool): Promise<DueQueue[]> {
+  const due = await reader.query<DueQueue>(
+    sql`SELECT queue, batches, has_due_holds AS "hasDueHolds" FROM outdeck.due_lanes()`,
+  );
+  const unseen = due.flatMap(({ queue, batches }) => (batches === null ? queue : []));
+  if (unseen.length > 0) {
+    await pool.query(sql`
+      INSERT INTO outdeck.lanes (queue) SELECT unnest(${unseen}::text[]) COLLATE "C" ORDER BY 1 ON CONFLICT DO NOTHING`);
+  }
+  return due;
+}
+
+/** Only a Postgres that lost commits and reused their ids can put a row under a floor. Even then it must be sent. */
+export async function lowerWrongFloors(db: Queryable): Promise<void> {
   await db.query(sql`
-    WITH RECURSIVE used(queue) AS (
-      SELECT '' COLLATE "C"
-      UNION ALL
-      SELECT least((SELECT min(queue) FROM outdeck.ready WHERE queue > used.queue),
-                   (SELECT min(queue) FROM outdeck.held WHERE queue > used.queue AND until IS NOT NULL))
-      FROM used WHERE used.queue IS NOT NULL
-    )
-    INSERT INTO outdeck.lanes (queue)
-    SELECT queue FROM used WHERE queue <> '' AND NOT EXISTS (SELECT FROM outdeck.lanes l WHERE l.queue = used.queue)
-    ORDER BY queue ON CONFLICT DO NOTHING`);
-  const known = await db.query<{ queue: string }>(sql`SELECT queue FROM outdeck.due_lanes() WHERE NOT is_new`);
-  return known.map((row) => row.queue);
+    UPDATE outdeck.lanes SET floor = 0, provisional_floor = 0 WHERE queue IN (
+      SELECT queue FROM outdeck.lanes l
+      WHERE outdeck.first_ready(queue, 0) <= outdeck.scan_start(floor, provisional_floor, long_writers)
+      FOR UPDATE SKIP LOCKED)`);
 }
 
-/** The lanes whose jobs would have to be sent again if Redis lost them. */
-export function lanesWithUnsettled(db: Queryable): Promise<Pick<LaneLedger, 'queue' | 'outboxId' | 'lastBatch'>[]> {
+/** Some of the lanes of queues that have no message left, and whether their completed jobs have been cleared. */
+export function emptyLanes(db: Queryable, after: string, count: number): Promise<{ queue: string; isOld: boolean }[]> {
   return db.query(sql`
-    SELECT l.queue, o.id AS "outboxId", l.last_batch::float8 AS "lastBatch" FROM outdeck.lanes l, outdeck.outbox o
-    WHERE (SELECT batch FROM outdeck.sent s WHERE s.queue = l.queue AND s.outcome IS NULL ORDER BY batch DESC LIMIT 1) IS NOT NULL`);
+    SELECT queue, coalesce(last_sent_at < now() - interval '8 days', true) AS "isOld" FROM outdeck.lanes l
+    WHERE queue > ${after} AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
+    ORDER BY queue LIMIT ${count}`);
+}
+
+/** Deletes those of the lanes that nobody holds and that still have no message. Their rows stay locked. */
+export function deleteEmptyLanes(tx: Transaction, queues: readonly string[]): Promise<Lane[]> {
+  return tx.query(sql`
+    DELETE FROM outdeck.lanes l
+    WHERE queue = ANY (ARRAY(SELECT queue FROM outdeck.lanes WHERE queue = ANY (${queues}) FOR UPDATE SKIP LOCKED))
+      AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
+    RETURNING ${laneColumns}`);
 }
 
 /** A backend that is stuck writing to a frozen client is not idle, so no timeout of its own ends it. */

@@ -32,9 +32,10 @@ export function makeReady(
       FROM (SELECT * FROM source ORDER BY position) ordered
       RETURNING queue, position
     ), lowered AS (
-      UPDATE outdeck.lanes l SET floor = lowest.position - 1
+      UPDATE outdeck.lanes l
+      SET floor = least(floor, lowest.position - 1e-20), provisional_floor = least(provisional_floor, lowest.position - 1e-20)
       FROM (SELECT queue, min(position) AS position FROM added GROUP BY queue) lowest
-      WHERE l.queue = lowest.queue AND l.floor >= lowest.position
+      WHERE l.queue = lowest.queue AND greatest(floor, provisional_floor) >= lowest.position
     )`,
     sql`(SELECT count(*) FROM added)`,
   );

@@ -9,8 +9,22 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-/** Returns once it is listening. `onNotice` gets a queue's name, or '' for any queue. */
-export async function listen(db: Database, onNotice: (queue: string) => void): Promise<Listener> {
+/**
+ * A pooler gives its clients process ids of its own. LISTEN would stay on the server connection that it lent us, and
+ * bring our notifications to whoever gets that connection next.
+ */
+async function canListen(client: pg.Client): Promise<boolean> {
+  const { rows } = await client.query<{ pid: number; isNotified: boolean }>(
+    `SELECT pg_backend_pid() AS pid, current_setting('max_prepared_transactions') = '0' AS "isNotified"`,
+  );
+  return rows[0]?.isNotified === true && rows[0].pid === Reflect.get(client, 'processID');
+}
+
+/**
+ * Returns once it is listening. `onNotice` gets a queue's name, or '' for any queue.
+ * Gives nothing behind a pooler, and on a server where producers do not notify because it allows prepared transactions.
+ */
+export async function listen(db: Database, onNotice: (queue: string) => void): Promise<Listener | undefined> {
   await db.query(sql`UPDATE outdeck.outbox SET notify = true WHERE NOT notify`);
   const client = new pg.Client(poolConfig(db.url));
   let isOpen = true;
@@ -21,6 +35,7 @@ export async function listen(db: Database, onNotice: (queue: string) => void): P
   client.on('notification', ({ payload }) => onNotice(payload ?? ''));
   try {
     await client.connect();
+    if (!(await canListen(client))) return void (await client.end());
     await client.query('LISTEN outdeck');
   } catch (error) {
     await client.end();

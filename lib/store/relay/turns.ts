@@ -1,73 +1,99 @@
-import sql, { type Sql } from 'sql-template-tag';
+import sql from 'sql-template-tag';
 import { latencyBucket } from '@/lib/domain/charts';
 import type { Queryable, Transaction } from '../database';
-import type { Taken } from './claims';
-import type { Lane } from './lanes';
+import { type Watermark, WatermarkReader } from '../watermark';
+import type { Floor, SentBatch } from './claims';
 
 const ARRIVAL_STEP_MS = 10_000;
 
-/**
- * Sums up what one transaction sent. It appends rows with step 0: one at the time of sending, with `sent`,
- * `latency` and `oldest_due_at`, and one with `arrived` for each ten seconds in which its messages became due.
- */
+/** Sums up, for the charts, what one transaction sent to one queue. */
 export class Rollup {
   sent = 0;
   private oldestDueMs = Number.POSITIVE_INFINITY;
+  private sentMs = 0;
   private readonly latency: number[] = [];
   private readonly arrivals = new Map<number, number>();
 
-  add(messages: readonly Taken[], confirmedMs: number): void {
+  /** Time before `resumedMs` was a pause, and is no lag. */
+  constructor(
+    private readonly queue: string,
+    private readonly resumedMs = 0,
+  ) {}
+
+  add({ messages, sentMs }: SentBatch): void {
     this.sent += messages.length;
+    this.sentMs = sentMs;
     for (const { due_ms: dueMs } of messages) {
-      const bucket = latencyBucket(confirmedMs - dueMs);
-      const step = Math.floor(dueMs / ARRIVAL_STEP_MS);
+      const bucket = latencyBucket(sentMs - dueMs);
+      const step = Math.floor(dueMs / ARRIVAL_STEP_MS) * ARRIVAL_STEP_MS;
       this.latency[bucket] = (this.latency[bucket] ?? 0) + 1;
       this.arrivals.set(step, (this.arrivals.get(step) ?? 0) + 1);
       if (dueMs < this.oldestDueMs) this.oldestDueMs = dueMs;
     }
   }
 
-  /** Time before `resumedMs` was a pause, and is no lag. */
-  insert(queue: string, resumedMs = 0): Sql {
+  /** One row at the time of sending, and one with `arrived` for each ten seconds in which its messages became due. */
+  rows(): object[] {
+    const { queue, sent, sentMs } = this;
+    if (sent === 0) return [];
     const latency = Array.from(this.latency, (count) => count ?? 0);
-    const oldestDueSeconds = Math.max(this.oldestDueMs, resumedMs) / 1000;
-    return sql`
-      INSERT INTO outdeck.rollups (queue, at, arrived, sent, oldest_due_at, latency)
-      SELECT ${queue}, statement_timestamp(), 0, ${this.sent}::int, to_timestamp(${oldestDueSeconds}), ${latency}::int[]
-      WHERE ${this.sent > 0}
-      UNION ALL
-      SELECT ${queue}, to_timestamp(step * ${ARRIVAL_STEP_MS / 1000}::float8), count, 0, NULL, NULL
-      FROM unnest(${[...this.arrivals.keys()]}::float8[], ${[...this.arrivals.values()]}::int[]) arrival(step, count)`;
+    return [
+      { queue, at_ms: sentMs, arrived: 0, sent, oldest_due_ms: Math.max(this.oldestDueMs, this.resumedMs), latency },
+      ...[...this.arrivals].map(([at_ms, arrived]) => ({ queue, at_ms, arrived, sent: 0 })),
+    ];
   }
 }
 
-export interface TurnEnd {
-  lastBatch: number;
-  /** The position of the last message claimed. */
-  reached: string;
-  /** No open transaction can still commit a position at or below this. */
-  horizon: string;
-  rollup: Rollup;
-}
-
-export async function commitTurn(
-  tx: Transaction,
-  lane: Lane,
-  { lastBatch, reached, horizon, rollup }: TurnEnd,
-): Promise<void> {
+export async function recordRollups(tx: Transaction, rollups: readonly Rollup[]): Promise<void> {
+  const rows = rollups.flatMap((rollup) => rollup.rows());
+  if (rows.length === 0) return;
   await tx.query(sql`
-    WITH lane AS (
-      UPDATE outdeck.lanes
-      SET last_batch = ${lastBatch}, batch_counter = greatest(batch_counter, ${lastBatch}),
-          floor = greatest(floor, least(${reached}::numeric, ${horizon}::numeric)),
-          last_sent_at = CASE WHEN ${rollup.sent > 0} THEN statement_timestamp() ELSE last_sent_at END
-      WHERE queue = ${lane.queue}
-    ) ${rollup.insert(lane.queue, lane.resumedMs)}`);
-  await tx.script('COMMIT');
+    INSERT INTO outdeck.rollups (queue, at, arrived, sent, oldest_due_at, latency)
+    SELECT queue, to_timestamp(at_ms / 1000), arrived, sent, to_timestamp(oldest_due_ms / 1000), latency
+    FROM json_to_recordset(${JSON.stringify(rows)})
+      rollup(queue text, at_ms float8, arrived int, sent int, oldest_due_ms float8, latency int[])`);
 }
 
-export async function recordRollup(tx: Transaction, queue: string, rollup: Rollup): Promise<void> {
-  await tx.query(rollup.insert(queue));
+export function readyWatermark(): WatermarkReader {
+  return new WatermarkReader('outdeck.ready', sql`SELECT max(id) FROM outdeck.messages`);
+}
+
+export interface LaneProgress extends Floor {
+  queue: string;
+  owner: string;
+  lastBatch: number;
+  /** How many messages left `ready`, and how many of them were sent. */
+  claimed: number;
+  sent: number;
+}
+
+/** A lane counts as busy from this many messages in one turn, or this many batches in all. */
+const BUSY = { claimed: 100, batches: 20 };
+
+/** Saves what a turn did to its lanes. With a watermark, their floors rise to it or to their first ready message. */
+export async function saveLanes(tx: Transaction, lanes: readonly LaneProgress[], watermark?: Watermark): Promise<void> {
+  const floors = watermark
+    ? sql`floor = greatest(turn.settled, least(${watermark.settled}, below_first)),
+          provisional_floor = least(${watermark.provisional}, below_first), long_writers = ${watermark.longWriters}`
+    : sql`floor = turn.settled, provisional_floor = turn.provisional, long_writers = "longWriters"`;
+  await tx.query(sql`
+    WITH turn AS MATERIALIZED (
+      SELECT *, CASE WHEN ${watermark !== undefined}
+        THEN outdeck.first_ready(queue, outdeck.scan_start(settled, provisional, "longWriters")) - 1e-20 END AS below_first
+      FROM json_to_recordset(${JSON.stringify(lanes)}) turn(
+        queue text, owner text, "lastBatch" bigint, claimed int, sent int, settled numeric, provisional numeric, "longWriters" bigint[])
+    )
+    UPDATE outdeck.lanes l
+    SET ${floors}, receipt_owner = nullif(owner, ''), last_batch = "lastBatch", batch_counter = greatest(batch_counter, "lastBatch"),
+        last_sent_at = CASE WHEN sent > 0 THEN statement_timestamp() ELSE last_sent_at END,
+        is_busy = is_busy OR claimed >= ${BUSY.claimed} OR "lastBatch" >= ${BUSY.batches}
+    FROM turn WHERE l.queue = turn.queue AND l.queue = ANY (${lanes.map(({ queue }) => queue)})`);
+}
+
+/** Takes the lock that a producer needs to notify, until the transaction ends. Says whether it got it. */
+export async function silenceProducers(tx: Transaction): Promise<boolean> {
+  const [row] = await tx.query<{ isTaken: boolean }>(sql`SELECT pg_try_advisory_xact_lock(1869968484, 1) AS "isTaken"`);
+  return row?.isTaken ?? false;
 }
 
 export interface QueueShare {

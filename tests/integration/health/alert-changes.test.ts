@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest';
 import { evaluateAlerts } from '@/lib/operations/alerts/evaluate';
 import { AlertWatcher } from '@/lib/operations/alerts/watcher';
 import { checkUp } from '@/lib/operations/health/status';
-import { repairLoss } from '@/lib/operations/relay/lanes';
+import { repairLoss, unsettledAfter } from '@/lib/operations/relay/lanes';
 import { searchWorld, times } from '../search/world';
 import { watchedOutbox } from './support';
 
@@ -49,7 +49,7 @@ test('a loss that is not repaired is announced beside an older failure', async (
   await w.sql(
     `INSERT INTO outdeck.incidents (queue, messages, resent) SELECT 'orders', 1, true FROM generate_series(1, 2)`,
   );
-  await w.outbox.db.transaction((tx) => repairLoss(w.outbox, tx, 'orders', 0));
+  await w.outbox.db.transaction((tx) => repairLoss(w.outbox, tx, 'orders', unsettledAfter(tx, 'orders', 0)));
   expect(await notices(w)).toEqual(['finding.opened critical resending-stopped orders']);
 });
 

@@ -1,0 +1,72 @@
+import { type LaneName, ledgerKey, queueKey, receiptKey } from './keys';
+import { luaScript } from './script';
+import type { QueueServer } from './server';
+
+// The ledger is the evidence of what became of each job. To BullMQ it is the parent of all the jobs that one outbox
+// adds to a queue, so a consumer's own scripts keep it up to date, also for jobs that are removed as they finish and
+// while no worker of ours runs:
+//
+//   the job is in `unfinished`    it waits or runs. If its hash is missing, Redis lost it.
+//   in `completions`              it completed.
+//   in `failures`                 it failed for good, and the entry has the error.
+//   in none of them               someone removed it through BullMQ.
+//
+// An entry is deleted once Postgres has the outcome.
+
+const prelude = `
+local call = redis.call
+local receipt, ledger, prefix = KEYS[1], KEYS[2], ARGV[1]
+local unfinished, completions, failures = ledger .. ':dependencies', ledger .. ':processed', ledger .. ':failed'
+local wait, paused = prefix .. 'wait', prefix .. 'paused'
+-- With "idof", BullMQ records a failed child and leaves its parent alone.
+local parentJson = '{"id":"' .. string.sub(ledger, -8) .. '","queueKey":' .. cjson.encode(string.sub(ledger, 1, -10)) .. ',"idof":true}'
+-- This entry never leaves. It shows that its key was not evicted, and keeps BullMQ from running the ledger as a job.
+local KEEPER = prefix .. 'outdeck'
+
+-- Makes the ledger if any part of it is missing. Gives its id, and the last batch of which it may lack entries.
+local function openLedger()
+  local id = call('HGET', ledger, 'id')
+  if not id or call('SISMEMBER', unfinished, KEEPER) == 0 or call('HEXISTS', failures, KEEPER) == 0 then
+    id = table.concat(call('TIME'), '.')
+    call('HSET', ledger, 'id', id)
+    call('SADD', unfinished, KEEPER)
+    call('HSET', failures, KEEPER, '')
+  end
+  local knownId, last, incomplete = unpack(call('HMGET', receipt, 'ledger', 'last', 'incomplete'))
+  if knownId ~= id then
+    incomplete = knownId and last or 0
+    call('HSET', receipt, 'ledger', id, 'incomplete', incomplete)
+  end
+  return id, tonumber(incomplete)
+end
+
+-- The field "entries" counts what we put in and took out. Fewer entries than that mean that jobs were removed.
+local function countEntries(change)
+  if change ~= 0 then call('HINCRBY', ledger, 'entries', change) end
+end
+
+local function isInSortedSet(id)
+  return call('ZSCORE', prefix .. 'prioritized', id) or call('ZSCORE', prefix .. 'delayed', id)
+    or call('ZSCORE', prefix .. 'waiting-children', id)
+end
+
+-- Whether the newest job that we queued is stored but in no list. That happens when Redis evicts the wait list, and
+-- when BullMQ 5 resumes a queue, which replaces the wait list.
+local function isWaitListLost()
+  local id = call('HGET', receipt, 'newest')
+  if not id then return false end
+  local job = redis.pcall('HMGET', prefix .. id, 'timestamp', 'processedOn', 'finishedOn')
+  return job[1] and not (job[2] or job[3] or call('LPOS', wait, id) or call('LPOS', paused, id) or isInSortedSet(id))
+end`;
+
+type Argument = string | number;
+
+/** A Lua script on one lane, with the names and functions above. Its own arguments begin at ARGV[2]. */
+export function laneScript<Reply>(name: string, lua: string) {
+  const script = luaScript<Reply>(name, `${prelude}\n${lua}`);
+  return (redis: QueueServer, lane: LaneName, args: readonly Argument[]): Promise<Reply> => {
+    const { prefix } = redis;
+    const keys = [receiptKey(prefix, lane), ledgerKey(prefix, lane)];
+    return redis.use((client) => script(client, keys, [queueKey(prefix, lane.queue, ''), ...args]));
+  };
+}
