@@ -1,7 +1,7 @@
 import { foldHistory, notePresence } from '@/lib/operations/health/timeline';
-import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
 import { completedJobsRotation, removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
+import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
 import { retentionPass } from '@/lib/operations/retention/pass';
 import { advanceRuns, expireRuns } from '@/lib/operations/runs/drive';
 import { chunked, type LoopContext, leased } from './context';

@@ -50,13 +50,14 @@ local function isInSortedSet(id)
     or call('ZSCORE', prefix .. 'waiting-children', id)
 end
 
--- Whether the newest job that we queued is stored but in no list. That happens when Redis evicts the wait list, and
--- when BullMQ 5 resumes a queue, which replaces the wait list.
+-- Whether the newest job that we queued is lost, or stored but in no list. That happens when Redis evicts it or the
+-- wait list, and when BullMQ 5 resumes a queue, which replaces the wait list.
 local function isWaitListLost()
   local id = call('HGET', receipt, 'newest')
   if not id then return false end
   local job = redis.pcall('HMGET', prefix .. id, 'timestamp', 'processedOn', 'finishedOn')
-  return job[1] and not (job[2] or job[3] or call('LPOS', wait, id) or call('LPOS', paused, id) or isInSortedSet(id))
+  if not job[1] then return call('SISMEMBER', unfinished, prefix .. id) == 1 end
+  return not (job[2] or job[3] or call('LPOS', wait, id) or call('LPOS', paused, id) or isInSortedSet(id))
 end`;
 
 type Argument = string | number;

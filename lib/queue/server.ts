@@ -87,7 +87,8 @@ export class QueueServer {
    */
   async accepts(bytes: number): Promise<boolean> {
     const trial = new QueueServer(this.url, this.prefix);
-    const send = (size: number): Promise<unknown> => trial.use((client) => client.eval('return 1', 0, Buffer.alloc(size)));
+    const send = (size: number): Promise<unknown> =>
+      trial.use((client) => client.eval('return 1', 0, Buffer.alloc(size)));
     try {
       await send(0);
       const isTaken = await send(bytes).then(Boolean, () => false);

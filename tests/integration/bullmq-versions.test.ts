@@ -45,7 +45,7 @@ describe.each([
     expect(seen).toEqual([0, 1, 2, 3, 4].slice(1 - before));
   });
 
-  test("relayed jobs and their events equal those of queue.add with the ledger as their parent", async () => {
+  test('relayed jobs and their events equal those of queue.add with the ledger as their parent', async () => {
     const t = await actionRig();
     const [{ id: outboxId }] = await t.sql('SELECT id FROM outdeck.outbox');
     const ledger = outboxId.slice(0, 8);
@@ -59,7 +59,12 @@ describe.each([
       async hash(key) {
         const { timestamp, opts = '{}', parent = '{}', ...fields } = await t.redis.hgetall(key);
         const { parent: _, ...options } = JSON.parse(opts);
-        return { ...fields, options, parent: JSON.parse(parent), isRecent: timestamp && Date.now() - timestamp < 120_000 };
+        return {
+          ...fields,
+          options,
+          parent: JSON.parse(parent),
+          isRecent: timestamp && Date.now() - timestamp < 120_000,
+        };
       },
     };
     // It leaves the database empty, so that both sides can use one queue name.
@@ -91,16 +96,20 @@ describe.each([
 
       await t.redis.hset(`bull:q:outdeck:${ledger}`, 'id', 1);
       for (const [index, id] of ids.entries()) {
-        await theirs.add('t', { n: index + 1 }, {
-          attempts: 3,
-          backoff: { type: 'exponential', delay: 1000 },
-          ...options,
-          jobId: `${id}-1`,
-          parent: { id: ledger, queue: 'bull:q:outdeck' },
-          ignoreDependencyOnFailure: true,
-          telemetry: { metadata: JSON.stringify({ traceparent }) },
-          outdeck: { key: 'k', headers: { traceparent } },
-        });
+        await theirs.add(
+          't',
+          { n: index + 1 },
+          {
+            attempts: 3,
+            backoff: { type: 'exponential', delay: 1000 },
+            ...options,
+            jobId: `${id}-1`,
+            parent: { id: ledger, queue: 'bull:q:outdeck' },
+            ignoreDependencyOnFailure: true,
+            telemetry: { metadata: JSON.stringify({ traceparent }) },
+            outdeck: { key: 'k', headers: { traceparent } },
+          },
+        );
       }
       expect(ours).toEqual(await contents());
     }

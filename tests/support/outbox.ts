@@ -17,9 +17,9 @@ async function administer(statement) {
 }
 
 /** The URL of a database that belongs to this test. */
-export async function testDatabase({ migrated = true } = {}) {
+export async function testDatabase({ migrated = true, template = migrated ? 'migrated' : 'template0' } = {}) {
   const name = `t${randomUUID().replaceAll('-', '')}`;
-  await administer(`CREATE DATABASE ${name} TEMPLATE ${migrated ? 'migrated' : 'template0'} STRATEGY FILE_COPY`);
+  await administer(`CREATE DATABASE ${name} TEMPLATE ${template} STRATEGY FILE_COPY`);
   onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`));
   return inject('postgresUrl').replace(/postgres$/, name);
 }

@@ -18,8 +18,15 @@ export interface Inspection {
 async function recordFailures({ db, redis }: Outbox, lane: FollowedLane, failures: ConsumerFailure[]): Promise<void> {
   for (let from = 0; from < failures.length; from += FAILURES_AT_ONCE) {
     const some = failures.slice(from, from + FAILURES_AT_ONCE);
-    const stacks = await readStacks(redis, lane, some.map(({ message }) => message.jobId));
-    await recordConsumerFailures(db, some.map((failure, index) => ({ ...failure, stack: stacks[index] || null })));
+    const stacks = await readStacks(
+      redis,
+      lane,
+      some.map(({ message }) => message.jobId),
+    );
+    await recordConsumerFailures(
+      db,
+      some.map((failure, index) => ({ ...failure, stack: stacks[index] || null })),
+    );
   }
 }
 

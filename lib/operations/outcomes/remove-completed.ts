@@ -12,7 +12,10 @@ const KEEP_AT_MOST = 100_000;
 export const completedJobsRotation = (): Rotation => new Rotation(200);
 
 /** BullMQ keeps completed jobs for ever unless told otherwise, so Outdeck clears up after itself. */
-export async function* removeOldCompletedJobs(outbox: Outbox, rotation = completedJobsRotation()): AsyncGenerator<void> {
+export async function* removeOldCompletedJobs(
+  outbox: Outbox,
+  rotation = completedJobsRotation(),
+): AsyncGenerator<void> {
   const queues = rotation.firstAndNext(await queuesEverSentTo(outbox.db));
   if (queues.length === 0) return;
   await requireOwnRedis(outbox);

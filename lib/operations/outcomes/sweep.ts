@@ -65,7 +65,8 @@ export class Sweeper {
   /** One sweep of the queues. It yields after each chunk of work, so the caller can pause or stop it. */
   async *sweep(): AsyncGenerator<void> {
     const lanes = await lanesToFollow(this.outbox.db);
-    const remembered = (queue: string): Memory => this.memories.get(queue) ?? { lastBatch: 0, hasMoved: true, strays: new Map() };
+    const remembered = (queue: string): Memory =>
+      this.memories.get(queue) ?? { lastBatch: 0, hasMoved: true, strays: new Map() };
     const followed = lanes.map((lane) => ({ lane, memory: remembered(lane.queue) }));
     this.memories = new Map(followed.map(({ lane, memory }) => [lane.queue, memory]));
     if (lanes.length === 0) return;
@@ -73,10 +74,17 @@ export class Sweeper {
 
     const isLively = ({ lane, memory }: (typeof followed)[number]): boolean =>
       memory.hasMoved || memory.lastBatch !== lane.lastBatch || memory.failuresAfter !== undefined;
-    for (const { lane, memory } of [...followed.filter(isLively), ...this.quiet.next(followed.filter((one) => !isLively(one)))]) {
+    for (const { lane, memory } of [
+      ...followed.filter(isLively),
+      ...this.quiet.next(followed.filter((one) => !isLively(one))),
+    ]) {
       try {
         // After a restart of Postgres, the receipt that the lane names may be another database's.
-        if (lane.server !== lane.currentServer && !(await withLanes(this.outbox, [lane.queue], async (held) => held.redisAsked))) continue;
+        if (
+          lane.server !== lane.currentServer &&
+          !(await withLanes(this.outbox, [lane.queue], async (held) => held.redisAsked))
+        )
+          continue;
         yield* this.sweepLane({ ...lane, server: lane.currentServer }, memory, lanes.length);
       } catch (error) {
         if (!isOutdeckError(error, 'QUEUE_REFUSED', 'QUEUE_BUSY')) throw error;
@@ -93,7 +101,10 @@ export class Sweeper {
     // A removed job leaves no entry and an evicted one no sign at all, so only a walk over all jobs finds them.
     const walksAll = !walked || summary.damage !== undefined || isWalkDue(walked, summary, laneCount);
     if (walksAll || hasMoved) {
-      const tookMs = yield* this.walkUnsettled(lane, { all: walksAll, thorough: summary.damage?.isWaitListLost ?? false });
+      const tookMs = yield* this.walkUnsettled(lane, {
+        all: walksAll,
+        thorough: summary.damage?.isWaitListLost ?? false,
+      });
       if (tookMs === undefined) return;
       if (walksAll) memory.walked = { removals: summary.removals, at: performance.now(), tookMs };
       if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
@@ -128,7 +139,8 @@ export class Sweeper {
       if (!all && lost.length === 0 && found.jobs.at(-1)?.state === 'untouched') break;
       afterBatch = messages.at(-1)?.batch ?? lane.lastBatch;
     }
-    if (lost.length > 0) await withLanes(this.outbox, [lane.queue], ({ tx }) => repairLoss(this.outbox, tx, lane.queue, lost));
+    if (lost.length > 0)
+      await withLanes(this.outbox, [lane.queue], ({ tx }) => repairLoss(this.outbox, tx, lane.queue, lost));
     return tookMs;
   }
 

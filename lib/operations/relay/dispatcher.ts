@@ -84,7 +84,8 @@ export class Dispatcher {
 
   /** Looks for due messages, unless a lingering turn does so, and says whether there are any. */
   async poll(): Promise<boolean> {
-    if ([...this.runners].some(({ isLingering }) => isLingering) || performance.now() < this.lastPoll.nextAt) return true;
+    if ([...this.runners].some(({ isLingering }) => isLingering) || performance.now() < this.lastPoll.nextAt)
+      return true;
     const due = await this.pollWith(() => findDueQueues(this.outbox.db));
     return due.length > 0;
   }
@@ -104,7 +105,8 @@ export class Dispatcher {
     const at = performance.now();
     this.lastPoll = { at, nextAt: at + (due.length > 100 ? (at - startedAt) / POLL_SHARE : 0) };
     const names = new Set(due.map(({ queue }) => queue));
-    for (const queue of this.outages.keys()) if (!names.has(queue) && !this.holders.has(queue)) this.outages.delete(queue);
+    for (const queue of this.outages.keys())
+      if (!names.has(queue) && !this.holders.has(queue)) this.outages.delete(queue);
     for (const queue of due) this.want(queue);
     this.dispatch();
     return due;
@@ -128,7 +130,12 @@ export class Dispatcher {
       const isAnyFree = [...this.runners].some(({ sendingSince }) => !sendingSince || sendingSince > slowSince);
       const first = this.wanted.take((queue) => !this.holders.has(queue) && (!isAnyFree || this.needsOwnTurn(queue)));
       if (!first) break;
-      const runner: Runner = { done: Promise.resolve(), isLingering: false, isHeavy: false, pollAfterMs: POLL_MS.first };
+      const runner: Runner = {
+        done: Promise.resolve(),
+        isLingering: false,
+        isHeavy: false,
+        pollAfterMs: POLL_MS.first,
+      };
       this.runners.add(runner);
       runner.done = this.run(runner, first);
     }
@@ -141,7 +148,11 @@ export class Dispatcher {
 
   private async run(runner: Runner, first: DueQueue): Promise<void> {
     let next: DueQueue | undefined = first;
-    for (let sent = 0; !this.isStopping && (next || sent > 0); next = this.wanted.take((queue) => !this.holders.has(queue))) {
+    for (
+      let sent = 0;
+      !this.isStopping && (next || sent > 0);
+      next = this.wanted.take((queue) => !this.holders.has(queue))
+    ) {
       sent = await this.takeTurn(runner, next);
     }
     this.runners.delete(runner);
@@ -158,7 +169,9 @@ export class Dispatcher {
         if (ended !== 'again' && this.outages.delete(queue)) this.outbox.log.info({ queue }, 'relaying again');
       }
     } catch (error) {
-      for (const queue of turn.current ? [turn.current] : new Set([...turn.ended.keys(), ...(first ? [first.queue] : [])]))
+      for (const queue of turn.current
+        ? [turn.current]
+        : new Set([...turn.ended.keys(), ...(first ? [first.queue] : [])]))
         this.backOff(queue, error);
     }
     Object.assign(runner, { isLingering: false, sendingSince: undefined });
@@ -217,7 +230,10 @@ export class Dispatcher {
     if (runner.isHeavy) {
       await turn.silenceProducers();
       await sleep(HEAVY.restMs);
-    } else if (!this.isPollAsked && performance.now() - this.lastPoll.at < Math.max(POLL_MS.whileBusy, runner.pollAfterMs)) {
+    } else if (
+      !this.isPollAsked &&
+      performance.now() - this.lastPoll.at < Math.max(POLL_MS.whileBusy, runner.pollAfterMs)
+    ) {
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, runner.pollAfterMs);
         runner.wake = () => resolve(clearTimeout(timer));

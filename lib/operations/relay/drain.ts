@@ -6,8 +6,8 @@ import { findDueQueues, lowerWrongFloors } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
 import { type HandedOver, handOverAll } from '../attachments/hand-over';
 import type { Outbox } from '../outbox';
-import { requireCurrentSchema } from '../schema';
 import { sweepOnce } from '../outcomes/sweep';
+import { requireCurrentSchema } from '../schema';
 import { CONCURRENT_TURNS } from './dispatcher';
 import { withLanes } from './lanes';
 import { RelayMemory, relayTurn } from './turn';
@@ -33,7 +33,8 @@ async function relayDue(outbox: Outbox, memory: RelayMemory, limit: number, resu
   const due = (await findDueQueues(db)).filter(({ queue }) => !refused.has(queue));
   const open = new Set(due.map(({ queue }) => queue));
   // To pick the oldest across queues, every due message needs its position first. Otherwise the turns see to that.
-  if (Number.isFinite(limit)) for (const { queue, hasDueHolds } of due) if (hasDueHolds) await promoteAllDue(outbox, queue);
+  if (Number.isFinite(limit))
+    for (const { queue, hasDueHolds } of due) if (hasDueHolds) await promoteAllDue(outbox, queue);
   const upTo = await latestPosition(db);
 
   async function relayShare({ queue, count }: QueueShare): Promise<void> {

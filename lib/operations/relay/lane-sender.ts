@@ -143,7 +143,9 @@ export class LaneSender {
     // It is awaited a round later, or never if something else fails first.
     adding?.catch(() => {});
     if (sorted.setbacks.length > 0) await holdBack(tx, this.lane.queue, sorted.setbacks);
-    this.recordedRefusals.push(...sorted.setbacks.map(({ message }) => message.job_id).filter((id) => refusals.has(id)));
+    this.recordedRefusals.push(
+      ...sorted.setbacks.map(({ message }) => message.job_id).filter((id) => refusals.has(id)),
+    );
     return { adding };
   }
 

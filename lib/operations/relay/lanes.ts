@@ -26,7 +26,8 @@ export async function repairLoss(
 ): Promise<void> {
   const resent = (await countRecentLosses(tx, queue, REPAIR_WINDOW_MS)) < MAX_REPAIRS;
   let messages = 0;
-  for await (const lost of chunks) messages += await (resent ? resendLost(tx, lost) : failLost(tx, lost, LOST_TOO_OFTEN));
+  for await (const lost of chunks)
+    messages += await (resent ? resendLost(tx, lost) : failLost(tx, lost, LOST_TOO_OFTEN));
   if (messages === 0) return;
   await recordIncident(tx, queue, messages, resent);
   log.warn({ queue, messages, resent }, 'Redis lost jobs that it had confirmed');
@@ -66,8 +67,10 @@ async function reconcile(outbox: Outbox, tx: Transaction, lane: Lane): Promise<t
   if (server !== currentServer) await copyReceipt(outbox.redis, lane, currentServer);
   const receipt = await openReceipt(outbox.redis, { ...lane, server: currentServer });
   if (receipt.lastBatch > lane.lastBatch) await markUnmarked(tx, queue, receipt);
-  if (receipt.lastBatch < lane.lastBatch) await repairLoss(outbox, tx, queue, unsettledAfter(tx, queue, receipt.lastBatch));
-  if (receipt.lastBatch !== lane.lastBatch || server !== currentServer) await recordReceipt(tx, lane, receipt.lastBatch);
+  if (receipt.lastBatch < lane.lastBatch)
+    await repairLoss(outbox, tx, queue, unsettledAfter(tx, queue, receipt.lastBatch));
+  if (receipt.lastBatch !== lane.lastBatch || server !== currentServer)
+    await recordReceipt(tx, lane, receipt.lastBatch);
   return true;
 }
 

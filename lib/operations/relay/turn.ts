@@ -1,7 +1,8 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import { queueNameProblem } from '@/lib/domain/jobs';
-import { openReceipt } from '@/lib/queue/relay/receipts';
+import { forgetNewestJob, openReceipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
+import { nextUnsettled } from '@/lib/store/outcomes/followed';
 import { type Claimed, markSent, takeLane } from '@/lib/store/relay/claims';
 import { type DueQueue, findDueQueues } from '@/lib/store/relay/lanes';
 import { clearQueueFailure, recordQueueFailure, throttleFor } from '@/lib/store/relay/queue-state';
@@ -85,11 +86,12 @@ export class Turn {
         this.ended.set(queue, 'again');
       }
       if (error instanceof Interrupted) {
-        if (this.current && error.outcome === 'wait-list-lost') this.ended.set(this.current, 'damaged');
+        if (this.current && error.outcome === 'wait-list-lost') await this.awaitSweep(this.current);
         return 0;
       }
       memory.watermarks.forget();
-      if (this.current && isOutdeckError(error, 'QUEUE_REFUSED')) await recordQueueFailure(db, this.current, error.message);
+      if (this.current && isOutdeckError(error, 'QUEUE_REFUSED'))
+        await recordQueueFailure(db, this.current, error.message);
       throw error;
     }
     for (const step of this.afterCommit) await step();
@@ -168,6 +170,14 @@ export class Turn {
     return (await sender.send({ ...limits, maxMessages }, hasDueHolds, first)) ? 'more' : 'drained';
   }
 
+  /** The sweep sends lost jobs again. It passes over a queue with no unsettled message, where none can be lost. */
+  private async awaitSweep(queue: string): Promise<void> {
+    const { db, redis } = this.outbox;
+    const lane = this.senders.get(queue)?.lane;
+    if (lane && (await nextUnsettled(db, queue, 0, 1)).length === 0) await forgetNewestJob(redis, lane);
+    else this.ended.set(queue, 'damaged');
+  }
+
   private again(step: () => Promise<unknown>): Ended {
     this.afterCommit.push(step);
     return 'again';
@@ -178,11 +188,19 @@ export class Turn {
     const senders = [...this.senders.values()];
     if (senders.length === 0) return void (await tx.script('ROLLBACK'));
     await markSent(tx, this.context.unmarked);
-    await recordRollups(tx, senders.map(({ rollup }) => rollup));
+    await recordRollups(
+      tx,
+      senders.map(({ rollup }) => rollup),
+    );
     const isStale = performance.now() - memory.watermarkReadAt > WATERMARK_AFTER.ms;
-    const watermark = claimed >= WATERMARK_AFTER.claimed || (claimed > 0 && isStale) ? await memory.watermarks.read(tx) : undefined;
+    const watermark =
+      claimed >= WATERMARK_AFTER.claimed || (claimed > 0 && isStale) ? await memory.watermarks.read(tx) : undefined;
     if (watermark) memory.watermarkReadAt = performance.now();
-    await saveLanes(tx, senders.map(({ progress }) => progress), watermark);
+    await saveLanes(
+      tx,
+      senders.map(({ progress }) => progress),
+      watermark,
+    );
     await tx.script('COMMIT');
     for (const sender of senders) this.remember(sender);
   }
@@ -193,7 +211,8 @@ export class Turn {
     this.memory.owners.set(queue, owner);
     for (const jobId of recordedRefusals) this.memory.refusals.delete(jobId);
     if (this.ended.get(queue) === 'stopped') {
-      if (throttledForMs < THROTTLE_LEASE_MS / 2) this.afterCommit.push(() => throttleFor(db, queue, THROTTLE_LEASE_MS));
+      if (throttledForMs < THROTTLE_LEASE_MS / 2)
+        this.afterCommit.push(() => throttleFor(db, queue, THROTTLE_LEASE_MS));
       return;
     }
     if (throttledForMs > 0) this.afterCommit.push(() => throttleFor(db, queue, 0));

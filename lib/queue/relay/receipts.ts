@@ -81,3 +81,8 @@ if call('SCARD', unfinished) <= 1 and call('HLEN', failures) <= 1 then call('DEL
 export async function removeReceipt(redis: QueueServer, lane: LaneName): Promise<void> {
   await remove(redis, lane, []);
 }
+
+/** Lets batches be added again after the newest job was lost, once nothing is left to send again before them. */
+export async function forgetNewestJob(redis: QueueServer, lane: LaneName): Promise<void> {
+  await redis.use((client) => client.hdel(receiptKey(redis.prefix, lane), 'newest'));
+}

@@ -32,7 +32,12 @@ export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
 }
 
 /** About `count` unsettled messages, in whole batches after `afterBatch`, in the order they were sent. */
-export function nextUnsettled(db: Queryable, queue: string, afterBatch: number, count: number): Promise<(Followed & { batch: number })[]> {
+export function nextUnsettled(
+  db: Queryable,
+  queue: string,
+  afterBatch: number,
+  count: number,
+): Promise<(Followed & { batch: number })[]> {
   const unsettled = sql`outdeck.sent s WHERE s.queue = ${queue} AND s.outcome IS NULL AND s.batch > ${afterBatch}`;
   return db.query(sql`
     SELECT s.id, ${jobIdOf(sql`s.id`)} AS "jobId", s.batch::float8 FROM ${unsettled}
@@ -58,6 +63,8 @@ export function followedByJob(db: Queryable, queue: string, jobs: readonly JobNa
 
 /** Those that were sent to last come first. */
 export async function queuesEverSentTo(db: Queryable): Promise<string[]> {
-  const lanes = await db.query<{ queue: string }>(sql`SELECT queue FROM outdeck.lanes WHERE last_sent_at IS NOT NULL ORDER BY last_sent_at DESC`);
+  const lanes = await db.query<{ queue: string }>(
+    sql`SELECT queue FROM outdeck.lanes WHERE last_sent_at IS NOT NULL ORDER BY last_sent_at DESC`,
+  );
   return lanes.map((lane) => lane.queue);
 }

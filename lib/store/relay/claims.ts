@@ -1,10 +1,10 @@
 import pg from 'pg';
 import sql from 'sql-template-tag';
-import type { JobOptions } from '@/lib/domain/jobs';
 import { errorGroup, storableText } from '@/lib/domain/failures';
+import type { JobOptions } from '@/lib/domain/jobs';
 import type { Transaction } from '../database';
+import { type JobName, messagesWithJobs, numberArray } from '../fragments';
 import type { Lane } from './lanes';
-import { idArray, type JobName, messagesWithJobs, numberArray } from '../fragments';
 
 /** A message taken out of `ready`, which the same transaction must mark as sent or hold. */
 export interface Taken {
@@ -71,7 +71,9 @@ export async function takeLane(
 ): Promise<{ lane: TakenLane; claimed: Claimed[] } | undefined> {
   const opening = begin ? 'BEGIN ISOLATION LEVEL READ COMMITTED; SELECT outdeck.begin_lane_work();' : '';
   const values = [pg.escapeLiteral(queue), pg.escapeLiteral(owner), BATCH_ROWS, BATCH_BYTES];
-  const [description, ...claimed] = await tx.script<Claimed>(`${opening} SELECT * FROM outdeck.take_lane(${values.join()})`);
+  const [description, ...claimed] = await tx.script<Claimed>(
+    `${opening} SELECT * FROM outdeck.take_lane(${values.join()})`,
+  );
   return description?.payload ? { lane: JSON.parse(description.payload), claimed } : undefined;
 }
 
