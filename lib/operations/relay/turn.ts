@@ -8,6 +8,7 @@ import { type DueQueue, findDueQueues } from '@/lib/store/relay/lanes';
 import { clearQueueFailure, recordQueueFailure, throttleFor } from '@/lib/store/relay/queue-state';
 import { readyWatermark, recordRollups, saveLanes, silenceProducers } from '@/lib/store/relay/turns';
 import type { Outbox } from '../outbox';
+import { requireCurrentSchema } from '../schema';
 import { isVerified, requireOwnRedis } from './binding';
 import { Interrupted, LaneSender, type SendLimits, type TurnContext } from './lane-sender';
 import { reconcileLanes } from './lanes';
@@ -67,6 +68,8 @@ export class Turn {
   async run(work: () => Promise<unknown>): Promise<number> {
     const { db, redis } = this.outbox;
     const { memory } = this;
+    // A notification starts a turn without any loop's pass, which is where the schema is otherwise checked.
+    await requireCurrentSchema(db);
     try {
       await db.session(async (tx) => {
         this.context = {
