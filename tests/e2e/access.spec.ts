@@ -207,7 +207,7 @@ test('web prints a link for the first admin, says when Postgres is down, and sto
     await page.goto(`http://127.0.0.1:${PORT}/settings/people`);
     await expect(page.getByRole('heading', { name: 'Postgres is not answering' })).toBeVisible();
     expect(await page.content()).not.toContain('hunter2');
-    postgres.mend();
+    postgres.restore();
     await expect(page.getByRole('heading', { name: 'People' })).toBeVisible();
     await page.goto('about:blank');
   } finally {

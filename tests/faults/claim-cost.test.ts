@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { drain } from '@/lib/operations/relay/drain';
+import { drain } from '@/lib/operations/drain';
 import { relayTurn } from '@/lib/operations/relay/turn';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import { sized, testScene } from './scene';

@@ -3,8 +3,8 @@ import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
 import * as earlyBullmq5 from 'bullmq-5-early';
 import { expect, onTestFinished, test } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { Sweeper, sweepOnce } from '@/lib/operations/outcomes/sweep';
-import { drain } from '@/lib/operations/relay/drain';
 import { testDatabase } from '../support/outbox';
 import { numbers, sized, testScene } from './scene';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { promoteAllDue } from '@/lib/operations/relay/drain';
+import { promoteAllDue } from '@/lib/operations/drain';
 import { numbers, testScene } from './scene';
 
 const EMIT = `SELECT outdeck.enqueue('orders', json_build_object('n', $1::integer), $2)`;

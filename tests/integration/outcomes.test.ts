@@ -1,8 +1,8 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
-import { drain } from '@/lib/operations/relay/drain';
 import { routes } from '@/lib/operations/routes';
 import { testOutbox } from '../support/outbox';
 import { actionRig } from './actions/rig';

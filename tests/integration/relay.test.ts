@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { drain } from '@/lib/operations/relay/drain';
+import { drain } from '@/lib/operations/drain';
 import { testOutbox } from '../support/outbox';
 
 const numbers = async (t, queue) => (await t.jobs(queue)).map((job) => job.data.n);

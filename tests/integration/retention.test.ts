@@ -1,6 +1,6 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
-import { drain } from '@/lib/operations/relay/drain';
+import { drain } from '@/lib/operations/drain';
 import { retention } from '@/lib/operations/retention';
 import { testOutbox } from '../support/outbox';
 

@@ -1,7 +1,7 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { queues } from '@/lib/operations/queues';
-import { drain } from '@/lib/operations/relay/drain';
 import { retention } from '@/lib/operations/retention';
 import { routes } from '@/lib/operations/routes';
 import { settings } from '@/lib/operations/settings';

@@ -114,7 +114,7 @@ export class Link {
     for (const passage of this.passages) for (const pipe of [passage.requests, passage.replies]) pipe.hold();
   }
 
-  mend() {
+  restore() {
     this.mode = 'open';
     for (const passage of this.passages) passage.release();
   }

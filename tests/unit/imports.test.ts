@@ -37,8 +37,6 @@ test('no layer re-exports a lower one, which would let its callers past the lint
 test('no two sibling folders import each other', () => {
   const edges = new Map();
   for (const { from, to, label } of imports) {
-    // Draining runs both the hand-over and the relay, so it is above both folders.
-    if (from === 'lib/operations/relay/drain.ts') continue;
     const [ours, theirs] = [from, to].map((file) => foldersOf(file));
     const fork = ours.findIndex((folder, depth) => folder !== theirs[depth]);
     if (fork === -1 || fork >= theirs.length) continue;

@@ -41,7 +41,7 @@ export function registerRelay(program: Command): void {
     .description('relay what is due now, oldest first, and exit')
     .option('--limit <count>', 'send at most this many messages', wholeNumber)
     .action(async (options: CommonOptions & { limit?: number }) => {
-      const { drain } = await import('@/lib/operations/relay/drain');
+      const { drain } = await import('@/lib/operations/drain');
       const { sent, refusals, failedTables } = await withFleet(options, (fleet, outbox) =>
         drain(fleet.outbox(outbox), options.limit),
       );

@@ -10,7 +10,7 @@ import { currentMoment } from '@/lib/store/retention/expired';
 import { readHold, readPolicy } from '@/lib/store/retention/policy';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
-import { Sweeper } from '../outcomes/sweep';
+import { sweepOnce } from '../outcomes/sweep';
 import { finish, retentionPass } from './pass';
 
 const seenShape = z.object({
@@ -22,7 +22,7 @@ const seenShape = z.object({
 /** Only settled messages are deleted, and there may be no worker running to settle them. */
 async function settleFinishedJobs(outbox: Outbox): Promise<void> {
   try {
-    for await (const _chunk of new Sweeper(outbox).sweep());
+    await sweepOnce(outbox);
   } catch (error) {
     if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED')) throw error;
   }

@@ -146,7 +146,7 @@ export async function pruneWindow(db: Database, window: Window, skipLocked = fal
   }
 }
 
-/** Deletes some expired idempotency keys, old incidents and unused lanes, and says whether there is more. */
+/** Deletes some expired idempotency keys and old incidents, and says whether there is more. */
 export async function pruneBookkeeping(db: Queryable): Promise<boolean> {
   const [row] = await db.query<{ count: number }>(sql`
     WITH keys AS (
@@ -155,12 +155,6 @@ export async function pruneBookkeeping(db: Queryable): Promise<boolean> {
       RETURNING 1
     ), incidents AS (
       DELETE FROM outdeck.incidents WHERE noticed_at < now() - interval '90 days' AND NOT ${isOnHold}
-    ), lanes AS (
-      DELETE FROM outdeck.lanes WHERE queue IN (
-        SELECT queue FROM outdeck.lanes l
-        WHERE coalesce(last_sent_at < now() - interval '8 days', true)
-          AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
-        FOR UPDATE SKIP LOCKED)
     ) SELECT count(*)::int FROM keys`);
   return row?.count === WINDOW_ROWS;
 }

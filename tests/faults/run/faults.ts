@@ -36,7 +36,7 @@ const outage = (server, begin) => async (stand, roll) => {
   const link = roll.pick(stand.relays)[server];
   link[begin]();
   await sleep(roll.between(100, 2_000));
-  link.mend();
+  link.restore();
 };
 
 /** Faults under which no job may be lost, doubled or reordered. Each ends with its damage undone. */

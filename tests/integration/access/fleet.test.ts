@@ -52,7 +52,7 @@ test('one worker and one web serve two outboxes, while either is down, and show 
   for (const link of links) link.silence();
   await Promise.all([shop.enqueue('orders'), billing.enqueue('invoices')]);
   await expect.poll(() => sent('shop')).toBe(2);
-  for (const link of links) link.mend();
+  for (const link of links) link.restore();
   await expect.poll(() => sent('billing')).toBe(2);
   expect([(await shop.jobs('orders')).length, (await billing.jobs('invoices')).length]).toEqual([2, 2]);
 
@@ -77,7 +77,7 @@ test('while the home database is down, callers are told so and are not signed ou
     expect([status, body.code]).toEqual([503, 'POSTGRES_UNAVAILABLE']);
     expect(body.message).not.toContain('127.0.0.1');
   }
-  link.mend();
+  link.restore();
   expect((await browser('GET /api/v1/me')).status).toBe(200);
 });
 

@@ -246,7 +246,7 @@ test('a run goes on after Postgres outages, and changes each message once', asyn
     await caught;
     link.sever();
     await driving;
-    link.mend();
+    link.restore();
     await expect.poll(() => t.run('get', { id })).toMatchObject({ status: 'running', changed });
   }
   expect(await driveRun(t.outbox, id, 60_000)).toMatchObject({ status: 'done', changed: 9 });

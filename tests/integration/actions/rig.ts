@@ -1,7 +1,7 @@
 import { call } from '@orpc/server';
 import { expect } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { messageActions } from '@/lib/operations/messages/actions';
-import { drain } from '@/lib/operations/relay/drain';
 import { retention } from '@/lib/operations/retention';
 import { routes } from '@/lib/operations/routes';
 import { runs } from '@/lib/operations/runs';

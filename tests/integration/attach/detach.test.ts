@@ -2,7 +2,7 @@ import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
 import { attachments } from '@/lib/operations/attachments';
 import { handOverAll } from '@/lib/operations/attachments/hand-over';
-import { drain } from '@/lib/operations/relay/drain';
+import { drain } from '@/lib/operations/drain';
 import { attach, debeziumTable, shapes, shopRows, shopTable } from '../../support/attach';
 import { testOutbox } from '../../support/outbox';
 

@@ -94,7 +94,7 @@ async function homeDown() {
 
   link.sever();
   await hook.told('finding.opened postgres-down');
-  link.mend();
+  link.restore();
   await hook.told('finding.opened postgres-down', 'finding.resolved postgres-down');
   expect(new Set(hook.notices().map(({ alertId }) => alertId)).size).toBe(1);
 }

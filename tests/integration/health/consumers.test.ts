@@ -1,9 +1,9 @@
 import { call } from '@orpc/server';
 import { Redis } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { HealthCache } from '@/lib/operations/health/sharing';
 import { checkUp } from '@/lib/operations/health/status';
-import { drain } from '@/lib/operations/relay/drain';
 import { router } from '@/lib/operations/router';
 import { watchedOutbox } from './support';
 

@@ -90,6 +90,6 @@ test('an outbox that does not answer keeps no other waiting, and is then named a
   expect((await codes())[1]).toBeUndefined();
   await expect.poll(codes).toEqual(['no-worker', 'postgres-down']);
   expect(await webReadiness(distant)).toEqual({ ready: false, code: 'POSTGRES_UNAVAILABLE' });
-  link.mend();
+  link.restore();
   await expect.poll(codes).toEqual(['no-worker', 'no-worker']);
 });

@@ -4,14 +4,14 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
 import { findDueQueues, lowerWrongFloors } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
-import { type HandedOver, handOverAll } from '../attachments/hand-over';
-import type { Outbox } from '../outbox';
-import { sweepOnce } from '../outcomes/sweep';
-import { requireCurrentSchema } from '../schema';
-import { CONCURRENT_TURNS } from './dispatcher';
-import { withLanes } from './lanes';
-import { RelayMemory, relayTurn } from './turn';
-import { RedisWatch } from './upkeep';
+import { type HandedOver, handOverAll } from './attachments/hand-over';
+import type { Outbox } from './outbox';
+import { sweepOnce } from './outcomes/sweep';
+import { CONCURRENT_TURNS } from './relay/dispatcher';
+import { withLanes } from './relay/lanes';
+import { RelayMemory, relayTurn } from './relay/turn';
+import { RedisWatch } from './relay/upkeep';
+import { requireCurrentSchema } from './schema';
 
 const WAIT_MS = 25;
 
