@@ -168,6 +168,7 @@ test('the list explains what it found, and keys, tabs and Back do what they show
   });
 
   await test.step('the keyboard scrolls the drawer', async () => {
+    await page.setViewportSize({ width: 1280, height: 500 });
     await rows(page)
       .last()
       .getByRole('button', { name: /open message 1$/ })

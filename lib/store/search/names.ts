@@ -14,7 +14,7 @@ export function likeOf(pattern: Pattern): string {
 }
 
 /** As a range, which the column's index can serve whatever the statistics say. */
-export function startsWith(field: NameField, prefix: string): Sql {
+function startsWith(field: NameField, prefix: string): Sql {
   return sql`${raw(field)} >= ${prefix} AND ${raw(field)} <= ${prefix + LAST_CHARACTER.repeat(2)}`;
 }
 
@@ -40,7 +40,7 @@ export async function namesStartingWith(
 }
 
 /** Every queue that has a message, or undefined if there are too many. */
-export const allQueues = oncePerScope(async ({ db }) => {
+const allQueues = oncePerScope(async ({ db }) => {
   const queues = await namesStartingWith(db, 'queue', '', MAX_NAMES + 1);
   return queues.length > MAX_NAMES ? undefined : queues;
 });
