@@ -5,7 +5,12 @@ const STATUS_OR_NUMBER =
   /((?<=^|\b(?:status|code|HTTP):? )[45]\d\d\b(?![.,:]\d)(?: [45]\.\d\.\d+\b)?)|\d+(?:[.,:]\d+)*/gi;
 
 export const LOST_TOO_OFTEN =
-  'Redis lost this job, and has lost jobs of this queue three times in ten minutes. Mend Redis, then retry.';
+  'Redis lost this job, and has lost jobs of this queue three times in ten minutes. Fix Redis, then retry.';
+
+/** The groups of messages that failed so. Outdeck 0.1 stored the second wording. */
+export function lostTooOftenGroups(): string[] {
+  return [LOST_TOO_OFTEN, LOST_TOO_OFTEN.replace('Fix', 'Mend')].map(errorGroup);
+}
 
 /** Postgres text holds neither NUL nor half a surrogate pair, and an error must always be recordable. */
 export function storableText(text: string, maxLength: number = MAX_ERROR_LENGTH): string {

@@ -2,6 +2,7 @@ import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { MASK, masksFor } from '@/lib/domain/payloads/mask';
+import { idHints } from '@/lib/domain/query/hints';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import { parseQuery } from '@/lib/domain/query/parse';
 import { explainEffects, explainSkips, summarise } from '@/lib/domain/run-wording';
@@ -26,8 +27,9 @@ async function redisWarning(outbox: Outbox, run: RunRecord): Promise<string | un
 /** What the operator should know before starting a preview. `query` is its text as this reader may see it. */
 async function previewWarnings(outbox: Outbox, run: RunRecord, query: string | null): Promise<string[]> {
   const { db } = outbox;
+  const parsed = query === run.query && query !== null && parseQuery(query);
   const warnings = [
-    ...(query === run.query && query !== null ? await queryHints(db, parseQuery(query)) : []),
+    ...(parsed ? [...(await queryHints(db, parsed)), ...idHints(parsed)] : []),
     run.options.queue && (await queueWarning(db, run.options.queue)),
     await redisWarning(outbox, run),
   ];

@@ -1,5 +1,5 @@
 import sql from 'sql-template-tag';
-import { errorGroup, LOST_TOO_OFTEN } from '@/lib/domain/failures';
+import { lostTooOftenGroups } from '@/lib/domain/failures';
 import type { Incident } from '@/lib/domain/health';
 import type { Queryable } from '../database';
 import { keyHolds } from '../fragments';
@@ -132,8 +132,8 @@ export async function lossesLeftStuck(db: Queryable): Promise<Incident[]> {
   if (losses.length === 0) return [];
   const rows = await db.query<{ queue: string }>(sql`
     SELECT DISTINCT named.queue FROM unnest(${losses.map(({ queue }) => queue)}::text[]) named (queue), LATERAL (
-      SELECT FROM outdeck.held WHERE error_group = ${errorGroup(LOST_TOO_OFTEN)} AND hold = 'failed' AND queue = named.queue
-      ORDER BY id LIMIT 1) one`);
+      SELECT FROM outdeck.held WHERE error_group = ANY(${lostTooOftenGroups()}::text[]) AND hold = 'failed' AND queue = named.queue
+      ORDER BY error_group LIMIT 1) one`);
   return rows
     .flatMap(({ queue }) => losses.find((loss) => loss.queue === queue) ?? [])
     .sort((a, b) => b.messages - a.messages);

@@ -80,6 +80,7 @@ test('an order number finds its key with or without #, and a message found by it
     expect(await w.idsOf(q)).toEqual([1, 2]);
     expect((await w.read('list', { q })).hints).toEqual([expect.stringContaining('key:2 or id:2')]);
   }
+  expect((await preview(w, '2')).warnings).toContainEqual(expect.stringContaining('key:2 or id:2'));
   expect((await w.read('list', { q: '3' })).hints).toBeUndefined();
 });
 
