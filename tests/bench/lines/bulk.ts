@@ -1,8 +1,8 @@
 import { outdeckBacklog, rowsSql, STANDARD } from '../support/backlogs';
 import { alternate, timeArrivals } from '../support/measure';
+import { startWorker } from '../support/outboxes';
 import { outdeckDrain, timeWorker } from '../support/relays';
 import { printRow } from '../support/report';
-import { CLI, until } from '../support/rig';
 import { expireAll, holdAll } from './disturbed';
 
 const { count } = STANDARD;
@@ -10,8 +10,7 @@ const perSecond = (startedAt) => ({ rate: (count / (performance.now() - startedA
 
 /** Until every job is in Redis, beside a running worker: from typing the command, and from the first job. */
 async function timeAction(db, ...args) {
-  db.start([CLI, 'worker']);
-  await until(async () => (await db.sql('SELECT FROM outdeck.workers')).length > 0);
+  await startWorker(db);
   const startedAt = performance.now();
   let result = {};
   const arrivals = timeArrivals(db, STANDARD, async () => {
@@ -39,7 +38,11 @@ export async function bulk(rig) {
   const stuck = outdeckBacklog(STANDARD, 'stuck', undefined, (db) =>
     holdAll(db, `CASE WHEN id <= 1000 THEN 'failed' ELSE 'blocked' END`),
   );
-  const { drain, prune, retry, replay, attached } = await alternate({
+  // Each is due up to a second after it was written, so the times are distinct and fall between other messages.
+  const due = outdeckBacklog(STANDARD, 'scheduled', undefined, (db) =>
+    holdAll(db, `'scheduled'`, `created_at + id * 7919 % 1000000 * interval '1 us'`),
+  );
+  const { drain, prune, retry, replay, attached, scheduled } = await alternate({
     drain: outdeckDrain(rig, STANDARD),
     prune: () =>
       rig.on(history, async (db) => {
@@ -51,6 +54,7 @@ export async function bulk(rig) {
     retry: () => rig.on(stuck, (db) => timeAction(db, 'retry', '--query', 'state:stuck')),
     replay: () => rig.on(history, (db) => timeAction(db, 'replay', '--query', 'state:sent')),
     attached: () => rig.on(attachedTable, (db) => timeWorker(db, STANDARD)),
+    scheduled: () => rig.on(due, (db) => timeWorker(db, STANDARD)),
   });
   printRow('`prune`, start-up included', '/s', prune.rate, drain.rate, { atLeast: 2 });
   for (const [name, { rate, afterPreview }] of Object.entries({ retry, replay })) {
@@ -58,4 +62,5 @@ export async function bulk(rig) {
     printRow('the same, once the selection is frozen', '/s', afterPreview, drain.rate);
   }
   printRow('an attached table', '/s', attached.rate, drain.rate, { atLeast: 0.5 });
+  printRow('scheduled messages with distinct times', '/s', scheduled.rate, drain.rate, { atLeast: 0.5 });
 }

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Worker } from 'bullmq';
 import { execa } from 'execa';
 import { benchAttachedLatency } from '../attach';
 import { benchReads } from '../reads';
 import { benchSdk } from '../sdk';
-import { outdeckBacklog, payloadSql, STANDARD } from '../support/backlogs';
+import { outdeckBacklog, STANDARD } from '../support/backlogs';
 import { timeFirstLoad } from '../support/console';
-import { alternate, cpuSeconds, quantile } from '../support/measure';
+import { alternate, cpuSeconds } from '../support/measure';
 import { timeWorker } from '../support/relays';
 import { printRow } from '../support/report';
-import { CLI, until } from '../support/rig';
+import { CLI } from '../support/rig';
 
 const EMPTY = outdeckBacklog({ ...STANDARD, count: 0 });
 const SMALL = { ...STANDARD, count: 10_000 };
@@ -69,41 +68,6 @@ export function firstLoad(rig) {
       printRow(`${page}: first load with data`, ' ms', ms);
       printRow(`${page}: JavaScript, compressed`, ' kB', kilobytes);
     }
-  });
-}
-
-/** 2,000 events a second for 15 seconds, to a consumer that removes its jobs. */
-export function steady(rig) {
-  return rig.on(EMPTY, async (db) => {
-    const [perTick, ticks] = [20, 1_500];
-    const delays = [];
-    const consumer = new Worker('orders', async (job) => void delays.push(job.timestamp - job.opts.outdeck.key), {
-      connection: { url: db.env.REDIS_URL },
-      concurrency: 50,
-      removeOnComplete: { count: 0 },
-    });
-    const worker = db.start([CLI, 'worker']);
-    await until(async () => (await db.sql('SELECT FROM outdeck.workers')).length > 0);
-    const [startedAt, cpuBefore] = [performance.now(), cpuSeconds(worker.pid)];
-    for (let tick = 1; tick <= ticks; tick++) {
-      await db.sql(
-        `SELECT outdeck.enqueue('orders', ${payloadSql('n', 230)}, $1) FROM generate_series(1, ${perTick}) n`,
-        [Date.now()],
-      );
-      await sleep(Math.max(0, startedAt + tick * 10 - performance.now()));
-    }
-    const endedAt = performance.now();
-    const share = ((cpuSeconds(worker.pid) - cpuBefore) / (endedAt - startedAt)) * 100_000;
-    await until(
-      async () =>
-        delays.length === perTick * ticks &&
-        (await db.sql('SELECT FROM outdeck.sent WHERE outcome IS NULL LIMIT 1')).length === 0,
-      50,
-    );
-    printRow('2,000/s with a live consumer: emit to job, p99', ' ms', quantile(delays, 0.99));
-    printRow("the worker's share of a core", '%', share);
-    printRow('from the last commit until all is settled', ' ms', performance.now() - endedAt);
-    await consumer.close();
   });
 }
 

@@ -74,5 +74,5 @@ export async function latency(rig) {
       }),
   }).finally(() => logical.stop());
   for (const name of Object.keys(ours))
-    printRow(`${name}, beside the peer`, ' ms', ours[name], peer[name], { atMost: 1 });
+    printRow(`${name}, beside the peer`, ' ms', ours[name], peer[name], { atMost: name.endsWith('p50') ? 0.7 : 1 });
 }

@@ -1,49 +1,52 @@
-import { handTunedBacklog, outdeckBacklog, STANDARD } from '../support/backlogs';
+import { plainTable, scaled } from '../support/backlogs';
 import { alternate } from '../support/measure';
+import { emptyOutbox, releasedCli, startConsumer, startWorker } from '../support/outboxes';
+import { type Load, ONE_ENQUEUE, ONE_INSERT, PAYLOAD, pgbench } from '../support/pgbench';
 import { printRow } from '../support/report';
+import { type BenchDatabase, CLI, type Rig, until } from '../support/rig';
 
-const CLIENTS = 32;
-const WARM_UP_MS = 1_000;
-const MEASURED_MS = 4_000;
-const EMPTY = { ...STANDARD, count: 0 };
-const PAYLOAD = JSON.stringify({ orderId: 93, shop: 'mugshop', total: 42.5, note: 'x'.repeat(170) });
+const EVENT_ONLY: Load = {
+  script: `\\set key random(1, 1000)\nSELECT outdeck.enqueue('orders', :payload::text, :key);`,
+  variables: { payload: PAYLOAD },
+};
+const BYTES = `SELECT (pg_current_wal_insert_lsn() - '0/0')::float8 AS wal, sum(pg_total_relation_size(oid))::float8 AS disk
+  FROM pg_class WHERE relnamespace = 'outdeck'::regnamespace AND relkind = 'r'`;
+const UNSETTLED = 'SELECT FROM outdeck.ready UNION ALL SELECT FROM outdeck.sent WHERE outcome IS NULL LIMIT 1';
 
-/** Commits per second from Node clients, with no relay on either side to share the processors. */
-async function produce(db, insert, commitDelay) {
-  await db.sql('CREATE TABLE orders (id bigserial PRIMARY KEY, shop text NOT NULL, total numeric NOT NULL)');
-  const clients = await Promise.all(Array.from({ length: CLIENTS }, () => db.pool.connect()));
-  const from = performance.now() + WARM_UP_MS;
-  let commits = 0;
-  await Promise.all(
-    clients.map(async (client) => {
-      await client.query(`SET commit_delay = ${commitDelay}`);
-      while (performance.now() < from + MEASURED_MS) {
-        await client.query('BEGIN');
-        const { rows } = await client.query('INSERT INTO orders (shop, total) VALUES ($1, $2) RETURNING id', [
-          'mugshop',
-          42.5,
-        ]);
-        await client.query(insert, ['orders', PAYLOAD, rows[0].id]);
-        await client.query('COMMIT');
-        if (performance.now() > from) commits++;
-      }
-      client.release();
-    }),
-  );
-  return { rate: commits / (MEASURED_MS / 1000) };
+/** Commits a second, with no relay on either side to share the processors. */
+async function produce(db: BenchDatabase, load: Load, commitDelay: number): Promise<{ rate: number }> {
+  await db.sql(`ALTER DATABASE ${db.name} SET commit_delay = ${commitDelay}`);
+  return pgbench(db, load, { seconds: 3 });
 }
 
-export async function producers(rig) {
+/** What a message costs once it is committed, and in all once it is sent and settled. */
+async function bytesPerMessage(db: BenchDatabase, cli: string): Promise<Record<string, number>> {
+  const [empty] = await db.sql(BYTES);
+  const { commits } = await pgbench(db, EVENT_ONLY, { commits: scaled(32_000) });
+  const [committed] = await db.sql(BYTES);
+  const consumer = startConsumer(db);
+  await startWorker(db, cli);
+  await until(async () => (await db.sql(UNSETTLED)).length === 0, 250).finally(() => consumer.close());
+  const [settled] = await db.sql(BYTES);
+  return {
+    'WAL a message, committed': (committed.wal - empty.wal) / commits,
+    'disk a message, committed': (committed.disk - empty.disk) / commits,
+    'WAL a message, sent and settled': (settled.wal - empty.wal) / commits,
+    'disk a message, sent and settled': (settled.disk - empty.disk) / commits,
+  };
+}
+
+export async function producers(rig: Rig): Promise<void> {
   for (const commitDelay of [0, 1_000]) {
     const { ours, plain } = await alternate({
-      ours: () =>
-        rig.on(outdeckBacklog(EMPTY), (db) => produce(db, 'SELECT outdeck.enqueue($1, $2::text, $3)', commitDelay)),
-      plain: () =>
-        rig.on(handTunedBacklog(EMPTY), (db) =>
-          produce(db, 'INSERT INTO outbox (topic, payload, key) VALUES ($1, $2, $3)', commitDelay),
-        ),
+      ours: () => rig.on(emptyOutbox(), (db) => produce(db, ONE_ENQUEUE, commitDelay)),
+      plain: () => rig.on(plainTable, (db) => produce(db, ONE_INSERT, commitDelay)),
     });
     const work = `32 clients${commitDelay ? ', `commit_delay` 1 ms' : ''}, beside a plain insert`;
-    printRow(work, '/s', ours.rate, plain.rate, { atLeast: 0.8 });
+    printRow(work, '/s', ours.rate, plain.rate, { atLeast: 0.85 });
   }
+  const bytesOf = (cli: string) => rig.on(emptyOutbox(cli), (db) => bytesPerMessage(db, cli));
+  const [ours, released] = [await bytesOf(CLI), await bytesOf(await releasedCli())];
+  for (const name of Object.keys(ours))
+    printRow(`${name}, beside 0.1.0`, ' B', ours[name], released[name], { atMost: 1 });
 }

@@ -2,6 +2,7 @@ import { DatabaseSetup } from 'pg-transactional-outbox';
 import { raw } from 'sql-template-tag';
 import { Database } from '@/lib/store/database';
 import { insertMessages } from '@/lib/store/relay/moves';
+import { ORDERS } from './pgbench';
 
 /** Shrinks every backlog, for a quick look. */
 const SCALE = Number(process.env.OUTDECK_BENCH_SCALE ?? 1);
@@ -59,6 +60,15 @@ export const handTunedBacklog = (shape) => ({
       CREATE INDEX ON outbox (id) WHERE sent_at IS NULL;
       INSERT INTO outbox (topic, key, payload) SELECT topic, key, payload::jsonb FROM (${rowsSql(shape)}) r`),
 });
+
+/** An application's database with the hand-tuned relay's table, empty. */
+export const plainTable = {
+  name: 'plain',
+  prepare: (db) =>
+    handTunedBacklog({ ...STANDARD, count: 0 })
+      .prepare(db)
+      .then(() => db.sql(ORDERS)),
+};
 
 export const peerTable = {
   name: 'peer',

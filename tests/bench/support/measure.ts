@@ -23,19 +23,20 @@ export async function alternate(contenders, rounds = ROUNDS) {
   return Object.fromEntries(Object.entries(samples).map(([name, runs]) => [name, Object.fromEntries(medians(runs))]));
 }
 
-/** From Linux's /proc. */
+/** From Linux's /proc. A process that has ended counts as 0. */
 export function cpuSeconds(pid) {
-  const tasks = readdirSync(`/proc/${pid}/task`);
-  return (
-    tasks.reduce(
-      (sum, task) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8'), 10),
-      0,
-    ) / 1e9
-  );
+  try {
+    const ran = (task) => Number.parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8'), 10);
+    return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + ran(task), 0) / 1e9;
+  } catch (error) {
+    if (error.code === 'ENOENT' || error.code === 'ESRCH') return 0;
+    throw error;
+  }
 }
 
-export function peakMegabytes(pid) {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+/** A process's resident memory: `VmRSS` now, or `VmHWM` at its peak. */
+export function megabytes(pid, field) {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 }
 
 const COUNT = `local jobs = 0 for _, key in ipairs(KEYS) do jobs = jobs + redis.call('LLEN', key) end return jobs`;

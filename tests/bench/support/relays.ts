@@ -1,5 +1,5 @@
 import { handTunedBacklog, outdeckBacklog } from './backlogs';
-import { peakMegabytes, timeArrivals } from './measure';
+import { megabytes, timeArrivals } from './measure';
 import { baseline, CLI } from './rig';
 
 const sentCount = async (db) =>
@@ -13,7 +13,7 @@ const sentCount = async (db) =>
 export async function timeWorker(db, shape) {
   const worker = db.start([CLI, 'worker']);
   const rate = await timeArrivals(db, shape, async () => (await sentCount(db)) >= shape.count);
-  return { rate, megabytes: peakMegabytes(worker.pid) };
+  return { rate, megabytes: megabytes(worker.pid, 'VmHWM') };
 }
 
 export const outdeckDrain = (rig, shape) => () => rig.on(outdeckBacklog(shape), (db) => timeWorker(db, shape));

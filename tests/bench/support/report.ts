@@ -1,7 +1,10 @@
 const figure = (value, unit) => `${value.toLocaleString('en', { maximumSignificantDigits: 3 })}${unit}`;
 
+let hasColumns = false;
+
 export function printHead(title) {
-  console.log(`\n## ${title}\n\n| work | Outdeck | baseline | ratio | target |\n| --- | ---: | ---: | ---: | --- |`);
+  console.log(`\n## ${title}`);
+  hasColumns = false;
 }
 
 /** One row of a Markdown table. A target is `{ atLeast }` or `{ atMost }` for the ratio, or `{ under }` for the figure. */
@@ -12,5 +15,7 @@ export function printRow(work, unit, ours, theirs = undefined, { atLeast, atMost
   );
   const verdict = ratio < atLeast || ratio > atMost || ours >= under ? ', **missed**' : '';
   const comparison = theirs === undefined ? ['', ''] : [figure(theirs, unit), `${ratio.toFixed(2)}×`];
+  if (!hasColumns) console.log('\n| work | Outdeck | baseline | ratio | target |\n| --- | ---: | ---: | ---: | --- |');
+  hasColumns = true;
   console.log(`| ${[work, figure(ours, unit), ...comparison, targets.join(', ') + verdict].join(' | ')} |`);
 }

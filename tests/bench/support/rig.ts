@@ -17,6 +17,9 @@ export async function until(isDone, everyMs = 10) {
   }
 }
 
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+export type BenchDatabase = Awaited<ReturnType<Rig['create']>>;
+
 /** A durable Postgres with stock settings but those given, and a Redis. */
 export async function startRig(settings = {}) {
   const directory = scratchDirectory('bench');
@@ -31,7 +34,7 @@ export async function startRig(settings = {}) {
     const name = `bench${++databases}`;
     await admin.query(`CREATE DATABASE ${name} TEMPLATE ${template} STRATEGY FILE_COPY`);
     const url = postgres.url.replace(/postgres$/, name);
-    const pool = new pg.Pool({ connectionString: url, max: 40 }).on('error', () => {});
+    const pool = new pg.Pool({ connectionString: url, max: 40, application_name: 'bench' }).on('error', () => {});
     const env = { DATABASE_URL: url, REDIS_URL: server.url, OUTDECK_SECRET: 'b'.repeat(32), OUTDECK_LOG_LEVEL: 'warn' };
     const children = [];
     const run = (args, extra = {}) => execa(process.execPath, args, { env: { ...env, ...extra }, cwd: directory });
@@ -57,6 +60,7 @@ export async function startRig(settings = {}) {
   }
 
   return {
+    create,
     postgres,
     redis,
     redisServer: server,
