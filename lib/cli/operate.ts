@@ -2,7 +2,7 @@ import { hostname, userInfo } from 'node:os';
 import type { AnyRouter, RouterClient } from '@orpc/server';
 import type { OperationContext } from '@/lib/operations/operation';
 import type { Fleet } from '@/lib/operations/outbox';
-import type { CommonOptions } from './session';
+import type { CommonOptions } from './options';
 
 /** A container may run under a user id that has no name. */
 function userName(): string {

@@ -1,5 +1,18 @@
 import { type Command, InvalidArgumentError } from 'commander';
 
+export interface CommonOptions {
+  outbox?: string;
+  json?: boolean;
+}
+
+/** Adds a command that works on one outbox and can report in JSON. */
+export function outboxCommand(parent: Command, nameAndArguments: string): Command {
+  return parent
+    .command(nameAndArguments)
+    .option('--outbox <name>', 'the outbox to use (default: the first)')
+    .option('--json', 'print JSON');
+}
+
 /** Reads an option such as `--limit 10,000`. */
 export function wholeNumber(text: string): number {
   if (!/^(\d{1,10}|\d{1,3}([,_]\d{3}){1,3})$/.test(text.trim())) throw new InvalidArgumentError('Give a whole number.');

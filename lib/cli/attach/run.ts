@@ -11,8 +11,8 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { complaintOf, flagOf } from '@/lib/domain/input-problems';
 import type { attachments } from '@/lib/operations/attachments';
 import { confirmOrStop } from '../confirm';
+import type { CommonOptions } from '../options';
 import { printable, report } from '../output';
-import type { CommonOptions } from '../session';
 import { renderAttachments, renderPreview } from './render';
 
 function parseJobOptions(text: unknown): unknown {

@@ -3,7 +3,7 @@ import { choiceNames, choicesShape } from '@/lib/domain/attach/choices';
 import { flagOf } from '@/lib/domain/input-problems';
 import type { AttachOptions } from '../attach/run';
 import { operate } from '../operate';
-import { outboxCommand } from '../session';
+import { outboxCommand } from '../options';
 
 const ATTACH_HELP = `
 Whatever the flags leave out is proposed from the table. A column flag also takes "none".

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
 import { operate } from '../operate';
+import { type CommonOptions, outboxCommand } from '../options';
 import { report, table } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 interface Options extends CommonOptions {
   maxPayloadBytes?: string;

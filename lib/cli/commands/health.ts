@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { exitCodes } from '../failure';
 import { doctorText, queuesText, statusText, workersText } from '../health-text';
 import { operate } from '../operate';
+import { type CommonOptions, outboxCommand } from '../options';
 import { report } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 const loadHealth = () => import('@/lib/operations/health').then(({ health }) => health);
 

@@ -3,9 +3,8 @@ import { plural } from '@/lib/domain/format';
 import type { Stop } from '@/lib/domain/seen';
 import { confirmIfAsked } from '../confirm';
 import { operate } from '../operate';
-import { wholeNumber } from '../options';
+import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { report } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 const controls = async () => (await import('@/lib/operations/queues')).queues;
 

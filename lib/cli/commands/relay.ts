@@ -3,9 +3,8 @@ import { packageRoot } from '@/lib/runtime/package-root';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
 import { operate, withFleet } from '../operate';
-import { wholeNumber } from '../options';
+import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { printable, report } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 import { stopSignal } from '../signals';
 
 export function registerRelay(program: Command): void {

@@ -4,8 +4,8 @@ import type { Policy, Retention, Shortening } from '@/lib/domain/retention';
 import type { Stop } from '@/lib/domain/seen';
 import { confirmIfAsked, confirmOrStop } from '../confirm';
 import { operate } from '../operate';
+import { type CommonOptions, outboxCommand } from '../options';
 import { printable, report, table } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 const operations = async () => (await import('@/lib/operations/retention')).retention;
 

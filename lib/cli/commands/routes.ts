@@ -4,8 +4,8 @@ import type { JobOptions } from '@/lib/domain/jobs';
 import type { Route, SeenRoute } from '@/lib/domain/routes';
 import { chooseOrStop } from '../confirm';
 import { operate } from '../operate';
+import { type CommonOptions, outboxCommand } from '../options';
 import { report, table } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 const routes = async () => (await import('@/lib/operations/routes')).routes;
 

@@ -8,9 +8,8 @@ import type { ExportFormat, MessagePage } from '@/lib/domain/messages';
 import type { messageReads } from '@/lib/operations/messages/reads';
 import { adviceOn, renderAudit, renderDetail, renderGroups, renderPage } from '../message-views';
 import { operate } from '../operate';
-import { wholeNumber } from '../options';
+import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { printable, report } from '../output';
-import { type CommonOptions, outboxCommand } from '../session';
 
 type Reads = RouterClient<typeof messageReads>;
 

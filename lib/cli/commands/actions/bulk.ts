@@ -1,9 +1,8 @@
 import { type Command, Option } from 'commander';
 import { OutdeckError } from '@/lib/domain/errors';
 import type { Action, Run, RunOptions } from '@/lib/domain/runs';
-import { wholeNumber } from '../../options';
+import { outboxCommand, wholeNumber } from '../../options';
 import { report } from '../../output';
-import { outboxCommand } from '../../session';
 import { confirmAndRun, type RunSession, renderRun, type StartOptions, withRuns } from './follow';
 
 interface BulkOptions extends StartOptions, Pick<RunOptions, 'queue' | 'undo' | 'canary' | 'maxFailures'> {

@@ -3,8 +3,8 @@ import { type Command, Option } from 'commander';
 import { describeError, OutdeckError } from '@/lib/domain/errors';
 import { readTextFile } from '@/lib/runtime/files';
 import { confirmOrStop } from '../../confirm';
+import { type CommonOptions, outboxCommand } from '../../options';
 import { report } from '../../output';
-import { type CommonOptions, outboxCommand } from '../../session';
 import { withRuns } from './follow';
 
 interface EditOptions extends CommonOptions {

@@ -3,8 +3,8 @@ import { canUndo, type Run, wasCutShort } from '@/lib/domain/runs';
 import { confirmOrStop } from '../../confirm';
 import { exitCodes } from '../../failure';
 import { operate } from '../../operate';
+import type { CommonOptions } from '../../options';
 import { printable, report, table } from '../../output';
-import type { CommonOptions } from '../../session';
 import { stopSignal } from '../../signals';
 
 const PROGRESS_EVERY_MS = 250;

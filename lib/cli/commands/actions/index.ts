@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { wholeNumber } from '../../options';
+import { outboxCommand, wholeNumber } from '../../options';
 import { report, table } from '../../output';
-import { outboxCommand } from '../../session';
 import { registerBulkActions } from './bulk';
 import { registerEdit } from './edit';
 import { confirmAndRun, finishRun, renderRun, type StartOptions, withRuns } from './follow';
