@@ -52,7 +52,7 @@ export async function recordConsumerFailures(db: Queryable, failures: readonly C
       RETURNING f.*, s.queue, s.position, s.sent_at
     ), held AS (
       INSERT INTO outdeck.held (id, hold, queue, key, position, sent_at, attempts, error, error_group, stack)
-      SELECT id, 'consumer', queue, (SELECT key FROM outdeck.messages m WHERE m.id = taken.id), position, sent_at,
+      SELECT id, 'consumer', queue, NULL, position, sent_at,
              attempts, error, error_group, stack
       FROM taken
     )
