@@ -11,12 +11,14 @@ import type { QueueServer } from './server';
 //   in `failures`                 it failed for good, and the entry has the error.
 //   in none of them               someone removed it through BullMQ.
 //
-// An entry is deleted once Postgres has the outcome.
+// An entry is deleted once Postgres has the outcome. The latest failures are then still in the stream `pastFailures`,
+// for a copy or a restored backup of the database, which follows the same jobs and has not recorded them.
 
 const prelude = `
 local call = redis.call
 local receipt, ledger, prefix = KEYS[1], KEYS[2], ARGV[1]
 local unfinished, completions, failures = ledger .. ':dependencies', ledger .. ':processed', ledger .. ':failed'
+local pastFailures = ledger .. ':past-failures'
 local wait, paused = prefix .. 'wait', prefix .. 'paused'
 -- With "idof", BullMQ records a failed child and leaves its parent alone.
 local parentJson = '{"id":"' .. string.sub(ledger, -8) .. '","queueKey":' .. cjson.encode(string.sub(ledger, 1, -10)) .. ',"idof":true}'
@@ -43,6 +45,12 @@ end
 -- The field "entries" counts what we put in and took out. Fewer entries than that mean that jobs were removed.
 local function countEntries(change)
   if change ~= 0 then call('HINCRBY', ledger, 'entries', change) end
+end
+
+-- Makes the ledger follow a job that exists already.
+local function enterJob(key)
+  call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
+  countEntries(call('SADD', unfinished, key))
 end
 
 local function isInSortedSet(id)

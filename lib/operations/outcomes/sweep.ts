@@ -51,7 +51,7 @@ interface Memory {
   hasMoved: boolean;
   /** Where the round of known failures goes on. */
   failuresAfter?: string | undefined;
-  /** When each ledger entry with no message was first seen. */
+  /** Until when to keep each ledger entry that had no message. */
   strays: Map<string, number>;
 }
 
@@ -115,7 +115,7 @@ export class Sweeper {
   }
 
   /**
-   * Walks from the oldest unsettled message, to the end or to where consumers have not reached.
+   * Walks from the oldest unsettled message, to the end or to where jobs have not finished.
    * Gives the time that took, or nothing if Redis lost data meanwhile.
    */
   private async *walkUnsettled(
@@ -135,8 +135,11 @@ export class Sweeper {
       tookMs += performance.now() - startedAt;
       if (messages.length < count) break;
       yield;
+      const isPastFinished =
+        found.jobs.at(-1)?.state === 'untouched' ||
+        found.jobs.every(({ state }) => state === 'open' || state === 'untouched');
       // Where one job was lost, there are probably more.
-      if (!all && lost.length === 0 && found.jobs.at(-1)?.state === 'untouched') break;
+      if (!all && lost.length === 0 && isPastFinished) break;
       afterBatch = messages.at(-1)?.batch ?? lane.lastBatch;
     }
     if (lost.length > 0)
@@ -151,21 +154,24 @@ export class Sweeper {
     const waiting = (await readLedgerSummary(redis, lane))?.finished ?? 0;
     for (let left = waiting; left > 0; left -= CHUNK.later) {
       const finished = await finishedJobs(redis, lane, CHUNK.later);
-      const jobs = [...finished.completed, ...finished.failed].flatMap((jobId) => parseJobId(jobId) ?? []);
+      const now = performance.now();
+      const overdue = [...strays].flatMap(([jobId, keepUntil]) => (keepUntil < now ? jobId : [])).slice(0, CHUNK.later);
+      const jobIds = new Set([...finished.completed, ...finished.failed, ...overdue]);
+      const jobs = [...jobIds].flatMap((jobId) => parseJobId(jobId) ?? []);
       const messages = await followedByJob(db, lane.queue, jobs);
-      await inspectJobs(this.outbox, lane, messages);
+      if (!(await inspectJobs(this.outbox, lane, messages))) return;
 
       const known = new Set(messages.map(({ jobId }) => jobId));
-      for (const jobId of known) strays.delete(jobId);
-      const now = performance.now();
-      const expired = (['completed', 'failed'] as const).flatMap((ending) =>
-        finished[ending].filter((jobId) => now - (strays.get(jobId) ?? now) > KEEP_STRAYS_MS[ending]),
-      );
-      await forgetFinished(redis, lane, expired);
-      for (const jobId of [...finished.completed, ...finished.failed]) {
-        if (!known.has(jobId) && !strays.has(jobId)) strays.set(jobId, now);
+      for (const ending of ['completed', 'failed'] as const) {
+        for (const jobId of finished[ending])
+          if (!strays.has(jobId) && strays.size < MAX_STRAYS) strays.set(jobId, now + KEEP_STRAYS_MS[ending]);
       }
-      for (const jobId of [...expired, ...[...strays.keys()].slice(MAX_STRAYS)]) strays.delete(jobId);
+      await forgetFinished(
+        redis,
+        lane,
+        overdue.filter((jobId) => !known.has(jobId)),
+      );
+      for (const jobId of [...known, ...overdue]) strays.delete(jobId);
       if (messages.length < CHUNK.first) return;
       yield;
     }

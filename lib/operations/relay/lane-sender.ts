@@ -15,7 +15,7 @@ import {
 import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
 import { type LaneProgress, Rollup } from '@/lib/store/relay/turns';
 import type { Watermark } from '@/lib/store/watermark';
-import { batchSorter, type SortedBatch } from './sort-batch';
+import { type BatchSorter, batchSorter, type SortedBatch } from './sort-batch';
 
 /** Redis did not take a whole batch. The turn must roll back, and the receipt tells the next one what was added. */
 export class Interrupted extends Error {
@@ -52,7 +52,6 @@ export class LaneSender {
   private lastBatch: number;
   private watermark?: Watermark;
   private readonly takenAt = performance.now();
-  private readonly sort: (claimed: Claimed[]) => SortedBatch;
 
   /** `owner` is the token with which the lane's receipt was opened. */
   constructor(
@@ -61,7 +60,6 @@ export class LaneSender {
     public owner: string,
   ) {
     this.rollup = new Rollup(lane.queue, lane.resumedMs);
-    this.sort = batchSorter(lane.queue, turn.refusals);
     this.floor = lane.floor;
     this.lastBatch = lane.lastBatch;
   }
@@ -92,6 +90,8 @@ export class LaneSender {
 
   /** In a backlog, Redis adds one batch while Postgres marks the one before and claims the next. */
   private async sendReady(stopAt: number, upTo: string, first?: Claimed[]): Promise<boolean> {
+    // The sorter remembers the keys that it held back. A promotion may free them, so it lasts only for this call.
+    const sort = batchSorter(this.lane.queue, this.turn.refusals);
     let hasMore = true;
     const counted = (claimed: Claimed[], maxRows: number): Claimed[] => {
       this.claimed += claimed.length;
@@ -110,7 +110,7 @@ export class LaneSender {
     let claimed = first ? counted(first, BATCH_ROWS) : await claimNext(false);
     let inFlight: Promise<SentBatch> | undefined;
     while (claimed.length > 0 || inFlight) {
-      const [next, { adding }] = await Promise.all([claimNext(true), this.add(claimed)]);
+      const [next, { adding }] = await Promise.all([claimNext(true), this.add(claimed, sort)]);
       if (inFlight) await this.confirm(await inFlight);
       [claimed, inFlight] = [next, adding];
     }
@@ -131,14 +131,14 @@ export class LaneSender {
   }
 
   /** Holds back what cannot be sent and starts to add the rest. It does not wait for Redis's answer. */
-  private async add(claimed: Claimed[]): Promise<{ adding: Promise<SentBatch> | undefined }> {
+  private async add(claimed: Claimed[], sort: BatchSorter): Promise<{ adding: Promise<SentBatch> | undefined }> {
     const { tx, redis, refusals } = this.turn;
     for (const { size, job_id: jobId, payload } of claimed) {
       if (payload === null || redis.surelyAccepts(size) || (await redis.accepts(size))) continue;
       const advice = 'Raise its proto-max-bulk-len and client-query-buffer-limit, then retry.';
       refusals.set(jobId, `Redis does not take a payload of ${size} bytes. ${advice}`);
     }
-    const sorted = this.sort(claimed);
+    const sorted = sort(claimed);
     const adding = sorted.jobs.length > 0 ? this.addBatch(sorted) : undefined;
     // It is awaited a round later, or never if something else fails first.
     adding?.catch(() => {});

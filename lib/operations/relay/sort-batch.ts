@@ -13,6 +13,8 @@ export interface SortedBatch {
   setbacks: Setback[];
 }
 
+export type BatchSorter = (claimed: Claimed[]) => SortedBatch;
+
 type Route = RouteLimits & { shared: SharedOptions };
 
 function routeOf(json: string): Route {
@@ -21,10 +23,10 @@ function routeOf(json: string): Route {
 }
 
 /**
- * Gives a function that splits a turn's batches, one after the other, into jobs to add and messages to hold back.
+ * Gives a function that splits a lane's batches, one after the other, into jobs to add and messages to hold back.
  * `refusals` has Redis's reason for each job that it is known to refuse.
  */
-export function batchSorter(queue: string, refusals: ReadonlyMap<string, string>): (claimed: Claimed[]) => SortedBatch {
+export function batchSorter(queue: string, refusals: ReadonlyMap<string, string>): BatchSorter {
   const nameProblem = queueNameProblem(queue);
   const heldKeys = new Set<string | null>();
   const unrouted = routeOf('{}');

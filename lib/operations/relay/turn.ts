@@ -89,7 +89,7 @@ export class Turn {
         this.ended.set(queue, 'again');
       }
       if (error instanceof Interrupted) {
-        if (this.current && error.outcome === 'wait-list-lost') await this.awaitSweep(this.current);
+        if (this.current && error.outcome === 'wait-list-lost') await this.leaveToSweep(this.current);
         return 0;
       }
       memory.watermarks.forget();
@@ -174,7 +174,7 @@ export class Turn {
   }
 
   /** The sweep sends lost jobs again. It passes over a queue with no unsettled message, where none can be lost. */
-  private async awaitSweep(queue: string): Promise<void> {
+  private async leaveToSweep(queue: string): Promise<void> {
     const { db, redis } = this.outbox;
     const lane = this.senders.get(queue)?.lane;
     if (lane && (await nextUnsettled(db, queue, 0, 1)).length === 0) await forgetNewestJob(redis, lane);

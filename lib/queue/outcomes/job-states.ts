@@ -35,15 +35,17 @@ local function isQueued(id)
   return not mayReadLists or inLists()[id] or isInSortedSet(id)
 end
 
--- Jobs that were never in the ledger, such as those that version 0.1.0 added, may have left an event.
+-- A job with no entry may have left an event: version 0.1.0 added it, or another copy of the database took its entry.
 local streamed
 local function endingInStream(id)
   if not streamed then
     streamed = {}
-    for _, entry in ipairs(call('XREVRANGE', prefix .. 'events', '+', '-', 'COUNT', 20000)) do
-      local event = {}
-      for i = 1, #entry[2], 2 do event[entry[2][i]] = entry[2][i + 1] end
-      if event.event == 'completed' or event.event == 'failed' then streamed[event.jobId] = streamed[event.jobId] or event end
+    for _, stream in ipairs({ prefix .. 'events', pastFailures }) do
+      for _, entry in ipairs(call('XREVRANGE', stream, '+', '-', 'COUNT', 20000)) do
+        local event = {}
+        for i = 1, #entry[2], 2 do event[entry[2][i]] = entry[2][i + 1] end
+        if event.event == 'completed' or event.event == 'failed' then streamed[event.jobId] = streamed[event.jobId] or event end
+      end
     end
   end
   return streamed[id]
@@ -83,8 +85,7 @@ local function stateOf(id, batch)
   -- A failed job goes back into the ledger too, because someone may retry it in BullMQ.
   if call('SISMEMBER', unfinished, key) == 0 then
     countEntries(-call('HDEL', hasFailed and completions or failures, key))
-    call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
-    countEntries(call('SADD', unfinished, key))
+    enterJob(key)
   end
   if hasFailed then return failed(batch, batch and call('HGET', key, 'failedReason'), job[4]) end
   if batch and not isQueued(id) then return clearAway(id, key) end

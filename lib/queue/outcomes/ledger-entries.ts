@@ -90,7 +90,14 @@ const forget = laneScript<null>(
   `
 local keys = {}
 for i = 2, #ARGV do keys[i - 1] = prefix .. ARGV[i] end
-countEntries(-call('HDEL', completions, unpack(keys)) - call('HDEL', failures, unpack(keys)))`,
+local reasons = call('HMGET', failures, unpack(keys))
+-- A full Redis allows a deletion, and then lets the script write on.
+countEntries(-call('HDEL', completions, unpack(keys)) - call('HDEL', failures, unpack(keys)))
+for i = 1, #keys do
+  if reasons[i] then
+    call('XADD', pastFailures, 'MAXLEN', '~', 10000, '*', 'event', 'failed', 'jobId', ARGV[i + 1], 'failedReason', string.sub(reasons[i], 1, 200))
+  end
+end`,
 );
 
 /** Deletes the entries of finished jobs. Call it only when Postgres has their outcomes. */

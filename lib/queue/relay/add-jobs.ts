@@ -78,9 +78,12 @@ if call('EXISTS', unpack(jobKeys)) > 0 then
 end
 
 -- BullMQ 5 keeps a paused queue's jobs in another list, and resumes by renaming that over the wait list.
--- BullMQ 6 takes jobs from both, so the other list is the safe one unless the queue is known to be run by 6.
+-- BullMQ 6 resumes by joining the two, so the other list is the safe one unless the queue is known to be run by 6.
+-- Our jobs are never split between them: a resume would reorder them, or drop the older ones and keep the newest.
 local function targetList()
   if not isPaused then return wait end
+  local newest = call('HGET', receipt, 'newest')
+  if newest and call('LPOS', wait, newest) then return wait end
   if call('EXISTS', paused) == 1 then return paused end
   local major = tonumber(string.match(version or '', '^bullmq:(%d+)')) or 0
   return (call('EXISTS', wait) == 1 or major >= 6) and wait or paused
@@ -93,6 +96,8 @@ local function addJobs()
   for i = 1, count do
     local id, key, priority = ids[i], jobKeys[i], priorities[i]
     if isDuplicate[i] then
+      -- Redis may have evicted the job's entry, or all of the job but what a consumer wrote on taking its id.
+      if not (call('HEXISTS', key, 'timestamp') == 1 and call('ZSCORE', prefix .. 'completed', id)) then enterJob(key) end
       call('XADD', events, '*', 'event', 'duplicated', 'jobId', id)
     else
       stored[#stored + 1] = key

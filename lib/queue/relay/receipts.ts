@@ -73,13 +73,16 @@ export async function readLastBatch(redis: QueueServer, lane: LaneName): Promise
 const remove = laneScript<null>(
   'outdeckRemoveReceipt',
   `
-call('DEL', receipt)
+call('EXPIRE', receipt, ARGV[2])
 -- A copy of this database may still have jobs in the ledger.
-if call('SCARD', unfinished) <= 1 and call('HLEN', failures) <= 1 then call('DEL', ledger, unfinished, completions, failures) end`,
+if call('SCARD', unfinished) <= 1 and call('HLEN', failures) <= 1 and call('EXISTS', completions) == 0 then
+  call('DEL', ledger, unfinished, failures, pastFailures)
+end`,
 );
 
-export async function removeReceipt(redis: QueueServer, lane: LaneName): Promise<void> {
-  await remove(redis, lane, []);
+/** A receipt from another run of Postgres may be in use by the original of this database, so it only expires. */
+export async function removeReceipt(redis: QueueServer, lane: LaneName & { currentServer: string }): Promise<void> {
+  await remove(redis, lane, [lane.server === lane.currentServer ? 0 : KEEP_OLD_RECEIPT_SECONDS]);
 }
 
 /** Lets batches be added again after the newest job was lost, once nothing is left to send again before them. */

@@ -66,11 +66,23 @@ export async function findDueQueues(pool: Queryable, reader: Queryable = pool): 
     sql`SELECT queue, batches, has_due_holds AS "hasDueHolds" FROM outdeck.due_lanes()`,
   );
   const unseen = due.flatMap(({ queue, batches }) => (batches === null ? queue : []));
-  if (unseen.length > 0) {
-    await pool.query(sql`
-      INSERT INTO outdeck.lanes (queue) SELECT unnest(${unseen}::text[]) COLLATE "C" ORDER BY 1 ON CONFLICT DO NOTHING`);
-  }
+  if (unseen.length > 0) await addLanes(pool, unseen);
   return due;
+}
+
+/**
+ * An action may be adding one of these lanes while it waits for a lane that the caller holds on another connection.
+ * Postgres cannot see that deadlock, so this gives up soon and leaves the lanes to the next poll.
+ */
+async function addLanes(db: Queryable, queues: readonly string[]): Promise<void> {
+  try {
+    await db.query(sql`
+      INSERT INTO outdeck.lanes (queue)
+      SELECT queue COLLATE "C" FROM unnest(${queues}::text[]) queue, set_config('lock_timeout', '100ms', true)
+      ORDER BY 1 ON CONFLICT DO NOTHING`);
+  } catch (error) {
+    if (!isLockTimeout(error)) throw error;
+  }
 }
 
 /** Only a Postgres that lost commits and reused their ids can put a row under a floor. Even then it must be sent. */
