@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { expect, test } from 'vitest';
 import { Link } from '../support/link';
 import { runCli, testDatabase } from '../support/outbox';
@@ -47,4 +48,37 @@ test('a frozen worker loses its queue, and the others outlast a restart of PgBou
   await pooler.start();
   await app.emit('orders', 201, 300);
   await expect.poll(() => received).toEqual(numbers(1, 300));
+});
+
+test("a worker leaves no LISTEN in the pool, and the application's clients get no notification or warning", async ({
+  onTestFinished,
+}) => {
+  const { app, env } = await behindPgBouncer();
+  const client = new pg.Client(env.DATABASE_URL);
+  const unasked: unknown[] = [];
+  client.on('notification', (notification) => unasked.push(notification));
+  client.on('notice', ({ message }) => unasked.push(message));
+  await client.on('error', () => {}).connect();
+  onTestFinished(() => client.end());
+  const worker = app.cli('worker');
+  await app.emit('orders', 0, 0);
+  await expect.poll(() => app.count('sent')).toBe(1);
+
+  for (const n of numbers(1, 200)) await client.query(`SELECT outdeck.enqueue('orders', '{"n":${n}}')`);
+  await expect.poll(() => app.count('sent')).toBe(201);
+  worker.kill('SIGTERM');
+  await worker;
+
+  // Six open transactions hold all of the pool's server connections at once.
+  const channels = await Promise.all(
+    numbers(1, 6).map(async () => {
+      const holder = new pg.Client(env.DATABASE_URL).on('error', () => {});
+      onTestFinished(() => holder.end());
+      await holder.connect();
+      await holder.query('BEGIN');
+      return (await holder.query('SELECT pg_listening_channels()')).rows;
+    }),
+  );
+  expect(channels.flat()).toEqual([]);
+  expect(unasked).toEqual([]);
 });

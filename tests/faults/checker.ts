@@ -1,4 +1,5 @@
-// The judge of a fault run. It imports nothing, and knows only what producers did and what consumers received.
+// The judge of a fault run. It imports nothing, and knows only what producers did, what consumers received and what
+// the outbox shows at the end.
 
 const EXAMPLES = 5;
 
@@ -6,10 +7,23 @@ const EXAMPLES = 5;
  * `transactions[t]` is `{committed, emittedAt, committedAt}`. The two times come from one counter, read before the
  * first emit was sent and after the commit was acknowledged, so `committedAt < emittedAt` proves "committed before".
  * `events[n]` is `{transaction, id, topic, key, queues}`, numbered in the order of emitting within a transaction.
- * `received` maps each queue to its jobs `{n, id, name}` in the order of processing.
+ * `received` maps each queue to its jobs `{n, id, name, failed}` in the order of processing.
+ * `shown` maps each queue to `{settled, stuck}`, the numbers of the events that the outbox shows in those states.
  */
-export function check({ transactions, events, received }) {
-  const verdict = { committed: 0, delivered: 0, lost: 0, invented: 0, duplicated: 0, outOfOrder: 0, examples: [] };
+export function check({ transactions, events, received, shown = {} }) {
+  const verdict = {
+    committed: 0,
+    delivered: 0,
+    lost: 0,
+    invented: 0,
+    duplicated: 0,
+    outOfOrder: 0,
+    failed: 0,
+    unseen: 0,
+    wronglySettled: 0,
+    wronglyStuck: 0,
+    examples: [],
+  };
   const fail = (kind, queue, n) => {
     if (++verdict[kind] <= EXAMPLES) verdict.examples.push({ kind, queue, n, event: events[n] });
   };
@@ -33,10 +47,29 @@ export function check({ transactions, events, received }) {
     }
   }
 
+  const outcomes = new Map();
+  const outcomesOf = (queue) => {
+    if (!outcomes.has(queue)) {
+      const completed = new Set(received[queue]?.flatMap(({ n, failed }) => (failed ? [] : n)));
+      outcomes.set(queue, { completed, settled: new Set(shown[queue]?.settled), stuck: new Set(shown[queue]?.stuck) });
+    }
+    return outcomes.get(queue);
+  };
   events.forEach((event, n) => {
     if (!transactions[event.transaction].committed) return;
     verdict.committed++;
-    for (const queue of event.queues) if (!seen.get(queue)?.has(n)) fail('lost', queue, n);
+    for (const queue of event.queues) {
+      const { completed, settled, stuck } = outcomesOf(queue);
+      if (completed.has(n)) {
+        if (stuck.has(n)) fail('wronglyStuck', queue, n);
+        continue;
+      }
+      if (seen.get(queue)?.has(n)) verdict.failed++;
+      else fail('lost', queue, n);
+      if (!shown[queue]) continue;
+      if (!stuck.has(n)) fail('unseen', queue, n);
+      if (settled.has(n)) fail('wronglySettled', queue, n);
+    }
   });
   return verdict;
 }

@@ -13,11 +13,11 @@ function count(text) {
 }
 
 const plan = new Command('npm run faults --')
-  .description('Relays events through three workers under faults, on private servers, and checks what arrived.')
+  .description('Relays events from a database and its copy under faults, on private servers, and checks what arrived.')
   .option('--events <count>', 'events to commit, at least', count, 1_000_000)
   .option('--faults <count>', 'faults to inject', count, 200)
   .option('--seed <number>', 'fixes the faults and the traffic (default: random)', count)
-  .option('--loss', 'also flush Redis and roll it back; duplicates are then counted, not refused')
+  .option('--loss', 'also flush Redis, roll it back and make it evict keys; duplicates are then counted, not refused')
   .parse()
   .opts();
 plan.seed ??= randomInt(1, 1_000_000);
@@ -44,8 +44,10 @@ const report = await faultRun({
 const forbidden = [
   'lost',
   'invented',
+  'unseen',
+  'wronglySettled',
   'attemptsSpent',
-  ...(plan.loss ? [] : ['duplicated', 'outOfOrder', 'incidents']),
+  ...(plan.loss ? [] : ['duplicated', 'outOfOrder', 'wronglyStuck', 'incidents']),
 ];
 const passed = report.atRest && report.crashes.length === 0 && forbidden.every((name) => report[name] === 0);
 const examples = report.examples.filter(({ kind }) => forbidden.includes(kind));

@@ -40,3 +40,15 @@ test('its count of late events equals a comparison of every pair', () => {
     { seed: 1, numRuns: 500 },
   );
 });
+
+test('an event that failed or never ran must be stuck and not settled', () => {
+  const events = [event(0), event(0), event(0)];
+  const received = { q: jobs(0, 1).q.map((job) => ({ ...job, failed: job.n === 1 })) };
+  const judge = (settled: number[], stuck: number[]) =>
+    check({ transactions: [committed(0, 1)], events, received, shown: { q: { settled, stuck } } });
+
+  expect(judge([0], [1, 2])).toMatchObject({ failed: 1, lost: 1, unseen: 0, wronglySettled: 0, wronglyStuck: 0 });
+  expect(judge([0], [1])).toMatchObject({ unseen: 1, wronglySettled: 0 });
+  expect(judge([0, 1, 2], [])).toMatchObject({ unseen: 2, wronglySettled: 2 });
+  expect(judge([], [0, 1, 2])).toMatchObject({ unseen: 0, wronglyStuck: 1 });
+});

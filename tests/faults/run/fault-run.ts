@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { check } from '../checker';
 import { startConsumers } from './consumers';
 import { dice } from './dice';
@@ -10,16 +11,16 @@ const QUEUES = [...new Set(Object.values(TOPICS).flat())];
 const OVERLAPPING_FAULTS = 4;
 /** Producers wait for consumers. Behind a long queue a job would still exist when resent, and its id would hide that. */
 const MAX_QUEUED = 600;
-/** How long an idle system gets to notice a loss. The promise is 10 s. */
-const NOTICE_MS = 15_000;
 const STALL_MS = 90_000;
 
 /**
  * Commits at least `events` events while `faults` faults strike, waits until everything has come to rest, and gives
  * the checker's verdict. The seed fixes the faults and the producers' choices; the timing is the machine's.
+ * With `sweepAtEnd` the run settles the last jobs itself, instead of waiting for a killed worker's lease to end.
  */
-export function faultRun({ cli, relayArgs = [cli, 'worker'], log = () => {}, signal, ...plan }) {
-  return withStand({ cli, relayArgs, log, signal }, async (stand) => {
+export function faultRun({ cli, brokenRelay, workers = 3, log = () => {}, signal, ...plan }) {
+  const relayArgs = brokenRelay ?? [cli, 'worker'];
+  return withStand({ cli, relayArgs, workers, hasCopy: !brokenRelay, log, signal }, async (stand) => {
     const consumers = startConsumers(stand.redisServer.url, QUEUES, { redisLosesData: plan.loss });
     try {
       return await drive({ ...stand, longFreezes: plan.longFreezes ?? 0, log }, consumers, plan);
@@ -29,9 +30,9 @@ export function faultRun({ cli, relayArgs = [cli, 'worker'], log = () => {}, sig
   });
 }
 
-async function drive(stand, consumers, { seed, events, faults, loss, kinds, progress = () => {} }) {
+async function drive(stand, consumers, { seed, events, faults, loss, kinds, sweepAtEnd, progress = () => {} }) {
   const began = Date.now();
-  const producers = new Producers(stand.producerLink.url);
+  const producers = new Producers(stand.producerUrls);
   const plan = planFaults(seed, faults, kinds ?? Object.keys(harmless), loss);
   const struck = {};
   let started = 0;
@@ -69,10 +70,11 @@ async function drive(stand, consumers, { seed, events, faults, loss, kinds, prog
 
   // After repeated losses the relay stops resending and asks for a person. The run plays that person.
   const playOperator = async () => {
-    const parked = await stand.sql(`SELECT FROM outdeck.held WHERE hold = 'failed' LIMIT 1`);
-    if (!loss || parked.length === 0) return;
-    await stand.outdeck('retry', '--query', 'state:stuck cause:failed', '--yes');
-    retries++;
+    for (const { sql, outdeck } of loss ? stand.databases : []) {
+      if ((await sql(`SELECT FROM outdeck.held WHERE hold = 'failed' LIMIT 1`)).length === 0) continue;
+      await outdeck('retry', '--query', 'state:stuck cause:failed', '--yes');
+      retries++;
+    }
   };
   const attend = async () => {
     while (loss && striking) {
@@ -88,14 +90,19 @@ async function drive(stand, consumers, { seed, events, faults, loss, kinds, prog
   await Promise.all([producers.run(seed, pace), strikers, attend(), measureQueues()]);
 
   const transactions = await producers.settle(stand.sql);
-  const judge = () => check({ ...producers, received: consumers.received });
-  const atRest = await comeToRest(stand, consumers, playOperator, () => !loss || judge().lost === 0);
-  const [record] = await stand.sql(`
-    SELECT (SELECT count(*)::integer FROM outdeck.incidents) AS incidents,
-           (SELECT count(*)::integer FROM outdeck.steps WHERE kind = 'attempt-failed') AS "attemptsSpent"`);
+  const atRest = await comeToRest(stand, consumers, async () => {
+    await playOperator();
+    if (sweepAtEnd) await Promise.all(stand.databases.map(({ outbox }) => sweepOnce(outbox)));
+  });
+  const verdict = check({ ...producers, received: consumers.received, shown: await readShown(stand.sql) });
+  const record = {
+    ...stand.tally,
+    incidents: (await stand.sql('SELECT FROM outdeck.incidents')).length,
+    attemptsSpent: (await stand.sql(`SELECT FROM outdeck.steps WHERE kind = 'attempt-failed'`)).length,
+  };
   const crashes = stand.relays.flatMap((relay) => relay.crashes);
   const seconds = Math.round((Date.now() - began) / 1000);
-  return { seed, ...judge(), ...record, retries, atRest, crashes, transactions, struck, seconds };
+  return { seed, ...verdict, ...record, retries, atRest, crashes, transactions, struck, seconds };
 }
 
 /** Every kind comes up once before any comes up again. With `loss`, every fifth fault makes Redis forget. */
@@ -112,19 +119,33 @@ function planFaults(seed, count, kinds, loss) {
   return Array.from({ length: count }, (_, index) => (loss && index % 5 === 2 ? nextLoss() : nextFault()));
 }
 
-/** Waits until the outbox and the queues are empty, and gives false if they stop moving before that. */
-async function comeToRest({ sql, redis, signal, log }, consumers, playOperator, nothingMissing) {
-  let [count, movedAt] = [consumers.count(), Date.now()];
+/** What the outboxes show of each queue's events, for the checker. */
+async function readShown(sql) {
+  const shown = Object.fromEntries(QUEUES.map((queue) => [queue, { settled: [], stuck: [] }]));
+  const groups = await sql(`
+    SELECT queue, state, array_agg((payload::json->>'n')::integer) AS numbers
+    FROM outdeck.messages JOIN (
+      SELECT id, 'settled' AS state FROM outdeck.sent WHERE outcome IS NOT NULL
+      UNION ALL SELECT id, 'stuck' FROM outdeck.held WHERE hold IN ('consumer', 'failed')
+    ) states USING (id) WHERE payload NOT LIKE '%warmUp%' GROUP BY queue, state`);
+  for (const { queue, state, numbers } of groups) shown[queue][state] = shown[queue][state].concat(numbers);
+  return shown;
+}
+
+/** Waits until the queues are empty and every message is settled or failed, and gives false if that stalls. */
+async function comeToRest({ sql, redis, signal, log }, consumers, attend) {
+  let [progress, movedAt] = ['', Date.now()];
   while (Date.now() - movedAt < STALL_MS) {
+    const count = consumers.count();
     await sleep(200, undefined, { signal });
-    if (consumers.count() !== count) {
-      [count, movedAt] = [consumers.count(), Date.now()];
-      continue;
-    }
-    await playOperator().catch((error) => log(`retry: ${error.message}`));
-    const unsent = await sql('SELECT FROM outdeck.ready UNION ALL SELECT FROM outdeck.held LIMIT 1');
+    if (consumers.count() === count) await attend().catch((error) => log(`operator: ${error.message}`));
+    const open = await sql(`
+      SELECT (SELECT count(*) FROM outdeck.ready) + (SELECT count(*) FROM outdeck.held WHERE hold <> 'consumer')
+        + (SELECT count(*) FROM outdeck.sent WHERE outcome IS NULL) AS count`);
+    const left = open.reduce((sum, row) => sum + Number(row.count), 0);
     const queued = await redis.exists(QUEUES.flatMap((queue) => [`bull:${queue}:wait`, `bull:${queue}:active`]));
-    if (unsent.length + queued === 0 && (nothingMissing() || Date.now() - movedAt > NOTICE_MS)) return true;
+    if (left + queued === 0 && consumers.count() === count) return true;
+    if (progress !== `${count} ${left}`) [progress, movedAt] = [`${count} ${left}`, Date.now()];
   }
   return false;
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Link } from '../../support/link';
+import { connectionTo, VERSIONS } from './consumers';
 
 /** Text in every payload of the run, by which a link knows a request that adds jobs. */
 const JOBS = 'fault-run';
@@ -39,6 +40,23 @@ const outage = (server, begin) => async (stand, roll) => {
   link.restore();
 };
 
+const infoOf = async (redis, field: string): Promise<number> =>
+  Number(new RegExp(`^${field}:(\\d+)`, 'm').exec(await redis.info())[1]);
+
+async function pauseAndResume({ redisServer }, roll): Promise<void> {
+  const name = roll.pick(Object.keys(VERSIONS));
+  const queues = roll
+    .shuffle(Object.values(VERSIONS[name]))
+    .map(({ Queue }) => new Queue(name, { connection: connectionTo(redisServer.url) }).on('error', () => {}));
+  try {
+    await queues[0].pause();
+    await sleep(roll.between(100, 800));
+    await queues[1].resume();
+  } finally {
+    await Promise.all(queues.map((queue) => queue.close()));
+  }
+}
+
 /** Faults under which no job may be lost, doubled or reordered. Each ends with its damage undone. */
 export const faults = {
   'SIGKILL at any moment': (stand, roll) => roll.pick(stand.relays).kill(),
@@ -75,9 +93,11 @@ export const faults = {
       await postgres.stop(roll.pick(['SIGINT', 'SIGQUIT']));
       await postgres.start();
     }),
+  'one BullMQ version pauses a queue and another resumes it': (stand, roll) =>
+    stand.inTurn(stand.redis, () => pauseAndResume(stand, roll)),
   'Redis is full': ({ redis, inTurn }, roll) =>
     inTurn(redis, async () => {
-      const used = Number(/used_memory:(\d+)/.exec(await redis.info('memory'))[1]);
+      const used = await infoOf(redis, 'used_memory');
       await redis.config('SET', 'maxmemory', roll.pick([1, used + 20_000]));
       await sleep(roll.between(300, 2_000));
       await redis.config('SET', 'maxmemory', 0);
@@ -95,6 +115,21 @@ export const losses = {
         await stand.redisServer.stop('SIGKILL');
         await stand.redisServer.start();
       });
+    }),
+  'Redis evicts keys': ({ redis, tally, ...stand }, roll) =>
+    stand.inTurn(redis, async () => {
+      const before = await infoOf(redis, 'evicted_keys');
+      await redis.config('SET', 'maxmemory-policy', roll.pick(['allkeys-lru', 'allkeys-random']));
+      // The limit falls in small steps, so that some keys go and others stay.
+      for (let left = roll.between(3, 12); left > 0 || (await infoOf(redis, 'evicted_keys')) === before; left--) {
+        await whileJobsWait(stand, async () => {
+          await redis.config('SET', 'maxmemory', (await infoOf(redis, 'used_memory')) - roll.between(1_000, 200_000));
+          await sleep(roll.between(5, 50));
+          await redis.config('SET', 'maxmemory', 0);
+        });
+      }
+      await redis.config('SET', 'maxmemory-policy', 'noeviction');
+      tally.evictedKeys += (await infoOf(redis, 'evicted_keys')) - before;
     }),
 };
 

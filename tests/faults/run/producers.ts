@@ -12,7 +12,8 @@ export const TOPICS = {
 };
 /** One event in seventeen fans out. */
 const TOPIC_MIX = Object.keys(TOPICS).flatMap((topic) => Array(TOPICS[topic].length > 1 ? 1 : 4).fill(topic));
-const PRODUCERS = 6;
+/** For each producer, the database that it writes to: the original or its copy. */
+const PRODUCERS = [0, 0, 0, 0, 0, 0, 1];
 
 const EMIT = `
   SELECT outdeck.enqueue(topic, '{"n":' || $3 + place - 1 || ',"fault-run":true}', key) AS id
@@ -26,16 +27,19 @@ export class Producers {
   acknowledged = 0;
   private clock = 0;
 
-  constructor(databaseUrl) {
-    this.pool = new pg.Pool({ connectionString: databaseUrl, max: PRODUCERS }).on('error', () => {});
-    this.pool.on('connect', (client) => client.on('error', () => {}));
+  private readonly pools: pg.Pool[];
+
+  constructor(databaseUrls: string[]) {
+    this.pools = databaseUrls.map((connectionString) =>
+      new pg.Pool({ connectionString }).on('error', () => {}).on('connect', (client) => client.on('error', () => {})),
+    );
   }
 
   /** `pace` gives 'full', 'trickle', 'wait' or 'stop'. */
   async run(seed, pace) {
-    await this.pool.query('CREATE TABLE ledger (transaction integer PRIMARY KEY)');
+    for (const pool of this.pools) await pool.query('CREATE TABLE business (transaction integer PRIMARY KEY)');
     await Promise.all(
-      Array.from({ length: PRODUCERS }, async (_, index) => {
+      PRODUCERS.filter((database) => database < this.pools.length).map(async (database, index) => {
         const roll = dice(seed, `producer ${index}`);
         for (let speed = pace(); speed !== 'stop'; speed = pace()) {
           if (speed === 'wait') {
@@ -44,19 +48,19 @@ export class Producers {
           }
           if (speed === 'trickle') await sleep(roll.between(20, 200));
           const size = roll.between(1, speed === 'trickle' || roll.chance(0.4) ? 4 : 150);
-          await this.transact(roll, size).catch(() => sleep(100));
+          await this.transact(database, roll, size).catch(() => sleep(100));
         }
       }),
     );
-    await this.pool.end();
+    await Promise.all(this.pools.map((pool) => pool.end()));
   }
 
-  /** The ledger says which transactions committed, also where the reply to COMMIT was lost. */
+  /** The business rows say which transactions committed, also where the reply to COMMIT was lost. */
   async settle(sql) {
-    const ledger = new Set((await sql('SELECT transaction FROM ledger')).map((row) => row.transaction));
-    const counts = { committed: ledger.size, rolledBack: 0, inDoubtCommitted: 0, inDoubtRolledBack: 0 };
+    const written = new Set((await sql('SELECT transaction FROM business')).map((row) => row.transaction));
+    const counts = { committed: written.size, rolledBack: 0, inDoubtCommitted: 0, inDoubtRolledBack: 0 };
     this.transactions.forEach((transaction, number) => {
-      transaction.committed = ledger.has(number);
+      transaction.committed = written.has(number);
       if (transaction.fate === 'in doubt') counts[transaction.committed ? 'inDoubtCommitted' : 'inDoubtRolledBack']++;
       else if (transaction.committed !== (transaction.fate === 'committed')) {
         throw new Error(`Postgres contradicts its reply: transaction ${number} was ${transaction.fate}.`);
@@ -65,12 +69,17 @@ export class Producers {
     return counts;
   }
 
-  private async transact(roll, size) {
-    const client = await this.pool.connect();
-    const transaction = { fate: 'rolled back', emittedAt: this.clock++, committedAt: Number.POSITIVE_INFINITY };
+  private async transact(database, roll, size) {
+    const client = await this.pools[database].connect();
+    const transaction = {
+      database,
+      fate: 'rolled back',
+      emittedAt: this.clock++,
+      committedAt: Number.POSITIVE_INFINITY,
+    };
     const number = this.transactions.push(transaction) - 1;
     try {
-      await client.query(`BEGIN; INSERT INTO ledger VALUES (${number})`);
+      await client.query(`BEGIN; INSERT INTO business VALUES (${number})`);
       const first = roll.between(1, size);
       await this.emit(client, roll, number, first);
       // Other transactions take higher ids and commit meanwhile.
@@ -92,10 +101,12 @@ export class Producers {
   }
 
   private async emit(client, roll, transaction, count) {
+    // The two databases share no key, since nothing orders the events of one against the other's.
+    const { database } = this.transactions[transaction];
     const events = Array.from({ length: count }, () => {
       const topic = roll.pick(TOPIC_MIX);
       // A few hot keys that all producers contend for, many quiet ones, and some events without a key.
-      const key = roll.chance(0.1) ? null : `k${roll.between(1, roll.chance(0.5) ? 8 : 2_000)}`;
+      const key = roll.chance(0.1) ? null : `${database}-${roll.between(1, roll.chance(0.5) ? 8 : 2_000)}`;
       return { transaction, topic, key, queues: TOPICS[topic] };
     });
     const firstNumber = this.events.push(...events) - count;

@@ -7,15 +7,53 @@ import { Redis } from 'ioredis';
 import pg from 'pg';
 import { startPostgres } from '@/lib/demo/services/postgres';
 import { startRedis } from '@/lib/demo/services/redis';
+import { drain } from '@/lib/operations/drain';
+import type { Outbox } from '@/lib/operations/outbox';
+import { openFleet } from '@/lib/runtime/fleet';
 import { Link } from '../../support/link';
 import { scratchDirectory } from '../../support/scratch';
 import { TOPICS } from './producers';
 import { RelayProcess } from './relay-process';
 
-const RELAYS = 3;
+const inDatabase = (url: string, name: string): string => Object.assign(new URL(url), { pathname: name }).href;
 
-/** Sets up private servers and three relays, runs `work` on them, and takes it all down. */
-export async function withStand({ cli, relayArgs, log, signal }, work) {
+function databaseAt(url: string, redisUrl: string, cli: string) {
+  const env = { DATABASE_URL: url, REDIS_URL: redisUrl };
+  const pool = new pg.Pool({ connectionString: url }).on('error', () => {});
+  pool.on('connect', (client) => client.on('error', () => {}));
+  const fleet = openFleet({ ...env, OUTDECK_LOG_LEVEL: 'silent' });
+  return {
+    url,
+    outbox: fleet.outboxes[0] as Outbox,
+    sql: async (text: string) => (await pool.query(text)).rows,
+    outdeck: (...args: string[]) => execa(process.execPath, [cli, ...args], { env, extendEnv: false, cwd: tmpdir() }),
+    close: () => Promise.all([pool.end(), fleet.close()]),
+  };
+}
+
+/** The copy is made after the original has relayed to every queue, so it starts with the original's lanes. */
+async function createDatabases(serverUrl: string, [original, copy]: ReturnType<typeof databaseAt>[]): Promise<void> {
+  const admin = new pg.Client(serverUrl);
+  await admin.connect();
+  try {
+    await admin.query('CREATE DATABASE original');
+    await original.outdeck('migrate');
+    for (const [topic, queues] of Object.entries(TOPICS)) {
+      if (queues.length > 1) await original.outdeck('route', 'set', topic, ...queues);
+    }
+    if (!copy) return;
+    for (const topic of Object.keys(TOPICS))
+      await original.sql(`SELECT outdeck.enqueue('${topic}', '{"warmUp":true}')`);
+    await drain(original.outbox);
+    await admin.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'original'`);
+    await admin.query('CREATE DATABASE copy TEMPLATE original');
+  } finally {
+    await admin.end();
+  }
+}
+
+/** Sets up private servers, `workers` relays on a database and one on its copy, runs `work` on them, and takes it all down. */
+export async function withStand({ cli, relayArgs, workers, hasCopy, log, signal }, work) {
   const directory = scratchDirectory('faults');
   const ended = new AbortController();
   const undo = [() => rm(directory, { recursive: true, force: true })];
@@ -28,21 +66,19 @@ export async function withStand({ cli, relayArgs, log, signal }, work) {
     undo.push(() => redisServer.stop('SIGKILL'));
 
     const redis = new Redis(redisServer.url, { maxRetriesPerRequest: null, retryStrategy: () => 50 });
-    const pool = new pg.Pool({ connectionString: postgres.url });
-    for (const client of [redis, pool]) client.on('error', () => {});
-    pool.on('connect', (client) => client.on('error', () => {}));
+    redis.on('error', () => {});
     const producerLink = await Link.to(postgres.url);
-    undo.push(() => Promise.all([redis.disconnect(), pool.end(), producerLink.close()]));
+    undo.push(() => Promise.all([redis.disconnect(), producerLink.close()]));
 
-    const env = { DATABASE_URL: postgres.url, REDIS_URL: redisServer.url };
-    const outdeck = (...args) => execa(process.execPath, [cli, ...args], { env, extendEnv: false, cwd: tmpdir() });
-    await outdeck('migrate');
-    for (const [topic, queues] of Object.entries(TOPICS)) {
-      if (queues.length > 1) await outdeck('route', 'set', topic, ...queues);
-    }
+    const names = hasCopy ? ['original', 'copy'] : ['original'];
+    const databases = names.map((name) => databaseAt(inDatabase(postgres.url, name), redisServer.url, cli));
+    undo.push(() => Promise.all(databases.map((database) => database.close())));
+    await createDatabases(postgres.url, databases);
 
-    const addresses = { databaseUrl: postgres.url, redisUrl: redisServer.url, log };
-    const relays = await Promise.all(Array.from({ length: RELAYS }, () => RelayProcess.start(relayArgs, addresses)));
+    const relayUrls = [...Array(workers).fill(databases[0].url), ...databases.slice(1).map(({ url }) => url)];
+    const relays = await Promise.all(
+      relayUrls.map((databaseUrl) => RelayProcess.start(relayArgs, { databaseUrl, redisUrl: redisServer.url, log })),
+    );
     undo.push(() => Promise.all(relays.map((relay) => relay.stop())));
 
     const turns = new Map();
@@ -55,9 +91,12 @@ export async function withStand({ cli, relayArgs, log, signal }, work) {
       redis,
       producerLink,
       relays,
-      outdeck,
+      databases,
+      producerUrls: names.map((name) => inDatabase(producerLink.url, name)),
+      tally: { evictedKeys: 0 },
       signal: either,
-      sql: async (text) => (await pool.query(text)).rows,
+      /** The rows of all the databases together. */
+      sql: async (text) => (await Promise.all(databases.map(({ sql }) => sql(text)))).flat(),
       /** Faults overlap, but two that restart or reconfigure one server take turns. */
       inTurn: (server, fault) => turns.set(server, Promise.resolve(turns.get(server)).then(fault)).get(server),
     });
