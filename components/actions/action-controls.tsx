@@ -60,9 +60,9 @@ export function RowActions({ actions: { act, busy }, states, target, name }: Con
           }
         >
           {others.map((action) => {
-            const { label, icon: Icon } = catalogue[action];
+            const { label, icon: Icon, danger } = catalogue[action];
             return (
-              <MenuItem key={action} danger={action === 'purge'} onClick={() => act(action, target)}>
+              <MenuItem key={action} danger={danger} onClick={() => act(action, target)}>
                 <Icon /> {label}
               </MenuItem>
             );

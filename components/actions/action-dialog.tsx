@@ -38,7 +38,7 @@ const hasExpired = (error: Error | null): boolean => error instanceof ORPCError 
 
 export function ActionDialog({ action, target, onStarted, onClose }: ActionDialogProps) {
   const { outbox, outboxes } = useSession();
-  const { label, effect } = catalogue[action];
+  const { label, effect, danger, needsQueue, resends } = catalogue[action];
   const [options, setOptions] = useState<RunOptions>({});
   const setQueue = useCallback((queue?: string) => setOptions((chosen) => ({ ...chosen, queue })), []);
   const change = (changed: RunOptions): void => setOptions({ ...options, ...changed });
@@ -46,7 +46,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   const frozen = useQuery({
     queryKey: ['preview', outbox, action, target, options.queue],
     queryFn: () => preview(outbox, action, target, options.queue),
-    enabled: action !== 'redirect' || options.queue !== undefined,
+    enabled: !needsQueue || options.queue !== undefined,
     // Asking again would change the selection under the operator's eyes.
     meta: { frozen: true },
     staleTime: Number.POSITIVE_INFINITY,
@@ -64,7 +64,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
   const { reason, reasonField } = useReason({ required: run?.needsReason });
   const count = run?.remaining ?? 0;
   const { queue: _, ...choices }: RunOptions = {
-    canary: action === 'replay' && count > CANARY_ABOVE ? CANARY : undefined,
+    canary: resends && count > CANARY_ABOVE ? CANARY : undefined,
     ...options,
   };
 
@@ -79,7 +79,7 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
       }
       description={effect}
       action={count > 0 ? `${label} ${plural(count, 'message')}` : label}
-      danger={action === 'purge'}
+      danger={danger}
       disabled={count === 0}
       busy={start.isPending}
       error={frozen.error ?? (expired ? null : start.error)}
@@ -91,14 +91,14 @@ export function ActionDialog({ action, target, onStarted, onClose }: ActionDialo
           All that match <Code>{target.q}</Code>
         </p>
       )}
-      {action === 'redirect' && <RedirectField onChange={setQueue} />}
-      {action === 'replay' && <ReplayFields options={options} onChange={change} />}
+      {needsQueue && <RedirectField onChange={setQueue} />}
+      {resends && <ReplayFields options={options} onChange={change} />}
       {frozen.isFetching && <Loading rows={3} />}
       {expired && <Notice tone="warning">The preview had expired, so nothing was changed. Check this new one.</Notice>}
       {run && <Preview run={run} />}
-      {count > 1 && (action === 'replay' || ('q' in target && action !== 'purge')) && (
+      {count > 1 && (resends || ('q' in target && !danger)) && (
         <div className="grid gap-4 sm:grid-cols-3">
-          {action === 'replay' && (
+          {resends && (
             <>
               <CountField
                 label="Canary"

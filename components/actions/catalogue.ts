@@ -9,6 +9,11 @@ interface Entry {
   on: State[];
   /** For chosen messages, it starts without a dialog if its preview holds no surprise. */
   oneClick?: boolean;
+  danger?: boolean;
+  /** It has no preview until a queue is chosen. */
+  needsQueue?: boolean;
+  /** It may go to one queue, and takes a mode, a canary and a limit of failures. */
+  resends?: boolean;
 }
 
 export const catalogue: Record<Action, Entry> = {
@@ -24,6 +29,7 @@ export const catalogue: Record<Action, Entry> = {
     icon: Repeat,
     effect: "Each event gets a new job, at the end of its key's order.",
     on: ['sent'],
+    resends: true,
   },
   restore: {
     label: 'Restore',
@@ -36,6 +42,7 @@ export const catalogue: Record<Action, Entry> = {
     label: 'Redirect',
     icon: CornerUpRight,
     effect: 'Each goes to another queue in place of its own.',
+    needsQueue: true,
     on: ['stuck', 'pending'],
   },
   purge: {
@@ -43,6 +50,7 @@ export const catalogue: Record<Action, Entry> = {
     icon: Trash2,
     effect: 'Undelivered messages are discarded, and can be restored until retention removes them.',
     on: ['stuck', 'pending', 'sent'],
+    danger: true,
   },
 };
 

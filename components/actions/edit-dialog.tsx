@@ -55,7 +55,7 @@ function PayloadDiff({ before, after }: { before: string; after: string }) {
 }
 
 interface EditProps {
-  story: MessageDetail;
+  message: MessageDetail;
   onClose(): void;
 }
 
@@ -67,7 +67,7 @@ function jsonProblem(text: string): string | undefined {
   }
 }
 
-function Editor({ story: { id, delivery }, original, onClose }: EditProps & { original: string }) {
+function Editor({ message: { id, delivery }, original, onClose }: EditProps & { original: string }) {
   const outbox = useOutbox();
   const [payload, setPayload] = useState(original);
   const { reason, reasonField } = useReason();
@@ -132,24 +132,24 @@ function Editor({ story: { id, delivery }, original, onClose }: EditProps & { or
   );
 }
 
-/** Give it the story as it was when the edit began, so that someone else's change is noticed. */
-export function EditDialog({ story, onClose }: EditProps) {
-  const url = payloadUrl(useOutbox(), story.id);
+/** Give it the message as it was when the edit began, so that someone else's change is noticed. */
+export function EditDialog({ message, onClose }: EditProps) {
+  const url = payloadUrl(useOutbox(), message.id);
   const whole = useQuery({
-    queryKey: [url, story.delivery],
+    queryKey: [url, message.delivery],
     async queryFn() {
       const response = await fetch(url);
       if (!response.ok) throw new Error((await response.json()).message);
       return response.text();
     },
-    initialData: story.payload.truncated ? undefined : story.payload.text,
+    initialData: message.payload.truncated ? undefined : message.payload.text,
     meta: { frozen: true },
     staleTime: Number.POSITIVE_INFINITY,
     gcTime: 0,
   });
-  if (whole.data !== undefined) return <Editor story={story} original={whole.data} onClose={onClose} />;
+  if (whole.data !== undefined) return <Editor message={message} original={whole.data} onClose={onClose} />;
   return (
-    <Dialog wide title={`Edit message ${story.id}`} onClose={onClose}>
+    <Dialog wide title={`Edit message ${message.id}`} onClose={onClose}>
       <Loaded query={whole}>{() => null}</Loaded>
     </Dialog>
   );

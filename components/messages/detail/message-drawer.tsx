@@ -131,7 +131,7 @@ export function MessageDrawer({ id, previous, next, onOpen, onClose }: MessageDr
     >
       <Loaded query={query}>{(loaded) => <Sections message={loaded} onOpen={onOpen} />}</Loaded>
       {actions.dialog}
-      {editing && <EditDialog story={editing} onClose={() => setEditing(undefined)} />}
+      {editing && <EditDialog message={editing} onClose={() => setEditing(undefined)} />}
     </Drawer>
   );
 }

@@ -21,7 +21,7 @@ const move = fc.oneof(
   },
   { weight: 5, arbitrary: fc.record({ verb: fc.constant('start'), actor, slow: fc.boolean() }) },
   { weight: 4, arbitrary: fc.record({ verb: fc.constantFrom('pause', 'resume', 'cancel', 'step'), actor }) },
-  { weight: 1, arbitrary: fc.record({ verb: fc.constant('edit'), pick }) },
+  { weight: 4, arbitrary: fc.record({ verb: fc.constant('edit'), pick }) },
 );
 
 const sum = (list) => list.reduce((total, { count }) => total + count, 0);
