@@ -49,8 +49,13 @@ end
 
 -- Makes the ledger follow a job that exists already.
 local function enterJob(key)
-  call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
   countEntries(call('SADD', unfinished, key))
+  local options = call('HGET', key, 'opts')
+  -- A consumer that takes an evicted job's id makes an empty job of it, whose end is no evidence.
+  if not options then return end
+  call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
+  -- Jobs that version 0.1.0 added lack this option, and older releases of BullMQ 5 record no failure without it.
+  if not string.find(options, '"idof":true', 1, true) then call('HSET', key, 'opts', '{"idof":true,' .. string.sub(options, 2)) end
 end
 
 local function isInSortedSet(id)

@@ -1,6 +1,7 @@
 // Cases that need two things to go wrong at once, and that the fault run is unlikely to meet.
 import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
+import * as earlyBullmq5 from 'bullmq-5-early';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { drain } from '@/lib/operations/drain';
 import { Sweeper, sweepOnce } from '@/lib/operations/outcomes/sweep';
@@ -8,6 +9,7 @@ import { RelayMemory, Turn } from '@/lib/operations/relay/turn';
 import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import { testDatabase } from '../support/outbox';
+import { connectionTo } from './run/consumers';
 import { JOBS, numbers, testLink, testScene } from './scene';
 
 type Scene = Awaited<ReturnType<typeof testScene>>;
@@ -74,6 +76,54 @@ test('a job that outlives the receipt and the ledger, and is evicted later, is s
 
   expect(await scene.count('sent WHERE outcome IS NULL')).toBe(3);
   expect(await scene.waiting('orders')).toEqual([1, 2, 3]);
+});
+
+test('an evicted job that runs as an empty one while its batch is sent again is not taken for completed', async () => {
+  const scene = await testScene();
+  await send(scene, 1);
+  await scene.redis.del(await scene.redis.keys('bull:orders:*-1'));
+  const consumer = scene.consume('orders', null, { removeOnComplete: { count: 0 } });
+  const empty = await consumer.getNextJob('token');
+  await scene.redis.del(await scene.redis.keys('*receipt*'));
+  await drain(scene.outbox);
+  await empty.moveToCompleted('', 'token', false);
+
+  await drain(scene.outbox);
+
+  expect(await scene.count('sent WHERE outcome IS NULL')).toBe(1);
+  expect(await scene.waiting('orders')).toEqual([1]);
+});
+
+test('a job of version 0.1.0 is stuck when an early BullMQ 5 fails and removes it', async () => {
+  const scene = await testScene();
+  await send(scene, 1);
+  const [key] = await scene.redis.keys('bull:orders:*-1');
+  await scene.redis.hset(key, 'opts', (await scene.redis.hget(key, 'opts')).replace(',"idof":true', ''));
+  await scene.redis.hdel(key, 'parent', 'parentKey');
+  await scene.redis.srem((await scene.redis.keys('*:dependencies'))[0], key);
+  await sweepOnce(scene.outbox);
+  const decline = () => Promise.reject(new earlyBullmq5.UnrecoverableError('Declined'));
+  const options = { connection: connectionTo(scene.env.REDIS_URL), removeOnFail: { count: 0 } };
+  const consumer = new earlyBullmq5.Worker('orders', decline, options).on('error', () => {});
+  onTestFinished(() => consumer.close(true));
+  await untilIdle(scene);
+  await scene.redis.del('bull:orders:events');
+
+  await sweepOnce(scene.outbox);
+
+  expect(await scene.sql('SELECT hold, error FROM outdeck.held')).toEqual([{ hold: 'consumer', error: 'Declined' }]);
+});
+
+test('the ids of evicted jobs leave the wait list in one pass over it', async () => {
+  const scene = await testScene();
+  await send(scene, 100);
+  const ids = await scene.redis.lrange('bull:orders:wait', 0, -1);
+  await scene.redis.del(ids.flatMap((id, index) => (index % 2 === 1 ? `bull:orders:${id}` : [])));
+
+  await drain(scene.outbox);
+
+  expect((await scene.redis.lrange('bull:orders:wait', 0, -1)).sort()).toEqual(ids.sort());
+  expect(await scene.redis.info('commandstats')).toContain('cmdstat_lrem:calls=1,');
 });
 
 test.each([

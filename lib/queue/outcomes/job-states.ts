@@ -20,12 +20,13 @@ local newestBatch, isThorough = tonumber(ARGV[2]), ARGV[3] == '1'
 if (tonumber(call('HGET', receipt, 'last')) or 0) < newestBatch then return nil end
 local _, incomplete = openLedger()
 
-local listed
+-- For each id in a list, that list and the id's index in it.
+local listed, indexes
 local function inLists()
   if listed then return listed end
-  listed = {}
+  listed, indexes = {}, {}
   for _, list in ipairs({ wait, paused, prefix .. 'active' }) do
-    for _, id in ipairs(call('LRANGE', list, 0, -1)) do listed[id] = list end
+    for i, id in ipairs(call('LRANGE', list, 0, -1)) do listed[id], indexes[id] = list, i - 1 end
   end
   return listed
 end
@@ -51,10 +52,11 @@ local function endingInStream(id)
   return streamed[id]
 end
 
+local unlisted = {}
 -- A consumer that takes an evicted job's id makes an empty job of it. Nothing of that may meet the job that is sent again.
 local function clearAway(id, key)
   call('DEL', key, key .. ':lock')
-  if inLists()[id] then call('LREM', inLists()[id], -1, id) end
+  if inLists()[id] then unlisted[#unlisted + 1] = id end
   for _, set in ipairs({ 'prioritized', 'delayed', 'completed', 'failed' }) do call('ZREM', prefix .. set, id) end
   return 'lost'
 end
@@ -94,6 +96,14 @@ end
 
 local states = {}
 for i = 4, #ARGV, 2 do states[#states + 1] = stateOf(ARGV[i], tonumber(ARGV[i + 1])) end
+
+-- LREM reads a list from its end, so the lost ids all get one name and each list is read once.
+local counts = {}
+for _, id in ipairs(unlisted) do
+  call('LSET', listed[id], indexes[id], 'outdeck-lost')
+  counts[listed[id]] = (counts[listed[id]] or 0) + 1
+end
+for list, count in pairs(counts) do call('LREM', list, -count, 'outdeck-lost') end
 return states`,
 );
 
