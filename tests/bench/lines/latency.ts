@@ -11,15 +11,24 @@ const PACES = {
   '500 commits/s': { events: 3_000, gapMs: () => 2 },
 };
 
-/** From just before each COMMIT is sent until its job can be popped from the wait list. */
+const EVENTS = 'bull:orders:events';
+
+/**
+ * From just before each COMMIT is sent until BullMQ's event stream says that its job waits. Popping the wait list
+ * instead would look like a loss to the relay.
+ */
 async function latencies(db, insert, { events, gapMs }) {
-  const popper = db.redis.duplicate();
+  const reader = db.redis.duplicate();
   const [committing, arrived] = [new Map(), new Map()];
-  const popping = (async () => {
+  let [[after]] = await reader.xrevrange(EVENTS, '+', '-', 'COUNT', 1);
+  const reading = (async () => {
     while (arrived.size < events) {
-      const popped = await popper.blmpop(GIVE_UP_SECONDS, 1, 'bull:orders:wait', 'RIGHT', 'COUNT', 1_000);
-      if (!popped) return;
-      for (const id of popped[1]) arrived.set(id, performance.now());
+      const read = await reader.xread('BLOCK', GIVE_UP_SECONDS * 1000, 'STREAMS', EVENTS, after);
+      if (!read) return;
+      for (const [entry, [, event, , id]] of read[0][1]) {
+        if (event === 'waiting') arrived.set(id, performance.now());
+        after = entry;
+      }
     }
   })();
   async function commit(n) {
@@ -36,15 +45,15 @@ async function latencies(db, insert, { events, gapMs }) {
     if (dueAt > performance.now()) await sleep(dueAt - performance.now());
     commits.push(commit(n));
   }
-  await Promise.all([...commits, popping]);
-  popper.disconnect();
+  await Promise.all([...commits, reading]);
+  reader.disconnect();
   const numberOf = async (id) => JSON.parse(await db.redis.hget(`bull:orders:${id}`, 'data')).n;
   return Promise.all([...arrived].map(async ([id, at]) => at - committing.get(await numberOf(id))));
 }
 
 async function measure(db, insert, { maySkip = false } = {}) {
   await db.sql(insert, ['{"n":-1}', 'first']);
-  await until(() => db.redis.rpop('bull:orders:wait'));
+  await until(() => db.redis.llen('bull:orders:wait'));
   // Both relays get to warm up.
   await latencies(db, insert, { events: 1_000, gapMs: () => 2 });
   const figures = {};
