@@ -14,6 +14,7 @@ export const migrationNames = [
   '0008_actions',
   '0011_attach',
   '0012_routes',
+  '0014_enqueue',
   '0015_order',
 ];
 

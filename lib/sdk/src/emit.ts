@@ -12,18 +12,18 @@ type Events<Topics extends readonly (Topic | string)[]> = { readonly [At in keyo
 /** With `onlyIn`, it writes nothing unless it runs in that transaction. */
 function enqueueStatement(rows: EventRow[], onlyIn: string | null): Statement {
   const [one] = rows;
-  if (one && rows.length === 1 && onlyIn === null) {
+  if (one && rows.length === 1) {
     return sql`SELECT outdeck.enqueue(${one.topic}::text, ${one.payload}::text, ${one.key}::text, ${one.tenant}::text,
-      ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id`;
+      ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id
+      WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)`;
   }
-  // Postgres calls a volatile function of the select list after it has sorted, so the events keep their order.
   return sql`
-    SELECT outdeck.enqueue(topic, payload, key, tenant, headers::jsonb, send_at, idempotency_key)::text AS id
-    FROM ROWS FROM (json_to_recordset(${JSON.stringify(rows)}::text::json) AS (
-      topic text, payload text, key text, tenant text, headers text, send_at timestamptz, idempotency_key text
-    )) WITH ORDINALITY
-    WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)
-    ORDER BY ordinality`;
+    SELECT id::text FROM outdeck.enqueue_many(ARRAY(
+      SELECT (topic, payload, key, tenant, headers::jsonb, send_at, idempotency_key)::outdeck.event
+      FROM json_to_recordset(${JSON.stringify(rows)}::text::json) AS event (
+        topic text, payload text, key text, tenant text, headers text, send_at timestamptz, idempotency_key text)
+      WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)
+    )) id`;
 }
 
 /** Reads the events at once, before the caller can change them. A bad event throws only when the result is used. */
@@ -56,7 +56,7 @@ function write<Result>(
     const mustWait = waits.length > 0 || hidesItsStatus(tx);
     const [onlyIn = null] = mustWait ? await Promise.all([isPrisma(client) ? null : transactionId(tx), ...waits]) : [];
     const written = await run<{ id: string }>(tx, enqueueStatement(rows, onlyIn)).catch((error: unknown) => {
-      throw explainMissing(error, 'This database has no outbox yet. Run `outdeck migrate` on it.');
+      throw explainMissing(error, 'This database has no outbox yet, or an older one. Run `outdeck migrate` on it.');
     });
     if (onlyIn !== null && written.length < rows.length) refuseEnded(caller);
     return pick(written.map(({ id }) => id));

@@ -13,8 +13,8 @@ export class OutdeckSdkError extends Error {
   }
 }
 
-/** SQLSTATEs for a missing schema, function and table. */
-const MISSING = /\b(3F000|42883|42P01)\b/;
+/** SQLSTATEs for a missing schema, function, type and table. */
+const MISSING = /\b(3F000|42883|42704|42P01)\b/;
 
 /** Adds the fix to an error about a missing database object. Prisma gives the SQLSTATE in its message. */
 export function explainMissing(error: unknown, fix: string): unknown {

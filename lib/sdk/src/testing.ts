@@ -45,7 +45,7 @@ export async function emittedEvents(
   return rows.map(toEvent);
 }
 
-/** Undoes the two forms of `emit`'s values: a JSON array and a transaction, or one event's seven arguments. */
+/** Undoes the two forms of `emit`'s values: a JSON array or one event's seven arguments, and then a transaction. */
 function rowsIn(values: SqlValue[]): EventRow[] {
   if (values.length === 2) return JSON.parse(values[0] as string);
   const [topic, payload, key, tenant, headers, send_at, idempotency_key] = values;
