@@ -26,6 +26,7 @@ export async function chooseOrStop<Key extends string>(question: string, answers
 export async function confirmIfAsked<Seen, Result>(
   options: { yes?: boolean },
   change: (seen?: Seen) => Promise<Result>,
+  prompt = 'Replace it?',
 ): Promise<Result> {
   try {
     return await change();
@@ -33,7 +34,7 @@ export async function confirmIfAsked<Seen, Result>(
     const { decisionIn } = await import('@/lib/domain/seen');
     const decision = decisionIn<Seen>(error);
     if (!decision) throw error;
-    await confirmOrStop(`${decision.question} Replace it?`, options);
+    await confirmOrStop(`${decision.question} ${prompt}`, options);
     return change(decision.seen);
   }
 }

@@ -36,7 +36,7 @@ export const messageShape = z.object({
   state: z.enum(states),
   cause: z.enum(causes).nullable().describe('Why it is stuck'),
   waiting: z.enum(waits).nullable().describe('What it waits for, while it is pending'),
-  paused: z.boolean().describe('It is pending on a paused or back-pressured queue'),
+  paused: z.boolean().describe('It is pending on a paused or back-pressured queue, or its tenant is paused'),
   outcome: z.enum(['completed', 'gone']).nullable().describe('What was seen of its job. Null until it is settled'),
   tenant: z.string().nullable(),
   createdAt: z.string(),

@@ -9,6 +9,10 @@ const stoppedUntil = sql`greatest(q.paused_until, q.throttled_until)`;
 
 export const isStopped = sql`coalesce(${stoppedUntil} > now(), false)`;
 
+/** The pauses of tenants that are in force. */
+export const tenantPauses = sql`(
+  SELECT * FROM outdeck.tenant_pauses WHERE paused_until IS NULL OR paused_until > now()) tenant_pause`;
+
 /** When a message that was due at `dueAt` began to wait. Time on a stopped queue does not count. */
 export function waitingSince(dueAt: Sql): Sql {
   return sql`greatest(${dueAt}, ${stoppedUntil})`;

@@ -1,7 +1,12 @@
 import sql from 'sql-template-tag';
+import type { QueueSettings } from '@/lib/domain/queue-settings';
 import type { Stop } from '@/lib/domain/seen';
 import { type Database, isLockTimeout, type Queryable, type Transaction } from './database';
 import { FINITE_TIME } from './setting-locks';
+
+async function wakeRelay(tx: Transaction, queue: string): Promise<void> {
+  await tx.query(sql`SELECT pg_notify('outdeck', ${queue})`);
+}
 
 export function readPause(db: Queryable, name: string, now: Date): Promise<Stop | null> {
   return db.records(async ({ queue }) => {
@@ -32,7 +37,55 @@ export async function savePause(tx: Transaction, name: string, { since, until, b
 /** The row keeps the time at which the pause ended, because lag counts from then. */
 export async function endPause(tx: Transaction, name: string, now: Date): Promise<void> {
   await tx.records(({ queue }) => queue.updateMany({ where: { name }, data: { pausedUntil: now } }));
-  await tx.query(sql`SELECT pg_notify('outdeck', ${name})`);
+  await wakeRelay(tx, name);
+}
+
+export async function readTenantPause(db: Queryable, queue: string, tenant: string, now: Date): Promise<Stop | null> {
+  const row = await db.records(({ tenantPause }) =>
+    tenantPause.findUnique({ where: { queue_tenant: { queue, tenant } } }),
+  );
+  if (!row || (row.pausedUntil && row.pausedUntil <= now)) return null;
+  return { by: row.pausedBy, reason: row.reason, until: row.pausedUntil?.toISOString() ?? null };
+}
+
+export async function saveTenantPause(tx: Transaction, queue: string, tenant: string, pause: Pause): Promise<void> {
+  const data = { pausedAt: pause.since, pausedUntil: pause.until, pausedBy: pause.by, reason: pause.reason ?? null };
+  await tx.records(({ tenantPause }) =>
+    tenantPause.upsert({
+      where: { queue_tenant: { queue, tenant } },
+      create: { queue, tenant, ...data },
+      update: data,
+    }),
+  );
+}
+
+export async function endTenantPause(tx: Transaction, queue: string, tenant: string): Promise<void> {
+  await tx.records(({ tenantPause }) => tenantPause.deleteMany({ where: { queue, tenant } }));
+  await wakeRelay(tx, queue);
+}
+
+export async function readQueueSettings(db: Queryable, name: string): Promise<QueueSettings> {
+  const select = { ordered: true, skipsFailures: true, fair: true };
+  const row = await db.records(({ queue }) => queue.findUnique({ where: { name }, select }));
+  return { ordered: row?.ordered ?? false, onFailure: row?.skipsFailures ? 'skip' : 'block', fair: row?.fair ?? false };
+}
+
+/** `ordered` stays null on a queue that has never been ordered, which spares the relay the search for waiting jobs. */
+export async function saveQueueSettings(
+  tx: Transaction,
+  name: string,
+  from: QueueSettings,
+  to: QueueSettings,
+): Promise<void> {
+  const data = {
+    ordered: from.ordered === to.ordered ? undefined : to.ordered,
+    skipsFailures: to.onFailure === 'skip',
+    fair: to.fair,
+  };
+  await tx.records(({ queue }) =>
+    queue.upsert({ where: { name }, create: { name, ...data }, update: data, select: { name: true } }),
+  );
+  await wakeRelay(tx, name);
 }
 
 export async function readMaxDepth(db: Queryable, name: string): Promise<number | null> {

@@ -16,6 +16,7 @@ function describe({ state, cause, waiting, paused }: Message): [string, Tone] {
   if (state === 'discarded') return ['Discarded', 'neutral'];
   if (waiting === 'scheduled') return ['Scheduled', 'neutral'];
   if (paused) return ['Paused', 'neutral'];
+  if (waiting === 'turn') return ['In line', 'accent'];
   return waiting === 'retrying' ? ['Retrying', 'warning'] : ['Pending', 'accent'];
 }
 

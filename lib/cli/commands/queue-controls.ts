@@ -1,5 +1,6 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { plural } from '@/lib/domain/format';
+import { failurePolicies, type QueueSettings } from '@/lib/domain/queue-settings';
 import type { Stop } from '@/lib/domain/seen';
 import { confirmIfAsked } from '../confirm';
 import { operate } from '../operate';
@@ -8,36 +9,78 @@ import { report } from '../output';
 
 const controls = async () => (await import('@/lib/operations/queues')).queues;
 
-type Options = CommonOptions & { reason?: string; for?: string; yes?: boolean };
+type Options = CommonOptions & { reason?: string; for?: string; tenant?: string; yes?: boolean };
 
 function warned(outcome: string, { warning }: { warning?: string | undefined }): string {
   return warning ? `${outcome}\nWarning: ${warning}` : outcome;
 }
 
+function subject({ queue, tenant }: { queue: string; tenant?: string | undefined }): string {
+  return tenant === undefined ? queue : `tenant ${tenant} on ${queue}`;
+}
+
+function registerQueue(program: Command): void {
+  const group = program.command('queue').description("show or change a queue's order and fairness");
+  outboxCommand(group, 'set <name>')
+    .description('process each key in order, or let tenants take turns; what you leave out stays as it is')
+    .option('--ordered', 'run the jobs of one key one at a time, in order')
+    .option('--no-ordered', 'turn that off')
+    .addOption(
+      new Option('--on-failure <policy>', 'whether a job that fails for good blocks its key; at first, block').choices(
+        failurePolicies,
+      ),
+    )
+    .option('--fair', "keep one tenant's backlog from delaying the others")
+    .option('--no-fair', 'turn that off')
+    .option('--reason <text>', 'why, for the audit log')
+    .option('--dry-run', 'only say what would change')
+    .option('-y, --yes', 'do not ask before releasing messages that wait behind failed jobs')
+    .action(async (queue: string, options: Options & Partial<QueueSettings> & { dryRun?: boolean }) => {
+      const { ordered, onFailure, fair, reason, dryRun } = options;
+      const set = await operate(options, controls(), (api, outbox) =>
+        confirmIfAsked(
+          options,
+          (seen?: QueueSettings) => api.set({ outbox, queue, ordered, onFailure, fair, reason, dryRun, seen }),
+          'Go on?',
+        ),
+      );
+      report(options, set, () => warned(set.summary, set));
+    });
+}
+
 export function registerQueueControls(program: Command): void {
+  registerQueue(program);
+
   outboxCommand(program, 'pause <queue>')
     .description('stop relaying to a queue; its messages wait in Postgres')
+    .option('--tenant <name>', "hold only this tenant's messages")
     .option('--reason <text>', 'why, for whoever finds it paused')
     .option('--for <duration>', 'resume by itself after this long, such as 30m')
     .option('-y, --yes', 'do not ask before replacing a pause that would last longer')
     .action(async (queue: string, options: Options) => {
       const paused = await operate(options, controls(), (api, outbox) =>
         confirmIfAsked(options, (seen?: Stop) =>
-          api.pause({ outbox, queue, reason: options.reason, for: options.for, seen }),
+          api.pause({ outbox, queue, tenant: options.tenant, reason: options.reason, for: options.for, seen }),
         ),
       );
-      report(options, paused, () => warned(`Paused ${paused.queue} until ${paused.until ?? 'it is resumed'}.`, paused));
+      report(options, paused, () =>
+        warned(`Paused ${subject(paused)} until ${paused.until ?? 'it is resumed'}.`, paused),
+      );
     });
 
   outboxCommand(program, 'resume <queue>')
     .description('relay to a paused queue again')
+    .option('--tenant <name>', "end this tenant's pause instead")
     .option('--reason <text>', 'why, for the audit log')
     .action(async (queue: string, options: Options) => {
       const resumed = await operate(options, controls(), (api, outbox) =>
-        api.resume({ outbox, queue, reason: options.reason }),
+        api.resume({ outbox, queue, tenant: options.tenant, reason: options.reason }),
       );
       report(options, resumed, ({ wasPaused }) =>
-        warned(wasPaused ? `Resumed ${resumed.queue}.` : `Nothing changed: ${resumed.queue} was not paused.`, resumed),
+        warned(
+          wasPaused ? `Resumed ${subject(resumed)}.` : `Nothing changed: ${subject(resumed)} was not paused.`,
+          resumed,
+        ),
       );
     });
 

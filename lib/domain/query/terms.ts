@@ -10,7 +10,7 @@ export const MAX_QUERY_LENGTH = 4_000;
 export const queryFields = {
   state: 'pending, stuck, sent or discarded',
   cause: 'why it is stuck: failed, blocked, overdue or consumer',
-  waiting: 'what a pending message waits for: due, scheduled or retrying',
+  waiting: 'what a pending message waits for: due, turn, scheduled or retrying',
   topic: 'a topic, such as order-*',
   queue: 'a queue, or several: a,b',
   key: 'the ordering key',

@@ -92,6 +92,7 @@ export const edit = outboxOperation('admin')
     const { place, delivery } = await applyEdit(context.outbox, context.actor, input, found.queue);
     const edited = { id, edited: true, delivery, released: 0, retry: null };
     if (place === 'ready') return { ...edited, summary: `Message ${id} was edited, and is due.` };
+    if (place === 'queued') return { ...edited, summary: `Message ${id} was edited, and keeps its place in line.` };
     if (place === 'scheduled') return { ...edited, summary: `Message ${id} was edited, and keeps its time.` };
     const retry = await act(context, 'retry', { ids: [id], reason });
     const sequel = retry.changed > 0 ? ' and retried.' : `, but not retried: ${retry.skipped[0]?.message}`;

@@ -1,7 +1,7 @@
 import type { Actor } from '@/lib/domain/actors';
 import type { SkipCode } from '@/lib/domain/run-wording';
 import type { RunStatus } from '@/lib/domain/runs';
-import { holdsKeyUp, type Place, timedPlaces } from '@/lib/domain/states';
+import { holdsKeyUp, isDue, type Place, timedPlaces } from '@/lib/domain/states';
 import { nextSlice, recordChanged, type Slice } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { type Located, locate } from '@/lib/store/actions/locate';
@@ -42,7 +42,9 @@ export async function planStep({ db }: Outbox, run: RunRecord): Promise<Step> {
 /** Whether a message is where the preview saw it, or has only become due or got more stuck by itself. */
 function isNoFurther(previewed: Place, now: Place): boolean {
   if (previewed === now || (previewed === 'blocked' && now === 'failed')) return true;
-  return timedPlaces.some((place) => place === previewed) && (now === 'ready' || holdsKeyUp(now));
+  const wasWaiting = isDue(previewed) || timedPlaces.some((place) => place === previewed);
+  // A message that has failed in its consumer was sent first.
+  return wasWaiting && now !== 'consumer' && (isDue(now) || holdsKeyUp(now));
 }
 
 /** Promise 12: a run leaves a message alone unless it is still what the person saw in the preview. */

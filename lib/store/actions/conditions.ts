@@ -38,7 +38,7 @@ export const isPinned = sql`(
   OR EXISTS (SELECT FROM outdeck.steps WHERE message_id = l.id AND detail ? 'to' ${plannerFence}))`;
 
 export const isDueOnItsQueue = sql`
-  (l.place = 'ready' OR l.place = 'scheduled' AND l.due_at <= now()) AND (${isRoutedTo(sql`l.queue`)} OR ${isPinned})`;
+  (${isIn('ready', 'queued')} OR l.place = 'scheduled' AND l.due_at <= now()) AND (${isRoutedTo(sql`l.queue`)} OR ${isPinned})`;
 
 export const failedForLackOfRoute = sql`l.place = 'failed' AND ${hasUnusableQueue} AND ${isRoutedTo(sql`l.queue`)}`;
 

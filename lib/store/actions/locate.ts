@@ -10,19 +10,21 @@ import { byId } from '../search/lookups';
  * index probes however stale the statistics are, and stop at the first table that has the message.
  *
  * `version` is the last step that a person took on the message. It changes with each retry, edit, redirect or restore.
+ * `key` is null for a consumer's failure that does not hold its key.
  */
 export function located(ids: Sql): Sql {
   return sql`
     SELECT wanted.id, coalesce(spot.place, 'gone') AS place, spot.position, spot.due_at, spot.outcome,
-           m.event_id, m.delivery, m.topic, m.queue, m.key, m.route_id, m.size,
+           m.event_id, m.delivery, m.topic, m.queue, m.route_id, m.size,
+           CASE WHEN spot.place = 'consumer' THEN spot.key ELSE m.key END AS key,
            (SELECT coalesce(max(id + 0), 0) FROM outdeck.steps WHERE message_id = wanted.id AND actor IS NOT NULL) AS version
     FROM (${ids}) wanted (id)
     LEFT JOIN LATERAL (
-      ${byId('held', 'hold::text, position, until, NULL::outdeck.outcome', 'wanted.id')}
-      UNION ALL ${byId('sent', `'sent', position, NULL::timestamptz, outcome`, 'wanted.id')}
-      UNION ALL ${byId('ready', `'ready', position, due_at, NULL::outdeck.outcome`, 'wanted.id')}
+      ${byId('held', 'hold::text, position, until, NULL::outdeck.outcome, key', 'wanted.id')}
+      UNION ALL ${byId('sent', `'sent', position, NULL::timestamptz, outcome, NULL`, 'wanted.id')}
+      UNION ALL ${byId('ready', `'ready', position, due_at, NULL::outdeck.outcome, NULL`, 'wanted.id')}
       LIMIT 1
-    ) spot (place, position, due_at, outcome) ON true
+    ) spot (place, position, due_at, outcome, key) ON true
     LEFT JOIN LATERAL ${byId('messages', '*', 'wanted.id')} m ON true`;
 }
 

@@ -8,7 +8,7 @@ import type { Attachment } from './attachments';
 import { locator, markAs, theirTable } from './source';
 
 const PAGE_ROWS = 2_000;
-const isUndeliveredHold = sql`hold IN ('scheduled', 'retrying', 'failed', 'blocked')`;
+const isUndeliveredHold = sql`hold IN ('queued', 'scheduled', 'retrying', 'failed', 'blocked')`;
 
 /** Whether the message `m` came from this table. A replay does not count: an operator asked for it, so it stays. */
 function isFrom({ id }: Attachment): Sql {

@@ -28,7 +28,11 @@ export async function sampleBlockers(db: Queryable, queues: string[]): Promise<M
     LATERAL (
       SELECT * FROM (
         SELECT id, key, position, hold, error_group, count(*) FILTER (WHERE hold = 'blocked') OVER (PARTITION BY key) AS seen
-        FROM (SELECT * FROM outdeck.held WHERE ${inTrouble} ORDER BY key, position LIMIT ${SCANNED}) firsts
+        FROM (
+          (SELECT * FROM outdeck.held WHERE ${inTrouble} ORDER BY key, position LIMIT ${SCANNED})
+          -- Failures in consumers that hold no key may fill the first rows.
+          UNION (SELECT * FROM outdeck.held WHERE hold = 'failed' ORDER BY id DESC LIMIT ${SCANNED})
+        ) firsts WHERE queue = named.queue AND (hold <> 'consumer' OR key IS NOT NULL)
       ) keyed WHERE hold <> 'blocked' ORDER BY seen DESC, hold DESC, position LIMIT 1
     ) head`);
   return new Map(rows.map(({ queue, ...sample }) => [queue, sample]));

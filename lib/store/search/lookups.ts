@@ -16,7 +16,8 @@ export function messagesWithIds(ids: readonly (bigint | string)[]): Sql {
 const sentColumns = `'sent' AS place, sent_at AS since, NULL::timestamptz AS due_at, 0 AS attempts, outcome,
   NULL::text AS error, NULL::text COLLATE "C" AS error_group`;
 const readyColumns = `'ready', due_at, due_at, attempts::int, NULL::outdeck.outcome, NULL::text, NULL::text`;
-const heldColumns = `hold::text, since, CASE WHEN hold IN ('scheduled', 'retrying') THEN until END, attempts::int,
+const heldColumns = `hold::text, since,
+  CASE WHEN hold IN ('scheduled', 'retrying') THEN until WHEN hold = 'queued' THEN since END, attempts::int,
   NULL::outdeck.outcome, error, error_group`;
 
 /** Joins the row that says where `m` is as `p`, and its queue's controls as `q`. */
@@ -29,5 +30,5 @@ export const placeJoin = sql`
 
 /** Whether the message is overdue. Needs `placeJoin`. */
 export function isOverdue(overdueBefore: Date | Sql): Sql {
-  return sql`coalesce(${waitingSince(sql`p.due_at`)} < ${overdueBefore}, false)`;
+  return sql`coalesce(p.place <> 'queued' AND ${waitingSince(sql`p.due_at`)} < ${overdueBefore}, false)`;
 }

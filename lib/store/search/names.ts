@@ -51,11 +51,10 @@ type Named = 'queue' | 'topic';
 const routedNames = (field: Named): Sql =>
   sql`SELECT ${raw(field === 'queue' ? 'queue' : 'pattern')} AS name FROM outdeck.routes WHERE like_pattern IS NOT NULL`;
 
-export async function isKnownName(db: Queryable, field: Named, name: string): Promise<boolean> {
+export async function isKnownName(db: Queryable, field: Named | 'tenant', name: string): Promise<boolean> {
   const [first] = await namesStartingWith(db, field, name, 1);
-  return (
-    first === name || (await db.query(sql`SELECT FROM (${routedNames(field)}) routed WHERE name = ${name}`)).length > 0
-  );
+  if (first === name || field === 'tenant') return first === name;
+  return (await db.query(sql`SELECT FROM (${routedNames(field)}) routed WHERE name = ${name}`)).length > 0;
 }
 
 export async function knownNames(db: Queryable, field: Named): Promise<string[]> {

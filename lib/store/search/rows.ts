@@ -2,13 +2,17 @@ import sql from 'sql-template-tag';
 import type { Message } from '@/lib/domain/messages';
 import type { Masks } from '@/lib/domain/payloads/mask';
 import { type StoredPlace, statusOf } from '@/lib/domain/states';
-import { isStopped, overdueBefore } from '../clock';
+import { isStopped, overdueBefore, tenantPauses } from '../clock';
 import type { Queryable } from '../database';
+import { plannerFence } from '../fragments';
 import { isOverdue, messagesWithIds, placeJoin } from './lookups';
 import { maskMessages } from './masking';
 
 const PREVIEW_LENGTH = 160;
 const ERROR_PREVIEW_LENGTH = 300;
+
+const isOfPausedTenant = sql`p.place = 'queued' AND EXISTS (
+  SELECT FROM ${tenantPauses} WHERE queue = m.queue AND tenant = m.tenant ${plannerFence})`;
 
 interface Row extends Omit<Message, 'state' | 'cause' | 'waiting' | 'createdAt' | 'since' | 'dueAt'> {
   place: StoredPlace;
@@ -23,7 +27,8 @@ export async function readUnmaskedMessages(db: Queryable, ids: readonly (bigint 
   if (ids.length === 0) return [];
   const rows = await db.query<Row>(sql`
     SELECT m.id, m.event_id AS "eventId", m.topic, m.queue, m.key, p.place, ${isOverdue(overdueBefore)} AS overdue,
-           ${isStopped} AS paused, p.outcome, m.tenant, m.created_at AS "createdAt", p.since, p.due_at AS "dueAt",
+           ${isStopped} OR ${isOfPausedTenant} AS paused,
+           p.outcome, m.tenant, m.created_at AS "createdAt", p.since, p.due_at AS "dueAt",
            p.attempts, p.error, m.size, substr(m.payload, 1, ${PREVIEW_LENGTH}) AS preview, m.replay_of AS "replayOf"
     FROM ${messagesWithIds(ids)} ${placeJoin} ORDER BY c.nth`);
   return rows.map(({ place, overdue, ...row }) => ({

@@ -84,7 +84,9 @@ export async function statusSource(scope: Scope, query: Query): Promise<Source |
   if (!restrictsStatus(query)) return undefined;
   const streams = allowed.onTime.flatMap((place): Stream[] => {
     if (place === 'sent') return [{ index: 'sent', values: [] }];
-    return ['failed', 'blocked', 'consumer', 'discarded'].includes(place) ? [{ index: 'hold', values: [place] }] : [];
+    return ['queued', 'failed', 'blocked', 'consumer', 'discarded'].includes(place)
+      ? [{ index: 'hold', values: [place] }]
+      : [];
   });
   return unionOf([
     { ...NOTHING, streams },

@@ -1,4 +1,5 @@
 import { namedCauses } from '@/lib/domain/query/terms';
+import { isDue } from '@/lib/domain/states';
 import { isHistoryOnHold, isIn, isNotIn, isOverdue } from '@/lib/store/actions/conditions';
 import { deleteHistory, discard, reschedule } from '@/lib/store/actions/discard';
 import { forecasts, independent, releasingFollowers } from '@/lib/store/actions/freeze';
@@ -39,7 +40,7 @@ export const purge: ActionDefinition = {
     const deleted = await deleteHistory(tx, idsOf(inPlace('sent', messages)));
     totals.note('history-deleted', deleted.length);
     totals.note('job-removed', messages.filter(({ unsettled }) => unsettled).length);
-    if (!work.redisAsked) totals.note('maybe-delivered', inPlace('ready', messages).length);
+    if (!work.redisAsked) totals.note('maybe-delivered', messages.filter(({ place }) => isDue(place)).length);
     return [...discarded, ...deleted];
   },
 };

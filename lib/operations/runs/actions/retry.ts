@@ -1,4 +1,4 @@
-import { holdsKeyUp } from '@/lib/domain/states';
+import { holdsKeyUp, isDue } from '@/lib/domain/states';
 import { failedForItsSize, failedForLackOfRoute, isDueOnItsQueue, isIn } from '@/lib/store/actions/conditions';
 import { forecasts, takingFollowers } from '@/lib/store/actions/freeze';
 import { type Located, stillBlocked } from '@/lib/store/actions/locate';
@@ -23,8 +23,8 @@ async function compareRoutes({ tx, destinations, slice, redisAsked }: Work, mess
   const renewed: Move[] = [];
   const unrouted: string[] = [];
   for (const { id, place, topic, queue, routeId } of messages) {
-    // A ready message may already have its job, which only Redis can tell.
-    if (place === 'consumer' || (place === 'ready' && !redisAsked)) continue;
+    // A due message may already have its job, which only Redis can tell.
+    if (place === 'consumer' || (isDue(place) && !redisAsked)) continue;
     const own = routes.get(topic)?.find((route) => route.queue === queue);
     if (!own) unrouted.push(id);
     else if (own.routeId !== routeId) renewed.push({ id, queue, routeId: own.routeId });
@@ -70,17 +70,16 @@ export const retry: ActionDefinition = {
       selected,
       ({ id, topic }) => leaving.has(id) && changedTopics.has(topic) && 'routes-changed',
     );
-    const mayOvertake = foreseen.filter(
-      ({ id, place }) => place === 'blocked' || (place === 'ready' && leaving.has(id)),
-    );
-    const behind = await stillBlocked(tx, mayOvertake, idsOf(foreseen.filter(({ place }) => holdsKeyUp(place))));
-    const unblocked = totals.sift(foreseen, ({ id }) => behind.has(id) && 'behind-failed');
-    const free = await withoutFailedJobs(work, unblocked, { once: true });
+    // Jobs are cleared first: the followers of a message whose failed job cannot be removed must stay behind it.
+    const cleared = await withoutFailedJobs(work, foreseen, { once: true });
+    const mayOvertake = cleared.filter(({ id, place }) => place === 'blocked' || (isDue(place) && leaving.has(id)));
+    const behind = await stillBlocked(tx, mayOvertake, idsOf(cleared.filter(({ place }) => holdsKeyUp(place))));
+    const free = totals.sift(cleared, ({ id }) => behind.has(id) && 'behind-failed');
 
     const { moves, copies } = await reroute(work, idsOf(free.filter(({ id }) => leaving.has(id))));
     await moveMessages(tx, [...renewed, ...moves]);
     const moved = new Set(idsOf(moves));
-    const messages = totals.sift(free, ({ id, place }) => place === 'ready' && !moved.has(id) && 'already-due');
+    const messages = totals.sift(free, ({ id, place }) => isDue(place) && !moved.has(id) && 'already-due');
     const retried = await requeue(tx, messages, moves);
     const added = await fanOut(tx, copies);
     await recordSteps(tx, 'retried', run, [...retried, ...added]);

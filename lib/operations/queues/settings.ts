@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import type { Actor } from '@/lib/domain/actors';
+import { qualifierOf } from '@/lib/domain/counts';
+import { OutdeckError } from '@/lib/domain/errors';
+import { formatCount, plural } from '@/lib/domain/format';
+import { type Count, countShape } from '@/lib/domain/messages';
+import { blocksOnFailure, describeSettings, type QueueSettings, queueSettingsShape } from '@/lib/domain/queue-settings';
+import { needsDecision, requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
+import { recordAudit } from '@/lib/store/audit';
+import type { Queryable, Transaction } from '@/lib/store/database';
+import { countBlockedByConsumers } from '@/lib/store/lines/held-keys';
+import { readMaxDepth, readQueueSettings, saveMaxDepth, saveQueueSettings } from '@/lib/store/queue-controls';
+import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
+import { outboxInput, outboxOperation } from '../operation';
+import type { Outbox } from '../outbox';
+import { withLanes } from '../relay/lanes';
+import { changeOrdering, type Ordering } from '../relay/ordering';
+import { checkQueue, warningShape } from '../spelling';
+import { nameMeant, path, tags, usableTargetShape } from './target';
+
+const maxDepthShape = z.int32().min(1).nullable().describe('Null for no limit');
+const limitShape = usableTargetShape.extend({
+  maxDepth: maxDepthShape,
+  seen: maxDepthShape.optional().describe(SEEN_HELP),
+});
+
+async function limitQueue(tx: Transaction, actor: Actor, change: z.output<typeof limitShape>): Promise<void> {
+  const { queue, maxDepth, reason, seen } = change;
+  await lockSettings(tx, 'queues');
+  const current = await readMaxDepth(tx, queue);
+  const news = current === null ? 'removed' : `set to ${formatCount(current)}`;
+  requireUnchanged(seen, current, `The limit of ${queue} was ${news} meanwhile.`);
+  await saveMaxDepth(tx, queue, maxDepth, await postgresTime(tx));
+  await recordAudit(tx, actor, { action: 'queue.limit', target: queue, reason, detail: { maxDepth } });
+}
+
+export const limit = outboxOperation('operator')
+  .route({
+    method: 'PUT',
+    path: `${path}/{queue}/limit`,
+    summary: 'Hold messages in Postgres while this many jobs wait in the queue',
+    tags,
+  })
+  .input(limitShape.extend(outboxInput))
+  .output(z.object({ queue: z.string(), maxDepth: maxDepthShape, warning: warningShape }))
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    const queue = await nameMeant(outbox.db, 'queue', input.queue);
+    const warning = input.maxDepth === null ? undefined : await checkQueue(outbox.db, queue);
+    await outbox.db.transaction((tx) => limitQueue(tx, actor, { ...input, queue }));
+    return { queue, maxDepth: input.maxDepth, warning };
+  });
+
+const setShape = z.strictObject({
+  ...outboxInput,
+  ...usableTargetShape.shape,
+  ...queueSettingsShape.partial().shape,
+  seen: queueSettingsShape.optional().describe(SEEN_HELP),
+  dryRun: z.boolean().optional().describe('Only say what would change'),
+});
+type Change = z.output<typeof setShape>;
+
+interface Plan {
+  from: QueueSettings;
+  to: QueueSettings;
+  changed: boolean;
+  released: Count;
+}
+
+async function planChange(db: Queryable, change: Change): Promise<Plan> {
+  const { queue } = change;
+  const from = await readQueueSettings(db, queue);
+  requireUnchanged(change.seen, from, `Meanwhile ${queue} became ${describeSettings(from)}.`);
+  const { ordered = from.ordered, onFailure = from.onFailure, fair = from.fair } = change;
+  if (change.onFailure === 'skip' && from.onFailure !== 'skip' && !ordered)
+    throw new OutdeckError('BAD_INPUT', `Only an ordered queue can skip failures. Make ${queue} ordered too.`);
+  const to = { ordered, onFailure, fair };
+  const releases = blocksOnFailure(from) && !blocksOnFailure(to);
+  return {
+    from,
+    to,
+    changed: ordered !== from.ordered || onFailure !== from.onFailure || fair !== from.fair,
+    released: releases ? await countBlockedByConsumers(db, queue) : { count: 0, exact: true },
+  };
+}
+
+function releaseText(released: Count): string {
+  return `${qualifierOf(released)}${plural(released.count, 'message')} blocked behind failed jobs`;
+}
+
+function summaryOf({ queue, dryRun }: Change, { to, changed, released }: Plan): string {
+  if (!changed) return `Nothing changed: ${queue} is ${describeSettings(to)}.`;
+  const release = released.count > 0 ? ` That ${dryRun ? 'will release' : 'released'} ${releaseText(released)}.` : '';
+  return `${queue} ${dryRun ? 'will be' : 'is now'} ${describeSettings(to)}.${release}`;
+}
+
+function orderingOf({ ordered, onFailure }: QueueSettings): Ordering {
+  return { ordered, skipsFailures: onFailure === 'skip' };
+}
+
+function applyChange(outbox: Outbox, actor: Actor, change: Change): Promise<Plan> {
+  const { queue, reason, seen } = change;
+  return withLanes(outbox, [queue], async (held) => {
+    await lockSettings(held.tx, 'queues');
+    const plan = await planChange(held.tx, change);
+    const { from, to, released } = plan;
+    if (!plan.changed) return plan;
+    if (released.count > 0 && !seen)
+      throw needsDecision(
+        `This releases ${releaseText(released)} on ${queue}. They will run although those jobs have not.`,
+        'To go on, pass --yes, or send detail.seen back as "seen".',
+        from,
+      );
+    await changeOrdering(outbox, held, queue, { from: orderingOf(from), to: orderingOf(to) });
+    await saveQueueSettings(held.tx, queue, from, to);
+    const detail = { ...to, was: from, released: released.count };
+    await recordAudit(held.tx, actor, { action: 'queue.set', target: queue, reason, detail });
+    return plan;
+  });
+}
+
+export const set = outboxOperation('operator')
+  .route({
+    method: 'PATCH',
+    path: `${path}/{queue}/settings`,
+    summary: 'Make a queue ordered or fair. What is left out stays as it is',
+    tags,
+  })
+  .input(setShape)
+  .output(
+    queueSettingsShape.extend({
+      queue: z.string(),
+      changed: z.boolean(),
+      released: countShape.describe('Blocked messages that go on, because failed jobs no longer hold their keys'),
+      summary: z.string(),
+      warning: warningShape,
+    }),
+  )
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    if ([input.ordered, input.onFailure, input.fair].every((value) => value === undefined))
+      throw new OutdeckError(
+        'BAD_INPUT',
+        'Say what to set: whether the queue is ordered or fair, or what a failure does.',
+      );
+    const change = { ...input, queue: await nameMeant(outbox.db, 'queue', input.queue) };
+    const warning = await checkQueue(outbox.db, change.queue);
+    const plan = await (input.dryRun ? planChange(outbox.db, change) : applyChange(outbox, actor, change));
+    const { to, changed, released } = plan;
+    return { ...to, queue: change.queue, changed, released, summary: summaryOf(change, plan), warning };
+  });
