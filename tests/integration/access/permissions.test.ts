@@ -16,7 +16,7 @@ const changesBelowAdmin = {
       'demo.setTraffic',
     ],
     ...['messages.purge', 'messages.redirect', 'messages.replay', 'messages.restore', 'messages.retry'],
-    ...['queues.limit', 'queues.pause', 'queues.resume', 'relay.confirmMove', 'relay.drain'],
+    ...['queues.limit', 'queues.pause', 'queues.resume', 'queues.set', 'relay.confirmMove', 'relay.drain'],
     ...['runs.cancel', 'runs.pause', 'runs.resume', 'runs.start'],
   ],
 };
