@@ -21,6 +21,14 @@ export function ledgerKey(prefix: string, { outboxId, queue }: LaneName): string
   return queueKey(prefix, queue, `outdeck:${outboxId.slice(0, 8)}`);
 }
 
+/**
+ * A key that never exists. Redis Cluster refuses a script that declares it beside another key while their slot is
+ * being moved. Without that, the script would take the keys that are on the other node for lost.
+ */
+export function slotGuardKey(prefix: string, queue: string): string {
+  return queueKey(prefix, queue, 'outdeck:absent');
+}
+
 export function markerKey(prefix: string, outboxId: string): string {
   return `${prefix}:outdeck:${outboxId}:marker`;
 }

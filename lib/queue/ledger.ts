@@ -1,4 +1,4 @@
-import { type LaneName, ledgerKey, queueKey, receiptKey } from './keys';
+import { type LaneName, ledgerKey, queueKey, receiptKey, slotGuardKey } from './keys';
 import { luaScript } from './script';
 import type { QueueServer } from './server';
 
@@ -80,7 +80,7 @@ export function laneScript<Reply>(name: string, lua: string) {
   const script = luaScript<Reply>(name, `${prelude}\n${lua}`);
   return (redis: QueueServer, lane: LaneName, args: readonly Argument[]): Promise<Reply> => {
     const { prefix } = redis;
-    const keys = [receiptKey(prefix, lane), ledgerKey(prefix, lane)];
+    const keys = [receiptKey(prefix, lane), ledgerKey(prefix, lane), slotGuardKey(prefix, lane.queue)];
     return redis.use((client) => script(client, keys, [queueKey(prefix, lane.queue, ''), ...args]));
   };
 }

@@ -1,5 +1,5 @@
 import { removeJob } from 'bullmq/dist/cjs/scripts/removeJob-2.js';
-import { queueKey } from './keys';
+import { queueKey, slotGuardKey } from './keys';
 import { luaScript } from './script';
 import type { QueueServer } from './server';
 
@@ -71,12 +71,13 @@ export async function removeJobs(
   jobIds: string[],
 ): Promise<string[]> {
   const { script, jobsPerCall } = removals[state];
-  // The one declared key tells a Redis Cluster which node has the queue.
-  const [key, prefix] = [queueKey(redis.prefix, queue, 'failed'), queueKey(redis.prefix, queue, '')];
+  // The declared keys tell a Redis Cluster which node has the queue.
+  const keys = [queueKey(redis.prefix, queue, 'failed'), slotGuardKey(redis.prefix, queue)];
+  const prefix = queueKey(redis.prefix, queue, '');
   const alive: string[] = [];
   for (let from = 0; from < jobIds.length; from += jobsPerCall) {
     const some = jobIds.slice(from, from + jobsPerCall);
-    alive.push(...(await redis.use((client) => script(client, [key], [prefix, ...some]))));
+    alive.push(...(await redis.use((client) => script(client, keys, [prefix, ...some]))));
   }
   return alive;
 }

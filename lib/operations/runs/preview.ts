@@ -93,7 +93,7 @@ export async function previewRun(caller: Caller, action: Action, request: Action
   try {
     return await outbox.db.transaction(async (tx) => {
       // One snapshot, so that a message that matched as stuck is not frozen as sent a moment later.
-      await tx.script('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+      await tx.script('SET LOCAL TRANSACTION ISOLATION LEVEL REPEATABLE READ');
       const runId = await insertRun(tx, { ...run, options: { ...options, undo } });
       await gatherMatches(tx, runId, source);
       const selection = definition.select(options);
