@@ -115,9 +115,13 @@ test('a shorter period is counted first, however it comes about, and a hold allo
   expect(await shortening('set', { pattern: 'order*', keep: '30d' })).toBeUndefined();
   expect(await run('prune', { olderThan: '1d', dryRun: true })).toMatchObject({ deleted: 5, hold: { until: null } });
   expect(await run('get')).toMatchObject({ keepSeconds: 7 * 86_400, rules: [{ pattern: 'audit-*' }], sent: 5 });
-  expect((await t.cli('retention', 'set', '1d')).stderr).toMatch(
-    'for 7 d would be kept for 1 d. The next pass would delete 2',
-  );
+
+  const warning = 'for 7 d would be kept for 1 d. The next pass would delete 2';
+  await expect(run('set', { keep: '1d' })).rejects.toThrow(warning);
+  expect((await t.cli('retention', 'set', '1d')).stderr).toMatch(new RegExp(`${warning}.*pass --yes`));
+  expect(await run('get')).toMatchObject({ keepSeconds: 7 * 86_400 });
+  expect((await t.cli('retention', 'set', '1d', '--yes')).stderr).toMatch(warning);
+  expect(await run('get')).toMatchObject({ keepSeconds: 86_400 });
 });
 
 test('prune goes around locked rows and says so, and stops at a locked table', async () => {

@@ -35,12 +35,13 @@ function describe({ keepSeconds, rules, hold, lastPass, bytes, sent, discarded }
 
 type RuleChange = (step: { dryRun?: boolean; seen?: Policy }) => Promise<Retention & { shortening?: Shortening }>;
 
-/** Says first what a shorter period would delete. A terminal asks; a script goes on. */
+/** Says first what a shorter period would delete. A terminal asks. A script goes on only if that is nothing. */
 async function changeRule(options: Options, change: RuleChange): Promise<Retention> {
   const { describeShortening } = await import('@/lib/domain/retention');
   const { shortening, keepSeconds, rules } = await change({ dryRun: true });
   const warning = shortening && describeShortening(shortening);
-  if (warning && process.stdin.isTTY && !options.yes) await confirmOrStop(`${warning} Go on?`, options);
+  if (warning && !options.yes && (process.stdin.isTTY || shortening.deleted > 0))
+    await confirmOrStop(`${warning} Go on?`, options);
   else if (warning) console.error(printable(warning));
   return change({ seen: { keepSeconds, rules } });
 }

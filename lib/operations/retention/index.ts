@@ -4,6 +4,7 @@ import { durationShape, positiveDurationShape } from '@/lib/domain/durations';
 import { OutdeckError } from '@/lib/domain/errors';
 import {
   cutsBetween,
+  describeShortening,
   type Policy,
   policyShape,
   type Retention,
@@ -14,6 +15,7 @@ import {
 } from '@/lib/domain/retention';
 import {
   describeStop,
+  needsDecision,
   requireNoEarlierEnd,
   requireUnchanged,
   SEEN_HELP,
@@ -127,9 +129,14 @@ async function commitAndRead(db: Database, change: (tx: Transaction) => Promise<
 }
 
 async function tryRule(db: Database, actor: Actor, change: RuleChange): Promise<z.output<typeof outcomeShape>> {
-  if (!change.dryRun) return commitAndRead(db, (tx) => changeRule(tx, actor, change));
-  const current = await readRetention(db);
-  return { ...current, shortening: await countShortening(db, policyShape.parse(current), change) };
+  if (change.dryRun || !change.seen) {
+    const policy = await readPolicy(db);
+    const shortening = await countShortening(db, policy, change);
+    if (change.dryRun) return { ...(await readRetention(db)), ...policy, shortening };
+    if (shortening?.deleted)
+      throw needsDecision(describeShortening(shortening), 'To go on, send detail.seen back as "seen".', policy);
+  }
+  return commitAndRead(db, (tx) => changeRule(tx, actor, change));
 }
 
 const get = outboxOperation('viewer')

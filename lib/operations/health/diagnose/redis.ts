@@ -121,7 +121,7 @@ export function* redisRisks(seen: Observation, outage: Finding | undefined): Gen
       message: "Finished jobs are filling Redis's memory.",
       evidence: [...redis.nodes.map(memoryOf), ...finished],
       next: {
-        text: 'Set removeOnComplete, and removeOnFail with an age, on the route or in the consumer.',
+        text: 'Set removeOnComplete and removeOnFail on the route or in the consumer.',
         link: outboxPath(outbox, 'routes'),
         command: outdeckCommand(outbox, 'queues'),
       },
