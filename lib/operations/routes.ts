@@ -25,6 +25,8 @@ import type { Outbox } from './outbox';
 const path = '/outboxes/{outbox}/routes';
 const tags = ['Routes'];
 const MAX_KEPT_TOPICS = 1_000;
+/** More topics than this have ids in their names. New ones keep coming, so no answer could be about all of them. */
+const MAX_SEEN_TOPICS = 100;
 
 const targetShape = z.object({
   pattern: topicPatternShape,
@@ -65,7 +67,7 @@ function requireChoice({ pattern, keep, replace, seen }: RouteChange, current: R
   const isNews = topics.some((topic) => seen?.takenTopics?.includes(topic) === false);
   if (isNews || !(keep || replace)) {
     const advice = 'Pass --keep to go on sending there too, or --replace to stop. In the API, set "keep" or "replace".';
-    throw needsDecision(question, advice, current);
+    throw needsDecision(question, advice, topics.length > MAX_SEEN_TOPICS ? { route: current.route } : current);
   }
   if (keep && topics.length > MAX_KEPT_TOPICS)
     throw new OutdeckError('BAD_INPUT', `${question} At most ${MAX_KEPT_TOPICS} can be kept: use a narrower pattern.`);

@@ -179,3 +179,12 @@ test('a queue whose name really ends in a space can be paused, limited and resum
   await call(queues.resume, input, t.as());
   expect(await drain(t.outbox)).toMatchObject({ sent: 1 });
 });
+
+test('a route can replace the queues of a topic with an id in its name, although new ones keep coming', async () => {
+  const t = await testOutbox();
+  const set = (answer) => call(routes.set, { outbox, pattern: 'order-*', queues: ['orders'], ...answer }, t.as());
+  await t.sql(`SELECT count(outdeck.enqueue('order-' || n, '{}')) FROM generate_series(1, 200) n`);
+  const { detail } = await set().catch((error) => error);
+  await t.enqueue('order-201');
+  expect(await set({ replace: true, seen: detail.seen })).toMatchObject({ queues: ['orders'] });
+});
