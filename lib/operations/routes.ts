@@ -16,9 +16,10 @@ import { sizeShape } from '@/lib/domain/sizes';
 import { reasonShape, textShape, topicPatternShape } from '@/lib/domain/text';
 import { findQueues } from '@/lib/queue/find-queues';
 import { recordAudit } from '@/lib/store/audit';
+import { databaseNow } from '@/lib/store/clock';
 import type { Transaction } from '@/lib/store/database';
 import { listRoutes, resolveTopic, routeToOwnQueues, saveRoute, topicsOnOwnQueues } from '@/lib/store/routes';
-import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from './operation';
 import type { Outbox } from './outbox';
 
@@ -88,7 +89,7 @@ async function setRoute(tx: Transaction, actor: Actor, change: RouteChange, queu
     options: change.options ?? before?.options ?? {},
     maxBytes: change.maxBytes === undefined ? (before?.maxBytes ?? null) : change.maxBytes,
   };
-  const now = await postgresTime(tx);
+  const now = await databaseNow(tx);
   await saveRoute(tx, pattern, after, now);
   await routeToOwnQueues(
     tx,
@@ -105,7 +106,7 @@ async function deleteRoute(tx: Transaction, actor: Actor, target: Target): Promi
   const { pattern, reason } = target;
   const route = await lockRoute(tx, target);
   if (!route) throw new OutdeckError('NOT_FOUND', `There is no route with the pattern "${pattern}".`);
-  await saveRoute(tx, pattern, { ...route, queues: [] }, await postgresTime(tx));
+  await saveRoute(tx, pattern, { ...route, queues: [] }, await databaseNow(tx));
   await recordAudit(tx, actor, { action: 'route.delete', target: pattern, reason, detail: { queues: route.queues } });
   return route.queues;
 }

@@ -23,9 +23,12 @@ export const overdueBefore = sql`(SELECT now() - overdue_seconds * interval '1 s
 
 /** Postgres's time, for records that Prisma writes. Prisma would use this process's clock, which may differ. */
 export async function databaseNow(db: Queryable): Promise<Date> {
-  const [row] = await db.query<{ now: Date }>(sql`SELECT now()`);
+  const [row] = await db.query<{ now: Date }>(sql`SELECT statement_timestamp() AS now`);
   return (row as { now: Date }).now;
 }
+
+/** Pauses and holds with no end are stored as 'infinity', which Prisma cannot read or write, but can filter out. */
+export const FINITE_TIME = { lt: new Date('9999-01-01') };
 
 export interface Clock {
   now: Date;

@@ -1,8 +1,8 @@
 import sql from 'sql-template-tag';
 import type { QueueSettings } from '@/lib/domain/queue-settings';
 import type { Stop } from '@/lib/domain/seen';
+import { FINITE_TIME } from './clock';
 import { type Database, isLockTimeout, type Queryable, type Transaction } from './database';
-import { FINITE_TIME } from './setting-locks';
 
 async function wakeRelay(tx: Transaction, queue: string): Promise<void> {
   await tx.query(sql`SELECT pg_notify('outdeck', ${queue})`);

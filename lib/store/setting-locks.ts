@@ -1,5 +1,4 @@
-import sql from 'sql-template-tag';
-import type { Queryable, Transaction } from './database';
+import type { Transaction } from './database';
 
 type Area = 'routes' | 'queues' | 'retention' | 'settings';
 
@@ -13,12 +12,3 @@ export async function lockSettings(tx: Transaction, area: Area, { shared = false
     SET LOCAL idle_in_transaction_session_timeout = '15s';
     SELECT pg_advisory_xact_lock${shared ? '_shared' : ''}(1869968484, hashtext('${area}'))`);
 }
-
-/** Postgres's clock. Pauses and holds end by it, and this process's clock may differ. */
-export async function postgresTime(db: Queryable): Promise<Date> {
-  const [row] = await db.query<{ now: Date }>(sql`SELECT statement_timestamp() AS now`);
-  return row?.now as Date;
-}
-
-/** Pauses and holds with no end are stored as 'infinity', which Prisma cannot read or write, but can filter out. */
-export const FINITE_TIME = { lt: new Date('9999-01-01') };

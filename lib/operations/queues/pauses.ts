@@ -10,6 +10,7 @@ import {
   stopShape,
 } from '@/lib/domain/seen';
 import { recordAudit } from '@/lib/store/audit';
+import { databaseNow } from '@/lib/store/clock';
 import type { Queryable, Transaction } from '@/lib/store/database';
 import {
   endPause,
@@ -21,7 +22,7 @@ import {
   waitForCurrentBatch,
 } from '@/lib/store/queue-controls';
 import { isKnownName } from '@/lib/store/search/names';
-import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from '../operation';
 import { checkQueue, queueWarning, warningShape } from '../spelling';
 import { nameMeant, nameShape, path, tags, targetShape } from './target';
@@ -53,7 +54,7 @@ const paused = ({ queue, tenant }: Target): string => `paused ${tenant ? `tenant
 
 async function lockPause(tx: Transaction, { queue, tenant }: Target): Promise<{ current: Stop | null; now: Date }> {
   await lockSettings(tx, 'queues');
-  const now = await postgresTime(tx);
+  const now = await databaseNow(tx);
   return { current: await (tenant ? readTenantPause(tx, queue, tenant, now) : readPause(tx, queue, now)), now };
 }
 

@@ -7,10 +7,11 @@ import { type Count, countShape } from '@/lib/domain/messages';
 import { blocksOnFailure, describeSettings, type QueueSettings, queueSettingsShape } from '@/lib/domain/queue-settings';
 import { needsDecision, requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
 import { recordAudit } from '@/lib/store/audit';
+import { databaseNow } from '@/lib/store/clock';
 import type { Queryable, Transaction } from '@/lib/store/database';
 import { countBlockedByConsumers } from '@/lib/store/lines/held-keys';
 import { readMaxDepth, readQueueSettings, saveMaxDepth, saveQueueSettings } from '@/lib/store/queue-controls';
-import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';
@@ -30,7 +31,7 @@ async function limitQueue(tx: Transaction, actor: Actor, change: z.output<typeof
   const current = await readMaxDepth(tx, queue);
   const news = current === null ? 'removed' : `set to ${formatCount(current)}`;
   requireUnchanged(seen, current, `The limit of ${queue} was ${news} meanwhile.`);
-  await saveMaxDepth(tx, queue, maxDepth, await postgresTime(tx));
+  await saveMaxDepth(tx, queue, maxDepth, await databaseNow(tx));
   await recordAudit(tx, actor, { action: 'queue.limit', target: queue, reason, detail: { maxDepth } });
 }
 

@@ -24,6 +24,7 @@ import {
 } from '@/lib/domain/seen';
 import { reasonShape, topicPatternShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
+import { databaseNow } from '@/lib/store/clock';
 import type { Database, Transaction } from '@/lib/store/database';
 import {
   deleteRule,
@@ -35,7 +36,7 @@ import {
   savePeriod,
 } from '@/lib/store/retention/policy';
 import { storedTopics } from '@/lib/store/routes';
-import { lockSettings, postgresTime } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/setting-locks';
 import { outboxInput, outboxOperation } from '../operation';
 import { finish, pruneScopes } from './pass';
 import { prune } from './prune';
@@ -111,7 +112,7 @@ async function lockHold(tx: Transaction, seen: Stop | null | undefined): Promise
 async function startHold(tx: Transaction, actor: Actor, change: z.output<typeof holdShape>): Promise<void> {
   const { reason, seen } = change;
   const current = await lockHold(tx, seen);
-  const until = change.for === undefined ? null : new Date((await postgresTime(tx)).getTime() + change.for);
+  const until = change.for === undefined ? null : new Date((await databaseNow(tx)).getTime() + change.for);
   requireNoEarlierEnd(seen, current, until, ON_HOLD);
   await saveHold(tx, actor.name, reason, until);
   await recordAudit(tx, actor, { action: 'retention.hold', target: 'all topics', reason, detail: { until } });

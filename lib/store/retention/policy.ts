@@ -1,8 +1,8 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Policy, Retention } from '@/lib/domain/retention';
 import type { Stop } from '@/lib/domain/seen';
+import { databaseNow, FINITE_TIME } from '../clock';
 import type { Queryable, Transaction } from '../database';
-import { FINITE_TIME, postgresTime } from '../setting-locks';
 
 export function readPolicy(db: Queryable): Promise<Policy> {
   return db.records(async ({ retention, retentionRule }) => ({
@@ -12,7 +12,7 @@ export function readPolicy(db: Queryable): Promise<Policy> {
 }
 
 export async function readHold(db: Queryable): Promise<Stop | null> {
-  const where = { heldUntil: { gt: await postgresTime(db) } };
+  const where = { heldUntil: { gt: await databaseNow(db) } };
   return db.records(async ({ retention }) => {
     const held = await retention.findFirst({ where, select: { heldBy: true, holdReason: true } });
     if (!held) return null;
@@ -75,6 +75,6 @@ export async function endHold(db: Queryable): Promise<void> {
 }
 
 export async function recordPass(db: Queryable, deleted: number): Promise<void> {
-  const data = { lastPassAt: await postgresTime(db), lastPassDeleted: deleted };
+  const data = { lastPassAt: await databaseNow(db), lastPassDeleted: deleted };
   await db.records(({ retention }) => retention.updateMany({ data }));
 }
