@@ -17,14 +17,14 @@ export function poolConfig(databaseUrl: string): PoolConfig {
   const others = new URLSearchParams([...parameters].filter(([name]) => !/^ssl(?!negotiation)/.test(name)));
   const config = parseIntoClientConfig(`${location}?${others}`);
   const needsBinding = requiresChannelBinding(parameters);
-  const mode = sslMode(parameters, config.host || process.env.PGHOST, needsBinding);
+  const host = config.host || process.env.PGHOST;
+  const mode = sslMode(parameters, host, needsBinding);
   if (needsBinding && mode === 'disable')
     throw new TypeError('channel_binding=require needs TLS, which sslmode=disable turns off');
-  const ssl = readTls(parameters, mode, config.host);
   return {
     application_name: 'outdeck',
     ...config,
-    ...(ssl !== undefined && { ssl }),
+    ssl: readTls(parameters, mode, host),
     enableChannelBinding: needsBinding,
     stream: socketWith({ mayFallBack: mode === 'prefer', needsBinding }),
     // Applications set connection_limit=1 for serverless; the relay and the loops beside it need more.
@@ -41,12 +41,7 @@ function requiresChannelBinding(parameters: URLSearchParams): boolean {
   throw new TypeError('channel_binding must be one of disable, prefer, require');
 }
 
-function readTls(
-  parameters: URLSearchParams,
-  mode: string | undefined,
-  host: string | undefined,
-): ConnectionOptions | false | undefined {
-  if (mode === undefined) return undefined;
+function readTls(parameters: URLSearchParams, mode: string, host: string | undefined): ConnectionOptions | false {
   if (mode === 'disable') return false;
 
   const file = (name: string): Buffer | undefined => {
@@ -74,17 +69,19 @@ function readTls(
   };
 }
 
-/** Undefined where the URL says nothing and PGSSLMODE demands TLS. pg then verifies the server in full. */
-function sslMode(parameters: URLSearchParams, host: string | undefined, needsBinding: boolean): string | undefined {
-  const mode = parameters.get('sslmode')?.toLowerCase() || undefined;
+function sslMode(parameters: URLSearchParams, host: string | undefined, needsBinding: boolean): string {
+  // Some drivers write the mode as ssl=require.
+  const ssl = parameters.get('ssl')?.toLowerCase() ?? '';
+  const mode = parameters.get('sslmode')?.toLowerCase() || SSL_MODES.find((known) => known === ssl);
   if (mode && !SSL_MODES.includes(mode)) throw new TypeError(`sslmode must be one of ${SSL_MODES.join(', ')}`);
   if (mode && mode !== 'allow' && mode !== 'prefer') return mode;
-  if (['true', '1'].includes(parameters.get('ssl') ?? '')) return 'verify-full';
-  if (['sslrootcert', 'sslcert', 'sslidentity', 'sslaccept'].some((name) => parameters.has(name))) return 'require';
-  const { PGSSLMODE = '' } = process.env;
-  if (!mode && /^(require|verify-|no-verify)/.test(PGSSLMODE)) return undefined;
-  const wish = mode ?? (['false', '0'].includes(parameters.get('ssl') ?? '') ? 'disable' : PGSSLMODE);
-  if (wish === 'disable') return wish;
+  if (['true', '1'].includes(ssl)) return 'verify-full';
+  const wish = mode ?? (['false', '0'].includes(ssl) ? 'disable' : (process.env.PGSSLMODE ?? ''));
+  const namesCertificates = ['sslrootcert', 'sslcert', 'sslidentity', 'sslaccept'].some((name) => parameters.has(name));
+  if (namesCertificates) return wish.startsWith('verify-') ? wish : 'require';
+  // Only PGSSLMODE can still say one of these. They are read as pg reads them, which is stricter than libpq.
+  if (/^(require|verify-)/.test(wish)) return 'verify-full';
+  if (wish === 'disable' || wish === 'no-verify') return wish;
   if (needsBinding || parameters.get('sslnegotiation') === 'direct') return 'require';
   // Traffic that stays on this machine gains nothing from TLS.
   return wish !== 'allow' && host && !THIS_MACHINE.test(host) ? 'prefer' : 'disable';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { parseRedisUrl } from '@/lib/queue/redis-url';
 import { describeDatabase, poolConfig } from '@/lib/store/connection';
 
@@ -74,9 +74,22 @@ test.each([
   ['sslaccept=strict', { rejectUnauthorized: true }],
   ['sslrootcert=system', { rejectUnauthorized: true }],
   ['ssl=true', { rejectUnauthorized: true }],
+  ['ssl=verify-full', { rejectUnauthorized: true }],
+  ['ssl=require&host=localhost', { rejectUnauthorized: false }],
 ])('the database parameters "%s" give the TLS settings %j', (parameters, expected) => {
   const { ssl } = poolConfig(`postgresql://db/shop?${parameters}`);
   expect(ssl && { rejectUnauthorized: ssl.rejectUnauthorized }).toEqual(expected);
+});
+
+test("a certificate in the URL does not turn off PGSSLMODE's check of the server", () => {
+  vi.stubEnv('PGSSLMODE', 'verify-full');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  // The files are only read here, so any will do.
+  for (const parameters of ['sslcert=package.json&sslkey=package.json', 'sslrootcert=package.json', '']) {
+    const { ssl } = poolConfig(`postgresql://db/shop?${parameters}`);
+    expect(ssl.rejectUnauthorized).toBe(true);
+    expect(ssl.checkServerIdentity).toBeUndefined();
+  }
 });
 
 test('a misspelt sslmode is refused, not taken for plain text', () => {
