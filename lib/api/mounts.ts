@@ -18,6 +18,7 @@ import { errorBody, errorHeaders, noSuchPath, toApiError } from './errors';
 import { MAX_BODY_BYTES, MAX_PAYLOAD_BODY_BYTES, parseBody, readBody, refuseDeepQuery } from './limits';
 
 const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'];
+const PROMPT_BODY_MS = 10;
 
 interface Mount {
   prefix: HTTPPath;
@@ -96,14 +97,17 @@ function mount({ prefix, router, protocol, admit }: Mount): Serve {
       const { runtime, raw } = incoming;
       try {
         refuseCrossSite(runtime.settings, raw);
-        const context = await admit(runtime, raw);
+        let context = await admit(runtime, raw);
         if (protocol === 'rpc' && raw.method !== 'POST')
           throw new OutdeckError('METHOD_NOT_ALLOWED', 'This path takes POST.', { allow: ['POST'] });
         const method = raw.method === 'HEAD' ? 'GET' : raw.method;
         const path = request.url.pathname.slice(prefix.length + 1).replace(/\/$/, '');
         const procedure = await findProcedure(matcher, method, `/${path}`);
+        const admittedAt = performance.now();
         const bytes = await readBodyFor(procedure, raw, context);
         const run = async (): ReturnType<typeof next> => {
+          // A caller can hold a body back for minutes, and may have lost their access by then.
+          if (bytes.length > 0 && performance.now() - admittedAt > PROMPT_BODY_MS) context = await admit(runtime, raw);
           const body = parseInput(raw, request.url, procedure, bytes) ?? (protocol === 'openapi' ? {} : undefined);
           const admitted = { ...request, method, url: withoutBlanks(request.url), body: async () => body };
           return next({ prefix, request: admitted, context: { ...incoming, ...context } });

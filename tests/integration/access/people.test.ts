@@ -102,3 +102,17 @@ test("resetting a person's password revokes the tokens they made, and nobody els
     Object.keys(resets).map((target) => ({ target })),
   );
 });
+
+test('a request whose body arrives after a reset makes no token', async () => {
+  const t = await testWeb();
+  const email = 'stolen@example.com';
+  const browser = await t.person('admin', email);
+  async function pull(body) {
+    await t.access.people.setPassword({ email, password: PASSWORD });
+    body.enqueue(Buffer.from(JSON.stringify({ name: 'late', role: 'admin' })));
+    body.close();
+  }
+  const answer = await browser('POST /api/v1/tokens', new ReadableStream({ pull }, { highWaterMark: 0 }));
+  expect(answer.status).toBe(401);
+  expect((await t.access.tokens.list()).items).toEqual([]);
+});
