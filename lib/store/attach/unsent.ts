@@ -45,6 +45,7 @@ export async function listUnsent(
 /**
  * Follows the sequence that numbers the listed rows. Null if they have none that rises in the order of writing.
  * Drawing an id locks the sequence until the transaction ends, so an id drawn ahead of its INSERT is covered too.
+ * A sequence with larger steps hands out blocks of ids, as to Hibernate, which later transactions use in any order.
  */
 export async function watermarkOf(db: Queryable, attachment: Attachment): Promise<WatermarkReader | null> {
   const { marker, id, order, due } = attachment.mapping;
@@ -55,7 +56,7 @@ export async function watermarkOf(db: Queryable, attachment: Attachment): Promis
   const [sequence] = await db.query<{ name: string }>(sql`
     SELECT seqrelid::regclass::text AS name FROM pg_sequence
     WHERE seqrelid = pg_get_serial_sequence(${qualifiedName(attachment)}, ${id})::regclass
-      AND seqcache = 1 AND seqincrement > 0 AND NOT seqcycle`);
+      AND seqcache = 1 AND seqincrement = 1 AND NOT seqcycle`);
   if (!sequence || attachment.mapping.kinds[id] !== 'integer') return null;
   return new WatermarkReader(sequence.name, sql`SELECT max(${theirs(id)}) FROM ${theirTable(attachment)}`);
 }

@@ -73,3 +73,22 @@ test.each([
     { payload: '"next"' },
   ]);
 });
+
+test('ids that the application takes in blocks, as Hibernate does, are not overtaken', async () => {
+  const t = await testOutbox();
+  await t.pool.query(`CREATE TABLE outbox (${columns}, sent_at timestamptz);
+    INSERT INTO outbox (payload, sent_at) SELECT '0', now() FROM generate_series(1, ${HISTORY});
+    ALTER SEQUENCE outbox_id_seq INCREMENT 50`);
+  await attach(t, 'outbox', {});
+  const db = new Database(t.env.DATABASE_URL);
+  onTestFinished(() => db.close());
+  const [attachment] = await listAttachments(db);
+  const handOver = new HandOver(db, attachment);
+  const insert = (id) => t.sql(`INSERT INTO outbox (id, payload) VALUES (${HISTORY + id}, '${id}')`);
+
+  await insert(51);
+  for (let poll = 0; poll < 4; poll++) await handOver.step();
+  await insert(1);
+  await insert(52);
+  expect(await handOver.step()).toBe(2);
+});
