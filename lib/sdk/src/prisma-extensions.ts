@@ -9,7 +9,7 @@ import { OutdeckSdkError } from './errors.js';
 function splitTransaction(caller: string): OutdeckSdkError {
   return new OutdeckSdkError(
     'NOT_IN_TRANSACTION',
-    `${caller} was given a Prisma client with an extension that runs each query in a transaction of its own, so its write would not commit together with your data. It wrote nothing. Open the transaction on the client without that extension, and call set_config as its first statement.`,
+    `${caller} was given a Prisma client with an extension that runs queries in transactions of their own, so its write would not commit together with your data. It wrote nothing. Open the transaction on the client without that extension, and call set_config as its first statement.`,
   );
 }
 
@@ -21,24 +21,30 @@ interface Internals {
   _createPrismaPromise(start: (transaction: unknown) => Promise<unknown>): PromiseLike<unknown>;
 }
 
-interface Read {
+interface Trial {
   model: string | undefined;
   operation: string;
   args: unknown;
 }
 
-const harmless = new WeakSet<QueryCallback>();
+const WRITES = ['create', 'createMany', 'update', 'updateMany', 'upsert', 'delete', 'deleteMany'];
+const isWrite = ({ operation }: Trial): boolean => WRITES.includes(operation);
+
+const passedAllReads = new WeakSet<QueryCallback>();
 const verdicts = new WeakMap<PrismaLike, Promise<boolean>>();
 
 /** Whether the callback's own code opens a transaction. Minifiers keep property names. */
 const opensTransactions = (callback: QueryCallback): boolean => String(callback).includes('$transaction');
 
-/** Calls an extension with a read of no rows, which is answered here, and watches where the extension runs it. */
-async function movesRead(callback: QueryCallback, read: Read, transaction: unknown): Promise<boolean> {
+/** Calls an extension with a query that never reaches Postgres, and watches where the extension runs it. */
+async function movesQuery(callback: QueryCallback, trial: Trial, transaction: unknown): Promise<boolean> {
   let ran: 'in place' | 'elsewhere' | undefined;
   const answer = (): Promise<unknown[]> => {
     ran ??= 'in place';
-    return Promise.resolve([]);
+    // A write fails, so that nothing follows from it, such as an audit record.
+    return isWrite(trial)
+      ? Promise.reject(new Error('This write was only a trial by outdeck-sdk.'))
+      : Promise.resolve([]);
   };
   const query = (): object => ({
     [Symbol.toStringTag]: 'PrismaPromise',
@@ -53,7 +59,7 @@ async function movesRead(callback: QueryCallback, read: Read, transaction: unkno
     },
   });
   try {
-    await callback({ ...read, query, __internalParams: { ...read, action: read.operation, transaction } });
+    await callback({ ...trial, query, __internalParams: { ...trial, action: trial.operation, transaction } });
   } catch {
     return ran === 'elsewhere';
   }
@@ -61,22 +67,35 @@ async function movesRead(callback: QueryCallback, read: Read, transaction: unkno
   return ran === 'elsewhere' || (ran === undefined && opensTransactions(callback));
 }
 
-async function anyMovesReads(client: Internals): Promise<boolean> {
-  const transaction = await client._createPrismaPromise(async (open) => open);
-  const models = Object.keys(client._runtimeDataModel.models);
-  const reads: Read[] = [
-    ...models.map((model) => ({ model, operation: 'findMany', args: { take: 0 } })),
-    { model: undefined, operation: '$queryRawUnsafe', args: ['SELECT WHERE false'] },
-  ];
-  for (const read of reads) {
+/** The trial queries that each of the client's extensions would be called for. */
+function trialsByCallback(client: Internals): Map<QueryCallback, Trial[]> {
+  // A write's arguments throw when they are read, so an extension cannot make a real write of them.
+  const { proxy: unreadable, revoke } = Proxy.revocable({}, {});
+  revoke();
+  const trials: Trial[] = Object.keys(client._runtimeDataModel.models).flatMap((model) => [
+    { model, operation: 'findMany', args: { take: 0 } },
+    ...WRITES.map((operation) => ({ model, operation, args: unreadable })),
+  ]);
+  trials.push({ model: undefined, operation: '$queryRawUnsafe', args: ['SELECT WHERE false'] });
+  const grouped = new Map<QueryCallback, Trial[]>();
+  for (const trial of trials) {
     // Extensions name a model as the client does, with a small first letter.
-    const name = read.model?.replace(/^./, (letter) => letter.toLowerCase()) ?? '$none';
-    for (const callback of client._extensions?.getAllQueryCallbacks(name, read.operation) ?? []) {
-      if (harmless.has(callback)) continue;
-      if (await movesRead(callback, read, transaction)) return true;
-      // One that opens transactions may do so only for some models or callers, so it is tried each time.
-      if (!opensTransactions(callback)) harmless.add(callback);
-    }
+    const name = trial.model?.replace(/^./, (letter) => letter.toLowerCase()) ?? '$none';
+    for (const callback of client._extensions?.getAllQueryCallbacks(name, trial.operation) ?? [])
+      grouped.get(callback)?.push(trial) ?? grouped.set(callback, [trial]);
+  }
+  return grouped;
+}
+
+async function anyMovesQueries(client: Internals): Promise<boolean> {
+  const transaction = await client._createPrismaPromise(async (open) => open);
+  for (const [callback, trials] of trialsByCallback(client)) {
+    // Most extensions log or filter, and should see few trials and no writes. One read is still tried in each
+    // transaction, because an extension may move queries only for some callers, such as those with a tenant.
+    const reads = trials.filter((trial) => !isWrite(trial)).slice(0, passedAllReads.has(callback) ? 1 : undefined);
+    for (const trial of opensTransactions(callback) ? trials : reads)
+      if (await movesQuery(callback, trial, transaction)) return true;
+    passedAllReads.add(callback);
   }
   return false;
 }
@@ -86,7 +105,7 @@ export function checkExtensions(tx: PrismaLike, caller: string): Promise<void> |
   const client = tx as unknown as Internals;
   if (client._extensions?.isEmpty() ?? true) return undefined;
   // Calls in one transaction share the wait, so they keep their order.
-  const verdict = verdicts.get(tx) ?? anyMovesReads(client);
+  const verdict = verdicts.get(tx) ?? anyMovesQueries(client);
   verdicts.set(tx, verdict);
   return verdict.then((moves) => {
     if (moves) throw splitTransaction(caller);

@@ -35,10 +35,39 @@ test('under an extension that gives each query its own transaction, emit refuses
     const mixed = [emitMany(prisma, [event]), secured.order.create({ data })];
     await expect(prisma.$transaction(mixed)).rejects.toMatchObject(refusal);
   }
+  const onWrites = prisma.$extends({
+    query: {
+      $allOperations: ({ operation, args, query }) =>
+        operation.startsWith('find') ? query(args) : prisma.$transaction([setTenant(prisma), query(args)]),
+    },
+  });
+  const onUpdates = prisma.$extends({
+    query: { order: { update: ({ args, query }) => prisma.$transaction([setTenant(prisma), query(args)]) } },
+  });
+  const onRawReads = prisma.$extends({
+    query: { $allOperations: ({ model, args, query }) => (model ? query(args) : wrap(query(args))) },
+  });
+  let tenant = '';
+  const onTenants = prisma.$extends({
+    query: { $allOperations: ({ args, query }) => (tenant ? wrap(query(args)) : query(args)) },
+  });
+  await onTenants.$transaction((tx) => emitMany(tx, []));
+  tenant = 'mugshop';
   const job = jobFor({ ...event, id: crypto.randomUUID() });
-  for (const secured of [onModels, onEverything, onOrders, repeating]) {
-    await expect(secured.$transaction((tx) => emit(tx, event))).rejects.toMatchObject(refusal);
-    await expect(secured.$transaction((tx) => claimEvent(tx, job))).rejects.toMatchObject(refusal);
+  const all = { onModels, onEverything, onOrders, repeating, onWrites, onUpdates, onRawReads, onTenants };
+  for (const [name, secured] of Object.entries(all)) {
+    await expect
+      .soft(
+        secured.$transaction((tx) => emit(tx, event)),
+        name,
+      )
+      .rejects.toMatchObject(refusal);
+    await expect
+      .soft(
+        secured.$transaction((tx) => claimEvent(tx, job)),
+        name,
+      )
+      .rejects.toMatchObject(refusal);
   }
   expect(await counts()).toEqual([0, 0]);
 
@@ -63,4 +92,17 @@ test('under an extension that gives each query its own transaction, emit refuses
     await place(() => {});
   }
   expect((await emittedEvents(t.pool)).map(({ payload }) => payload)).toEqual([1, 2, 1, 2, 1, 2]);
+
+  // Trying an extension's writes must change no row, and set off nothing that follows a write.
+  let audited = 0;
+  const deleting = prisma.$extends({
+    query: {
+      order: {
+        deleteMany: ({ args }) => prisma.$transaction([prisma.order.deleteMany({ where: args.where })]),
+        create: ({ args, query }) => query(args).then(() => prisma.$transaction(async () => audited++)),
+      },
+    },
+  });
+  await deleting.$transaction((tx) => emit(tx, event));
+  expect([await counts(), audited]).toEqual([[3, 7], 0]);
 });
