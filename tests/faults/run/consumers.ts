@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
 import * as earlyBullmq5 from 'bullmq-5-early';
@@ -10,6 +11,23 @@ export const VERSIONS = {
   parcels: { consumer: bullmq6, other: earlyBullmq5 },
 };
 const FAIL_ONE_IN = 100;
+
+/**
+ * When Redis is full, an early BullMQ 5 leaves a failing job, or the next one that it fetched, active with nobody on
+ * it. Its check for stalled jobs would run that job again later, which the checker would blame on the relay.
+ */
+function failDespiteFullRedis(job: earlyBullmq5.Job): void {
+  const moveToFailed = job.moveToFailed.bind(job);
+  job.moveToFailed = async (error, token) => {
+    try {
+      return await moveToFailed(error, token, false);
+    } catch (refusal) {
+      if (!/OOM|EXECABORT/.test(String(refusal)) || !(await job.isActive())) throw refusal;
+      await sleep(50);
+      return job.moveToFailed(error, token);
+    }
+  };
+}
 
 /**
  * A plain BullMQ worker for each queue, which takes one job at a time, fails a few for good and removes them all.
@@ -25,12 +43,15 @@ export function startConsumers(redisUrl, queues, { redisLosesData }) {
     const { Worker, UnrecoverableError } = VERSIONS[queue].consumer;
     return new Worker(
       queue,
-      async ({ data, id, name }) => {
+      async (job) => {
+        const { data, id, name } = job;
         // BullMQ hands out an evicted job as an empty one. Completing it is the answer most likely to mislead.
         if (data.warmUp || (redisLosesData && data.n === undefined)) return;
         const failed = data.n % FAIL_ONE_IN === 0;
         received[queue].push({ n: data.n, id, name, failed });
-        if (failed) throw new UnrecoverableError(`Event ${data.n} was declined`);
+        if (!failed) return;
+        if (Worker === earlyBullmq5.Worker) failDespiteFullRedis(job);
+        throw new UnrecoverableError(`Event ${data.n} was declined`);
       },
       {
         connection: connectionTo(redisUrl),

@@ -147,5 +147,9 @@ async function comeToRest({ sql, redis, signal, log }, consumers, attend) {
     if (left + queued === 0 && consumers.count() === count) return true;
     if (progress !== `${count} ${left}`) [progress, movedAt] = [`${count} ${left}`, Date.now()];
   }
+  for (const queue of QUEUES) {
+    const lengths = await Promise.all(['wait', 'paused', 'active'].map((list) => redis.llen(`bull:${queue}:${list}`)));
+    log(`not at rest: ${queue} has ${lengths.join(', ')} jobs waiting, paused and active`);
+  }
   return false;
 }
