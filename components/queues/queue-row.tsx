@@ -34,10 +34,11 @@ function Note({ queue: { pause, failure, maxDepth } }: { queue: QueueHealth }) {
     <p className="flex max-w-sm flex-wrap gap-x-1 text-muted text-xs">
       <span className="line-clamp-2" title={text}>
         {text}
+        {pause?.until && ' · '}
       </span>
       {pause?.until && (
         <span>
-          {' · '}resumes <Time value={pause.until} relative />
+          resumes <Time value={pause.until} relative />
         </span>
       )}
     </p>

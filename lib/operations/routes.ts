@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { formatList } from '@/lib/domain/format';
+import { formatCount, formatList } from '@/lib/domain/format';
 import { jobOptionsShape, queueNameProblem } from '@/lib/domain/jobs';
 import {
   queueNameShape,
@@ -71,7 +71,10 @@ function requireChoice({ pattern, keep, replace, seen }: RouteChange, current: R
     throw needsDecision(question, advice, topics.length > MAX_SEEN_TOPICS ? { route: current.route } : current);
   }
   if (keep && topics.length > MAX_KEPT_TOPICS)
-    throw new OutdeckError('BAD_INPUT', `${question} At most ${MAX_KEPT_TOPICS} can be kept: use a narrower pattern.`);
+    throw new OutdeckError(
+      'BAD_INPUT',
+      `${question} At most ${formatCount(MAX_KEPT_TOPICS)} can be kept: use a narrower pattern.`,
+    );
 }
 
 /** `queuesInRedis` are those that fit the pattern. They are looked up beforehand, so that no lock waits for Redis. */
