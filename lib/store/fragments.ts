@@ -20,12 +20,12 @@ export interface JobName {
   delivery: string;
 }
 
-/** The `id, event_id, delivery` of the messages that have these jobs on the queue. */
+/** The `id, event_id, delivery, key` of the messages that have these jobs on the queue. */
 export function messagesWithJobs(queue: string, jobs: readonly JobName[]): Sql {
   return sql`
-    SELECT m.id, m.event_id, m.delivery
+    SELECT m.id, m.event_id, m.delivery, m.key
     FROM unnest(${jobs.map((job) => job.eventId)}::uuid[], ${jobs.map((job) => job.delivery)}::bigint[]) j(event_id, delivery),
-      LATERAL (SELECT id, event_id, delivery, queue FROM outdeck.messages WHERE event_id = j.event_id ${plannerFence}) m
+      LATERAL (SELECT id, event_id, delivery, queue, key FROM outdeck.messages WHERE event_id = j.event_id ${plannerFence}) m
     WHERE m.delivery = j.delivery AND m.queue = ${queue}`;
 }
 

@@ -36,6 +36,7 @@ async function borrowedTransaction(send: Send): Promise<AdapterTransaction> {
 export class PrismaOnPool {
   readonly client: PrismaClient;
   private readonly lender = new AsyncLocalStorage<Send>();
+  private loans = 0;
 
   constructor(pool: pg.Pool) {
     const factory = new PrismaPg(pool);
@@ -60,6 +61,7 @@ export class PrismaOnPool {
         failure ??= error;
         throw error;
       });
+    this.loans++;
     try {
       return await this.lender.run(watched, () =>
         this.client.$transaction((records) => this.lender.exit(() => work(records)), {
@@ -69,6 +71,9 @@ export class PrismaOnPool {
       );
     } catch (error) {
       throw failure ?? error;
+    } finally {
+      // While the storage is on, Node slows every promise of the process down to keep track of it.
+      if (--this.loans === 0) this.lender.disable();
     }
   }
 }

@@ -3,7 +3,10 @@ import { forgetFinished } from '@/lib/queue/outcomes/ledger-entries';
 import type { Followed, FollowedLane } from '@/lib/store/outcomes/followed';
 import { type ConsumerFailure, recordConsumerFailures, recover, settle } from '@/lib/store/outcomes/settle';
 import type { Lost } from '@/lib/store/relay/losses';
+import { releaseKeys } from '@/lib/store/relay/moves';
 import type { Outbox } from '../outbox';
+import { withLanes } from '../relay/lanes';
+import { repairLines } from '../relay/ordering';
 
 /** Stacks can be long, so they are read and stored a few at a time. */
 const FAILURES_AT_ONCE = 100;
@@ -30,6 +33,20 @@ async function recordFailures({ db, redis }: Outbox, lane: FollowedLane, failure
   }
 }
 
+/** Failed jobs that someone retried in BullMQ have completed. What was blocked behind them goes on. */
+async function recoverCompleted(
+  outbox: Outbox,
+  { queue, lastBatch }: FollowedLane,
+  messages: Followed[],
+): Promise<void> {
+  const keys = messages.flatMap(({ key }) => key ?? []);
+  if (keys.length === 0) return recover(outbox.db, messages, lastBatch, 'completed');
+  await withLanes(outbox, [queue], async ({ tx }) => {
+    await recover(tx, messages, lastBatch, 'completed');
+    await releaseKeys(tx, queue, keys);
+  });
+}
+
 /** Looks at these messages' jobs and records what became of them. Gives nothing while the receipt is behind. */
 export async function inspectJobs(
   outbox: Outbox,
@@ -44,17 +61,20 @@ export async function inspectJobs(
   const failures: ConsumerFailure[] = [];
   const lost: Lost[] = [];
   const finished: string[] = [];
+  const stoppedKeys = new Set<string>();
   const settled: Record<'completed' | 'removed', Followed[]> = { completed: [], removed: [] };
   const recovered: Record<'completed' | 'running', Followed[]> = { completed: [], running: [] };
   for (const [index, message] of messages.entries()) {
     const job = jobs[index] as JobState;
-    const { id, batch } = message;
+    const { id, batch, key } = message;
     if (job.state === 'completed' || job.state === 'failed') finished.push(message.jobId);
     if (batch === null) {
       // Removing a failed job fixes nothing, so its message stays stuck.
       if (job.state === 'completed') recovered.completed.push(message);
-      else if (job.state === 'open' || job.state === 'untouched') recovered.running.push(message);
-    } else if (job.state === 'failed') failures.push({ message, stack: null, ...job });
+      // A failure that holds its key does so until its retried job has completed.
+      else if (key === null && (job.state === 'open' || job.state === 'untouched')) recovered.running.push(message);
+    } else if (job.state === 'stops-line') stoppedKeys.add(key ?? '');
+    else if (job.state === 'failed') failures.push({ message, stack: null, ...job });
     else if (job.state === 'lost') lost.push({ id, batch });
     else if (job.state === 'completed' || job.state === 'removed') settled[job.state].push(message);
   }
@@ -62,8 +82,9 @@ export async function inspectJobs(
   await recordFailures(outbox, lane, failures);
   await settle(db, settled.completed, 'completed');
   await settle(db, settled.removed, 'gone');
-  await recover(db, recovered.completed, lane.lastBatch, 'completed');
+  await recoverCompleted(outbox, lane, recovered.completed);
   await recover(db, recovered.running, lane.lastBatch, null);
   await forgetFinished(redis, lane, finished);
+  await repairLines(outbox, lane.queue, [...stoppedKeys]);
   return { jobs, lost };
 }

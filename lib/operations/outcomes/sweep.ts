@@ -6,6 +6,7 @@ import {
   finishedJobs,
   forgetFinished,
   type LedgerSummary,
+  newestFailedJobs,
   readLedgerSummary,
 } from '@/lib/queue/outcomes/ledger-entries';
 import {
@@ -110,6 +111,7 @@ export class Sweeper {
       if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
     }
     if (summary.finished > 0) yield* this.inspectFinished(lane, memory);
+    if (lane.ordered !== null && summary.failedSet !== seen?.failedSet) await this.inspectNewestFailures(lane);
     if (lane.hasFailures) await this.inspectKnownFailures(lane, memory, summary);
     Object.assign(memory, { seen: summary, lastBatch: lane.lastBatch, hasMoved });
   }
@@ -175,6 +177,20 @@ export class Sweeper {
       if (messages.length < CHUNK.first) return;
       yield;
     }
+  }
+
+  private async inspectNewestFailures(lane: FollowedLane): Promise<void> {
+    const jobIds = await newestFailedJobs(this.outbox.redis, lane, CHUNK.later);
+    const messages = await followedByJob(
+      this.outbox.db,
+      lane.queue,
+      jobIds.flatMap((jobId) => parseJobId(jobId) ?? []),
+    );
+    await inspectJobs(
+      this.outbox,
+      lane,
+      messages.filter(({ batch }) => batch !== null),
+    );
   }
 
   /** Notices failed jobs that someone has retried in BullMQ. One chunk a sweep, and only when the failed set changed. */

@@ -71,7 +71,7 @@ export class Dispatcher {
   notify(queue: string): void {
     // In heavy traffic the next poll is moments away.
     for (const { isHeavy } of this.runners) if (isHeavy) return;
-    this.want({ queue, batches: Number.POSITIVE_INFINITY, hasDueHolds: false });
+    this.want({ queue, batches: Number.POSITIVE_INFINITY, hasDueHolds: false, hasReady: true });
     this.dispatch();
   }
 
@@ -114,7 +114,8 @@ export class Dispatcher {
 
   private want(due: DueQueue): void {
     const until = Math.max(this.notBefore.get(due.queue) ?? 0, this.outages.get(due.queue)?.until ?? 0);
-    if (until <= performance.now()) this.wanted.add(due);
+    const refillAt = due.hasReady || due.hasDueHolds ? 0 : (this.memory.refills.get(due.queue)?.nextAt ?? 0);
+    if (Math.max(until, refillAt) <= performance.now()) this.wanted.add(due);
   }
 
   private needsOwnTurn(queue: string): boolean {
@@ -177,7 +178,7 @@ export class Dispatcher {
     Object.assign(runner, { isLingering: false, sendingSince: undefined });
     for (const [queue, holder] of this.holders) if (holder === runner) this.holders.delete(queue);
     for (const [queue, ended] of turn.ended) {
-      if (ended === 'more' || ended === 'again') this.want({ queue, batches: 0, hasDueHolds: false });
+      if (ended === 'more' || ended === 'again') this.want({ queue, batches: 0, hasDueHolds: false, hasReady: true });
       if (ended === 'damaged') this.notBefore.set(queue, performance.now() + BUSY_FOR_MS);
     }
     this.sent += sent;

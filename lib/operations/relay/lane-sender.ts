@@ -10,11 +10,14 @@ import {
   markSent,
   readFloor,
   type SentBatch,
+  type Setback,
   type TakenLane,
 } from '@/lib/store/relay/claims';
 import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
+import { claimQueued, INTAKE_ROWS, KEY_LINE, queueByTenant } from '@/lib/store/relay/lines';
 import { type LaneProgress, Rollup } from '@/lib/store/relay/turns';
 import type { Watermark } from '@/lib/store/watermark';
+import { keyWindow, type Refill } from './refill';
 import { type BatchSorter, batchSorter, type SortedBatch } from './sort-batch';
 
 /** Redis did not take a whole batch. The turn must roll back, and the receipt tells the next one what was added. */
@@ -48,6 +51,9 @@ export class LaneSender {
   claimed = 0;
   /** The refusals that this sender has turned into failed attempts. */
   readonly recordedRefusals: string[] = [];
+  /** Keys that may have a failed or lost job at the front of their line in Redis. */
+  readonly stoppedKeys = new Set<string>();
+  private hasQueued: boolean;
   private floor: Floor;
   private lastBatch: number;
   private watermark?: Watermark;
@@ -58,21 +64,31 @@ export class LaneSender {
     private readonly turn: TurnContext,
     readonly lane: TakenLane,
     public owner: string,
+    private readonly refill: () => Refill,
   ) {
     this.rollup = new Rollup(lane.queue, lane.resumedMs);
+    this.hasQueued = lane.hasQueued;
     this.floor = lane.floor;
     this.lastBatch = lane.lastBatch;
   }
 
   get progress(): LaneProgress {
-    const { lane, owner, lastBatch, claimed, rollup } = this;
-    return { ...this.floor, queue: lane.queue, owner, lastBatch, claimed, sent: rollup.sent };
+    const { lane, owner, lastBatch, claimed, rollup, hasQueued } = this;
+    return { ...this.floor, queue: lane.queue, owner, lastBatch, claimed, sent: rollup.sent, hasQueued };
   }
 
   /** Sends what is due, within the limits and the turn's time. Says whether more is due. */
   async send({ maxMessages, upTo }: SendLimits, hasDueHolds: boolean, first?: Claimed[]): Promise<boolean> {
+    const [claimedBefore, sentBefore] = [this.claimed, this.rollup.sent];
+    const hasMore = await this.takeDue(this.claimed + maxMessages, upTo, hasDueHolds, first);
+    const hasNewcomers = this.lane.fair && this.claimed > claimedBefore;
+    if (!this.hasQueued || !(hasNewcomers || performance.now() >= this.refill().nextAt)) return hasMore;
+    return (await this.sendQueued(maxMessages - (this.rollup.sent - sentBefore))) || hasMore;
+  }
+
+  /** Empties `ready`, into which it first promotes the scheduled and retrying messages that are due. */
+  private async takeDue(stopAt: number, upTo: string, hasDueHolds: boolean, first?: Claimed[]): Promise<boolean> {
     const { tx } = this.turn;
-    const stopAt = this.claimed + maxMessages;
     if (first) {
       const hasMore = await this.sendReady(stopAt, upTo, first);
       if (hasMore || !hasDueHolds) return hasMore;
@@ -83,15 +99,38 @@ export class LaneSender {
         // The promoted messages may lie below what was claimed.
         this.floor = await readFloor(tx, this.lane.queue);
       }
-      if (await this.sendReady(stopAt, upTo)) return true;
+      if (await (this.lane.fair ? this.queueByTenant() : this.sendReady(stopAt, upTo))) return true;
       if (!mayPromote || this.turn.isOver()) return mayPromote;
     }
+  }
+
+  /** On a fair queue every message goes through its tenant's line. One chunk at a time, so that refills go on. */
+  private async queueByTenant(): Promise<boolean> {
+    const moved = await queueByTenant(this.turn.tx, this.lane.queue, this.floor);
+    this.claimed += moved;
+    this.hasQueued ||= moved > 0;
+    return moved === INTAKE_ROWS;
+  }
+
+  /** One round of sending from the lines. Says whether another is worth doing at once. */
+  private async sendQueued(maxMessages: number): Promise<boolean> {
+    const { tx, redis, refusals } = this.turn;
+    const refill = this.refill();
+    const { shares, hasQueued, stoppedKeys } = await refill.plan(tx, redis, this.lane, maxMessages);
+    this.hasQueued = hasQueued;
+    for (const key of stoppedKeys) this.stoppedKeys.add(key);
+    const claimed = shares.length > 0 ? await claimQueued(tx, this.lane.queue, this.floor, shares) : [];
+    this.claimed += claimed.length;
+    const { adding } = await this.add(claimed, batchSorter(this.lane, refusals));
+    if (adding) await this.confirm(await adding);
+    refill.took(claimed.length);
+    return claimed.length >= BATCH_ROWS / 2;
   }
 
   /** In a backlog, Redis adds one batch while Postgres marks the one before and claims the next. */
   private async sendReady(stopAt: number, upTo: string, first?: Claimed[]): Promise<boolean> {
     // The sorter remembers the keys that it held back. A promotion may free them, so it lasts only for this call.
-    const sort = batchSorter(this.lane.queue, this.turn.refusals);
+    const sort = batchSorter(this.lane, this.turn.refusals);
     let hasMore = true;
     const counted = (claimed: Claimed[], maxRows: number): Claimed[] => {
       this.claimed += claimed.length;
@@ -102,12 +141,19 @@ export class LaneSender {
       const maxRows = Math.min(BATCH_ROWS, stopAt - this.claimed);
       if (!hasMore || maxRows <= 0 || (isBacklog && this.turn.isOver())) return [];
       if (isBacklog) this.watermark ??= await this.turn.readWatermark();
-      const claimed = await claim(this.turn.tx, this.lane.queue, this.floor, upTo, maxRows);
+      const mayWait = this.lane.mayWait || this.hasQueued;
+      const claimed = await claim(this.turn.tx, this.lane.queue, this.floor, { upTo, maxRows, mayWait });
       this.raiseFloor(claimed.at(-1)?.position);
       return counted(claimed, maxRows);
     };
 
     let claimed = first ? counted(first, BATCH_ROWS) : await claimNext(false);
+    // Where messages may be put in lines, the next claim must see that.
+    while ((this.lane.ordered || this.lane.mayWait) && claimed.length > 0) {
+      const { adding } = await this.add(claimed, sort);
+      if (adding) await this.confirm(await adding);
+      claimed = await claimNext(true);
+    }
     let inFlight: Promise<SentBatch> | undefined;
     while (claimed.length > 0 || inFlight) {
       const [next, { adding }] = await Promise.all([claimNext(true), this.add(claimed, sort)]);
@@ -132,7 +178,7 @@ export class LaneSender {
 
   /** Holds back what cannot be sent and starts to add the rest. It does not wait for Redis's answer. */
   private async add(claimed: Claimed[], sort: BatchSorter): Promise<{ adding: Promise<SentBatch> | undefined }> {
-    const { tx, redis, refusals } = this.turn;
+    const { redis, refusals } = this.turn;
     for (const { size, job_id: jobId, payload } of claimed) {
       if (payload === null || redis.surelyAccepts(size) || (await redis.accepts(size))) continue;
       const advice = 'Raise its proto-max-bulk-len and client-query-buffer-limit, then retry.';
@@ -142,21 +188,40 @@ export class LaneSender {
     const adding = sorted.jobs.length > 0 ? this.addBatch(sorted) : undefined;
     // It is awaited a round later, or never if something else fails first.
     adding?.catch(() => {});
-    if (sorted.setbacks.length > 0) await holdBack(tx, this.lane.queue, sorted.setbacks);
+    await this.holdBack(sorted.setbacks);
     this.recordedRefusals.push(
       ...sorted.setbacks.map(({ message }) => message.job_id).filter((id) => refusals.has(id)),
     );
     return { adding };
   }
 
+  private async holdBack(setbacks: Setback[]): Promise<void> {
+    this.hasQueued ||= setbacks.some(({ line }) => line);
+    if (setbacks.length > 0) await holdBack(this.turn.tx, this.lane.queue, setbacks);
+  }
+
   private async addBatch({ messages, jobs }: SortedBatch): Promise<SentBatch> {
     const { lane, owner, lastBatch: follows } = this;
     const number = Math.max(follows, lane.batchCounter) + 1;
     this.lastBatch = number;
-    const added = await addJobs(this.turn.redis, lane, { owner, marked: lane.lastBatch, follows, number, jobs });
+    const batch = {
+      owner,
+      marked: lane.lastBatch,
+      follows,
+      number,
+      jobs,
+      keyWindow: lane.ordered ? keyWindow(lane) : undefined,
+    };
+    const added = await addJobs(this.turn.redis, lane, batch);
     if (added.outcome === 'refused') this.turn.refusals.set(jobs[added.index]?.id ?? '', added.error);
     if (added.outcome !== 'added') throw new Interrupted(added.outcome);
-    return { queue: lane.queue, number, messages, sentMs: lane.nowMs + performance.now() - this.takenAt };
+    const sent = { queue: lane.queue, number, messages, sentMs: lane.nowMs + performance.now() - this.takenAt };
+    if (added.turnedAway.length === 0) return sent;
+
+    const turnedAway = new Set(added.turnedAway);
+    const waiting = messages.filter((_, index) => turnedAway.has(index));
+    await this.holdBack(waiting.map((message) => ({ message, line: KEY_LINE + message.key })));
+    return { ...sent, messages: messages.filter((_, index) => !turnedAway.has(index)) };
   }
 
   /** Small batches are marked together when the turn ends, because a statement costs more than its few rows. */

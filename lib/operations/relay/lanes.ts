@@ -3,7 +3,7 @@ import { LOST_TOO_OFTEN } from '@/lib/domain/failures';
 import { parseJobId, queueNameProblem } from '@/lib/domain/jobs';
 import { copyReceipt, openReceipt, type Receipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
-import { nextUnsettled } from '@/lib/store/outcomes/followed';
+import { type Followed, nextUnsettled } from '@/lib/store/outcomes/followed';
 import { markSent, takeByJob } from '@/lib/store/relay/claims';
 import { type Lane, lockLanes, recordReceipt } from '@/lib/store/relay/lanes';
 import { countRecentLosses, failLost, type Lost, recordIncident, resendLost } from '@/lib/store/relay/losses';
@@ -33,9 +33,13 @@ export async function repairLoss(
   log.warn({ queue, messages, resent }, 'Redis lost jobs that it had confirmed');
 }
 
-export async function* unsettledAfter(tx: Transaction, queue: string, keptBatch: number): AsyncGenerator<Lost[]> {
+export async function* unsettledAfter(
+  tx: Transaction,
+  queue: string,
+  keptBatch: number,
+): AsyncGenerator<(Followed & Lost)[]> {
   for (let after: number | undefined = keptBatch; after !== undefined; ) {
-    const messages: Lost[] = await nextUnsettled(tx, queue, after, REPAIR_CHUNK);
+    const messages: (Followed & Lost)[] = await nextUnsettled(tx, queue, after, REPAIR_CHUNK);
     yield messages;
     after = messages.at(-1)?.batch;
   }

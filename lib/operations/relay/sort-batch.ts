@@ -1,8 +1,10 @@
 import { backoffMs } from '@/lib/domain/backoff';
-import { type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
+import { type JobOptions, type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
 import type { NewJob } from '@/lib/queue/relay/add-jobs';
 import { optionsJson, type SharedOptions, sharedOptions } from '@/lib/queue/relay/job-options';
 import type { Claimed, RouteLimits, Setback } from '@/lib/store/relay/claims';
+import type { Lane } from '@/lib/store/relay/lanes';
+import { KEY_LINE } from '@/lib/store/relay/lines';
 
 const MAX_ATTEMPTS = 5;
 const RETRY = { firstMs: 1_000, maxMs: 60_000 };
@@ -17,20 +19,29 @@ export type BatchSorter = (claimed: Claimed[]) => SortedBatch;
 
 type Route = RouteLimits & { shared: SharedOptions };
 
-function routeOf(json: string): Route {
-  const limits: RouteLimits = JSON.parse(json);
-  return { ...limits, shared: sharedOptions(limits.options) };
-}
+/** A failed job must stay, whatever its consumer's options say, because its key's line is decided by it. */
+const ON_ORDERED_QUEUES: JobOptions = { removeOnFail: false };
 
 /**
  * Gives a function that splits a lane's batches, one after the other, into jobs to add and messages to hold back.
  * `refusals` has Redis's reason for each job that it is known to refuse.
  */
-export function batchSorter(queue: string, refusals: ReadonlyMap<string, string>): BatchSorter {
+export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<string, string>): BatchSorter {
   const nameProblem = queueNameProblem(queue);
   const heldKeys = new Set<string | null>();
+  const forced = ordered ? ON_ORDERED_QUEUES : undefined;
+  const routes = new Map<string, Route>();
   const unrouted = routeOf('{}');
   let latestRoute = unrouted;
+
+  function routeOf(json: string): Route {
+    const known = routes.get(json);
+    if (known) return known;
+    const limits: RouteLimits = JSON.parse(json);
+    const route = { ...limits, shared: sharedOptions(limits.options, forced) };
+    routes.set(json, route);
+    return route;
+  }
 
   /** Waiting fixes neither a name nor a size, so those fail at once. */
   function setbackOf(message: Claimed, { maxBytes }: Route): Setback | undefined {
@@ -46,19 +57,33 @@ export function batchSorter(queue: string, refusals: ReadonlyMap<string, string>
 
   function jobOf(message: Claimed, route: Route, data: string): NewJob {
     const own: JobOverrides | undefined = message.job === null ? undefined : JSON.parse(message.job);
-    const shared = own?.options ? sharedOptions(route.options, own.options) : route.shared;
+    const shared = own?.options ? sharedOptions(route.options, own.options, forced) : route.shared;
     const options = optionsJson(shared, message.job_id, message, own?.reprocess);
-    return { id: message.job_id, name: own?.name ?? message.topic, data, options, priority: shared.priority };
+    return {
+      id: message.job_id,
+      name: own?.name ?? message.topic,
+      data,
+      options,
+      priority: shared.priority,
+      key: message.key,
+    };
   }
 
   return (claimed) => {
     const sorted: SortedBatch = { messages: [], jobs: [], setbacks: [] };
+    const queuedKeys = new Set<string | null>();
     for (const message of claimed) {
       const { key, payload } = message;
       if (message.route !== null) latestRoute = routeOf(message.route);
       const route = message.route_id === null ? unrouted : latestRoute;
       if (payload === null || (heldKeys.size > 0 && heldKeys.has(key))) {
         sorted.setbacks.push({ message });
+        continue;
+      }
+      const line = message.line ?? (queuedKeys.size > 0 && queuedKeys.has(key) ? KEY_LINE + key : undefined);
+      if (line) {
+        sorted.setbacks.push({ message, line });
+        if (key !== null) queuedKeys.add(key);
         continue;
       }
       const setback = setbackOf(message, route);

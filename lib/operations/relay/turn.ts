@@ -12,6 +12,8 @@ import { requireCurrentSchema } from '../schema';
 import { isVerified, requireOwnRedis } from './binding';
 import { Interrupted, LaneSender, type SendLimits, type TurnContext } from './lane-sender';
 import { reconcileLanes } from './lanes';
+import { repairLines } from './ordering';
+import { Refill } from './refill';
 
 // A turn is one Postgres transaction. It takes the lanes of queues that have work, claims their messages and adds
 // their jobs, as often as it is asked to, and commits all the marks at its end. If it does not commit, the receipts in
@@ -37,6 +39,14 @@ export class RelayMemory {
   /** By queue, the token with which this process last opened the receipt. */
   readonly owners = new Map<string, string>();
   readonly refusals = new Map<string, string>();
+  /** For the queues that have had messages in lines. */
+  readonly refills = new Map<string, Refill>();
+
+  refillOf(queue: string): Refill {
+    const refill = this.refills.get(queue) ?? new Refill();
+    this.refills.set(queue, refill);
+    return refill;
+  }
 }
 
 export class Turn {
@@ -147,7 +157,7 @@ export class Turn {
       if (!receipt || receipt.lastBatch !== lane.lastBatch) return this.again(() => reconcileLanes(outbox, [queue]));
       ({ owner, depth } = receipt);
     }
-    const sender = new LaneSender(context, lane, owner);
+    const sender = new LaneSender(context, lane, owner, () => memory.refillOf(queue));
     this.senders.set(queue, sender);
     return this.sendWithin(sender, limits, depth, lane.hasDueHolds, lane.hasClaimed ? claimed : undefined);
   }
@@ -208,11 +218,12 @@ export class Turn {
     for (const sender of senders) this.remember(sender);
   }
 
-  private remember({ lane, owner, recordedRefusals }: LaneSender): void {
+  private remember({ lane, owner, recordedRefusals, stoppedKeys }: LaneSender): void {
     const { db } = this.outbox;
     const { queue, throttledForMs } = lane;
     this.memory.owners.set(queue, owner);
     for (const jobId of recordedRefusals) this.memory.refusals.delete(jobId);
+    if (stoppedKeys.size > 0) this.afterCommit.push(() => repairLines(this.outbox, queue, [...stoppedKeys]));
     if (this.ended.get(queue) === 'stopped') {
       if (throttledForMs < THROTTLE_LEASE_MS / 2)
         this.afterCommit.push(() => throttleFor(db, queue, THROTTLE_LEASE_MS));

@@ -1,4 +1,4 @@
-import type { LaneName } from '../keys';
+import { type LaneName, queueKey } from '../keys';
 import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
 
@@ -26,7 +26,8 @@ local open, finished = call('SCARD', unfinished), call('HLEN', completions) + ca
 local removals = (call('HGET', ledger, 'entries') or 0) - open - finished
 local newestFailure = call('ZRANGE', prefix .. 'failed', -1, -1)[1] or ''
 return {
-  table.concat({ open, finished, call('LLEN', wait), call('LLEN', prefix .. 'active'), call('ZCARD', prefix .. 'completed') }, ' '),
+  table.concat({ open, finished, call('LLEN', wait), call('LLEN', prefix .. 'active'), call('ZCARD', prefix .. 'completed'),
+    call('ZCARD', prefix .. 'prioritized'), call('ZCARD', prefix .. 'waiting-children'), call('ZCARD', prefix .. 'failed') }, ' '),
   id .. ' ' .. removals, call('ZCARD', prefix .. 'failed') .. ' ' .. newestFailure, finished,
   id, incomplete, isWaitListLost() and 1 or 0, call('HGET', receipt, 'newest') or '',
 }`,
@@ -103,4 +104,9 @@ end`,
 /** Deletes the entries of finished jobs. Call it only when Postgres has their outcomes. */
 export async function forgetFinished(redis: QueueServer, lane: LaneName, jobIds: readonly string[]): Promise<void> {
   if (jobIds.length > 0) await forget(redis, lane, jobIds);
+}
+
+/** A job that has a successor on an ordered queue leaves no entry when it fails, and is found here instead. */
+export function newestFailedJobs(redis: QueueServer, { queue }: LaneName, count: number): Promise<string[]> {
+  return redis.use((client) => client.zrange(queueKey(redis.prefix, queue, 'failed'), String(-count), '-1'));
 }

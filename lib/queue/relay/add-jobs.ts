@@ -1,3 +1,4 @@
+import { keyLinesLua } from '../key-lines';
 import type { LaneName } from '../keys';
 import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
@@ -13,6 +14,7 @@ export interface NewJob {
   /** JSON text, as BullMQ stores a job's options. */
   options: string;
   priority: number;
+  key: string | null;
 }
 
 export interface Batch {
@@ -23,10 +25,13 @@ export interface Batch {
   follows: number;
   number: number;
   jobs: readonly NewJob[];
+  /** On an ordered queue, how many jobs one key may have in Redis. */
+  keyWindow: number | undefined;
 }
 
 export type Added =
-  | { outcome: 'added' }
+  /** On an ordered queue, the jobs at the indexes in `turnedAway` were not added, as their keys have no room. */
+  | { outcome: 'added'; turnedAway: number[] }
   /** Someone else owns the receipt, or Redis went back in time. Nothing was added. */
   | { outcome: 'stale' }
   /** Earlier jobs have dropped out of the wait list, and must be sent again first. Nothing was added. */
@@ -34,9 +39,42 @@ export type Added =
   /** The jobs before this one were added, and the receipt names them. */
   | { outcome: 'refused'; index: number; error: string };
 
-const add = laneScript<[Added['outcome'], number, string]>(
-  'outdeckAddJobs',
-  `
+/** These two give the script `hasRoom`, which says whether a job may be added now, and `queueJob`. */
+const unorderedLua = `
+local function hasRoom() return true end
+local function queueJob(id, priority)
+  if priority == '0' then
+    waiting[#waiting + 1] = id
+  else
+    call('ZADD', prioritized, priority * 0x100000000 + call('INCR', prefix .. 'pc') % 0x100000000, id)
+  end
+  return 'waiting'
+end`;
+
+const orderedLua = `${keyLinesLua}
+local window, keys, lines = tonumber(ARGV[7]), split(ARGV[12]), {}
+local function hasRoom(i)
+  if keys[i] == '' then return true end
+  if not lines[keys[i]] then
+    local name = lineOf(keys[i])
+    local isStopped, last = advance(name), call('LINDEX', name, -1)
+    local job = last and call('HMGET', prefix .. last, 'timestamp', 'adopted')
+    lines[keys[i]] = { name = name, length = isStopped and window or call('LLEN', name), last = last, mayLink = job and job[1] and not job[2] }
+  end
+  return lines[keys[i]].length < window
+end
+local function queueJob(id, priority, i)
+  local line = lines[keys[i]]
+  local previous = line and line.last
+  if line then
+    if line.mayLink then link(previous, id, priority) end
+    line.length, line.last, line.mayLink = call('RPUSH', line.name, id), id, true
+  end
+  if previous then call('ZADD', waitingChildren, timestamp, id) else makeRunnable(id, priority) end
+  return previous and 'waiting-children' or 'waiting'
+end`;
+
+const addLua = (queueingLua: string): string => `
 local owner, marked, follows, batch, timestamp = unpack(ARGV, 2, 6)
 local meta, events, marker, prioritized = prefix .. 'meta', prefix .. 'events', prefix .. 'marker', prefix .. 'prioritized'
 
@@ -44,7 +82,8 @@ local state = call('HMGET', receipt, 'owner', 'last')
 if state[1] ~= owner or (state[2] or '0') ~= follows then return { 'stale' } end
 
 -- An error undoes nothing, so what can be foreseen is refused before the first write.
-for key, expected in pairs({ [wait] = 'list', [paused] = 'list', [events] = 'stream', [marker] = 'zset', [prioritized] = 'zset' }) do
+local isFirstOfTurn = follows == marked
+for key, expected in pairs(isFirstOfTurn and { [wait] = 'list', [paused] = 'list', [events] = 'stream', [marker] = 'zset', [prioritized] = 'zset' } or {}) do
   local found = call('TYPE', key).ok
   if found ~= 'none' and found ~= expected then
     return redis.error_reply('WRONGTYPE ' .. key .. ' is a ' .. found .. ', where BullMQ keeps a ' .. expected)
@@ -54,7 +93,7 @@ if isWaitListLost() then return { 'wait-list-lost' } end
 local isPaused, concurrency, maxEvents, version = unpack(call('HMGET', meta, 'paused', 'concurrency', 'opts.maxLenEvents', 'version'))
 local isStopped = isPaused or concurrency and call('LLEN', prefix .. 'active') >= tonumber(concurrency)
 
-local ARGV, count, find, sub = ARGV, #ARGV - 10, string.find, string.sub
+local ARGV, count, find, sub = ARGV, #ARGV - 12, string.find, string.sub
 local function split(column)
   local values, from = {}, 1
   for i = 1, count do
@@ -63,7 +102,7 @@ local function split(column)
   end
   return values
 end
-local ids, names, options, priorities = split(ARGV[7]), split(ARGV[8]), split(ARGV[9]), split(ARGV[10])
+local ids, names, options, priorities = split(ARGV[8]), split(ARGV[9]), split(ARGV[10]), split(ARGV[11])
 local jobKeys, isDuplicate, refusal = {}, {}
 for i = 1, count do jobKeys[i] = prefix .. ids[i] end
 if call('EXISTS', unpack(jobKeys)) > 0 then
@@ -89,48 +128,51 @@ local function targetList()
   return (call('EXISTS', wait) == 1 or major >= 6) and wait or paused
 end
 
-local stored, waiting = {}, {}
+local stored, waiting, added, turnedAway, runnable = {}, {}, {}, {}, 0
+${queueingLua}
+
 local function addJobs()
   call('INCRBY', prefix .. 'id', count)
-  openLedger()
+  if isFirstOfTurn then openLedger() end
   for i = 1, count do
     local id, key, priority = ids[i], jobKeys[i], priorities[i]
     if isDuplicate[i] then
       -- Redis may have evicted the job's entry, or all of the job but what a consumer wrote on taking its id.
       if not (call('HEXISTS', key, 'timestamp') == 1 and call('ZSCORE', prefix .. 'completed', id)) then enterJob(key) end
       call('XADD', events, '*', 'event', 'duplicated', 'jobId', id)
+      added[#added + 1] = id
+    elseif not hasRoom(i) then
+      turnedAway[#turnedAway + 1] = i - 1
     else
-      stored[#stored + 1] = key
-      call('HMSET', key, 'name', names[i], 'data', ARGV[10 + i], 'opts', options[i], 'timestamp', timestamp, 'delay', '0',
+      stored[#stored + 1], added[#added + 1] = key, id
+      call('HMSET', key, 'name', names[i], 'data', ARGV[12 + i], 'opts', options[i], 'timestamp', timestamp, 'delay', '0',
         'priority', priority, 'parentKey', ledger, 'parent', parentJson)
       call('XADD', events, '*', 'event', 'added', 'jobId', id, 'name', names[i])
-      call('XADD', events, '*', 'event', 'waiting', 'jobId', id)
-      if priority == '0' then
-        waiting[#waiting + 1] = id
-      else
-        call('ZADD', prioritized, priority * 0x100000000 + call('INCR', prefix .. 'pc') % 0x100000000, id)
-      end
+      local event = queueJob(id, priority, i)
+      call('XADD', events, '*', 'event', event, 'jobId', id)
+      if event == 'waiting' then runnable = runnable + 1 end
     end
   end
   if not maxEvents then call('HSET', meta, 'opts.maxLenEvents', 10000) end
   call('XTRIM', events, 'MAXLEN', '~', maxEvents or 10000)
   if #stored > 0 then countEntries(call('SADD', unfinished, unpack(stored))) end
   -- A marker wakes one idle worker, and before BullMQ 5.27 that worker wakes no other. "1" is for delayed jobs.
-  for i = 1, isStopped and 0 or math.min(#stored, 64) do call('ZADD', marker, 0, i == 1 and '0' or i) end
+  for i = 1, isStopped and 0 or math.min(runnable, 64) do call('ZADD', marker, 0, i == 1 and '0' or i) end
+  local fields = { 'last', batch, batch, table.concat(added, ',') }
   if #waiting > 0 then
     call('LPUSH', targetList(), unpack(waiting))
-    call('HSET', receipt, 'newest', waiting[#waiting])
+    fields[5], fields[6] = 'newest', waiting[#waiting]
   end
-  call('HSET', receipt, 'last', batch, batch, table.concat(ids, ',', 1, count))
+  call('HSET', receipt, unpack(fields))
 end
 
 local isWhole, failure = true
 if count > 0 then isWhole, failure = pcall(addJobs) end
 if isWhole and not refusal then
-  for _, field in ipairs(follows == marked and call('HKEYS', receipt) or {}) do
+  for _, field in ipairs(isFirstOfTurn and call('HKEYS', receipt) or {}) do
     if (tonumber(field) or math.huge) <= tonumber(marked) then call('HDEL', receipt, field) end
   end
-  return { 'added' }
+  return { 'added', turnedAway }
 end
 
 -- The next batch is on its way already, and must not overtake this one.
@@ -141,18 +183,21 @@ for _, key in ipairs(stored) do
   call('DEL', key)
   redis.pcall('ZREM', prioritized, sub(key, #prefix + 1))
 end
-return redis.error_reply(type(failure) == 'table' and failure.err or tostring(failure))`,
-);
+return redis.error_reply(type(failure) == 'table' and failure.err or tostring(failure))`;
+
+type Reply = ['added', number[]] | ['refused', number, string] | ['stale' | 'wait-list-lost'];
+const addUnordered = laneScript<Reply>('outdeckAddJobs', addLua(unorderedLua));
+const addOrdered = laneScript<Reply>('outdeckAddOrderedJobs', addLua(orderedLua));
 
 /** Adds a batch in order. After a throw, only the receipt can tell whether it was added. */
 export async function addJobs(redis: QueueServer, lane: LaneName, batch: Batch): Promise<Added> {
-  const { owner, marked, follows, number, jobs } = batch;
+  const { owner, marked, follows, number, jobs, keyWindow } = batch;
   // Each argument costs both sides more than splitting does, so the short fields travel as columns.
   // Text from Postgres never holds a NUL.
-  const columns = (['id', 'name', 'options', 'priority'] as const).map((field) =>
-    jobs.map((job) => job[field]).join('\0'),
-  );
-  const args = [owner, marked, follows, number, Date.now(), ...columns, ...jobs.map((job) => job.data)];
-  const [outcome, index, error] = await add(redis, lane, args);
-  return outcome === 'refused' ? { outcome, index, error } : { outcome };
+  const column = (field: keyof NewJob): string => jobs.map((job) => job[field] ?? '').join('\0');
+  const columns = [column('id'), column('name'), column('options'), column('priority'), keyWindow ? column('key') : ''];
+  const args = [owner, marked, follows, number, Date.now(), keyWindow ?? 0, ...columns, ...jobs.map((job) => job.data)];
+  const reply = await (keyWindow ? addOrdered : addUnordered)(redis, lane, args);
+  if (reply[0] === 'added') return { outcome: 'added', turnedAway: reply[1] };
+  return reply[0] === 'refused' ? { outcome: 'refused', index: reply[1], error: reply[2] } : { outcome: reply[0] };
 }

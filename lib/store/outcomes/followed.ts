@@ -9,6 +9,9 @@ export interface Followed {
   jobId: string;
   /** Null for a consumer failure, which is in `held`. */
   batch: number | null;
+  /** A consumer failure has one only while it holds that key. */
+  key: string | null;
+  isUnsettled: boolean;
 }
 
 export interface FollowedLane extends Lane {
@@ -40,24 +43,25 @@ export function nextUnsettled(
 ): Promise<(Followed & { batch: number })[]> {
   const unsettled = sql`outdeck.sent s WHERE s.queue = ${queue} AND s.outcome IS NULL AND s.batch > ${afterBatch}`;
   return db.query(sql`
-    SELECT s.id, ${jobIdOf(sql`s.id`)} AS "jobId", s.batch::float8 FROM ${unsettled}
+    SELECT s.id, ${jobId} AS "jobId", s.batch::float8, m.key, true AS "isUnsettled" FROM (SELECT * FROM ${unsettled}
       AND s.batch <= (SELECT max(batch) FROM (SELECT batch FROM ${unsettled} ORDER BY batch LIMIT ${count}) head)
+    ) s, LATERAL (SELECT event_id, delivery, key FROM outdeck.messages WHERE id = s.id ${plannerFence}) m
     ORDER BY s.batch, s.position`);
 }
 
 export function nextFailures(db: Queryable, queue: string, afterId: string, count: number): Promise<Followed[]> {
   return db.query(sql`
-    SELECT h.id, ${jobIdOf(sql`h.id`)} AS "jobId", NULL AS batch
+    SELECT h.id, ${jobIdOf(sql`h.id`)} AS "jobId", NULL AS batch, h.key, false AS "isUnsettled"
     FROM outdeck.held h WHERE h.hold = 'consumer' AND h.id > ${afterId} AND h.queue = ${queue} ORDER BY h.id LIMIT ${count}`);
 }
 
 export function followedByJob(db: Queryable, queue: string, jobs: readonly JobName[]): Promise<Followed[]> {
   return db.query(sql`
-    SELECT m.id, ${jobId} AS "jobId", place.batch::float8
+    SELECT m.id, ${jobId} AS "jobId", place.batch::float8, place.key, place.is_unsettled AS "isUnsettled"
     FROM (${messagesWithJobs(queue, jobs)}) m,
       LATERAL (
-        SELECT batch FROM outdeck.sent WHERE id = m.id
-        UNION ALL SELECT NULL FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
+        SELECT batch, m.key, outcome IS NULL AS is_unsettled FROM outdeck.sent WHERE id = m.id
+        UNION ALL SELECT NULL, key, false FROM outdeck.held WHERE id = m.id AND hold = 'consumer'
       ) place`);
 }
 

@@ -29,7 +29,9 @@ export interface Claimed extends Taken {
   size: number;
   /** The claim has reached its bound in bytes. */
   fills_batch: true | null;
-  /** Null when an earlier message of its key is held. */
+  /** The line in which it must wait, if any. */
+  line: string | null;
+  /** Null when an earlier message of its key has failed or is blocked. */
   payload: string | null;
 }
 
@@ -55,13 +57,18 @@ export interface TakenLane extends Lane {
   maxDepth: number | null;
   throttledForMs: number;
   hasDueHolds: boolean;
+  fair: boolean;
+  /** Some of its messages wait in lines. */
+  hasQueued: boolean;
+  /** It has such messages or a paused tenant, so each claimed message must be checked. */
+  mayWait: boolean;
   /** The caller's token for the receipt is still good, so its first claim came with the lane. */
   hasClaimed: boolean;
 }
 
 export const BATCH_ROWS = 1_000;
 /** Under the 1 MB that every Redis takes in one argument, which is how a batch's job options travel. */
-const BATCH_BYTES = 900_000;
+export const BATCH_BYTES = 900_000;
 
 /** Locks a lane, or gives nothing while someone else has it. With `begin`, the same round trip opens the transaction. */
 export async function takeLane(
@@ -78,9 +85,14 @@ export async function takeLane(
 }
 
 /** Each claim reads from the floor again, so that it finds a transaction that committed late ahead of its successors. */
-export function claim(tx: Transaction, queue: string, floor: Floor, upTo: string, maxRows: number): Promise<Claimed[]> {
+export function claim(
+  tx: Transaction,
+  queue: string,
+  { settled, provisional, longWriters }: Floor,
+  { upTo, maxRows, mayWait }: { upTo: string; maxRows: number; mayWait: boolean },
+): Promise<Claimed[]> {
   return tx.query(sql`
-    SELECT * FROM outdeck.claim(${queue}, ${floor.settled}, ${floor.provisional}, ${floor.longWriters}, ${upTo}, ${maxRows}, ${BATCH_BYTES})`);
+    SELECT * FROM outdeck.claim(${queue}, ${settled}, ${provisional}, ${longWriters}, ${upTo}, ${maxRows}, ${BATCH_BYTES}, ${mayWait})`);
 }
 
 export async function readFloor(tx: Transaction, queue: string): Promise<Floor> {
@@ -129,16 +141,18 @@ export async function markSent(tx: Transaction, batches: readonly SentBatch[]): 
 
 export interface Setback {
   message: Claimed;
-  /** Absent for a message that is only blocked. */
+  /** Given for a message that only waits its turn. */
+  line?: string;
+  /** Absent for a message that is only queued or blocked. */
   error?: string;
   /** Absent when the relay gives up. */
   retryInMs?: number;
 }
 
 export async function holdBack(tx: Transaction, queue: string, setbacks: readonly Setback[]): Promise<void> {
-  const rows = setbacks.map(({ message: { id, position, key, attempts }, error, retryInMs }) =>
+  const rows = setbacks.map(({ message: { id, position, key, attempts, due_ms }, line, error, retryInMs }) =>
     error === undefined
-      ? { id, position, key, attempts, hold: 'blocked' }
+      ? { id, position, key, attempts, ...(line ? { hold: 'queued', line, due_ms } : { hold: 'blocked' }) }
       : {
           id,
           position,
@@ -152,10 +166,12 @@ export async function holdBack(tx: Transaction, queue: string, setbacks: readonl
   );
   await tx.query(sql`
     WITH held AS (
-      INSERT INTO outdeck.held (id, position, key, attempts, hold, error, error_group, until, queue)
-      SELECT id, position, key, attempts, hold, error, error_group, clock_timestamp() + retry_ms * interval '1 ms', ${queue}
+      INSERT INTO outdeck.held (id, position, key, attempts, hold, error, error_group, line, since, until, queue)
+      SELECT id, position, key, attempts, hold, error, error_group, line, coalesce(to_timestamp(due_ms / 1000), now()),
+             clock_timestamp() + retry_ms * interval '1 ms', ${queue}
       FROM json_to_recordset(${JSON.stringify(rows)}) AS s(
-        id bigint, position numeric, key text, attempts smallint, hold outdeck.hold, error text, error_group text, retry_ms integer)
+        id bigint, position numeric, key text, attempts smallint, hold outdeck.hold, error text, error_group text, line text,
+        due_ms float8, retry_ms integer)
       RETURNING id, attempts, error
     )
     INSERT INTO outdeck.steps (message_id, kind, note, detail)

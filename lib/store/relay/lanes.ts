@@ -16,13 +16,15 @@ export interface Lane {
   lastBatch: number;
   /** The highest batch number ever used. It stays when a loss sets `lastBatch` back. */
   batchCounter: number;
+  /** Null if the queue has never been ordered. After false, its jobs may still be in lines. */
+  ordered: boolean | null;
 }
 
 /** The fields of `Lane`, for a statement that calls the table `l`. */
 export const laneColumns = sql`
   l.queue, l.server, l.last_batch::float8 AS "lastBatch", l.batch_counter::float8 AS "batchCounter",
   (SELECT id FROM outdeck.outbox) AS "outboxId", (SELECT marker FROM outdeck.redis_binding),
-  (SELECT outdeck.server_id()) AS "currentServer"`;
+  (SELECT ordered FROM outdeck.queues WHERE name = l.queue), (SELECT outdeck.server_id()) AS "currentServer"`;
 
 /** Waits for the lanes, in one order so that two callers cannot deadlock. */
 export async function lockLanes(tx: Transaction, queues: readonly string[]): Promise<Lane[]> {
@@ -55,6 +57,8 @@ export interface DueQueue {
   batches: number | null;
   /** A scheduled or retrying message has become due. */
   hasDueHolds: boolean;
+  /** Without this or a due hold, the queue only has messages in lines. */
+  hasReady: boolean;
 }
 
 /**
@@ -63,7 +67,7 @@ export interface DueQueue {
  */
 export async function findDueQueues(pool: Queryable, reader: Queryable = pool): Promise<DueQueue[]> {
   const due = await reader.query<DueQueue>(
-    sql`SELECT queue, batches, has_due_holds AS "hasDueHolds" FROM outdeck.due_lanes()`,
+    sql`SELECT queue, batches, has_due_holds AS "hasDueHolds", has_ready AS "hasReady" FROM outdeck.due_lanes()`,
   );
   const unseen = due.flatMap(({ queue, batches }) => (batches === null ? queue : []));
   if (unseen.length > 0) await addLanes(pool, unseen);

@@ -65,6 +65,7 @@ export interface LaneProgress extends Floor {
   /** How many messages left `ready`, and how many of them were sent. */
   claimed: number;
   sent: number;
+  hasQueued: boolean;
 }
 
 /** A lane counts as busy from this many messages in one turn, or this many batches in all. */
@@ -81,12 +82,13 @@ export async function saveLanes(tx: Transaction, lanes: readonly LaneProgress[],
       SELECT *, CASE WHEN ${watermark !== undefined}
         THEN outdeck.first_ready(queue, outdeck.scan_start(settled, provisional, "longWriters")) - 1e-20 END AS below_first
       FROM json_to_recordset(${JSON.stringify(lanes)}) turn(
-        queue text, owner text, "lastBatch" bigint, claimed int, sent int, settled numeric, provisional numeric, "longWriters" bigint[])
+        queue text, owner text, "lastBatch" bigint, claimed int, sent int, settled numeric, provisional numeric, "longWriters" bigint[],
+        "hasQueued" boolean)
     )
     UPDATE outdeck.lanes l
     SET ${floors}, receipt_owner = nullif(owner, ''), last_batch = "lastBatch", batch_counter = greatest(batch_counter, "lastBatch"),
         last_sent_at = CASE WHEN sent > 0 THEN statement_timestamp() ELSE last_sent_at END,
-        is_busy = is_busy OR claimed >= ${BUSY.claimed} OR "lastBatch" >= ${BUSY.batches}
+        has_queued = "hasQueued", is_busy = is_busy OR "hasQueued" OR claimed >= ${BUSY.claimed} OR "lastBatch" >= ${BUSY.batches}
     FROM turn WHERE l.queue = turn.queue AND l.queue = ANY (${lanes.map(({ queue }) => queue)})`);
 }
 
