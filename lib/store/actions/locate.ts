@@ -43,6 +43,7 @@ export function skipReason(rules: readonly SkipRule[]): Sql {
 export interface Located {
   id: string;
   place: Place;
+  position: string | null;
   version: string;
   topic: string;
   queue: string;
@@ -57,7 +58,7 @@ export async function locate(tx: Transaction, ids: readonly string[], rules: rea
   // The rules make the statement look costly to Postgres, and compiling it would take longer than running it.
   await tx.script('SET LOCAL jit = off');
   return tx.query(sql`
-    SELECT id, place, version, topic, queue, key, route_id AS "routeId",
+    SELECT id, place, position, version, topic, queue, key, route_id AS "routeId",
            place = 'sent' AND outcome IS NULL AS unsettled, ${skipReason(rules)} AS skip
     FROM (${located(listed(ids))}) l`);
 }
@@ -68,9 +69,9 @@ export async function stillBlocked(db: Queryable, messages: Located[], moving: s
   const rows = await db.query<{ id: string }>(sql`
     SELECT waiting.id
     FROM (
-      SELECT queue, key, array_agg(id) AS ids
-      FROM unnest(${idArray(messages.map(({ id }) => id))}, ${messages.map(({ queue }) => queue)}::text[],
-                  ${messages.map(({ key }) => key)}::text[]) given (id, queue, key)
+      SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
+      FROM unnest(${idArray(messages.map(({ id }) => id))}, ${messages.map(({ position }) => position)}::numeric[],
+                  ${messages.map(({ queue }) => queue)}::text[], ${messages.map(({ key }) => key)}::text[]) given (id, position, queue, key)
       GROUP BY queue, key
     ) chain
     CROSS JOIN LATERAL (
@@ -79,8 +80,8 @@ export async function stillBlocked(db: Queryable, messages: Located[], moving: s
         AND h.id NOT IN (${listed(moving)})
       ORDER BY position LIMIT 1
     ) head
-    CROSS JOIN unnest(chain.ids) waiting (id)
-    WHERE coalesce(${byId('held', 'position', 'waiting.id')}, ${byId('ready', 'position', 'waiting.id')}) > head.position`);
+    CROSS JOIN unnest(chain.ids, chain.positions) waiting (id, position)
+    WHERE waiting.position > head.position`);
   return new Set(rows.map((row) => row.id));
 }
 
