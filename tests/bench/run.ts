@@ -4,7 +4,9 @@ import { cost } from './lines/cost';
 import { disturbed } from './lines/disturbed';
 import { drain, large, shapes, untuned } from './lines/drain';
 import { commands, firstLoad, idle, reads, sdk, wal } from './lines/everyday';
+import { fair } from './lines/fair';
 import { latency } from './lines/latency';
+import { ordered } from './lines/ordered';
 import { producers } from './lines/producers';
 import { soak } from './lines/soak';
 import { sustained } from './lines/sustained';
@@ -13,7 +15,7 @@ import { startRig } from './support/rig';
 
 const usual = { drain, sustained, producers, cost, latency, bulk, shapes, idle, commands, sdk, firstLoad };
 /** These take minutes each, so they run only when they are named. */
-const long = { large, untuned, disturbed, wal, reads, soak };
+const long = { ordered, fair, large, untuned, disturbed, wal, reads, soak };
 const lines = { ...usual, ...long };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual);
 const unknown = chosen.find((name) => !(name in lines));

@@ -7,8 +7,8 @@ import { printRow } from '../support/report';
 const MILLION = { ...STANDARD, count: scaled(1_000_000) };
 
 /** Moves what is ready to where the relay would have put it. */
-export const holdAll = (db, hold, until = 'NULL') =>
-  db.sql(`WITH taken AS (DELETE FROM outdeck.ready RETURNING *)
+export const holdAll = (db, hold, until = 'NULL', where = 'true') =>
+  db.sql(`WITH taken AS (DELETE FROM outdeck.ready WHERE ${where} RETURNING *)
     INSERT INTO outdeck.held (id, hold, until, queue, key, position)
     SELECT id, ${hold}::outdeck.hold, ${until}, taken.queue, key, position FROM taken JOIN outdeck.messages USING (id)`);
 

@@ -20,12 +20,23 @@ export function payloadSql(n, bytes) {
     || (SELECT string_agg('{"sku":"' || md5(${n} || ' ' || line) || '","quantity":' || line % 9 || ',"price":12.50,"gift":false}', ',') FROM generate_series(1, ${lines}) line) || ']}'`;
 }
 
-/** The rows of a backlog. With `skew`, a few keys and queues get most of the messages. */
-export function rowsSql({ count, keys, queues, bytes, topic = 'orders', keyPrefix = 'key', skew = false }) {
+/** The rows of a backlog. With `skew`, a few keys and queues get most of the messages. Numbers start past `after`. */
+export function rowsSql({
+  count,
+  keys,
+  queues,
+  bytes,
+  topic = 'orders',
+  keyPrefix = 'key',
+  skew = false,
+  tenants = 0,
+  after = 0,
+}) {
   const spread = (among) => (skew ? `floor(${among} * power(n * 0.6180339887 % 1, 6))::int` : `n % ${among}`);
   return `SELECT n, ${queues === 1 ? `'${topic}'` : `'${topic}' || ${spread(queues)}`} AS topic,
-    ${keys ? `'${keyPrefix}' || ${spread(keys)}` : 'NULL::text'} AS key, ${payloadSql('n', bytes)} AS payload
-    FROM generate_series(1, ${count}) n`;
+    ${keys ? `'${keyPrefix}' || ${spread(keys)}` : 'NULL::text'} AS key, ${tenants ? `'tenant' || ${spread(tenants)}` : 'NULL::text'} AS tenant,
+    ${payloadSql('n', bytes)} AS payload
+    FROM generate_series(${after + 1}, ${after + count}) n`;
 }
 
 /** Adds a backlog to Outdeck's tables in one statement. */
@@ -34,7 +45,7 @@ export async function fillOutdeck(db, shape) {
   await database.transaction((tx) =>
     insertMessages(
       tx,
-      raw(`SELECT n AS ordinal, outdeck.new_event_id() AS event_id, topic, payload, key, NULL AS tenant, NULL::jsonb AS headers,
+      raw(`SELECT n AS ordinal, outdeck.new_event_id() AS event_id, topic, payload, key, tenant, NULL::jsonb AS headers,
         NULL::jsonb AS job, 1 AS delivery, NULL::bigint AS replay_of, now() AS due_at, NULL AS queue, NULL AS error, NULL AS error_group
         FROM (${rowsSql(shape)}) r`),
     ),
