@@ -21,7 +21,7 @@ groups:
           description: "Run: outdeck status --outbox {{ $labels.outbox }}"
 
       - alert: OutdeckWarningFinding
-        expr: max by (outbox, code) (outdeck_findings{severity="warning", code!="queue-paused"}) > 0
+        expr: max by (outbox, code) (outdeck_findings{severity="warning", code!~"queue-paused|tenant-paused"}) > 0
         for: 10m
         labels:
           severity: warning
@@ -53,4 +53,13 @@ groups:
           severity: warning
         annotations:
           summary: "Queue {{ $labels.queue }} has been paused for four hours."
+          description: "Run: outdeck status --outbox {{ $labels.outbox }}"
+
+      - alert: OutdeckTenantLeftPaused
+        expr: max by (outbox, queue) (outdeck_tenants_paused) > 0
+        for: 4h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Queue {{ $labels.queue }} has had a paused tenant for four hours."
           description: "Run: outdeck status --outbox {{ $labels.outbox }}"

@@ -15,7 +15,7 @@ const SHOWN_AT_FIRST = 3;
 function FindingRow({ finding: { severity, message, evidence, next } }: { finding: Finding }) {
   const critical = severity === 'critical';
   const Icon = critical ? CircleAlert : TriangleAlert;
-  const leadsElsewhere = usePathname() !== next.link;
+  const leadsElsewhere = usePathname() !== next.link.replace(/\?name=.*/, '');
   return (
     <li className={clsx('flex gap-3 px-4 py-3', critical && 'bg-danger-soft/60')}>
       <Icon

@@ -19,8 +19,14 @@ interface QueueDialogProps {
   onClose(): void;
 }
 
-export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
+function deliveryOf({ queue, tenant }: { queue: string; tenant: string | undefined }): string {
+  return tenant ? `Delivery for ${tenant} to ${queue}` : `Delivery to ${queue}`;
+}
+
+/** With `tenant` it pauses only that one. An empty one is asked for. */
+export function PauseDialog({ queue: { name }, tenant: given, onClose }: QueueDialogProps & { tenant?: string }) {
   const outbox = useOutbox();
+  const [tenant, setTenant] = useState(given);
   const [reason, setReason] = useState('');
   const [span, setSpan] = useState('');
   const [tried, setTried] = useState(false);
@@ -28,15 +34,15 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
   const pause = useMutation(
     api.queues.pause.mutationOptions({
       meta: { inlineError: true },
-      onSuccess() {
-        toast.success(`Delivery to ${name} is paused.`);
+      onSuccess({ warning }) {
+        toast.success(`${deliveryOf({ queue: name, tenant })} is paused.`, { description: warning });
         onClose();
       },
     }),
   );
   return (
     <Confirm
-      title={`Pause delivery to ${name}`}
+      title={given === undefined ? `Pause delivery to ${name}` : `Pause ${given || 'a tenant'} on ${name}`}
       description="New messages wait safely in Postgres, and do not count as lag. Jobs that are already in BullMQ go on."
       action="Pause delivery"
       busy={pause.isPending}
@@ -44,9 +50,15 @@ export function PauseDialog({ queue: { name }, onClose }: QueueDialogProps) {
       onClose={onClose}
       onConfirm={() => {
         setTried(true);
-        if (!isUnreadable) pause.mutate({ outbox, queue: name, reason, for: span.trim() || undefined, seen: null });
+        if (!isUnreadable)
+          pause.mutate({ outbox, queue: name, tenant, reason, for: span.trim() || undefined, seen: null });
       }}
     >
+      {given === '' && (
+        <Field label="Tenant">
+          <Input required maxLength={255} value={tenant} onChange={(event) => setTenant(event.target.value)} />
+        </Field>
+      )}
       <Field label="Reason" hint="Shown to everyone while the pause lasts.">
         <Input required maxLength={1_000} value={reason} onChange={(event) => setReason(event.target.value)} />
       </Field>
@@ -88,9 +100,9 @@ export function ResumeDialog({ queue: { name, pause }, onClose }: QueueDialogPro
   );
 }
 
-export function announceResume({ queue, wasPaused }: Outputs['queues']['resume']): void {
-  if (wasPaused) toast.success(`Delivery to ${queue} is resumed.`);
-  else toast(`${queue} was no longer paused.`);
+export function announceResume({ queue, tenant, wasPaused }: Outputs['queues']['resume']): void {
+  if (wasPaused) toast.success(`${deliveryOf({ queue, tenant })} is resumed.`);
+  else toast(`${tenant ?? queue} was no longer paused.`);
 }
 
 export function LimitDialog({ queue: { name, maxDepth }, onClose }: QueueDialogProps) {

@@ -14,7 +14,7 @@ import { Time } from '@/components/ui/time';
 import { formatCompact, formatCount, plural } from '@/lib/domain/format';
 import { type QueueHealth, queueState } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
-import { outboxPath } from '@/lib/domain/links';
+import { outboxPath, queuePath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { CountCell, LagCell } from './cells';
 import { announceResume, LimitDialog, PauseDialog, ResumeDialog } from './queue-dialogs';
@@ -25,6 +25,19 @@ const badges = {
   throttled: <Badge tone="warning">At its limit</Badge>,
   open: null,
 };
+
+export function QueueBadges({ queue }: { queue: QueueHealth }) {
+  const { name, settings, jobs } = queue;
+  return (
+    <>
+      {settings.ordered && <Badge>Ordered</Badge>}
+      {settings.fair && <Badge>Fair</Badge>}
+      {badges[queueState(queue)]}
+      {queueNameProblem(name) && <Badge tone="danger">Invalid name</Badge>}
+      {jobs?.paused && <Badge tone="warning">Paused in BullMQ</Badge>}
+    </>
+  );
+}
 
 function Note({ queue: { pause, failure, maxDepth } }: { queue: QueueHealth }) {
   const limit = maxDepth && `Limited to ${formatCount(maxDepth)} waiting`;
@@ -45,7 +58,7 @@ function Note({ queue: { pause, failure, maxDepth } }: { queue: QueueHealth }) {
   );
 }
 
-function Controls({ queue }: { queue: QueueHealth }) {
+export function Controls({ queue }: { queue: QueueHealth }) {
   const outbox = useOutbox();
   const { name, pause } = queue;
   const [dialog, setDialog] = useState<ReactNode>();
@@ -97,20 +110,16 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
     <Tr>
       <Td className="wrap-anywhere py-1.5 md:min-w-44">
         <div className="flex flex-wrap items-center gap-x-2 gap-y-0.5">
-          <Link
-            href={outboxPath(outbox, '', { queue: name })}
-            className="font-medium font-mono text-xs hover:underline"
-          >
+          <Link href={queuePath(outbox, name)} className="font-medium font-mono text-xs hover:underline">
             {name}
           </Link>
-          {badges[queueState(queue)]}
-          {queueNameProblem(name) && <Badge tone="danger">Invalid name</Badge>}
-          {jobs?.paused && <Badge tone="warning">Paused in BullMQ</Badge>}
+          <QueueBadges queue={queue} />
         </div>
         <Note queue={queue} />
         {jobs && (
           <p className={`text-xs md:hidden ${unattended ? 'text-danger' : 'text-muted'}`}>
-            {formatCompact(jobs.waiting)} waiting{jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}
+            {formatCompact(jobs.waiting + jobs.waitingChildren)} waiting
+            {jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}
           </p>
         )}
       </Td>
@@ -128,7 +137,7 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
         <span className="text-muted">/s</span>
       </Td>
       <LagCell figures={queue} className="max-md:px-1.5" />
-      <CountCell count={jobs?.waiting} className="border-l max-md:hidden" />
+      <CountCell count={jobs && jobs.waiting + jobs.waitingChildren} className="border-l max-md:hidden" />
       <CountCell count={jobs?.active} className="max-lg:hidden" />
       <CountCell count={jobs?.delayed} className="max-xl:hidden" />
       <CountCell count={jobs?.failed} className="max-lg:hidden" />

@@ -13,6 +13,7 @@ import { useStatus } from './status';
 export function Navigation({ onNavigate }: { onNavigate?(): void }) {
   const pages = pagesOf(useSession());
   const pathname = usePathname();
+  const isOpen = (href: string): boolean => pathname === href || pathname === `${href}/view`;
   const { findings = [], stuck } = useStatus().data ?? {};
   const marks: Record<string, ReactNode> = {
     Overview: findings.length > 0 && (
@@ -35,10 +36,10 @@ export function Navigation({ onNavigate }: { onNavigate?(): void }) {
             href={href}
             prefetch={false}
             onClick={onNavigate}
-            aria-current={pathname === href ? 'page' : undefined}
+            aria-current={isOpen(href) ? 'page' : undefined}
             className={clsx(
               'flex h-10 items-center gap-2.5 rounded-md px-2 font-medium md:h-7.5',
-              pathname === href ? 'bg-line/70' : 'text-muted hover:bg-line/40 hover:text-fg',
+              isOpen(href) ? 'bg-line/70' : 'text-muted hover:bg-line/40 hover:text-fg',
             )}
           >
             <Icon className="size-4" strokeWidth={1.75} />

@@ -23,6 +23,11 @@ export function statusText(status: Status): string {
   const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
   const lines = [
     `Pending  ${counted(pending, estimated.pending)}${inTables > 0 ? ` (${formatCount(inTables)} in attached tables)` : ''}`,
+    ...(status.inLine > 0
+      ? [
+          `In line  ${formatCount(status.inLine)} of those, the oldest for ${formatDuration(status.lineWaitSeconds * 1000)}`,
+        ]
+      : []),
     `Stuck    ${counted(stuck, estimated.stuck)}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
     `Sent     ${formatCount(sent)}`,
     `Lag      ${formatDuration(lagSeconds * 1000)}${drainSeconds ? `, drained in about ${formatDuration(drainSeconds * 1000)}` : ''}`,
@@ -53,7 +58,8 @@ export function queuesText({ items, redisError }: { items: QueueHealth[]; redisE
     counted(queue.stuck, queue.estimated.stuck),
     formatCount(queue.sent),
     formatDuration(queue.lagSeconds * 1000),
-    ...(['waiting', 'active', 'failed', 'consumers'] as const).map((field) => queue.jobs?.[field]),
+    queue.jobs && queue.jobs.waiting + queue.jobs.waitingChildren,
+    ...(['active', 'failed', 'consumers'] as const).map((field) => queue.jobs?.[field]),
   ]);
   const head = ['queue', 'state', 'pending', 'stuck', 'sent', 'lag', 'waiting', 'active', 'failed', 'consumers'];
   return [table(head, rows), redisError].filter(Boolean).join('\n\n');

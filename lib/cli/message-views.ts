@@ -1,5 +1,6 @@
 import type { AuditPage } from '@/lib/domain/audit';
 import { qualifierOf } from '@/lib/domain/counts';
+import { waitReasons } from '@/lib/domain/lines';
 import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
 import { type Cell, table } from './output';
@@ -65,6 +66,7 @@ export function renderDetail(message: MessageDetail): string {
   const { job, payload } = message;
   const facts: [string, Cell][] = [
     ['State', statusText(message)],
+    ['Waiting', message.waitsFor && waitReasons[message.waitsFor]],
     ['Behind', message.blockedBy && `message ${message.blockedBy}`],
     ['Reason', message.reason],
     ['Due', message.dueAt],

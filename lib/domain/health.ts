@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { findingShape } from './findings';
+import { queueSettingsShape } from './queue-settings';
 
 const count = z.number();
 const time = z.iso.datetime();
@@ -14,6 +15,8 @@ const figures = {
   causes: z.object({ failed: count, blocked: count, overdue: count, consumer: count }).describe('The parts of stuck'),
   backlog: count.describe('Messages that the relay could send now, pending or overdue'),
   scheduled: count.describe('Messages that wait for their time or for another attempt'),
+  inLine: count.describe("The part of pending that waits for its key or its tenant's turn"),
+  lineWaitSeconds: z.number().describe('How long the oldest of those has waited, without paused tenants'),
   inPerSecond: z.number(),
   outPerSecond: z.number(),
   drainSeconds: z.number().nullable().describe('Null when there is no backlog or it is not shrinking'),
@@ -52,6 +55,7 @@ export type FleetEntry = z.infer<typeof fleetEntryShape>;
 
 const jobCountsShape = z.object({
   waiting: count,
+  waitingChildren: count.describe("Jobs that wait for another job: on an ordered queue, for their key's"),
   active: count,
   delayed: count,
   failed: count,
@@ -68,6 +72,7 @@ export const queueShape = z.object({
   pause: z
     .object({ at: time.nullable(), until: time.nullable(), by: z.string().nullable(), reason: z.string().nullable() })
     .nullable(),
+  settings: queueSettingsShape,
   maxDepth: count.nullable(),
   throttled: z.boolean().describe('Whether back-pressure holds its messages in Postgres now'),
   failure: z.object({ since: time, error: z.string() }).nullable(),

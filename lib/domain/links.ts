@@ -3,3 +3,8 @@ export function outboxPath(outbox: string, page = '', parameters: Record<string,
   const search = new URLSearchParams(parameters).toString();
   return `/o/${encodeURIComponent(outbox)}${page && `/${page}`}${search && `?${search}`}`;
 }
+
+/** The name is a parameter, because a queue may be called `..` or have a slash. */
+export function queuePath(outbox: string, name: string): string {
+  return outboxPath(outbox, 'queues/view', { name });
+}

@@ -15,6 +15,7 @@ export interface QueueReport extends JobCounts {
 
 type Reply = [
   waiting: number,
+  waitingChildren: number,
   active: number,
   delayed: number,
   failed: number,
@@ -62,7 +63,7 @@ local function unattended()
   if id then return id, string.format('%.0f', math.floor(score / 4096)) end
 end
 
-return { waiting, active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, unattended() }`,
+return { waiting, size('ZCARD', 'waiting-children'), active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, unattended() }`,
 );
 
 /** Counts clients by name, without the suffix that names one worker. Undefined where CLIENT LIST is not allowed. */
@@ -78,7 +79,7 @@ function countClients(server: QueueServer): Promise<Map<string, number> | undefi
 }
 
 async function inspectQueue(server: QueueServer, name: string, clients?: Map<string, number>): Promise<QueueReport> {
-  const [waiting, active, delayed, failed, completed, paused, id, since] = await server.use((client) =>
+  const [waiting, waitingChildren, active, delayed, failed, completed, paused, id, since] = await server.use((client) =>
     readQueue(client, [queueKey(server.prefix, name, '')], []),
   );
   // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
@@ -87,6 +88,7 @@ async function inspectQueue(server: QueueServer, name: string, clients?: Map<str
   const unattendedSince = since ? new Date(Number(since)) : undefined;
   return {
     waiting,
+    waitingChildren,
     active,
     delayed,
     failed,

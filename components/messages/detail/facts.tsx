@@ -10,6 +10,8 @@ import type { NameField } from '@/lib/domain/query/terms';
 
 const jobTones: Record<string, Tone> = { completed: 'success', failed: 'danger', active: 'accent', unknown: 'warning' };
 
+const jobWords: Record<string, string> = { absent: 'no longer in Redis', 'waiting-children': 'waiting for its key' };
+
 function Name({ field, value }: { field: NameField; value: string }) {
   const href = outboxPath(useOutbox(), 'messages', { q: formatTerm(field, value) });
   return (
@@ -35,7 +37,7 @@ function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error }
         <Identifier value={id} label="Copy the job id" />
       </Fact>
       <Fact label="Job now">
-        <Badge tone={jobTones[state]}>{state === 'absent' ? 'no longer in Redis' : state}</Badge>
+        <Badge tone={jobTones[state]}>{jobWords[state] ?? state}</Badge>
         <span className="ml-2 text-muted">
           {problem}
           {attemptsMade ? `attempts: ${attemptsMade} of ${Math.max(attemptsMade, attemptsAllowed ?? 1)}` : null}

@@ -3,7 +3,8 @@ import { useCan, useOutbox } from '@/components/shell/session';
 import { Notice } from '@/components/ui/notice';
 import { Time } from '@/components/ui/time';
 import { queueNameProblem } from '@/lib/domain/jobs';
-import { outboxPath } from '@/lib/domain/links';
+import { waitReasons } from '@/lib/domain/lines';
+import { outboxPath, queuePath } from '@/lib/domain/links';
 import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Cause } from '@/lib/domain/states';
 
@@ -18,8 +19,24 @@ const headlines: Record<Cause, string> = {
 export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id: string): void }) {
   const outbox = useOutbox();
   const mayRoute = useCan('admin');
-  const { state, cause, error, stack, blockedBy, dueAt } = message;
+  const { state, cause, error, stack, blockedBy, waitsFor, dueAt } = message;
   if (state === 'discarded') return <Notice>Purged{message.reason ? `: ${message.reason}` : '.'}</Notice>;
+  const openAhead = blockedBy && (
+    <button type="button" className="link" onClick={() => onOpen(blockedBy)}>
+      Open message {blockedBy}
+    </button>
+  );
+  if (waitsFor && (waitsFor === 'tenant' || !message.paused))
+    return (
+      <Notice tone={waitsFor === 'tenant' ? 'warning' : 'neutral'}>
+        {waitReasons[waitsFor]}{' '}
+        {openAhead || (
+          <Link className="link" href={queuePath(outbox, message.queue)}>
+            See the queue
+          </Link>
+        )}
+      </Notice>
+    );
   if (message.paused)
     return (
       <Notice tone="warning">
@@ -59,11 +76,7 @@ export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id
           </Link>
         )}
         {isUnrouted && !mayRoute && 'An admin can route its topic.'}
-        {blockedBy && (
-          <button type="button" className="link" onClick={() => onOpen(blockedBy)}>
-            Open message {blockedBy}
-          </button>
-        )}
+        {openAhead}
       </p>
       {error && <p className="mt-1 whitespace-pre-wrap font-mono text-fg text-xs/5">{error}</p>}
       {stack && (

@@ -6,6 +6,7 @@ import { confirmIfAsked } from '../confirm';
 import { operate } from '../operate';
 import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { report } from '../output';
+import { queueText } from '../queue-text';
 
 const controls = async () => (await import('@/lib/operations/queues')).queues;
 
@@ -21,6 +22,17 @@ function subject({ queue, tenant }: { queue: string; tenant?: string | undefined
 
 function registerQueue(program: Command): void {
   const group = program.command('queue').description("show or change a queue's order and fairness");
+  outboxCommand(group, 'show <name>')
+    .description("show a queue's settings, its held keys and its largest tenants")
+    .action(async (queue: string, options: Options) => {
+      const shown = await operate(options, controls(), async (api, outbox) => ({
+        ...(await api.get({ outbox, queue })),
+        keys: await api.keys({ outbox, queue }),
+        tenants: await api.tenants({ outbox, queue }),
+      }));
+      report(options, shown, queueText);
+    });
+
   outboxCommand(group, 'set <name>')
     .description('process each key in order, or let tenants take turns; what you leave out stays as it is')
     .option('--ordered', 'run the jobs of one key one at a time, in order')

@@ -14,6 +14,7 @@ import {
   splitOverdue,
 } from '@/lib/store/health/counts';
 import { type QueueRow, readQueueRows } from '@/lib/store/health/queues';
+import { readLineWaits } from '@/lib/store/lines/waits';
 
 export type QueueFigures = Omit<QueueHealth, 'jobs'>;
 
@@ -32,9 +33,17 @@ interface QueueCounts {
   late: number;
   /** Messages that fell due while the rates were measured, and still wait. */
   dueLately: number;
+  lineWaitSeconds: number;
 }
 
-function figuresOf(row: QueueRow, { counts, late, dueLately }: QueueCounts, now: Date, seconds: number): Figures {
+const isInLine = ({ place }: PlaceCount): boolean => place === 'queued';
+
+function figuresOf(
+  row: QueueRow,
+  { counts, late, dueLately, lineWaitSeconds }: QueueCounts,
+  now: Date,
+  seconds: number,
+): Figures {
   const total = (wanted: State | Cause): Count =>
     totalOf(
       counts.filter(({ place, overdue }) => {
@@ -60,6 +69,8 @@ function figuresOf(row: QueueRow, { counts, late, dueLately }: QueueCounts, now:
     },
     backlog: row.stopped ? 0 : totalOf(counts.filter(({ place }) => place === 'ready')).count + late,
     scheduled: totalOf(counts.filter(isTimedHold)).count - late,
+    inLine: totalOf(counts.filter(isInLine)).count,
+    lineWaitSeconds,
     inPerSecond: Math.round(((row.arrivedLately + dueLately) / seconds) * 100) / 100,
     outPerSecond: hasStopped ? 0 : Math.round((row.sentLately / seconds) * 100) / 100,
   };
@@ -67,12 +78,13 @@ function figuresOf(row: QueueRow, { counts, late, dueLately }: QueueCounts, now:
 }
 
 function controlsOf(row: QueueRow): Omit<QueueFigures, keyof Figures> {
-  const { name, maxDepth, throttled, pausedAt, pausedUntil, failingSince } = row;
+  const { name, settings, maxDepth, throttled, pausedAt, pausedUntil, failingSince } = row;
   const [at = null, until = null] = [pausedAt?.toISOString(), pausedUntil?.toISOString()];
   return {
     name,
     lastSentAt: row.lastSentAt?.toISOString() ?? null,
     pause: row.paused ? { at, until, by: row.pausedBy, reason: row.pauseReason } : null,
+    settings,
     maxDepth,
     throttled,
     failure: failingSince && { since: failingSince.toISOString(), error: row.error ?? '' },
@@ -88,13 +100,20 @@ export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queu
   const tallies = await readTallies(db);
   const byQueue = new Map<string, QueueCounts>();
   const countsOf = (queue: string): QueueCounts => {
-    const known = byQueue.get(queue) ?? { counts: [], late: 0, dueLately: ready.dueSince.get(queue) ?? 0 };
+    const known = byQueue.get(queue) ?? {
+      counts: [],
+      late: 0,
+      lineWaitSeconds: 0,
+      dueLately: ready.dueSince.get(queue) ?? 0,
+    };
     byQueue.set(queue, known);
     return known;
   };
   for (const count of [...ready.counts, ...(await splitOverdue(db, clock, tallies))])
     countsOf(count.queue).counts.push(count);
   for (const [{ queue }, { count }] of await countDueBefore(db, tallies, now)) countsOf(queue).late += count;
+  const withLines = tallies.filter(isInLine).map(({ queue }) => queue);
+  for (const [queue, seconds] of await readLineWaits(db, withLines)) countsOf(queue).lineWaitSeconds = seconds;
 
   const rows = await readQueueRows(db, lately);
   const queues = rows.map((row) => ({ ...figuresOf(row, countsOf(row.name), now, seconds), ...controlsOf(row) }));
@@ -123,6 +142,8 @@ export function totalFigures(queues: Part[]): Figures {
     },
     backlog: sum((queue) => queue.backlog),
     scheduled: sum((queue) => queue.scheduled),
+    inLine: sum((queue) => queue.inLine),
+    lineWaitSeconds: queues.reduce((most, queue) => Math.max(most, queue.lineWaitSeconds), 0),
     inPerSecond: Math.round(sum((queue) => queue.inPerSecond) * 100) / 100,
     outPerSecond: Math.round(sum((queue) => queue.outPerSecond) * 100) / 100,
   };

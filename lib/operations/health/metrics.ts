@@ -23,6 +23,10 @@ const gauges = {
   messages: ['Messages by state. Pending and stuck are estimates behind a long backlog.', 'queue', 'state'],
   stuck_messages: ['Stuck messages by cause.', 'queue', 'cause'],
   lag_seconds: ['The age of the oldest due message.', 'queue'],
+  messages_in_line: ["Pending messages that wait for their key or their tenant's turn.", 'queue'],
+  line_wait_seconds: ['How long the oldest message in line has waited, without paused tenants.', 'queue'],
+  key_held_seconds: ["The longest that one job has kept its key's later jobs waiting. Ordered queues only.", 'queue'],
+  tenants_paused: ['Tenants that are paused on the queue.', 'queue'],
   inflow_per_second: ['Messages that fell due, over the last 20 seconds.', 'queue'],
   outflow_per_second: ['Messages sent, over the last 20 seconds.', 'queue'],
   latency_p50_seconds: ['The median time from commit to queue, over the last 20 seconds.'],
@@ -35,7 +39,8 @@ const gauges = {
 
 type Recorder = (name: keyof typeof gauges, value: number, labels?: Record<string, string>) => void;
 
-function recordQueues(record: Recorder, { queues, queueGroups, redis, inTables }: Observation): void {
+function recordQueues(record: Recorder, seen: Observation): void {
+  const { queues, queueGroups, redis, inTables } = seen;
   const sorted = groupedLast(
     queues.toSorted((a, b) => a.name.localeCompare(b.name)),
     queueGroups,
@@ -48,6 +53,8 @@ function recordQueues(record: Recorder, { queues, queueGroups, redis, inTables }
       record('messages', count, { queue, state });
     for (const [cause, count] of Object.entries(figures.causes)) record('stuck_messages', count, { queue, cause });
     record('lag_seconds', figures.lagSeconds, { queue });
+    record('messages_in_line', figures.inLine, { queue });
+    record('line_wait_seconds', figures.lineWaitSeconds, { queue });
     record('inflow_per_second', figures.inPerSecond, { queue });
     record('outflow_per_second', figures.outPerSecond, { queue });
   }
@@ -57,10 +64,15 @@ function recordQueues(record: Recorder, { queues, queueGroups, redis, inTables }
   }
   for (const { name: queue, pause } of labelled) {
     record('queue_paused', pause ? 1 : 0, { queue });
+    record('tenants_paused', seen.tenantPauses.get(queue)?.count ?? 0, { queue });
+    const holds = seen.jobHolds.get(queue);
+    if (holds)
+      record('key_held_seconds', Math.max(0, Number(seen.now) - Number(holds[0]?.since ?? seen.now)) / 1000, { queue });
     const jobs = redis.queues.get(queue);
     if (!jobs) continue;
     for (const state of ['waiting', 'active', 'delayed', 'failed', 'completed'] as const)
       record('queue_jobs', jobs[state], { queue, state });
+    record('queue_jobs', jobs.waitingChildren, { queue, state: 'waiting-children' });
     if (jobs.consumers !== null) record('queue_consumers', jobs.consumers, { queue });
   }
 }

@@ -16,9 +16,12 @@ import {
 import { recentLatency } from '@/lib/store/health/history';
 import { inSnapshot } from '@/lib/store/health/snapshot';
 import { readWorkers } from '@/lib/store/health/workers';
+import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
+import { type PausedTenant, readFirstPauses } from '@/lib/store/lines/tenants';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
 import { searching } from '@/lib/store/search/scope';
 import { viewAttachments } from '../attachments';
+import { type JobHold, readJobHolds } from '../held-keys';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema';
 import { attachmentFindings } from './diagnose/attachments';
@@ -48,6 +51,10 @@ export interface Observation {
   failures: Map<string, StuckSample>;
   /** By queue: an error of its consumers, as a line of evidence. */
   consumerErrors: Map<string, string>;
+  /** By ordered queue, the keys whose first job keeps others waiting, longest first. Missing where that is unknown. */
+  jobHolds: Map<string, JobHold[]>;
+  /** By queue, its first paused tenant and how many it has. */
+  tenantPauses: Map<string, PausedTenant & { count: number }>;
   /** False where payloads are masked: an error may quote one, and findings go to everyone. */
   quotesErrors: boolean;
   transaction: OldTransaction | undefined;
@@ -58,6 +65,7 @@ export interface Observation {
 }
 
 const SAMPLED_QUEUES = 20;
+const SAMPLED_JOBS = 50;
 /** A loss is repaired in moments. Its finding stays for long enough to be seen, and to be announced. */
 const LOSS_SHOWN_MS = 60_000;
 
@@ -75,6 +83,28 @@ async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promi
       ...[...commonest].map(([queue, error]) => [queue, `Commonest error: ${error}`] as const),
     ]);
   });
+}
+
+async function observeJobHolds(
+  outbox: Outbox,
+  queues: QueueFigures[],
+  redis: RedisView,
+): Promise<Map<string, JobHold[]>> {
+  const ordered = queues
+    .filter(({ name, settings }) => settings.ordered && redis.queues.has(name))
+    .map(({ name }) => name);
+  const chained = ordered.filter((name) => redis.queues.get(name)?.waitingChildren);
+  const found = new Map<string, JobHold[]>(ordered.filter((name) => !chained.includes(name)).map((name) => [name, []]));
+  if (chained.length === 0) return found;
+  for (const queue of await queuesWithOldestJobs(outbox.db, chained, SAMPLED_QUEUES)) {
+    const read = await readJobHolds(outbox, queue, SAMPLED_JOBS);
+    if (read instanceof Error) break;
+    found.set(
+      queue,
+      read.holds.filter(({ behind }) => behind > 0),
+    );
+  }
+  return found;
 }
 
 async function readObservation(outbox: Outbox): Promise<Observation> {
@@ -95,6 +125,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
       recentLosses: await lossesSince(tx, new Date(Number(now) - LOSS_SHOWN_MS)),
       leftStuck: await lossesLeftStuck(tx),
       failures: await sampleBlockers(tx, failing.slice(0, SAMPLED_QUEUES)),
+      tenantPauses: await readFirstPauses(tx),
       transaction: await oldestTransaction(tx),
       prepared: await oldestPreparedTransaction(tx),
     };
@@ -104,10 +135,11 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
   const quotesErrors = outbox.maskedPaths.length === 0;
   const [redis, tables] = await Promise.all([observeRedis(outbox, [...names], stored.now), viewAttachments(outbox.db)]);
   const consumerErrors = await readConsumerErrors(outbox, stored.queues);
+  const jobHolds = await observeJobHolds(outbox, stored.queues, redis);
   const attached = await attachmentFindings(outbox, tables);
   const inTables = tableFigures(tables);
   const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
-  return { ...stored, outbox: outbox.name, quotesErrors, consumerErrors, redis, attached, inTables, totals };
+  return { ...stored, outbox: outbox.name, quotesErrors, consumerErrors, jobHolds, redis, attached, inTables, totals };
 }
 
 /** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */

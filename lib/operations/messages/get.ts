@@ -15,6 +15,7 @@ import { readLiveJob } from '@/lib/queue/job-state';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
 import { maskMessage, scrubberOf } from '@/lib/store/search/masking';
 import { searching } from '@/lib/store/search/scope';
+import { firstOfKey } from '../held-keys';
 import { outboxInput, outboxOperation } from '../operation';
 
 export function noSuchMessage(id: string): OutdeckError {
@@ -86,6 +87,12 @@ export const get = outboxOperation('viewer')
       ? await readLiveJob(outbox.redis, message.queue, jobIdOf(message.eventId, record.delivery))
       : null;
 
+    const waitsFor = job?.state === 'waiting-children' && message.key !== null ? 'key' : record.waitsFor;
+    const ahead =
+      waitsFor === 'key' && !record.blockedBy
+        ? await firstOfKey(outbox, message.queue, message.key ?? '')
+        : record.blockedBy;
+
     const scrubber = scrubberOf(record, masks);
     const scrub = (text: string): string => scrubber.text(text);
     // The others share its key and often its tenant, though their own payloads may not hold the masked value.
@@ -93,6 +100,8 @@ export const get = outboxOperation('viewer')
     return {
       ...maskMessage(message, masks, scrubber),
       ...rest,
+      waitsFor,
+      blockedBy: ahead === id ? null : ahead,
       payload: shownPayload(payload, masks),
       headers: scrubber.headers(),
       related: record.related.map(scrubbed),

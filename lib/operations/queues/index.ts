@@ -1,12 +1,15 @@
 import { z } from 'zod';
+import { OutdeckError } from '@/lib/domain/errors';
 import { queueShape } from '@/lib/domain/health';
 import { textShape } from '@/lib/domain/text';
 import { observe } from '../health/observe';
 import { groupedLast } from '../health/queue-groups';
 import { outboxInput, outboxOperation } from '../operation';
+import { queueWarning } from '../spelling';
+import { keys, tenants } from './lines';
 import { pause, resume } from './pauses';
 import { limit, set } from './settings';
-import { path, tags } from './target';
+import { nameMeant, nameShape, path, tags } from './target';
 
 export const list = outboxOperation('viewer')
   .route({
@@ -37,4 +40,16 @@ export const list = outboxOperation('viewer')
     return { items, total: matches.length, redisError: redis.error?.message ?? null };
   });
 
-export const queues = { list, pause, resume, limit, set };
+const get = outboxOperation('viewer')
+  .route({ method: 'GET', path: `${path}/{queue}`, summary: "Show a queue's figures and settings", tags })
+  .input(z.object({ ...outboxInput, queue: nameShape }))
+  .output(queueShape)
+  .handler(async ({ input, context: { outbox } }) => {
+    const name = await nameMeant(outbox.db, 'queue', input.queue);
+    const { queues, redis } = await observe(outbox);
+    const queue = queues.find((known) => known.name === name);
+    if (queue) return { ...queue, jobs: redis.queues.get(name) ?? null };
+    throw new OutdeckError('NOT_FOUND', (await queueWarning(outbox.db, name)) ?? `There is no queue ${name}.`);
+  });
+
+export const queues = { list, get, keys, tenants, pause, resume, limit, set };

@@ -84,13 +84,17 @@ async function planChange(db: Queryable, change: Change): Promise<Plan> {
   };
 }
 
-function releaseText(released: Count): string {
+/** Undefined where nothing is released. A count that stopped at its bound may have missed some. */
+function releaseText(released: Count): string | undefined {
+  if (released.count === 0) return released.exact ? undefined : 'any messages that are blocked behind failed jobs';
   return `${qualifierOf(released)}${plural(released.count, 'message')} blocked behind failed jobs`;
 }
 
 function summaryOf({ queue, dryRun }: Change, { to, changed, released }: Plan): string {
   if (!changed) return `Nothing changed: ${queue} is ${describeSettings(to)}.`;
-  const release = released.count > 0 ? ` That ${dryRun ? 'will release' : 'released'} ${releaseText(released)}.` : '';
+  const release = releaseText(released)
+    ? ` That ${dryRun ? 'will release' : 'released'} ${releaseText(released)}.`
+    : '';
   return `${queue} ${dryRun ? 'will be' : 'is now'} ${describeSettings(to)}.${release}`;
 }
 
@@ -105,7 +109,7 @@ function applyChange(outbox: Outbox, actor: Actor, change: Change): Promise<Plan
     const plan = await planChange(held.tx, change);
     const { from, to, released } = plan;
     if (!plan.changed) return plan;
-    if (released.count > 0 && !seen)
+    if (releaseText(released) && !seen)
       throw needsDecision(
         `This releases ${releaseText(released)} on ${queue}. They will run although those jobs have not.`,
         'To go on, pass --yes, or send detail.seen back as "seen".',

@@ -8,6 +8,7 @@ export interface StuckSample {
   id: string;
   key: string | null;
   errorGroup: string | null;
+  failedInConsumer: boolean;
   /** How many messages wait behind it, up to MAX_BEHIND. */
   behind: number;
 }
@@ -20,7 +21,7 @@ export async function sampleBlockers(db: Queryable, queues: string[]): Promise<M
   if (queues.length === 0) return new Map();
   const inTrouble = sql`queue = named.queue AND hold IN ${keyHolds}`;
   const rows = await db.query<StuckSample & { queue: string }>(sql`
-    SELECT named.queue, head.id, head.key, head.error_group AS "errorGroup",
+    SELECT named.queue, head.id, head.key, head.error_group AS "errorGroup", head.hold = 'consumer' AS "failedInConsumer",
            (SELECT count(*)::int FROM (
               SELECT FROM outdeck.held WHERE ${inTrouble} AND key = head.key AND position > head.position
               ORDER BY position LIMIT ${MAX_BEHIND}) rows) AS behind

@@ -1,5 +1,6 @@
 import sql from 'sql-template-tag';
-import { isStopped, waitingSince } from '../clock';
+import type { QueueSettings } from '@/lib/domain/queue-settings';
+import { isStopped, tenantPauses, waitingSince } from '../clock';
 import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
 import { readyQueues } from './counts';
@@ -17,13 +18,14 @@ export interface QueueRow {
   pausedUntil: Date | null;
   pausedBy: string | null;
   pauseReason: string | null;
+  settings: QueueSettings;
   maxDepth: number | null;
   throttled: boolean;
   failingSince: Date | null;
   error: string | null;
 }
 
-/** Every queue that holds messages, is routed to or has been paused or limited. The last used come first. */
+/** Every queue that holds messages, is routed to or has a pause or a setting. The last used come first. */
 export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> {
   return db.query<QueueRow>(sql`
     WITH due AS (${readyQueues}),
@@ -34,7 +36,8 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
     ),
     known (name) AS (
       SELECT queue FROM due UNION SELECT queue FROM tallied UNION SELECT queue COLLATE "C" FROM outdeck.routes WHERE like_pattern IS NOT NULL
-      UNION SELECT name FROM outdeck.queues WHERE paused_until > now() OR max_depth IS NOT NULL
+      UNION SELECT name FROM outdeck.queues WHERE paused_until > now() OR max_depth IS NOT NULL OR ordered OR fair
+      UNION SELECT queue FROM ${tenantPauses}
     )
     SELECT known.name, due.queue IS NOT NULL AS "hasReady",
            ${isStopped} AS stopped,
@@ -44,6 +47,8 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
            lane.last_sent_at AS "lastSentAt", coalesce(q.paused_until > now(), false) AS paused,
            q.paused_at AS "pausedAt", nullif(q.paused_until, 'infinity') AS "pausedUntil", q.paused_by AS "pausedBy",
            q.pause_reason AS "pauseReason", q.max_depth AS "maxDepth",
+           json_build_object('ordered', q.ordered IS TRUE, 'fair', q.fair IS TRUE,
+                             'onFailure', CASE WHEN q.skips_failures THEN 'skip' ELSE 'block' END) AS settings,
            coalesce(q.throttled_until > now(), false) AS throttled, q.failing_since AS "failingSince", q.error
     FROM known
     LEFT JOIN due ON due.queue = known.name

@@ -1,7 +1,9 @@
 import sql from 'sql-template-tag';
+import type { WaitReason } from '@/lib/domain/lines';
 import { MAX_SHOWN_LENGTH } from '@/lib/domain/message-detail';
 import type { Message } from '@/lib/domain/messages';
 import type { StepKind } from '@/lib/domain/states';
+import { tenantPauses } from '../clock';
 import { keyHolds, MAX_ID } from '../fragments';
 import { byId, messagesWithIds } from './lookups';
 import { type Contents, contentColumns } from './masking';
@@ -28,6 +30,7 @@ interface DetailRow extends Contents {
   /** When the job that then failed in its consumer was added. */
   queuedAt: Date | null;
   blockedBy: string | null;
+  waitsFor: WaitReason | null;
   stepCount: number;
   relatedIds: string[];
 }
@@ -57,8 +60,11 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const [row] = await db.query<DetailRow>(sql`
     SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held
-       WHERE h.hold = 'blocked' AND queue = m.queue AND key = m.key AND position < h.position
+       WHERE h.hold IN ('blocked', 'queued') AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ${keyHolds} ORDER BY position LIMIT 1) AS "blockedBy",
+      CASE WHEN h.hold <> 'queued' OR h.hold IS NULL THEN NULL
+           WHEN EXISTS (SELECT FROM ${tenantPauses} WHERE queue = m.queue AND tenant = m.tenant) THEN 'tenant'
+           WHEN h.line LIKE 'k%' THEN 'key' ELSE 'turn' END AS "waitsFor",
       (SELECT count(*)::int FROM outdeck.steps WHERE message_id = m.id) AS "stepCount",
       ARRAY(SELECT id::text FROM outdeck.messages WHERE event_id = ANY(ARRAY[m.event_id]) AND id <> m.id
             ORDER BY event_id LIMIT ${MAX_RELATED}) AS "relatedIds"

@@ -2,6 +2,7 @@ import { byUrgency, type Finding, findingCodes, findingKinds } from '@/lib/domai
 import { plural } from '@/lib/domain/format';
 import type { Observation } from '../observe';
 import { namesIn } from '../queue-groups';
+import { keyHeld, tenantPaused } from './lines';
 import { losses } from './losses';
 import { consumerFailures, relayFailures } from './messages';
 import { longTransaction, preparedTransaction } from './postgres';
@@ -25,11 +26,12 @@ export function diagnose(seen: Observation): Finding[] {
   const worstFirst = seen.queues.toSorted((a, b) => b.stuck - a.stuck);
   const byQueue = worstFirst.flatMap((queue) =>
     mistaken.has(queue.name)
-      ? [paused(seen, queue), consumerFailures(seen, queue)]
+      ? [paused(seen, queue), tenantPaused(seen, queue), consumerFailures(seen, queue)]
       : [
           paused(seen, queue),
+          tenantPaused(seen, queue),
           outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
-          outage ? undefined : (noConsumer(seen, queue) ?? throttled(seen, queue)),
+          outage ? undefined : (noConsumer(seen, queue) ?? keyHeld(seen, queue) ?? throttled(seen, queue)),
           seen.leftStuck.some((loss) => loss.queue === queue.name) ? undefined : relayFailures(seen, queue),
           consumerFailures(seen, queue),
         ],

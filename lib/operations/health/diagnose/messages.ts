@@ -8,17 +8,23 @@ import type { QueueFigures } from '../figures';
 import type { Observation } from '../observe';
 import { messagesLink, outdeckCommand } from './wording';
 
+/** On an ordered queue, what is blocked may be part of the consumers' failure, and then needs no finding of its own. */
+function isBlockedByConsumers(seen: Observation, { name, causes }: QueueFigures): boolean {
+  return causes.failed === 0 && causes.blocked > 0 && seen.failures.get(name)?.failedInConsumer === true;
+}
+
 /** Failed messages and the keys that they block have one cause, and so one finding. */
-export function relayFailures(seen: Observation, { name, causes }: QueueFigures): Finding | undefined {
+export function relayFailures(seen: Observation, queue: QueueFigures): Finding | undefined {
   const { outbox } = seen;
+  const { name, causes } = queue;
   const { failed, blocked } = causes;
-  if (failed + blocked === 0) return undefined;
+  if (failed + blocked === 0 || isBlockedByConsumers(seen, queue)) return undefined;
   const sample = seen.failures.get(name);
   const nameProblem = queueNameProblem(name);
   const quoted = nameProblem ?? (seen.quotesErrors && sample?.errorGroup && `Error: ${sample.errorGroup}`);
   const error = quoted ? [quoted] : [];
   const routeFirst = nameProblem && 'Route the topic (outdeck route set) if nobody has yet, then retry.';
-  const query = `cause:failed ${formatTerm('queue', name)}`;
+  const query = `cause:failed${sample?.failedInConsumer && blocked > 0 ? ',consumer' : ''} ${formatTerm('queue', name)}`;
   const command = outdeckCommand(outbox, 'retry', '--query', query);
   const common = { severity: 'warning', subject: name } as const;
   if (blocked === 0) {
@@ -62,7 +68,8 @@ export function relayFailures(seen: Observation, { name, causes }: QueueFigures)
   };
 }
 
-export function consumerFailures(seen: Observation, { name, causes }: QueueFigures): Finding | undefined {
+export function consumerFailures(seen: Observation, queue: QueueFigures): Finding | undefined {
+  const { name, causes } = queue;
   if (causes.consumer === 0) return undefined;
   const error = seen.quotesErrors && seen.consumerErrors.get(name);
   const query = `cause:consumer ${formatTerm('queue', name)}`;
@@ -71,7 +78,12 @@ export function consumerFailures(seen: Observation, { name, causes }: QueueFigur
     severity: 'warning',
     subject: name,
     message: `Consumers of ${name} are failing: ${plural(causes.consumer, 'job')} used up every attempt.`,
-    evidence: [error || 'Each message has its error and stack on record'],
+    evidence: [
+      error || 'Each message has its error and stack on record',
+      ...(isBlockedByConsumers(seen, queue)
+        ? [`${plural(causes.blocked, 'later message')} blocked behind them, to keep each key's order`]
+        : []),
+    ],
     next: {
       text: 'Fix the consumer, then retry.',
       link: messagesLink(seen.outbox, query),

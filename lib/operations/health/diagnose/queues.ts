@@ -7,7 +7,7 @@ import { type QueueFigures, RATE_SECONDS } from '../figures';
 import type { Observation } from '../observe';
 import { UNATTENDED_SECONDS } from '../observe-redis';
 import type { QueueGroup } from '../queue-groups';
-import { ago, backlogEvidence, messagesLink, outdeckCommand, secondsSince } from './wording';
+import { ago, backlogEvidence, messagesLink, outdeckCommand, pauseEvidence, secondsSince } from './wording';
 
 const BEHIND_SECONDS = 5;
 
@@ -28,11 +28,7 @@ export function paused(seen: Observation, { name, pause, pending }: QueueFigures
     ...queueWarning(seen, name, 'Resume it when the reason has passed.', 'resume', name),
     code: 'queue-paused',
     message: `${name} was paused${pause.by ? ` by ${pause.by}` : ''}${pause.reason ? `: ${pause.reason}` : '.'}`,
-    evidence: [
-      ...(pause.at ? [`Paused ${ago(seen, pause.at)}`] : []),
-      pause.until ? `Resumes by itself in ${formatDuration(-secondsSince(seen, pause.until) * 1000)}` : 'No end is set',
-      `${plural(pending, 'message')} pending`,
-    ],
+    evidence: [...pauseEvidence(seen, pause), `${plural(pending, 'message')} pending`],
   };
 }
 

@@ -19,6 +19,16 @@ export function ago(seen: { now: Date }, time: string | Date): string {
   return `${formatDuration(Math.max(1, Math.round(secondsSince(seen, time))) * 1000)} ago`;
 }
 
+export function pauseEvidence(
+  seen: { now: Date },
+  { at, until }: Record<'at' | 'until', string | Date | null>,
+): string[] {
+  return [
+    ...(at ? [`Paused ${ago(seen, at)}`] : []),
+    until ? `Resumes by itself in ${formatDuration(-secondsSince(seen, until) * 1000)}` : 'No end is set',
+  ];
+}
+
 /** What waits, as a line of evidence, or none. */
 export function backlogEvidence({ backlog, lagSeconds, estimated }: Figures): string[] {
   if (backlog === 0) return [];

@@ -1,0 +1,7 @@
+import { QueuePage } from '@/components/queues/queue-page';
+
+export const metadata = { title: 'Queue' };
+
+export default function OneQueuePage() {
+  return <QueuePage />;
+}

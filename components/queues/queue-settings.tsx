@@ -1,0 +1,115 @@
+'use client';
+
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import { toast } from 'sonner';
+import { api } from '@/components/api/client';
+import { useCan, useOutbox } from '@/components/shell/session';
+import { Confirm } from '@/components/ui/confirm';
+import { Notice } from '@/components/ui/notice';
+import { useReason } from '@/components/ui/reason';
+import { Segmented } from '@/components/ui/segmented';
+import { Switch } from '@/components/ui/switch';
+import type { QueueHealth } from '@/lib/domain/health';
+import { queueNameProblem } from '@/lib/domain/jobs';
+import type { QueueSettings as Settings } from '@/lib/domain/queue-settings';
+
+interface Request {
+  queue: string;
+  change: Partial<Settings>;
+  /** The settings that were on screen, so that a colleague's change since then is noticed. */
+  seen: Settings;
+}
+
+function SettingsDialog({ queue, change, seen, onClose }: Request & { onClose(): void }) {
+  const input = { outbox: useOutbox(), queue, ...change, seen };
+  const { reason, reasonField } = useReason();
+  const save = useMutation(
+    api.queues.set.mutationOptions({
+      meta: { inlineError: true },
+      onSuccess({ summary }) {
+        toast.success(summary);
+        onClose();
+      },
+    }),
+  );
+  // Once the change is under way, `seen` is out of date and another preview would be refused.
+  const preview = useQuery(
+    api.queues.set.queryOptions({ input: { ...input, dryRun: true }, gcTime: 0, enabled: save.isIdle }),
+  );
+  const releases = preview.data && (preview.data.released.count > 0 || !preview.data.released.exact);
+  return (
+    <Confirm
+      title={`Change ${queue}`}
+      action={releases ? 'Save and release' : 'Save'}
+      danger={releases}
+      disabled={!preview.data}
+      busy={save.isPending}
+      error={save.error ?? preview.error}
+      onClose={onClose}
+      onConfirm={() => save.mutate({ ...input, reason })}
+    >
+      {!preview.error && (
+        <Notice tone={releases ? 'warning' : 'neutral'}>{preview.data?.summary ?? 'Checking…'}</Notice>
+      )}
+      {reasonField}
+    </Confirm>
+  );
+}
+
+function Setting({ control, children }: { control: ReactNode; children: ReactNode }) {
+  return (
+    <div className="flex flex-col gap-1 bg-surface px-4 py-3">
+      <div className="flex min-h-8 flex-wrap items-center justify-between gap-x-4 gap-y-2 font-medium">{control}</div>
+      <p className="text-muted text-xs/5">{children}</p>
+    </div>
+  );
+}
+
+const policies = [
+  { value: 'block', label: 'Block on failure' },
+  { value: 'skip', label: 'Skip failures' },
+] as const;
+
+export function QueueSettings({ queue: { name, settings } }: { queue: QueueHealth }) {
+  const { ordered, onFailure, fair } = settings;
+  const disabled = !useCan('operator') || queueNameProblem(name) !== undefined;
+  const [request, setRequest] = useState<Request>();
+  const ask = (change: Partial<Settings>): void => setRequest({ queue: name, change, seen: settings });
+  return (
+    <section aria-label="Settings" className="grid gap-px overflow-hidden rounded-lg border bg-line md:grid-cols-2">
+      <Setting
+        control={
+          <>
+            <Switch
+              label="Ordered"
+              checked={ordered}
+              disabled={disabled}
+              onCheckedChange={(on) => ask({ ordered: on })}
+            />
+            {ordered && !disabled && (
+              <Segmented
+                aria-label="When a job fails for good"
+                value={onFailure}
+                options={policies}
+                onChange={(policy) => ask({ onFailure: policy })}
+              />
+            )}
+          </>
+        }
+      >
+        Jobs with one key run one at a time, in order.{' '}
+        {ordered &&
+          (onFailure === 'block'
+            ? 'A job that fails for good blocks its key.'
+            : 'A key goes on past a job that fails for good.')}
+      </Setting>
+      <Setting
+        control={<Switch label="Fair" checked={fair} disabled={disabled} onCheckedChange={(on) => ask({ fair: on })} />}
+      >
+        Tenants with work take turns, so one tenant's backlog does not delay the others.
+      </Setting>
+      {request && <SettingsDialog {...request} onClose={() => setRequest(undefined)} />}
+    </section>
+  );
+}

@@ -1,0 +1,78 @@
+import { call } from '@orpc/server';
+import { expect, test } from 'vitest';
+import { health } from '@/lib/operations/health';
+import { fleetMetrics } from '@/lib/operations/health/metrics';
+import { linesRig } from './lines';
+
+async function findingsOf(t) {
+  const { findings } = await call(health.status, { outbox: 'default' }, t.as('viewer'));
+  return Object.fromEntries(findings.map((finding) => [finding.code, finding]));
+}
+
+async function gauge(t, name) {
+  const { values } = await (await fleetMetrics(t.fleet)).getSingleMetric(`outdeck_${name}`).get();
+  return values[0]?.value;
+}
+
+test('keys that failed messages hold are listed, longest first, with one finding for their cause', async () => {
+  const t = await linesRig();
+  const [head, follower] = await t.hold('ledger', ['consumer', 'blocked', 'blocked'], { key: 'b', age: '1 h' });
+  await t.hold('ledger', ['consumer'], { key: 'loose', keepsKey: false });
+  const [inLine] = await t.hold('ledger', ['queued'], { key: 'b', line: 'kb' });
+  expect(await t.read('get', { id: follower })).toMatchObject({ blockedBy: head, waitsFor: null });
+  expect(await t.read('get', { id: inLine })).toMatchObject({ blockedBy: head, waitsFor: 'key' });
+  const findings = await findingsOf(t);
+  expect(findings['consumers-failing'].evidence.join()).toContain('2 later messages blocked');
+  expect(findings['key-blocked']).toBeUndefined();
+
+  await t.hold('ledger', ['failed'], { key: 'a' });
+  expect((await findingsOf(t))['key-blocked'].next.command).toContain('cause:failed,consumer');
+  const { keys } = await t.json('queue', 'show', 'ledger');
+  expect(keys).toMatchObject({
+    complete: true,
+    items: [
+      { key: 'b', hold: 'failed', waiting: { count: 3, exact: true }, message: { id: head } },
+      { key: 'a', waiting: { count: 0 } },
+    ],
+  });
+  await expect(t.queues('get', { queue: 'legder' })).rejects.toThrow('Did you mean ledger?');
+});
+
+test("tenants are listed by backlog, and a paused tenant's wait is told apart", async () => {
+  const t = await linesRig();
+  const line = (tenant, count, age) => t.hold('mail', Array(count).fill('queued'), { tenant, line: `t${tenant}`, age });
+  const [[big], [small]] = [await line('big', 30, '1 h'), await line('small', 2, '1 min')];
+  await t.enqueue('mail', {}, { tenant: 'small' });
+  await t.enqueue('mail', {}, { tenant: 'later', sendAt: '2999-01-01' });
+  expect(await t.queues('get', { queue: 'mail' })).toMatchObject({ pending: 34, inLine: 32 });
+  expect(await gauge(t, 'line_wait_seconds')).toBeGreaterThanOrEqual(3_600);
+
+  for (const tenant of ['big', 'idle']) await t.queues('pause', { queue: 'mail', tenant, reason: 'Flooding' });
+  const { items, complete } = await t.queues('tenants', { queue: 'mail' });
+  expect(items.map((own) => [own.tenant, own.backlog.count, Math.floor(own.lagSeconds / 60), own.pause?.reason])).toEqual([
+    ['big', 30, 60, 'Flooding'],
+    ['small', 3, 1, undefined],
+    ['idle', 0, 0, 'Flooding'],
+  ]);
+  expect(complete).toBe(true);
+  expect(await gauge(t, 'line_wait_seconds')).toBeLessThan(3_600);
+  expect(await gauge(t, 'tenants_paused')).toBe(2);
+  expect((await findingsOf(t))['tenant-paused'].message).toBe('Tenant big was paused on mail by admin@example.com: Flooding');
+  expect((await t.read('get', { id: big })).waitsFor).toBe('tenant');
+  expect((await t.read('get', { id: small })).waitsFor).toBe('turn');
+});
+
+test('keys and tenants that repeat a masked value stay hidden', async () => {
+  const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
+  const secret = 'ana@example.org';
+  await t.hold('mail', ['failed', 'queued'], { key: secret, tenant: secret, line: `t${secret}` });
+  await t.sql('UPDATE outdeck.messages SET payload = $1', [JSON.stringify({ email: secret })]);
+  await t.queues('pause', { queue: 'mail', tenant: secret });
+  for (const verb of ['keys', 'tenants']) {
+    expect(JSON.stringify(await t.queues(verb, { queue: 'mail' }, 'admin'))).toContain(secret);
+    const shown = await t.queues(verb, { queue: 'mail' }, 'viewer');
+    expect(shown.items).toHaveLength(1);
+    expect(JSON.stringify(shown)).not.toContain(secret);
+  }
+  expect(JSON.stringify(await findingsOf(t))).not.toContain(secret);
+});
