@@ -49,7 +49,9 @@ test("tenants are listed by backlog, and a paused tenant's wait is told apart", 
 
   for (const tenant of ['big', 'idle']) await t.queues('pause', { queue: 'mail', tenant, reason: 'Flooding' });
   const { items, complete } = await t.queues('tenants', { queue: 'mail' });
-  expect(items.map((own) => [own.tenant, own.backlog.count, Math.floor(own.lagSeconds / 60), own.pause?.reason])).toEqual([
+  expect(
+    items.map((own) => [own.tenant, own.backlog.count, Math.floor(own.lagSeconds / 60), own.pause?.reason]),
+  ).toEqual([
     ['big', 30, 60, 'Flooding'],
     ['small', 3, 1, undefined],
     ['idle', 0, 0, 'Flooding'],
@@ -57,7 +59,9 @@ test("tenants are listed by backlog, and a paused tenant's wait is told apart", 
   expect(complete).toBe(true);
   expect(await gauge(t, 'line_wait_seconds')).toBeLessThan(3_600);
   expect(await gauge(t, 'tenants_paused')).toBe(2);
-  expect((await findingsOf(t))['tenant-paused'].message).toBe('Tenant big was paused on mail by admin@example.com: Flooding');
+  expect((await findingsOf(t))['tenant-paused'].message).toBe(
+    'Tenant big was paused on mail by admin@example.com: Flooding',
+  );
   expect((await t.read('get', { id: big })).waitsFor).toBe('tenant');
   expect((await t.read('get', { id: small })).waitsFor).toBe('turn');
 });
