@@ -1,6 +1,7 @@
 'use client';
 
 import { useMutation } from '@tanstack/react-query';
+import Link from 'next/link';
 import type { ReactNode } from 'react';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
@@ -9,6 +10,7 @@ import { Dot } from '@/components/ui/badge';
 import { Button } from '@/components/ui/button';
 import { Switch } from '@/components/ui/switch';
 import { type DemoState, type Intervention, shopQueues } from '@/lib/domain/demo';
+import { queuePath } from '@/lib/domain/links';
 
 function Act({ action, disabled, children }: { action: Intervention; disabled?: boolean; children: string }) {
   const outbox = useOutbox();
@@ -26,7 +28,7 @@ function Act({ action, disabled, children }: { action: Intervention; disabled?: 
   );
 }
 
-function Part({ name, up, note, children }: { name: string; up?: boolean; note: string; children: ReactNode }) {
+function Part({ name, up, note, children }: { name: string; up?: boolean; note: ReactNode; children: ReactNode }) {
   return (
     <li className="flex flex-wrap items-center justify-between gap-x-4 gap-y-2 px-3 py-2.5">
       <div className="min-w-36 flex-1">
@@ -50,6 +52,11 @@ export function Breakages({ running, outages }: DemoState) {
   const outbox = useOutbox();
   const allowed = useCan('operator');
   const outage = useMutation(api.demo.setOutage.mutationOptions());
+  const watch = (
+    <Link className="link whitespace-nowrap" href={queuePath(outbox, 'email')}>
+      Watch the queue
+    </Link>
+  );
   return (
     <ul className="divide-y rounded-lg border">
       <Part name="Worker" up={running.worker} note="Without it, events wait and the lag rises.">
@@ -72,6 +79,12 @@ export function Breakages({ running, outages }: DemoState) {
       </Part>
       <Part name="Event with no queue" note="It blocks only its key. Route it to email and retry.">
         <Act action="send-unroutable">Send unroutable</Act>
+      </Part>
+      <Part name="Held key" note={<>A cancellation waits for its order's failed e-mail. {watch}</>}>
+        <Act action="hold-key">Hold a key</Act>
+      </Part>
+      <Part name="Noisy tenant" note={<>Its newsletters do not delay the shop's e-mails. {watch}</>}>
+        <Act action="flood-tenant">Send a mailing</Act>
       </Part>
       <Part name="Failing consumers" note="Their jobs use up three attempts, and wait for a retry.">
         <div className="grid w-full grid-cols-2 gap-2 pt-1 pb-0.5">

@@ -2,7 +2,7 @@ import { Redis } from 'ioredis';
 import { type Intervention, shopQueues } from '@/lib/domain/demo';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
-import { sendPoison, sendUnroutable } from './seed';
+import { holdKey, MAILING, sendMailing, sendPoison, sendUnroutable } from './seed';
 import type { Service } from './services/service';
 import type { Stack } from './stack';
 
@@ -17,7 +17,7 @@ async function flush(url: string): Promise<number> {
   const counting = client.multi();
   for (const queue of shopQueues) {
     for (const list of ['wait', 'paused', 'active']) counting.llen(`bull:${queue}:${list}`);
-    for (const set of ['delayed', 'prioritized']) counting.zcard(`bull:${queue}:${set}`);
+    for (const set of ['delayed', 'prioritized', 'waiting-children']) counting.zcard(`bull:${queue}:${set}`);
   }
   const replies = await counting
     .flushdb()
@@ -58,6 +58,12 @@ const actions: Record<Intervention, (demo: Stack) => Promise<string>> = {
   },
   'send-poison': async ({ shop }) => `Order ${await sendPoison(shop)} sent an event that its consumers cannot read.`,
   'send-unroutable': async ({ shop }) => `Order ${await sendUnroutable(shop)} sent two events that have no queue.`,
+  'hold-key': async ({ shop }) =>
+    `Order ${await holdKey(shop)} was placed and cancelled. Its first e-mail will fail, and hold its key on the queue email.`,
+  async 'flood-tenant'({ shop }) {
+    await sendMailing(shop);
+    return `Tenant ${MAILING.tenant} put ${plural(MAILING.size, 'newsletter')} on the queue email. Place an order, and see how long its e-mail takes.`;
+  },
 };
 
 /** Breaks or fixes a part of the demo, and says what was done. */

@@ -1,11 +1,12 @@
 import { call } from '@orpc/server';
 import type { OperationContext } from '@/lib/operations/operation';
 import type { Fleet } from '@/lib/operations/outbox';
+import { queues } from '@/lib/operations/queues';
 import { routes } from '@/lib/operations/routes';
 import { migrateFleet } from '@/lib/operations/schema';
 import { packageRoot } from '@/lib/runtime/package-root';
 import { installShop, type Shop } from './shop/database';
-import { subscriptions } from './shop/topics';
+import { queueSettings, subscriptions } from './shop/topics';
 
 export const OUTBOX = 'default';
 
@@ -19,7 +20,12 @@ export async function prepareOutbox(fleet: Fleet, shop: Shop): Promise<{ isNew: 
   await migrateFleet(fleet, packageRoot);
   await installShop(shop);
   if (await shop.order.findFirst()) return { isNew: false };
-  for (const [pattern, queues] of Object.entries(subscriptions))
-    await call(routes.set, { outbox: OUTBOX, pattern, queues }, asDemo(fleet));
+  for (const [pattern, names] of Object.entries(subscriptions))
+    await call(routes.set, { outbox: OUTBOX, pattern, queues: names }, asDemo(fleet));
   return { isNew: true };
+}
+
+export async function setUpQueues(fleet: Fleet): Promise<void> {
+  for (const [queue, settings] of Object.entries(queueSettings))
+    await call(queues.set, { outbox: OUTBOX, queue, ...settings }, asDemo(fleet));
 }

@@ -2,8 +2,8 @@ import { emit, emitMany } from 'outdeck-sdk';
 import { randomBasket } from './shop/catalogue';
 import { MISTYPED_DOMAIN, SLOW_DOMAIN } from './shop/consumers';
 import type { Shop } from './shop/database';
-import { about, details, placeOrder } from './shop/orders';
-import { orderPlaced, reviewRequested } from './shop/topics';
+import { about, cancelOrder, confirmOrder, details, placeOrder, saveOrder } from './shop/orders';
+import { newsletterDue, orderPlaced, reviewRequested } from './shop/topics';
 
 const SHOPPERS = 4;
 
@@ -52,6 +52,28 @@ export function sendUnroutable(shop: Shop): Promise<number> {
     await emitMany(tx, [event, { ...event, headers: { reminder: 'true' } }]);
     return order.id;
   });
+}
+
+/** Places and cancels an order whose confirmation the mail server turns away, so the cancellation's mail must wait. */
+export function holdKey(shop: Shop): Promise<number> {
+  return shop.$transaction(async (tx) => {
+    const { id } = await saveOrder(tx, randomBasket(SLOW_DOMAIN));
+    await confirmOrder(tx, id);
+    await cancelOrder(tx, id);
+    return id;
+  });
+}
+
+export const MAILING = { tenant: 'teashop', size: 3_000 };
+
+/** Another tenant puts a whole mailing on the queue that also carries the shop's confirmations. */
+export async function sendMailing(shop: Shop): Promise<void> {
+  const events = Array.from({ length: MAILING.size }, (_, n) => ({
+    topic: newsletterDue,
+    payload: { email: `reader-${n + 1}@example.com` },
+    tenant: MAILING.tenant,
+  }));
+  await shop.$transaction((tx) => emitMany(tx, events));
 }
 
 /** Orders whose events get stuck, each kind with its own fix: a retry, an edit, a route. */

@@ -6,7 +6,7 @@ import { adminLinkPath } from '@/lib/operations/people/create';
 import { openFleet } from '@/lib/runtime/fleet';
 import { commandLine, type Launcher, type Settings } from './environment';
 import type { DemoHome } from './home';
-import { prepareOutbox } from './outbox';
+import { prepareOutbox, setUpQueues } from './outbox';
 import { seedOrders, seedTrouble } from './seed';
 import { ensurePrograms } from './services/install';
 import { startPostgres } from './services/postgres';
@@ -103,6 +103,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const shop = openShop(postgres.url);
   defer(() => shop.$disconnect());
   const { isNew } = await prepareOutbox(fleet, shop);
+  if (isNew) await setUpQueues(fleet);
 
   async function startChild(args: string[], ready: RegExp, url = '', extra = {}): Promise<Service> {
     const watching = await watch(options, args.at(-1) ?? '');

@@ -44,6 +44,8 @@ const interventions = [
   'flush-redis',
   'send-poison',
   'send-unroutable',
+  'hold-key',
+  'flood-tenant',
 ] as const;
 export type Intervention = (typeof interventions)[number];
 

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Job, Worker } from 'bullmq';
 import { eventOf, pruneInbox, withInbox } from 'outdeck-sdk';
 import { type ShopQueue, shopQueues } from '@/lib/domain/demo';
@@ -6,9 +7,9 @@ import { describeError } from '@/lib/domain/errors';
 import { jobIdOf } from '@/lib/domain/jobs';
 import { openShop, type Shop, type ShopTransaction } from './database';
 import { confirmOrder } from './orders';
-import { orderCancelled, orderPlaced, orderSubmitted, reviewRequested } from './topics';
+import { newsletterDue, orderCancelled, orderPlaced, orderSubmitted, reviewRequested } from './topics';
 
-/** Its mail server turns an event's first delivery away, so an operator's retry gets through. */
+/** Its mail server turns the first delivery of an order's confirmation away, so an operator's retry gets through. */
 export const SLOW_DOMAIN = 'greylist.example.com';
 /** A typing mistake, which only an edit of the payload fixes. */
 export const MISTYPED_DOMAIN = 'example.invalid';
@@ -22,11 +23,15 @@ const subjects: Record<string, string> = {
 /** Stands for the customer's mail server. No mail leaves the demo. */
 function deliver(to: string, job: Job): void {
   if (to.endsWith(MISTYPED_DOMAIN)) throw new Error(`550 5.1.2 No mail server found for ${to}`);
-  if (to.endsWith(SLOW_DOMAIN) && job.id === jobIdOf(eventOf(job).id, '1'))
+  if (to.endsWith(SLOW_DOMAIN) && job.name === orderPlaced.name && job.id === jobIdOf(eventOf(job).id, '1'))
     throw new Error(`451 4.7.1 Greylisted, try ${to} again later`);
 }
 
+/** Slow enough that a mailing takes about two minutes. */
+const NEWSLETTER_MS = 30;
+
 async function handleEmail(job: Job, tx: ShopTransaction): Promise<void> {
+  if (job.name === newsletterDue.name) return sleep(NEWSLETTER_MS);
   const subject = subjects[job.name];
   if (!subject) throw new Error(`There is no e-mail for the topic "${job.name}".`);
   const { orderId, email } = await orderPlaced.parse(job.data);
@@ -44,9 +49,8 @@ async function handleShipping(job: Job, tx: ShopTransaction): Promise<void> {
     return;
   }
   const { orderId } = await orderPlaced.parse(job.data);
-  // A job that failed and is retried can run after the cancellation that followed it.
-  const order = await tx.order.findUniqueOrThrow({ where: { id: orderId } });
-  await tx.parcel.create({ data: { orderId, status: order.status === 'CANCELLED' ? 'KEPT' : 'PACKED' } });
+  // The queue is ordered, so the order's cancellation runs after this job, even if this one fails and is retried.
+  await tx.parcel.create({ data: { orderId } });
 }
 
 /** Ships the packed parcels. It reads each order itself, because a cancellation may not have reached shipping yet. */

@@ -81,6 +81,8 @@ test('the demo runs a shop apart from its surroundings, can be broken, and stops
   const emails = ['Thank you for your order', 'Your order is cancelled'];
   await expect.poll(order(placed.id)).toMatchObject({ parcels: ['KEPT'], refunds: [placed.cents], emails });
 
+  // A job can finish before its message is marked as sent.
+  await expect.poll(status).toMatchObject({ pending: 0 });
   await intervene('kill-worker');
   await intervene('stop-redis');
   const waiting = await demo('place');
@@ -97,6 +99,16 @@ test('the demo runs a shop apart from its surroundings, can be broken, and stops
   await intervene('start-worker');
   const stuck = async () => (await run(router.messages.list, { q: `key:${waiting.id} cause:consumer` })).items;
   await expect.poll(stuck).toMatchObject([{ queue: 'shipping', error: expect.stringContaining('503') }]);
+
+  await demo('setOutage', { queue: 'shipping', down: false });
+  const key = (await intervene('hold-key')).done.match(/\d+/)[0];
+  const held = async () => (await run(router.queues.keys, { queue: 'email' })).items.find((own) => own.key === key);
+  await expect.poll(held).toMatchObject({ hold: 'failed', waiting: { count: 1 }, message: { cause: 'consumer' } });
+  await intervene('flood-tenant');
+  await run(router.messages.retry, { ids: [(await held()).message.id] });
+  await expect.poll(order(key)).toMatchObject({ parcels: ['KEPT'], emails });
+  const [noisy] = (await run(router.queues.tenants, { queue: 'email' })).items;
+  expect([noisy.tenant, noisy.backlog.count > 1_000]).toEqual(['teashop', true]);
 
   expect(JSON.parse((await cli('seed', '--orders', '3', '--json')).stdout)).toMatchObject({ placed: 3 });
   await demo('setTraffic', { ordersPerSecond: 50 });

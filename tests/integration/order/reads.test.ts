@@ -80,3 +80,41 @@ test('keys and tenants that repeat a masked value stay hidden', async () => {
   }
   expect(JSON.stringify(await findingsOf(t))).not.toContain(secret);
 });
+
+test('a job that hangs or backs off is shown as holding its key, and a long hold is a finding', async () => {
+  const t = await linesRig();
+  await t.route('ledger', ['ledger'], { options: { attempts: 2, backoff: { type: 'fixed', delay: 3_600_000 } } });
+  await t.queues('set', { queue: 'ledger', ordered: true });
+  for (const key of ['hangs', 'fails']) for (const n of [0, 1, 2]) await t.enqueue('ledger', { key, n }, { key });
+  await t.drain();
+  const heldKeys = async () => (await t.queues('keys', { queue: 'ledger' })).items;
+  expect(await heldKeys()).toEqual([]);
+
+  // Each key's first job completes while no worker tidies its line, and its second is the one that holds it.
+  const work = ({ data }) =>
+    data.n === 0 ? Promise.resolve() : data.key === 'hangs' ? new Promise(() => {}) : Promise.reject(new Error('Busy'));
+  t.consume('ledger', work, { concurrency: 5 });
+  const queue = t.queue('ledger');
+  await expect
+    .poll(() => queue.getJobCounts('completed', 'active', 'delayed'))
+    .toEqual({ completed: 2, active: 1, delayed: 1 });
+  expect((await findingsOf(t))['key-held']).toBeUndefined();
+  const [running] = await queue.getActive();
+  await t.redis.hset(queue.toKey(running.id), 'processedOn', Date.now() - 600_000);
+
+  await expect.poll(heldKeys).toMatchObject([
+    { key: 'hangs', hold: 'running', waiting: { count: 1 }, message: { id: '2' } },
+    { key: 'fails', hold: 'delayed', waiting: { count: 1 }, message: { id: '5' } },
+  ]);
+  expect(await t.read('get', { id: '3' })).toMatchObject({ state: 'sent', waitsFor: 'key', blockedBy: '2' });
+  expect((await t.queues('get', { queue: 'ledger' })).jobs.waitingChildren).toBe(2);
+  expect((await findingsOf(t))['key-held'].evidence[0]).toBe('Key hangs is held by message 2, whose job is running');
+  expect(await gauge(t, 'key_held_seconds')).toBeGreaterThan(599);
+
+  expect((await t.act('purge', { ids: ['5'], reason: 'Never valid' })).changed).toBe(1);
+  await expect.poll(heldKeys).toMatchObject([{ key: 'hangs' }, { key: 'fails', hold: 'unreleased' }]);
+  await t.redisServer.stop('SIGKILL');
+  await expect
+    .poll(() => t.queues('keys', { queue: 'ledger' }))
+    .toMatchObject({ complete: false, redisError: expect.any(String) });
+});

@@ -57,6 +57,7 @@ test('the quick start, followed as written, delivers an event and leaves no drif
 
   await expect.poll(() => printed).toContain('Order 1 is paid.');
   await expect.poll(() => t.sql('SELECT "paidCents" FROM "Order"')).toEqual([{ paidCents: 1400 }]);
+  await expect.poll(() => t.sql('SELECT "refundedCents" FROM "Order"')).toEqual([{ refundedCents: 1400 }]);
   expect(existsSync(join(project, 'node_modules/next'))).toBe(false);
   expect((await shell('npx prisma migrate dev')).stdout).toContain('Already in sync');
 
