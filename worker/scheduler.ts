@@ -6,7 +6,7 @@ import { storableText } from '@/lib/domain/failures';
 import type { LoopReport } from '@/lib/operations/relay/membership';
 
 /** 'again' goes on at once, a number waits that many milliseconds, and undefined waits the loop's `everyMs`. */
-export type NextPass = 'again' | number | undefined;
+type NextPass = 'again' | number | undefined;
 
 export type Probe = 'liveness' | 'readiness';
 

@@ -3,6 +3,7 @@ import { RPCLink } from '@orpc/client/fetch';
 import type { InferRouterInputs, InferRouterOutputs, RouterClient } from '@orpc/server';
 import { createTanstackQueryUtils } from '@orpc/tanstack-query';
 import { withFormLabels } from '@/lib/domain/input-problems';
+import type { ExportFormat } from '@/lib/domain/messages';
 import type { Router } from '@/lib/operations/router';
 
 export type Inputs = InferRouterInputs<Router>;
@@ -26,4 +27,14 @@ export function errorMessage(error: Error): string {
   return error instanceof TypeError
     ? 'The Outdeck server does not answer. Check that it is running.'
     : withFormLabels(error);
+}
+
+const messagesUrl = (outbox: string): string => `/api/v1/outboxes/${encodeURIComponent(outbox)}/messages`;
+
+export function exportUrl(outbox: string, q: string, format: ExportFormat): string {
+  return `${messagesUrl(outbox)}/export?${new URLSearchParams({ q, format })}`;
+}
+
+export function payloadUrl(outbox: string, id: string): string {
+  return `${messagesUrl(outbox)}/${id}/payload`;
 }

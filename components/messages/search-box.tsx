@@ -8,7 +8,7 @@ import { flushSync } from 'react-dom';
 import { api } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
-import { Kbd } from '@/components/ui/kbd';
+import { Kbd } from '@/components/ui/code';
 import { Notice } from '@/components/ui/notice';
 import type { Suggestions } from '@/lib/domain/messages';
 import { checkQuery } from '@/lib/domain/query/parse';

@@ -2,7 +2,7 @@ import clsx from 'clsx';
 import { Download, RefreshCw } from 'lucide-react';
 import { actionsOn, allMatching, catalogue } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
-import { exportUrl } from '@/components/api/downloads';
+import { exportUrl } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Menu, MenuItem } from '@/components/ui/menu';

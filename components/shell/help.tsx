@@ -1,7 +1,7 @@
 'use client';
 
+import { Kbd } from '@/components/ui/code';
 import { Dialog } from '@/components/ui/dialog';
-import { Kbd } from '@/components/ui/kbd';
 import { pagesOf } from './pages';
 import { useSession } from './session';
 

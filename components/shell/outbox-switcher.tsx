@@ -2,10 +2,10 @@
 
 import { ChevronsUpDown } from 'lucide-react';
 import { usePathname, useRouter } from 'next/navigation';
+import { EnvironmentBadge } from '@/components/ui/badge';
 import { Logo } from '@/components/ui/logo';
 import { Menu, MenuChoice } from '@/components/ui/menu';
 import { outboxPath } from '@/lib/domain/links';
-import { EnvironmentBadge } from './environment-badge';
 import { useSession } from './session';
 
 export function OutboxSwitcher() {

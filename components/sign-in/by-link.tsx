@@ -6,7 +6,7 @@ import { client, errorMessage } from '@/components/api/client';
 import { ButtonLink } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { postAuth, SignInCard, secretInUrl } from './card';
-import { ASK_FOR_PASSWORD } from './secret-form';
+import { ASK_FOR_PASSWORD, EmailField, type FormValues, NewPasswordField, SecretForm } from './secret-form';
 
 /** A page that the browser loads ahead of time must not use up the link. */
 function activated(): Promise<unknown> {
@@ -53,6 +53,22 @@ export function SignInByLink() {
       <ButtonLink href="/sign-in" variant="primary">
         Sign in another way
       </ButtonLink>
+    </SignInCard>
+  );
+}
+
+async function becomeAdmin(values: FormValues): Promise<void> {
+  await postAuth('setup', { ...values, secret: secretInUrl() });
+  window.location.replace('/');
+}
+
+export function Setup() {
+  return (
+    <SignInCard title="Set up Outdeck" description="You will be the first admin, and can add everyone else.">
+      <SecretForm action="Create admin" send={becomeAdmin}>
+        <EmailField />
+        <NewPasswordField label="Password" />
+      </SecretForm>
     </SignInCard>
   );
 }

@@ -36,3 +36,13 @@ const dots: Record<Tone, string> = {
 export function Dot({ tone = 'neutral' }: { tone?: Tone }) {
   return <span className={clsx('inline-block size-1.5 shrink-0 rounded-full', dots[tone])} />;
 }
+
+/** Production stands out, so that nobody takes it for a place to experiment. */
+export function EnvironmentBadge({ environment }: { environment: string | null | undefined }) {
+  if (!environment) return null;
+  return (
+    <Badge tone={/^(prod|live)/i.test(environment) ? 'warning' : 'accent'} title={`Environment: ${environment}`}>
+      <span className="max-w-20 truncate">{environment}</span>
+    </Badge>
+  );
+}

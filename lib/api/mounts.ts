@@ -10,7 +10,7 @@ import { type SignInContext, signInRouter } from '@/lib/auth/sign-in';
 import { hasRole } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
-import { takingTurns } from '@/lib/domain/turns';
+import { oneAtATime } from '@/lib/domain/one-at-a-time';
 import type { OperationContext } from '@/lib/operations/operation';
 import { router } from '@/lib/operations/router';
 import type { WebRuntime } from '@/lib/runtime/web';
@@ -72,7 +72,7 @@ async function readBodyFor(procedure: AnyProcedure, raw: Request, { actor }: Con
 }
 
 /** A large body is copied several times on its way to Postgres, and the heap has room for only a few of them. */
-const inTurn = takingTurns();
+const whenFree = oneAtATime();
 
 function parseInput(raw: Request, url: URL, procedure: AnyProcedure, bytes: Buffer): unknown {
   const fields = inputFields(procedure);
@@ -112,7 +112,7 @@ function mount({ prefix, router, protocol, admit }: Mount): Serve {
           const admitted = { ...request, method, url: withoutBlanks(request.url), body: async () => body };
           return next({ prefix, request: admitted, context: { ...incoming, ...context } });
         };
-        return await (bytes.length > MAX_BODY_BYTES ? inTurn(run) : run());
+        return await (bytes.length > MAX_BODY_BYTES ? whenFree(run) : run());
       } catch (thrown) {
         const error = toApiError(thrown, runtime.fleet.log);
         Object.assign(incoming.responseHeaders, errorHeaders(error.status, error.data));

@@ -47,3 +47,10 @@ export async function operate<Group extends AnyRouter, Result>(
     return work(createRouterClient<AnyRouter, object>(group, { context }) as RouterClient<Group>, outbox);
   });
 }
+
+/** Aborts on the first SIGINT or SIGTERM. A second one of the same kind ends the process at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort());
+  return stop.signal;
+}

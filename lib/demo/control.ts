@@ -79,7 +79,7 @@ const controlRouter = {
   }),
 };
 
-/** Fails to compile if the router and its client's type drift apart. */
+/** Fails to compile if the router and its client's type drift apart. @public */
 export type Served<Client extends Supervisor = RouterClient<typeof controlRouter>> = Client;
 
 export interface ControlServer {

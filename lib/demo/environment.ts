@@ -14,7 +14,7 @@ export function forgetSurroundings(): void {
 }
 
 /** The whole environment of a process that the demo starts. It must run in a folder that has no .env. */
-export function childEnvironment(settings: Settings): NodeJS.ProcessEnv {
+function childEnvironment(settings: Settings): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   return {
     ...Object.fromEntries(inherited),

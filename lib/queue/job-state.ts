@@ -3,7 +3,7 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobState } from '@/lib/domain/message-detail';
 import type { QueueServer } from './server';
 
-/** A frozen Redis must not keep a message's story from the screen. */
+/** A message and its history must still show while Redis is frozen. */
 const PATIENCE_MS = 2_000;
 
 const isoTime = (epochMs: number | undefined): string | null => (epochMs ? new Date(epochMs).toISOString() : null);

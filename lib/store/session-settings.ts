@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { takingTurns } from '@/lib/domain/turns';
+import { oneAtATime } from '@/lib/domain/one-at-a-time';
 import type { Send } from './prisma';
 
 // A role or a database can change how Postgres writes values and isolates statements. Outdeck's SQL and its drivers
@@ -56,8 +56,8 @@ export class SessionSettings {
   /** Gives a function that sends statements under the stock settings, in the order of its calls. */
   senderOn(client: pg.ClientBase): Send {
     if (!this.locals && !this.narrowEncoding) return (statement) => client.query(statement);
-    const inTurn = takingTurns();
-    return (statement) => inTurn(() => this.send(client, statement));
+    const whenFree = oneAtATime();
+    return (statement) => whenFree(() => this.send(client, statement));
   }
 
   private async send(client: pg.ClientBase, given: pg.QueryConfig): Promise<pg.QueryResult> {

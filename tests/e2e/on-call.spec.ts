@@ -4,7 +4,7 @@ import { expect, expectAccessible, test } from './support/test';
 
 test.use({ role: 'operator' });
 
-test('mend a stuck backlog', async ({ page, deck }) => {
+test('fix a stuck backlog', async ({ page, deck }) => {
   let mailServerIsUp = false;
   const mailed = [];
   deck.consume('emails', async ({ data }) => {

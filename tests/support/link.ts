@@ -102,13 +102,13 @@ export class Link {
     return Link.catch([this], text, stage);
   }
 
-  /** Drops every connection and refuses new ones, until `mend`. */
+  /** Drops every connection and refuses new ones, until `restore`. */
   sever() {
     this.mode = 'severed';
     for (const passage of this.passages) passage.cut();
   }
 
-  /** Keeps connections open and lets nothing through, until `mend`. */
+  /** Keeps connections open and lets nothing through, until `restore`. */
   silence() {
     this.mode = 'silent';
     for (const passage of this.passages) for (const pipe of [passage.requests, passage.replies]) pipe.hold();

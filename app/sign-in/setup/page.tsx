@@ -1,3 +1,3 @@
-export { Setup as default } from '@/components/sign-in/setup';
+export { Setup as default } from '@/components/sign-in/by-link';
 
 export const metadata = { title: 'Set up' };

@@ -2,7 +2,7 @@
 
 import { Download } from 'lucide-react';
 import { memo, useState } from 'react';
-import { payloadUrl } from '@/components/api/downloads';
+import { payloadUrl } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { buttonClass } from '@/components/ui/button';
 import { CodeBlock } from '@/components/ui/code';

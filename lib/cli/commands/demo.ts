@@ -2,9 +2,9 @@ import { relative } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { shopUrls } from '@/lib/demo/environment';
 import type { Script } from '@/lib/demo/lab/actor';
+import { stopSignal } from '../operate';
 import { wholeNumber } from '../options';
 import { report } from '../output';
-import { stopSignal } from '../signals';
 
 export const DEFAULT_FOLDER = '.outdeck/demo';
 const MAX_ORDERS = 1_000_000;

@@ -2,10 +2,9 @@ import type { Command } from 'commander';
 import { packageRoot } from '@/lib/runtime/package-root';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
-import { operate, withFleet } from '../operate';
+import { operate, stopSignal, withFleet } from '../operate';
 import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { printable, report } from '../output';
-import { stopSignal } from '../signals';
 
 export function registerRelay(program: Command): void {
   outboxCommand(program, 'migrate')

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { isOutdeckError } from '@/lib/domain/errors';
 import { packageRoot } from '@/lib/runtime/package-root';
 import type { WebRuntime } from '@/lib/runtime/web';
-import { stopSignal } from '../signals';
+import { stopSignal } from '../operate';
 
 /** A wrong schema stops the start. A database that is down does not: the console says so until it is back. */
 async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | undefined }> {

@@ -4,7 +4,7 @@ import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors
 import type { Finding, Notice } from '@/lib/domain/findings';
 import { refusesWrites } from '@/lib/store/database';
 import { adoptAlert } from '@/lib/store/health/alerts';
-import { releaseLeases, takeLease } from '@/lib/store/leases';
+import { releaseLeases, takeLease } from '@/lib/store/health/workers';
 import { unreadable } from '../health/diagnose/postgres';
 import { checkUp } from '../health/status';
 import type { Fleet, Outbox } from '../outbox';

@@ -8,7 +8,7 @@ import { doctor } from './doctor';
 import { fleet, outboxes } from './fleet';
 import { status } from './status';
 
-export const workers = outboxOperation('viewer')
+const workers = outboxOperation('viewer')
   .route({
     method: 'GET',
     path: '/outboxes/{outbox}/workers',

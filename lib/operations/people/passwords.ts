@@ -2,8 +2,15 @@ import { z } from 'zod';
 import { type Caller, MAX_PASSWORD_LENGTH, passwordShape } from '@/lib/domain/access';
 import { OutdeckError } from '@/lib/domain/errors';
 import { textShape } from '@/lib/domain/text';
-import { countAttempt, forgetAttempts, uncountAttempt } from '@/lib/store/access/attempts';
-import { changePeople, type Person, readPasswordHash, replacePassword } from '@/lib/store/access/people';
+import {
+  changePeople,
+  countAttempt,
+  forgetAttempts,
+  type Person,
+  readPasswordHash,
+  replacePassword,
+  uncountAttempt,
+} from '@/lib/store/access/people';
 import { deleteTokens } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
 import type { Queryable, Transaction } from '@/lib/store/database';

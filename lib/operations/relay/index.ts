@@ -6,7 +6,7 @@ import { readBinding, rebind } from '@/lib/store/relay/binding';
 import { outboxInput, outboxOperation } from '../operation';
 import { describeBinding, namesOfRedis, requireOwnRedis } from './binding';
 
-export const confirmMove = outboxOperation('operator')
+const confirmMove = outboxOperation('operator')
   .route({
     method: 'POST',
     path: '/outboxes/{outbox}/confirm-move',

@@ -1,5 +1,4 @@
-import { type Heartbeat, recordHeartbeat } from '@/lib/store/health/workers';
-import { releaseLeases, takeLease } from '@/lib/store/leases';
+import { type Heartbeat, recordHeartbeat, releaseLeases, takeLease } from '@/lib/store/health/workers';
 import type { Outbox } from '../outbox';
 
 export type { Heartbeat, LoopReport } from '@/lib/store/health/workers';

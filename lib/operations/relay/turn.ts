@@ -4,8 +4,13 @@ import { forgetNewestJob, openReceipt } from '@/lib/queue/relay/receipts';
 import type { Transaction } from '@/lib/store/database';
 import { nextUnsettled } from '@/lib/store/outcomes/followed';
 import { type Claimed, markSent, takeLane } from '@/lib/store/relay/claims';
-import { type DueQueue, findDueQueues } from '@/lib/store/relay/lanes';
-import { clearQueueFailure, recordQueueFailure, throttleFor } from '@/lib/store/relay/queue-state';
+import {
+  clearQueueFailure,
+  type DueQueue,
+  findDueQueues,
+  recordQueueFailure,
+  throttleFor,
+} from '@/lib/store/relay/lanes';
 import { readyWatermark, recordRollups, saveLanes, silenceProducers } from '@/lib/store/relay/turns';
 import type { Outbox } from '../outbox';
 import { requireCurrentSchema } from '../schema';

@@ -1,12 +1,17 @@
 import { Rotation } from '@/lib/domain/rotation';
 import { hasCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
 import { readLastBatch, removeReceipt } from '@/lib/queue/relay/receipts';
+import { foldTallies } from '@/lib/store/health/counts';
 import { type FollowedLane, lanesToFollow } from '@/lib/store/outcomes/followed';
 import { noteWatched } from '@/lib/store/relay/binding';
-import { deleteEmptyLanes, emptyLanes, endFrozenLaneHolders, lowerWrongFloors } from '@/lib/store/relay/lanes';
+import {
+  clearIdleQueueFailures,
+  deleteEmptyLanes,
+  emptyLanes,
+  endFrozenLaneHolders,
+  lowerWrongFloors,
+} from '@/lib/store/relay/lanes';
 import { type Listener, listen } from '@/lib/store/relay/notifications';
-import { clearIdleQueueFailures } from '@/lib/store/relay/queue-state';
-import { foldTallies } from '@/lib/store/tallies';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from './binding';
 import { withLanes } from './lanes';

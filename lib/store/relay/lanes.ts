@@ -1,5 +1,6 @@
 import sql from 'sql-template-tag';
 import { OutdeckError } from '@/lib/domain/errors';
+import { storableText } from '@/lib/domain/failures';
 import { isLockTimeout, type Queryable, type Transaction } from '../database';
 
 // A lane is a queue's row in `lanes`. Whoever holds its row lock may move that queue's undelivered messages.
@@ -122,4 +123,28 @@ export async function endFrozenLaneHolders(db: Queryable): Promise<number> {
     WHERE datname = current_database() AND usename = current_user AND application_name = 'outdeck lane'
       AND wait_event_type = 'Client' AND state_change < now() - interval '17 s'`);
   return ended.length;
+}
+
+export async function throttleFor(db: Queryable, queue: string, milliseconds: number): Promise<void> {
+  await db.query(
+    sql`UPDATE outdeck.queues SET throttled_until = now() + ${milliseconds} * interval '1 ms' WHERE name = ${queue}`,
+  );
+}
+
+export async function recordQueueFailure(db: Queryable, queue: string, error: string): Promise<void> {
+  await db.query(sql`
+    INSERT INTO outdeck.queues AS q (name, failing_since, error) VALUES (${queue}, now(), ${storableText(error)})
+    ON CONFLICT (name) DO UPDATE SET failing_since = coalesce(q.failing_since, now()), error = excluded.error
+    WHERE q.error IS DISTINCT FROM excluded.error`);
+}
+
+export async function clearQueueFailure(db: Queryable, queue: string): Promise<void> {
+  await db.query(sql`UPDATE outdeck.queues SET failing_since = NULL, error = NULL WHERE name = ${queue}`);
+}
+
+/** A queue with nothing left to send gets no turn that could clear its error. */
+export async function clearIdleQueueFailures(db: Queryable): Promise<void> {
+  await db.query(sql`
+    UPDATE outdeck.queues q SET failing_since = NULL, error = NULL
+    WHERE error IS NOT NULL AND NOT EXISTS (SELECT FROM outdeck.ready r WHERE r.queue = q.name)`);
 }

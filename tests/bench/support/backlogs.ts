@@ -14,7 +14,7 @@ export const queuesOf = ({ queues, topic = 'orders' }) =>
   queues === 1 ? [topic] : Array.from({ length: queues }, (_, index) => `${topic}${index}`);
 
 /** An order event of about `bytes`, numbered `n`. Larger ones have more lines, as real ones do. */
-export function payloadSql(n, bytes) {
+function payloadSql(n, bytes) {
   const lines = Math.max(1, Math.round((bytes - 150) / 80));
   return `'{"n":' || ${n} || ',"orderId":' || ${n} % 99991 || ',"shop":"mugshop","status":"PLACED","currency":"EUR","total":42.50,"placedAt":"2027-01-01T10:00:00.000Z","paid":true,"lines":['
     || (SELECT string_agg('{"sku":"' || md5(${n} || ' ' || line) || '","quantity":' || line % 9 || ',"price":12.50,"gift":false}', ',') FROM generate_series(1, ${lines}) line) || ']}'`;

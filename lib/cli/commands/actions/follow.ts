@@ -2,10 +2,9 @@ import type { RouterClient } from '@orpc/server';
 import { canUndo, type Run, wasCutShort } from '@/lib/domain/runs';
 import { confirmOrStop } from '../../confirm';
 import { exitCodes } from '../../failure';
-import { operate } from '../../operate';
+import { operate, stopSignal } from '../../operate';
 import type { CommonOptions } from '../../options';
 import { printable, report, table } from '../../output';
-import { stopSignal } from '../../signals';
 
 const PROGRESS_EVERY_MS = 250;
 const LOG_EVERY_MS = 5_000;
