@@ -87,18 +87,24 @@ export class Database implements Queryable {
   /** Lends one connection to code that begins and ends its own transaction. It is rolled back if `work` throws. */
   async session<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     const client = await this.explained(this.pool.connect());
-    const send = this.senderOn(client);
+    const sendNow = this.senderOn(client);
+    let isOver = false;
+    // Work that a failure left running must not reach the connection after the ROLLBACK, where it would commit by itself.
+    const send: Send = (statement) =>
+      isOver ? Promise.reject(new Error('The transaction has ended.')) : sendNow(statement);
     try {
       const result = await work({
         query: async ({ text, values }) => (await send({ text, values })).rows,
         records: (use) => this.recordsOn(send, use),
         script: async (text) => [await send({ text })].flat().at(-1)?.rows ?? [],
+      }).finally(() => {
+        isOver = true;
       });
       client.release();
       return result;
     } catch (error) {
       const isLost =
-        isOutdeckError(error, 'POSTGRES_UNAVAILABLE') || !(await send({ text: 'ROLLBACK' }).catch(() => undefined));
+        isOutdeckError(error, 'POSTGRES_UNAVAILABLE') || !(await sendNow({ text: 'ROLLBACK' }).catch(() => undefined));
       client.release(isLost);
       throw error;
     }

@@ -133,3 +133,18 @@ test('a transaction that emits can be prepared, and its event is sent once it co
   await untilSent(901);
   expect(await waiting('orders')).toEqual([...numbers(1, 900), 0]);
 });
+
+test('a statement that a failed transaction left behind does not commit by itself', async () => {
+  const { outbox, enqueue, count } = await testScene();
+  await enqueue('orders');
+  let leftBehind;
+  const failing = outbox.db.transaction(async (tx) => {
+    leftBehind = tx.script('SELECT 1').then(() => tx.script('DELETE FROM outdeck.ready'));
+    leftBehind.catch(() => {});
+    throw new Error('Redis is down');
+  });
+
+  await expect(failing).rejects.toThrow('Redis is down');
+  await expect(leftBehind).rejects.toThrow('has ended');
+  expect(await count('ready')).toBe(1);
+});

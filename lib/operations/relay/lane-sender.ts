@@ -140,7 +140,6 @@ export class LaneSender {
     const claimNext = async (isBacklog: boolean): Promise<Claimed[]> => {
       const maxRows = Math.min(BATCH_ROWS, stopAt - this.claimed);
       if (!hasMore || maxRows <= 0 || (isBacklog && this.turn.isOver())) return [];
-      if (isBacklog) this.watermark ??= await this.turn.readWatermark();
       const mayWait = this.lane.mayWait || this.hasQueued;
       const claimed = await claim(this.turn.tx, this.lane.queue, this.floor, { upTo, maxRows, mayWait });
       this.raiseFloor(claimed.at(-1)?.position);
@@ -148,6 +147,7 @@ export class LaneSender {
     };
 
     let claimed = first ? counted(first, BATCH_ROWS) : await claimNext(false);
+    if (hasMore) this.watermark ??= await this.turn.readWatermark();
     // Where messages may be put in lines, the next claim must see that.
     while ((this.lane.ordered || this.lane.mayWait) && claimed.length > 0) {
       const { adding } = await this.add(claimed, sort);

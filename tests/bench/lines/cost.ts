@@ -29,7 +29,8 @@ async function relayCost(db: BenchDatabase, cli: string, load: Load): Promise<Co
     return { all: own + Postgres + Redis, worker: own, Postgres, Redis };
   }
 
-  const warmUp = await pgbench(db, load, { ...PACE, seconds: 2 });
+  // Node compiles the hot code in the first seconds, on both sides.
+  const warmUp = await pgbench(db, load, { ...PACE, seconds: 8 });
   const before = await read();
   const producing = pgbench(db, load, { ...PACE, seconds: 4 });
   while (!(await Promise.race([producing, sleep(250)]))) await read();
