@@ -137,7 +137,7 @@ test('a transaction that emits can be prepared, and its event is sent once it co
 test('a statement that a failed transaction left behind does not commit by itself', async () => {
   const { outbox, enqueue, count } = await testScene();
   await enqueue('orders');
-  let leftBehind;
+  let leftBehind = Promise.resolve([]);
   const failing = outbox.db.transaction(async (tx) => {
     leftBehind = tx.script('SELECT 1').then(() => tx.script('DELETE FROM outdeck.ready'));
     leftBehind.catch(() => {});
