@@ -1,6 +1,12 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Cluster } from 'ioredis';
 import { expect, onTestFinished, test } from 'vitest';
+import { ConsumerProcesses } from '../faults/run/consumer-processes';
+import { judgeRuns, setUpQueues } from '../faults/run/ordered';
+import { Producers, QUEUES } from '../faults/run/producers';
 import { runCli, testDatabase } from '../support/outbox';
+import { scratchDirectory } from '../support/scratch';
 import { expectEverythingWorks, numbers, testApplication } from './support/application';
 import { freePort, testRedisNode } from './support/servers';
 
@@ -57,6 +63,35 @@ test('everything works with hash-tagged queues on different primaries', async ()
   expect((await ownerOf(queues[0])).owner).not.toBe((await ownerOf(queues[1])).owner);
 
   await expectEverythingWorks(app, { flush, queues });
+});
+
+test('ordered and fair queues run each key in order and alone, past a killed worker and consumer', async () => {
+  const { app, env, nodes } = await onCluster('{bull}');
+  await setUpQueues(app.json);
+  const directory = scratchDirectory('cluster');
+  const consumers = new ConsumerProcesses({
+    queues: QUEUES,
+    journal: join(directory, 'journal'),
+    redis: { nodes: nodes.map(({ port }) => `127.0.0.1:${port}`), password },
+    prefix: '{bull}',
+    declineOneIn: 1_000,
+  });
+  onTestFinished(() => consumers.close().then(() => rm(directory, { recursive: true })));
+  const workers = [app.cli('worker'), app.cli('worker')];
+  const producers = new Producers([env.DATABASE_URL]);
+  await producers.run(1, () => (producers.acknowledged < 2_000 ? 'full' : 'stop'));
+  await producers.settle(app.sql);
+  await expect.poll(() => consumers.count()).toBeGreaterThan(200);
+  workers[0].kill('SIGKILL');
+  await consumers.kill(0);
+
+  const unsettled = async () => {
+    if (await app.count(`held WHERE hold = 'consumer'`)) await app.json('retry', '--query', 'state:stuck', '--yes');
+    return (await app.count('messages')) - (await app.count(`sent WHERE outcome = 'completed'`));
+  };
+  await expect.poll(unsettled, { timeout: 90_000 }).toBe(0);
+
+  expect(judgeRuns(consumers, producers)).toMatchObject({ examples: [], lost: 0, outOfOrder: 0, overlapping: 0 });
 });
 
 test('a queue without a hash tag is told how to get one, and holds up no other', async () => {

@@ -74,6 +74,36 @@ export function check({ transactions, events, received, shown = {} }) {
   return verdict;
 }
 
+/**
+ * Judges the order of running. `runs` has `{consumer, step, queue, n}` in the order in which it all happened, where
+ * `step` is 'start', 'done', 'failed' or 'died'. A consumer's death ends its runs. Every attempt counts, so a job that
+ * starts while an earlier one has failed shows as soon as that one is tried again.
+ */
+export function checkRuns({ transactions, events, runs }) {
+  const verdict = { outOfOrder: 0, overlapping: 0, failedAttempts: 0, killedRuns: 0, examples: [] };
+  const judges = new Map();
+  let running = [];
+  for (const run of runs) {
+    const { consumer, step, queue, n } = run;
+    const event = events[n];
+    const fail = (kind) => ++verdict[kind] <= EXAMPLES && verdict.examples.push({ kind, queue, n, event });
+    if (step === 'died') {
+      const others = running.filter((other) => other.consumer !== consumer);
+      verdict.killedRuns += running.length - others.length;
+      running = others;
+    } else if (step !== 'start') {
+      if (step === 'failed') verdict.failedAttempts++;
+      running = running.filter((other) => other.n !== n || other.queue !== queue || other.consumer !== consumer);
+    } else if (event && event.key !== null) {
+      if (!judges.has(queue)) judges.set(queue, orderJudge(transactions));
+      if (!judges.get(queue)(event, n)) fail('outOfOrder');
+      if (running.some((other) => other.queue === queue && events[other.n].key === event.key)) fail('overlapping');
+      running.push(run);
+    }
+  }
+  return verdict;
+}
+
 /** Takes one queue's events as they arrive, and says of each whether nothing that had to follow it came first. */
 function orderJudge(transactions) {
   const latestEmit = new Map();
@@ -86,6 +116,6 @@ function orderJudge(transactions) {
     const sibling = latestInTransaction.get(place) ?? -1;
     latestEmit.set(key, Math.max(otherEmit, emittedAt));
     latestInTransaction.set(place, Math.max(sibling, n));
-    return otherEmit < committedAt && sibling < n;
+    return otherEmit < committedAt && sibling <= n;
   };
 }

@@ -30,6 +30,25 @@ test('with Redis also flushed, rolled back and evicting, nothing is lost or inve
   expect(report.incidents).toBeGreaterThan(0);
 });
 
+test('on ordered queues, with failing and killed consumers, each key runs in order and alone', async ({ signal }) => {
+  const report = await faultRun({ ...short, signal, ordered: true, events: 4_000, faults: 7 });
+
+  expect(report).toMatchObject({ examples: [], lost: 0, invented: 0, outOfOrder: 0, overlapping: 0 });
+  expect(report).toMatchObject({ incidents: 0, failed: 0, crashes: [], atRest: true });
+  expect(report.failedAttempts).toBeGreaterThan(0);
+  expect(report.retries).toBeGreaterThan(0);
+});
+
+test('the checker catches queues that are not ordered', async ({ signal }) => {
+  const kinds = ['reply from Redis lost'];
+  const plan = { ordered: true, forgetsToOrder: true, workers: 1, kinds, events: 1_000, faults: 1 };
+  const report = await faultRun({ ...short, signal, ...plan });
+
+  expect(report.outOfOrder).toBeGreaterThan(0);
+  expect(report.overlapping).toBeGreaterThan(0);
+  expect(report).toMatchObject({ lost: 0, invented: 0 });
+});
+
 test('the checker catches a relay that marks before it sends', async ({ signal }) => {
   const brokenRelay = withFlaw('marks-first');
   const kinds = ['SIGKILL before Redis gets the batch'];

@@ -17,7 +17,8 @@ const plan = new Command('npm run faults --')
   .option('--events <count>', 'events to commit, at least', count, 1_000_000)
   .option('--faults <count>', 'faults to inject', count, 200)
   .option('--seed <number>', 'fixes the faults and the traffic (default: random)', count)
-  .option('--loss', 'also flush Redis, roll it back and make it evict keys; duplicates are then counted, not refused')
+  .option('--loss', 'also flush Redis, roll it back and make it evict keys; jobs may then run twice')
+  .option('--ordered', 'use ordered queues, and consumer processes that run many jobs at once, fail and are killed')
   .parse()
   .opts();
 plan.seed ??= randomInt(1, 1_000_000);
@@ -47,9 +48,10 @@ const forbidden = [
   'unseen',
   'wronglySettled',
   'attemptsSpent',
-  ...(plan.loss ? [] : ['duplicated', 'outOfOrder', 'wronglyStuck', 'incidents']),
+  ...(plan.loss ? [] : ['wronglyStuck', 'incidents']),
+  ...(plan.loss && !plan.ordered ? [] : ['duplicated', 'outOfOrder', 'overlapping']),
 ];
-const passed = report.atRest && report.crashes.length === 0 && forbidden.every((name) => report[name] === 0);
+const passed = report.atRest && report.crashes.length === 0 && forbidden.every((name) => !report[name]);
 const examples = report.examples.filter(({ kind }) => forbidden.includes(kind));
 console.log(JSON.stringify({ passed, ...report, examples }, undefined, 2));
 process.exitCode = passed ? 0 : 1;

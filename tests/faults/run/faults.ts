@@ -104,6 +104,13 @@ export const faults = {
     }),
 };
 
+export const KILLED_CONSUMER = 'SIGKILL of a consumer';
+
+/** Faults for runs whose consumers are processes. */
+export const consumerFaults = {
+  [KILLED_CONSUMER]: (stand, roll) => whileJobsWait(stand, () => stand.consumers.kill(roll.between(0, 2))),
+};
+
 /** Faults in which Redis forgets jobs that it had confirmed. */
 export const losses = {
   'Redis is flushed': (stand) => stand.inTurn(stand.redis, () => whileJobsWait(stand, () => stand.redis.flushall())),

@@ -10,13 +10,16 @@ export const TOPICS = {
   parcels: ['parcels'],
   refunds: ['payments', 'mail'],
 };
+export const QUEUES = [...new Set(Object.values(TOPICS).flat())];
 /** One event in seventeen fans out. */
 const TOPIC_MIX = Object.keys(TOPICS).flatMap((topic) => Array(TOPICS[topic].length > 1 ? 1 : 4).fill(topic));
 /** For each producer, the database that it writes to: the original or its copy. */
 const PRODUCERS = [0, 0, 0, 0, 0, 0, 1];
 
+/** One tenant has half of the events, and many keys are shared between tenants. */
 const EMIT = `
-  SELECT outdeck.enqueue(topic, '{"n":' || $3 + place - 1 || ',"fault-run":true}', key) AS id
+  SELECT outdeck.enqueue(topic, '{"n":' || $3 + place - 1 || ',"fault-run":true}', key,
+    't' || greatest(0, ($3 + place) % 40 - 20)) AS id
   FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS event (topic, key, place) ORDER BY place`;
 
 /** Applications that write a business row and some events in each transaction, and note what they did. */

@@ -2,18 +2,22 @@ import { setMaxListeners } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { call } from '@orpc/server';
 import { execa } from 'execa';
 import { Redis } from 'ioredis';
 import pg from 'pg';
 import { startPostgres } from '@/lib/demo/services/postgres';
 import { startRedis } from '@/lib/demo/services/redis';
 import { drain } from '@/lib/operations/drain';
+import { messageActions } from '@/lib/operations/messages/actions';
 import type { Outbox } from '@/lib/operations/outbox';
 import { openFleet } from '@/lib/runtime/fleet';
 import { Link } from '../../support/link';
 import { scratchDirectory } from '../../support/scratch';
 import { TOPICS } from './producers';
 import { RelayProcess } from './relay-process';
+
+const OPERATOR = { kind: 'person', name: 'operator@example.com', role: 'admin' };
 
 const inDatabase = (url: string, name: string): string => Object.assign(new URL(url), { pathname: name }).href;
 
@@ -25,22 +29,31 @@ function databaseAt(url: string, redisUrl: string, cli: string) {
   return {
     url,
     outbox: fleet.outboxes[0] as Outbox,
+    retry: (q: string) => call(messageActions.retry, { outbox: 'default', q }, { context: { fleet, actor: OPERATOR } }),
     sql: async (text: string) => (await pool.query(text)).rows,
     outdeck: (...args: string[]) => execa(process.execPath, [cli, ...args], { env, extendEnv: false, cwd: tmpdir() }),
     close: () => Promise.all([pool.end(), fleet.close()]),
   };
 }
 
+async function routeFanOuts(outdeck): Promise<void> {
+  for (const [topic, queues] of Object.entries(TOPICS)) {
+    if (queues.length > 1) await outdeck('route', 'set', topic, ...queues);
+  }
+}
+
 /** The copy is made after the original has relayed to every queue, so it starts with the original's lanes. */
-async function createDatabases(serverUrl: string, [original, copy]: ReturnType<typeof databaseAt>[]): Promise<void> {
+async function createDatabases(
+  serverUrl: string,
+  [original, copy]: ReturnType<typeof databaseAt>[],
+  setUp,
+): Promise<void> {
   const admin = new pg.Client(serverUrl);
   await admin.connect();
   try {
     await admin.query('CREATE DATABASE original');
     await original.outdeck('migrate');
-    for (const [topic, queues] of Object.entries(TOPICS)) {
-      if (queues.length > 1) await original.outdeck('route', 'set', topic, ...queues);
-    }
+    await setUp(original.outdeck);
     if (!copy) return;
     for (const topic of Object.keys(TOPICS))
       await original.sql(`SELECT outdeck.enqueue('${topic}', '{"warmUp":true}')`);
@@ -53,7 +66,7 @@ async function createDatabases(serverUrl: string, [original, copy]: ReturnType<t
 }
 
 /** Sets up private servers, `workers` relays on a database and one on its copy, runs `work` on them, and takes it all down. */
-export async function withStand({ cli, relayArgs, workers, hasCopy, log, signal }, work) {
+export async function withStand({ cli, relayArgs, workers, hasCopy, setUp = routeFanOuts, log, signal }, work) {
   const directory = scratchDirectory('faults');
   const ended = new AbortController();
   const undo = [() => rm(directory, { recursive: true, force: true })];
@@ -73,7 +86,7 @@ export async function withStand({ cli, relayArgs, workers, hasCopy, log, signal 
     const names = hasCopy ? ['original', 'copy'] : ['original'];
     const databases = names.map((name) => databaseAt(inDatabase(postgres.url, name), redisServer.url, cli));
     undo.push(() => Promise.all(databases.map((database) => database.close())));
-    await createDatabases(postgres.url, databases);
+    await createDatabases(postgres.url, databases, setUp);
 
     const relayUrls = [...Array(workers).fill(databases[0].url), ...databases.slice(1).map(({ url }) => url)];
     const relays = await Promise.all(
@@ -86,6 +99,7 @@ export async function withStand({ cli, relayArgs, workers, hasCopy, log, signal 
     const either = AbortSignal.any([signal, ended.signal]);
     setMaxListeners(0, either);
     return await work({
+      directory,
       postgres,
       redisServer,
       redis,
