@@ -55,7 +55,9 @@ async function relayDue(outbox: Outbox, memory: RelayMemory, limit: number, resu
     const shares = Number.isFinite(limit)
       ? await sharesOfOldest(db, [...open], upTo, limit - result.sent)
       : [...open].map((queue) => ({ queue, count: limit }));
-    if (shares.length === 0) break;
+    // Messages that wait in lines are in no share. Their queues take turns at what is left of the limit.
+    const [queue] = open;
+    if (shares.length === 0 && queue !== undefined) shares.push({ queue, count: limit - result.sent });
     await pMap(shares, relayShare, { concurrency: CONCURRENT_TURNS });
   }
 }

@@ -38,6 +38,7 @@ local function stateInLine(id, batch)
     dropGate(id)
     return 'completed'
   end
+  -- BullMQ empties a job's gate when it removes the job. So does eviction, which must not pass for a removal.
   if call('EXISTS', key, gate .. ':dependencies') == 0 and call('EXISTS', gate) == 1 and not hasEvicted() then
     call('SREM', unfinished, key)
     dropGate(id)
@@ -50,11 +51,18 @@ local function makeRunnable(id, priority)
   call('ZADD', prefix .. 'prioritized', score, id)
 end
 
+-- BullMQ reads the priority for the successor from the gate.
 local function link(id, successor, priority)
   local gate = gateOf(id)
   call('HSET', gate, 'priority', math.max(1, tonumber(priority) or 0))
   call('SADD', gate .. ':dependencies', prefix .. id)
   call('HSET', prefix .. id, 'parentKey', gate, 'parent', '{"id":"' .. successor .. '","queueKey":' .. queueJson .. '}')
+end
+
+-- If someone retries the job in BullMQ, its completion then shows in the ledger and releases nothing.
+local function unlink(id)
+  dropGate(id)
+  if call('EXISTS', prefix .. id) == 1 then call('HSET', prefix .. id, 'parentKey', ledger, 'parent', parentJson) end
 end
 
 -- Drops the jobs that have completed or were removed from the front of a line, and lets the next one run.
@@ -141,18 +149,19 @@ local line, first, withdrawn = lineOf(ARGV[2]), ARGV[3], {}
 if advance(line) ~= first then return withdrawn end
 for _, id in ipairs(call('LRANGE', line, 1, -1)) do
   if call('ZREM', waitingChildren, id) == 1 or stateInLine(id, math.huge) == 'lost' then
-    -- It stays among the ledger's unfinished jobs. If Postgres never hears of this, it is taken for lost and sent again.
+    -- Its id stays in the line and in the ledger, as a lost job's does. So if Postgres never hears of this, the next
+    -- try finds it again, and no later job passes it.
     call('DEL', prefix .. id)
     dropGate(id)
-    call('LREM', line, 1, id)
     withdrawn[#withdrawn + 1] = id
   end
 end
 unlistLost()
+unlink(first)
 return withdrawn`,
 );
 
-/** Takes the jobs that wait behind a stopped one out of Redis, and gives their ids. */
+/** Deletes the jobs that wait behind a stopped one, and gives their ids. A second call gives the same ones. */
 export function withdrawSuccessors(redis: QueueServer, lane: LaneName, line: StoppedLine): Promise<string[]> {
   return withdraw(redis, lane, [line.key, line.jobId]);
 }
@@ -162,15 +171,19 @@ const passOver = laneScript<null>(
   `${keyLinesLua}
 local line, first = lineOf(ARGV[2]), ARGV[3]
 if advance(line) ~= first then return end
-call('LPOP', line)
-dropGate(first)
-if call('EXISTS', prefix .. first) == 1 then call('HSET', prefix .. first, 'parentKey', ledger, 'parent', parentJson) end
+for i = 3, #ARGV do call('LREM', line, 1, ARGV[i]) end
+unlink(first)
 advance(line)`,
 );
 
-/** Takes a stopped job out of its line, once Postgres knows what became of it. */
-export async function passOverFirst(redis: QueueServer, lane: LaneName, line: StoppedLine): Promise<void> {
-  await passOver(redis, lane, [line.key, line.jobId]);
+/** Takes a stopped job and its withdrawn successors out of their line, once Postgres knows what became of them. */
+export async function passOverFirst(
+  redis: QueueServer,
+  lane: LaneName,
+  line: StoppedLine,
+  withdrawn: readonly string[],
+): Promise<void> {
+  await passOver(redis, lane, [line.key, line.jobId, ...withdrawn]);
 }
 
 const adopt = laneScript<null>(

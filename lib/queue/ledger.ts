@@ -55,7 +55,7 @@ local function enterJob(key)
   if not options then return end
   call('HSET', key, 'parentKey', ledger, 'parent', parentJson)
   -- Jobs that version 0.1.0 added lack this option, and older releases of BullMQ 5 record no failure without it.
-  if not string.find(options, '"idof":true', 1, true) then call('HSET', key, 'opts', '{"idof":true,' .. string.sub(options, 2)) end
+  if not string.find(options, '"idof":', 1, true) then call('HSET', key, 'opts', '{"idof":true,' .. string.sub(options, 2)) end
 end
 
 local function isInSortedSet(id)

@@ -1,30 +1,33 @@
 // Promises 9 and 10, on unchanged BullMQ workers.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { call } from '@orpc/server';
 import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
 import * as earlyBullmq5 from 'bullmq-5-early';
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
+import type { QueueSettings } from '@/lib/domain/queue-settings';
 import { drain } from '@/lib/operations/drain';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
-import { withLanes } from '@/lib/operations/relay/lanes';
-import { changeOrdering } from '@/lib/operations/relay/ordering';
+import { queues } from '@/lib/operations/queues';
+import { relayTurn } from '@/lib/operations/relay/turn';
+import { nextUnsettled } from '@/lib/store/outcomes/followed';
+import { recordConsumerFailures } from '@/lib/store/outcomes/settle';
 import { actionRig } from '../integration/actions/rig';
 import { numbers } from './scene';
 
-async function orderedScene({ ordered = true, skipsFailures = false, fair = false, options = {} } = {}) {
+async function orderedScene({ ordered = true, onFailure = 'block', fair = false, options = {} } = {}) {
   const t = await actionRig();
-  let current = { ordered: false, skipsFailures: false };
-  const set = (to) =>
-    withLanes(t.outbox, ['q'], async (held) => {
-      await changeOrdering(t.outbox, held, 'q', { from: current, to });
-      await t.sql(
-        `INSERT INTO outdeck.queues (name, ordered, skips_failures, fair) VALUES ('q', $1, $2, $3)
-         ON CONFLICT (name) DO UPDATE SET ordered = $1, skips_failures = $2`,
-        [to.ordered, to.skipsFailures, fair],
-      );
-      current = to;
-    });
-  await set({ ordered, skipsFailures });
+  let seen: QueueSettings | undefined;
+  const set = async (change) => {
+    const { ordered, onFailure, fair } = await call(
+      queues.set,
+      { outbox: 'default', queue: 'q', ...change, seen },
+      t.as(),
+    );
+    seen = { ordered, onFailure, fair };
+  };
+  await set({ ordered, onFailure, fair });
   await t.route('q', ['q'], { options: { attempts: 3, backoff: { type: 'fixed', delay: 5 }, ...options } });
 
   const done = [];
@@ -101,7 +104,8 @@ test.each([
   ['retry', (t) => t.act('retry', { q: 'cause:consumer' }), [1, 2, 3, 4, 5]],
   ['purge', (t) => t.act('purge', { q: 'cause:consumer', reason: 'Bad' }), [1, 3, 4, 5]],
   ['retry in BullMQ', async (t) => (await t.queue('q').getFailed())[0].retry(), [1, 2, 3, 4, 5]],
-  ['change to skipping', (t) => t.set({ ordered: true, skipsFailures: true }), [1, 3, 4, 5]],
+  ['retry of all failed jobs in BullMQ', (t) => t.queue('q').retryJobs(), [1, 2, 3, 4, 5]],
+  ['change to skipping', (t) => t.set({ onFailure: 'skip' }), [1, 3, 4, 5]],
 ])('a job that fails for good blocks only its key, until a %s', async (_, fix, expected) => {
   const t = await orderedScene();
   await t.enqueueMany('q', 4, { keys: 1 });
@@ -119,8 +123,131 @@ test.each([
   await t.until(() => t.doneOf('k0')).toEqual(expected);
 });
 
+/** Has a consumer fail the job with this number for good, and leaves that unnoticed. */
+async function failUnnoticed(t, n, bullmq = bullmq6) {
+  await t.drain();
+  const consumer = t.run(failing(n), {}, bullmq);
+  await expect.poll(() => t.queue('q').getFailedCount()).toBe(1);
+  await consumer.close();
+}
+
+test.each([
+  ['5', bullmq5],
+  ['5.12', earlyBullmq5],
+])('a failure on BullMQ %s releases no successor', async (_, bullmq) => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 4, { keys: 1 });
+  await failUnnoticed(t, 2, bullmq);
+  await t.until(t.places).toEqual({ sent: 1, consumer: 1, blocked: 2 });
+  expect(t.doneOf('k0')).toEqual([1]);
+});
+
+test('a failed job that is cleaned away before a worker sees it still holds its key', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 3, { keys: 1 });
+  await failUnnoticed(t, 1);
+  await t.queue('q').clean(0, 0, 'failed');
+  await t.until(t.places).toEqual({ consumer: 1, blocked: 2 });
+});
+
+test.each([
+  ['is noticed again', async () => {}, 0],
+  ['is retried in BullMQ', (t) => t.queue('q').retryJobs(), 1],
+])('a worker crashes as it blocks a key, and the failure %s', async (_, meanwhile, incidents) => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 3, { keys: 1 });
+  await failUnnoticed(t, 1);
+  await t.sql(`
+    CREATE FUNCTION crash() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'crashed'; END $$;
+    CREATE CONSTRAINT TRIGGER crash AFTER INSERT ON outdeck.held INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION crash()`);
+  await expect(sweepOnce(t.outbox)).rejects.toThrow('crashed');
+  await t.sql('DROP FUNCTION crash CASCADE');
+  await meanwhile(t);
+  t.run();
+  await expect.poll(() => t.done.length).toBe(incidents);
+  await t.enqueueMany('q', 1, { keys: 1, from: 4 });
+  await relayTurn(t.outbox, 'q', { maxMessages: 10, upTo: 'Infinity' });
+  await t.drain();
+  await t.act('retry', { q: 'cause:consumer' });
+
+  await t.until(() => t.doneOf('k0')).toEqual([1, 2, 3, 4]);
+  expect(await t.sql('SELECT FROM outdeck.incidents')).toHaveLength(incidents);
+});
+
+test('with skip, a key goes on after a worker has recorded its failure and crashed', async () => {
+  const t = await orderedScene({ onFailure: 'skip' });
+  await t.enqueueMany('q', 3, { keys: 1 });
+  await failUnnoticed(t, 1);
+  const [message] = await nextUnsettled(t.outbox.db, 'q', 0, 1);
+  await recordConsumerFailures(t.outbox.db, [{ message, error: 'Declined', stack: null, attempts: 1 }]);
+
+  t.run();
+
+  await t.until(() => t.doneOf('k0')).toEqual([2, 3]);
+});
+
+test('purging a failure also frees a message that was emitted before it and committed after it', async () => {
+  const t = await orderedScene();
+  const late = new pg.Client(t.env.DATABASE_URL);
+  await late.connect();
+  await late.query(`BEGIN; SELECT outdeck.enqueue('q', '{"n":2}', 'k0')`);
+  await t.enqueueMany('q', 1, { keys: 1 });
+  await t.drain();
+  await late.query('COMMIT').finally(() => late.end());
+  await failUnnoticed(t, 1);
+  await t.until(t.places).toEqual({ consumer: 1, blocked: 1 });
+
+  t.run();
+  await t.act('purge', { q: 'cause:consumer', reason: 'Bad' });
+  await t.until(() => t.doneOf('k0')).toEqual([2]);
+});
+
+test('a snapshot brings back a job that was retried since, and its successors do not pass the retry', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 3, { keys: 1 });
+  await failUnnoticed(t, 1);
+  const keys = await t.redis.keys('*');
+  const snapshot = await Promise.all(keys.map((key) => t.redis.dumpBuffer(key)));
+  await t.until(t.places).toEqual({ consumer: 1, blocked: 2 });
+  await t.act('retry', { q: 'cause:consumer' });
+  await t.drain();
+  await t.redis.flushall();
+  await Promise.all(keys.map((key, index) => snapshot[index] && t.redis.restore(key, 0, snapshot[index])));
+
+  t.run();
+
+  await t.until(() => t.doneOf('k0')).toEqual([1, 2, 3]);
+});
+
+test('a scheduled message comes after a restored one that waits in a line', async () => {
+  const t = await orderedScene({ fair: true });
+  await t.sql(`INSERT INTO outdeck.tenant_pauses (queue, tenant, paused_by) VALUES ('q', 'a', 'test')`);
+  await t.enqueue('q', { n: 1 }, { key: 'k0', tenant: 'a' });
+  await t.enqueue('q', { n: 2 }, { key: 'k0', tenant: 'a' });
+  await t.sql(`
+    WITH later AS (DELETE FROM outdeck.ready WHERE id = (SELECT max(id) FROM outdeck.ready) RETURNING *)
+    INSERT INTO outdeck.held (id, hold, queue, key, position, until) SELECT id, 'scheduled', queue, 'k0', position, now() + '1h' FROM later`);
+  await t.act('purge', { ids: [(await t.sql('SELECT id FROM outdeck.ready'))[0].id], reason: 'Mistake' });
+  await t.act('restore', { q: 'state:discarded' });
+  await t.drain();
+  await t.sql(`UPDATE outdeck.held SET until = now() WHERE hold = 'scheduled'`);
+  await t.drain();
+  await t.sql('DELETE FROM outdeck.tenant_pauses');
+
+  t.run();
+
+  await t.until(() => t.doneOf('k0')).toEqual([1, 2]);
+});
+
+test('drain with a limit also sends what waits in lines', async () => {
+  const t = await orderedScene({ fair: true });
+  await t.enqueueMany('q', 6, { keys: 2 });
+  const sent = async () => (await drain(t.outbox, 2)).sent;
+  expect([await sent(), await sent(), await sent(), await sent()]).toEqual([2, 2, 2, 0]);
+});
+
 test('with skip, a failed job is stuck and its key goes on', async () => {
-  const t = await orderedScene({ skipsFailures: true });
+  const t = await orderedScene({ onFailure: 'skip' });
   await t.enqueueMany('q', 5, { keys: 1 });
   t.run(failing(2, 3), REMOVING);
   await t.until(() => t.doneOf('k0')).toEqual([1, 4, 5]);
@@ -155,7 +282,7 @@ test('once order is turned on, new jobs wait for all older ones of their key; on
   t.run(({ data }) => (data.n <= 2 ? new Promise((resolve) => finish.set(data.n, resolve)) : sleep(0)));
   await t.enqueueMany('q', 2, { keys: 1 });
   await t.until(() => finish.size).toBe(2);
-  await t.set({ ordered: true, skipsFailures: false });
+  await t.set({ ordered: true });
   await t.enqueueMany('q', 300, { keys: 1, from: 3 });
   await t.drain();
 
@@ -166,7 +293,7 @@ test('once order is turned on, new jobs wait for all older ones of their key; on
   finish.get(1)();
   await expect.poll(() => sweepOnce(t.outbox).then(() => t.doneOf('k0'))).toEqual([2, 1, ...numbers(3, 200)]);
 
-  await t.set({ ordered: false, skipsFailures: false });
+  await t.set({ ordered: false });
   await t.until(() => t.done.length).toBe(302);
 });
 

@@ -43,28 +43,19 @@ async function stepLines(outbox: Outbox, tx: Transaction, lane: Lane, lines: Sto
     const { key, jobId, failure } = line;
     const message = messages.find((each) => each.jobId === jobId);
     const holdsKey = message?.batch === null ? message.key !== null : blocks;
-    if (!message?.isUnsettled) {
-      // After Redis went back to a snapshot, jobs can wait behind a failure that Postgres knows already.
-      if (!failure || (message?.batch === null && holdsKey)) await withdrawSuccessors(redis, lane, line);
-      await passOverFirst(redis, lane, line);
-      continue;
+    // A settled job that runs again after a snapshot holds nothing. One that Postgres no longer knows may have been
+    // retried under a new id, which its successors must not pass.
+    const isSettled = message !== undefined && message.batch !== null && !message.isUnsettled;
+    const withdrawnIds = !failure || (holdsKey && !isSettled) ? await withdrawSuccessors(redis, lane, line) : [];
+    const withdrawn = (await messagesOf(tx, queue, withdrawnIds)).filter(({ isUnsettled }) => isUnsettled);
+    if (!message?.isUnsettled && withdrawn.length === 0) await passOverFirst(redis, lane, line, withdrawnIds);
+    else if (!failure || !message) lost.push(...asLost(message ? [message, ...withdrawn] : withdrawn));
+    else {
+      const [stack] = await readStacks(redis, lane, [jobId]);
+      await recordConsumerFailures(tx, [{ message, stack: stack || null, ...failure }]);
+      const blockedIds = withdrawn.map(({ id }) => id);
+      if (holdsKey) await blockKey(tx, queue, key, message.id, blockedIds);
     }
-    const withdrawn =
-      !failure || holdsKey ? await messagesOf(tx, queue, await withdrawSuccessors(redis, lane, line)) : [];
-    if (!failure) {
-      lost.push(...asLost([message, ...withdrawn]));
-      continue;
-    }
-    const [stack] = await readStacks(redis, lane, [jobId]);
-    await recordConsumerFailures(tx, [{ message, stack: stack || null, ...failure }]);
-    if (holdsKey)
-      await blockKey(
-        tx,
-        queue,
-        key,
-        message.id,
-        withdrawn.map(({ id }) => id),
-      );
   }
   if (lost.length > 0) await repairLoss(outbox, tx, queue, [lost]);
   return lines.map(({ key }) => key);

@@ -1,5 +1,5 @@
 import { backoffMs } from '@/lib/domain/backoff';
-import { type JobOptions, type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
+import { type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
 import type { NewJob } from '@/lib/queue/relay/add-jobs';
 import { optionsJson, type SharedOptions, sharedOptions } from '@/lib/queue/relay/job-options';
 import type { Claimed, RouteLimits, Setback } from '@/lib/store/relay/claims';
@@ -19,9 +19,6 @@ export type BatchSorter = (claimed: Claimed[]) => SortedBatch;
 
 type Route = RouteLimits & { shared: SharedOptions };
 
-/** A failed job must stay, whatever its consumer's options say, because its key's line is decided by it. */
-const ON_ORDERED_QUEUES: JobOptions = { removeOnFail: false };
-
 /**
  * Gives a function that splits a lane's batches, one after the other, into jobs to add and messages to hold back.
  * `refusals` has Redis's reason for each job that it is known to refuse.
@@ -29,7 +26,7 @@ const ON_ORDERED_QUEUES: JobOptions = { removeOnFail: false };
 export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<string, string>): BatchSorter {
   const nameProblem = queueNameProblem(queue);
   const heldKeys = new Set<string | null>();
-  const forced = ordered ? ON_ORDERED_QUEUES : undefined;
+  const kind = ordered ? 'ordered' : 'unordered';
   const routes = new Map<string, Route>();
   const unrouted = routeOf('{}');
   let latestRoute = unrouted;
@@ -38,7 +35,7 @@ export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<stri
     const known = routes.get(json);
     if (known) return known;
     const limits: RouteLimits = JSON.parse(json);
-    const route = { ...limits, shared: sharedOptions(limits.options, forced) };
+    const route = { ...limits, shared: sharedOptions(kind, limits.options) };
     routes.set(json, route);
     return route;
   }
@@ -57,7 +54,7 @@ export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<stri
 
   function jobOf(message: Claimed, route: Route, data: string): NewJob {
     const own: JobOverrides | undefined = message.job === null ? undefined : JSON.parse(message.job);
-    const shared = own?.options ? sharedOptions(route.options, own.options, forced) : route.shared;
+    const shared = own?.options ? sharedOptions(kind, route.options, own.options) : route.shared;
     const options = optionsJson(shared, message.job_id, message, own?.reprocess);
     return {
       id: message.job_id,

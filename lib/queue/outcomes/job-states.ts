@@ -6,7 +6,7 @@ import type { QueueServer } from '../server';
 export type JobState =
   /** `untouched` has never been given to a consumer. `removed` was removed on purpose. `lost` will never run. */
   | { state: 'untouched' | 'open' | 'completed' | 'removed' | 'lost' }
-  /** It has failed or is lost, and is still in its key's line on an ordered queue. */
+  /** It is in its key's line on an ordered queue, and it or the line's first job has failed or is lost. */
   | { state: 'stops-line' }
   | { state: 'failed'; error: string; attempts: number | null };
 
@@ -39,8 +39,11 @@ for i = 4, #ARGV, 3 do
   states[#states + 1] = key == '' and stateOf(id, batch) or stateOfKeyed(id, batch, lineOf(key))
 end
 unlistLost()
-for line, exists in pairs(lines) do
-  if exists == 1 then advance(line) end
+local isStopped = {}
+for line, exists in pairs(lines) do isStopped[line] = exists == 1 and advance(line) ~= nil end
+-- The first job's message may have left the sweep's sight, when a worker recorded its failure and then crashed.
+for i, state in ipairs(states) do
+  if state == 'untouched' and ARGV[3 * i + 2] ~= '' and isStopped[lineOf(ARGV[3 * i + 3])] then states[i] = 'stops-line' end
 end
 return states`,
 );

@@ -10,11 +10,14 @@ export interface SharedOptions {
   priority: number;
 }
 
+// Older releases of BullMQ 5 read "idof" from a job's options. They need it to put a failure in the ledger, but on an
+// ordered queue it would make them release the failed job's successor. There the failed job itself stays as evidence.
+const forced = { unordered: { idof: true }, ordered: { idof: false, removeOnFail: false } };
+
 /** What many jobs have in common, encoded once. */
-export function sharedOptions(...layers: (JobOptions | undefined)[]): SharedOptions {
-  const options: JobOptions = Object.assign({}, defaults, ...layers);
-  // Older releases of BullMQ 5 read "idof" from here, and without it would not put a failure in the ledger.
-  return { opening: JSON.stringify({ ...options, idof: true }).slice(0, -1), priority: options.priority ?? 0 };
+export function sharedOptions(kind: keyof typeof forced, ...layers: (JobOptions | undefined)[]): SharedOptions {
+  const options: JobOptions = Object.assign({}, defaults, ...layers, forced[kind]);
+  return { opening: JSON.stringify(options).slice(0, -1), priority: options.priority ?? 0 };
 }
 
 export interface Envelope {

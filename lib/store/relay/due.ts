@@ -14,19 +14,22 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
 
   // A scheduled message is placed just behind the newest message from before its due time, however late a worker gets
   // to it. Its position is that message's plus a fraction, so an open transaction with the next id still comes after
-  // it. The fractions rise, which keeps the order of scheduled messages that share a place. `last_ready` and
-  // `last_held` cover restored messages, whose positions are no message's id.
+  // it. The fractions rise, which keeps the order of scheduled messages that share a place. `last_ready`,
+  // `last_held` and `last_queued` cover restored messages, whose positions are no message's id.
   await makeReady(
     tx,
     sql`
       SELECT id, queue, attempts, until AS due_at,
              CASE WHEN hold = 'scheduled'
-               THEN floor(greatest(position, last_id, last_ready, last_held)) + ${nextPosition} * 1e-19
+               THEN floor(greatest(position, last_id, last_ready, last_held, last_queued)) + ${nextPosition} * 1e-19
                ELSE position END AS position
       FROM (
         SELECT *, (SELECT max(position) FROM outdeck.held h
                    WHERE h.queue = ${queue} AND h.key = taken.key AND h.hold IN ${keyHolds}
-                     AND h.position > last_id AND h.position < next_id) AS last_held
+                     AND h.position > last_id AND h.position < next_id) AS last_held,
+                  (SELECT max(position) FROM outdeck.held h
+                   WHERE h.queue = ${queue} AND h.key = taken.key AND h.hold = 'queued'
+                     AND h.position > last_id AND h.position < next_id) AS last_queued
         FROM taken JOIN times USING (until) JOIN places USING (next_id) ORDER BY until, id
       ) ordered`,
     {

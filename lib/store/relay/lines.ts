@@ -59,15 +59,18 @@ export async function blockKey(
   withdrawnIds: string[],
 ): Promise<void> {
   await tx.query(sql`
-    WITH failure AS (
-      UPDATE outdeck.held SET key = ${key} WHERE id = ${failedId} AND hold = 'consumer'
-    ), queued AS (
+    WITH queued AS (
       UPDATE outdeck.held SET hold = 'blocked', line = NULL WHERE id = ANY (ARRAY(
         SELECT id FROM outdeck.held WHERE queue = ${queue} AND key = ${key} AND hold = 'queued' ORDER BY position LIMIT ${BLOCKED_AT_ONCE}))
     ), withdrawn AS (
       DELETE FROM outdeck.sent WHERE id = ANY (${idArray(withdrawnIds)}) AND outcome IS NULL RETURNING id, position
     )
     INSERT INTO outdeck.held (id, hold, queue, key, position) SELECT id, 'blocked', ${queue}, ${key}, position FROM withdrawn`);
+  // A message that committed late has a lower position than jobs that were added before it. The failure stays first.
+  await tx.query(sql`
+    UPDATE outdeck.held SET key = ${key}, position = least(position, (
+      SELECT min(position) - 1e-20 FROM outdeck.held WHERE queue = ${queue} AND key = ${key} AND hold = 'blocked'))
+    WHERE id = ${failedId} AND hold = 'consumer'`);
 }
 
 /** Lets the keys go on that consumers' failures hold. The failures stay stuck. */
