@@ -15,13 +15,18 @@ function Counted({ count, estimated }: { count: number; estimated: boolean }) {
 
 type Shown = Figures & { inTables?: number };
 
-function pendingNote({ pending, scheduled, inTables = 0 }: Shown): string {
+function pendingNote({ pending, scheduled, inLine, inTables = 0 }: Shown): string {
   if (inTables > 0) return `${formatCount(inTables)} still in attached tables`;
+  if (inLine > scheduled) return `${formatCount(inLine)} in line for a key or a turn`;
   if (scheduled > 0) return `${formatCount(scheduled)} scheduled or retrying`;
   return pending > 0 ? 'Waiting to be sent' : 'Nothing to send';
 }
 
-function drainNote({ backlog, drainSeconds }: Figures): string {
+function drainNote({ backlog, drainSeconds, inLine, lineWaitSeconds }: Figures): string {
+  if (backlog === 0 && inLine > 0)
+    return lineWaitSeconds > 0
+      ? `In line for up to ${formatDuration(lineWaitSeconds * 1_000)}`
+      : 'Only paused tenants wait';
   if (backlog === 0) return 'Nothing is waiting';
   return drainSeconds === null
     ? 'The backlog is not shrinking'

@@ -33,7 +33,7 @@ export function paused(seen: Observation, { name, pause, pending }: QueueFigures
 }
 
 export function refusing(seen: Observation, queue: QueueFigures): Finding | undefined {
-  if (!queue.failure || queue.backlog === 0) return undefined;
+  if (!queue.failure || queue.backlog + queue.inLine === 0) return undefined;
   return {
     ...queueWarning(
       seen,
