@@ -6,6 +6,7 @@ interface Entry {
   label: string;
   icon: LucideIcon;
   effect: string;
+  /** The states of the messages that it can change. */
   on: State[];
   /** For chosen messages, it starts without a dialog if its preview holds no surprise. */
   oneClick?: boolean;

@@ -6,7 +6,7 @@ import type { Queryable } from './database';
 // there also skips the dead rows that an old snapshot keeps in the index.
 
 export interface Watermark {
-  /** Every row at or below this id has been committed or rolled back. */
+  /** Every row at or below this id has been committed or rolled back. It says nothing about settled messages. */
   settled: bigint;
   /** The same holds up to this id, except for the rows of `longWriters`, which nobody can see while they stay open. */
   provisional: bigint;

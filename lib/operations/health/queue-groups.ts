@@ -12,7 +12,7 @@ export interface QueueGroup {
 const MIN_GROUP_SIZE = 200;
 const MAX_GROUPS = 5;
 const SAMPLES = 9;
-/** A queue that is named after one thing gets only that thing's few messages. */
+/** A queue with an id in its name gets only the few messages about that id. */
 const FEW_MESSAGES = 3;
 
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/gi;

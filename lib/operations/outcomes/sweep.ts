@@ -35,7 +35,7 @@ interface Walk {
   tookMs: number;
 }
 
-/** Walks over all of a queue's jobs take a tenth of the time while jobs are being removed, and else a hundredth. */
+/** Spaces the walks over all of a queue's jobs: they may use 10% of the time while jobs are being removed, else 1%. */
 function isWalkDue({ removals, at, tookMs }: Walk, summary: LedgerSummary, laneCount: number): boolean {
   const restedMs = performance.now() - at;
   if (summary.removals !== removals) return restedMs + 1_000 >= tookMs * 10;
@@ -73,11 +73,11 @@ export class Sweeper {
     if (lanes.length === 0) return;
     await requireOwnRedis(this.outbox);
 
-    const isLively = ({ lane, memory }: (typeof followed)[number]): boolean =>
+    const isActive = ({ lane, memory }: (typeof followed)[number]): boolean =>
       memory.hasMoved || memory.lastBatch !== lane.lastBatch || memory.failuresAfter !== undefined;
     for (const { lane, memory } of [
-      ...followed.filter(isLively),
-      ...this.quiet.next(followed.filter((one) => !isLively(one))),
+      ...followed.filter(isActive),
+      ...this.quiet.next(followed.filter((one) => !isActive(one))),
     ]) {
       try {
         // After a restart of Postgres, the receipt that the lane names may be another database's.
@@ -157,8 +157,8 @@ export class Sweeper {
     for (let left = waiting; left > 0; left -= CHUNK.later) {
       const finished = await finishedJobs(redis, lane, CHUNK.later);
       const now = performance.now();
-      const overdue = [...strays].flatMap(([jobId, keepUntil]) => (keepUntil < now ? jobId : [])).slice(0, CHUNK.later);
-      const jobIds = new Set([...finished.completed, ...finished.failed, ...overdue]);
+      const expired = [...strays].flatMap(([jobId, keepUntil]) => (keepUntil < now ? jobId : [])).slice(0, CHUNK.later);
+      const jobIds = new Set([...finished.completed, ...finished.failed, ...expired]);
       const jobs = [...jobIds].flatMap((jobId) => parseJobId(jobId) ?? []);
       const messages = await followedByJob(db, lane.queue, jobs);
       if (!(await inspectJobs(this.outbox, lane, messages))) return;
@@ -171,9 +171,9 @@ export class Sweeper {
       await forgetFinished(
         redis,
         lane,
-        overdue.filter((jobId) => !known.has(jobId)),
+        expired.filter((jobId) => !known.has(jobId)),
       );
-      for (const jobId of [...known, ...overdue]) strays.delete(jobId);
+      for (const jobId of [...known, ...expired]) strays.delete(jobId);
       if (messages.length < CHUNK.first) return;
       yield;
     }

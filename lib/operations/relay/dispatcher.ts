@@ -32,7 +32,7 @@ interface Runner {
   done: Promise<void>;
   /** Since when it is sending to one queue. */
   sendingSince?: number | undefined;
-  /** Set while it waits for a notice. */
+  /** Set while it waits for a notification. */
   wake?: (() => void) | undefined;
   isLingering: boolean;
   /** Its last turn was a shared one in heavy traffic. */
@@ -226,7 +226,7 @@ export class Dispatcher {
     return ended !== 'more' && ended !== 'again' && claimed < BATCH_ROWS;
   }
 
-  /** Waits for a notice, and polls if none comes or the last poll is old. */
+  /** Waits for a notification, and polls if none comes or the last poll is old. */
   private async awaitWork(runner: Runner, turn: Turn, isMine: (queue: string) => boolean): Promise<void> {
     if (runner.isHeavy) {
       await turn.silenceProducers();

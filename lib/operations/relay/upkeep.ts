@@ -76,6 +76,9 @@ export async function* retireEmptyLanes(outbox: Outbox): AsyncGenerator<void> {
 
 export type { Listener };
 
-export function listenForCommits({ db }: Outbox, onNotice: (queue: string) => void): Promise<Listener | undefined> {
-  return listen(db, onNotice);
+export function listenForCommits(
+  { db }: Outbox,
+  onNotification: (queue: string) => void,
+): Promise<Listener | undefined> {
+  return listen(db, onNotification);
 }

@@ -2,7 +2,7 @@ import type { DueQueue } from '@/lib/store/relay/lanes';
 
 /**
  * The queues that wait for a turn, first come first served. A queue that has carried more than the one at the front
- * gets every other turn ahead of the line, so thousands of queues made by mistake do not hold a real one up.
+ * may go ahead of it every second time, so thousands of queues made by mistake do not hold a real one up.
  */
 export class WantedQueues {
   private readonly line = new Map<string, DueQueue>();

@@ -40,17 +40,17 @@ export async function planStep({ db }: Outbox, run: RunRecord): Promise<Step> {
 }
 
 /** Whether a message is where the preview saw it, or has only become due or got more stuck by itself. */
-function isNoFurther(previewed: Place, now: Place): boolean {
+function isAsPreviewed(previewed: Place, now: Place): boolean {
   if (previewed === now || (previewed === 'blocked' && now === 'failed')) return true;
   const wasWaiting = isDue(previewed) || timedPlaces.some((place) => place === previewed);
   // A message that has failed in its consumer was sent first.
   return wasWaiting && now !== 'consumer' && (isDue(now) || holdsKeyUp(now));
 }
 
-/** Promise 12: a run leaves a message alone unless it is still what the person saw in the preview. */
+/** A run leaves a message alone unless it is still what the person saw in the preview. */
 function changeSincePreview({ id, place, version, queue }: Located, slice: Slice): SkipCode | undefined {
   const seen = slice.previewed.get(id);
-  if (!seen || !isNoFurther(seen.place, place)) return place === 'sent' ? 'sent' : 'changed';
+  if (!seen || !isAsPreviewed(seen.place, place)) return place === 'sent' ? 'sent' : 'changed';
   if ((seen.version ?? version) !== version || !slice.queues.includes(queue)) return 'changed';
   return undefined;
 }
@@ -62,17 +62,23 @@ async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   if (definition.needsRedis && !work.redisAsked) throw refuseWithoutRedis(`A ${run.action}`);
   if (!definition.onlyRemoves) await promoteEverythingDue(tx, lanes);
   const found = await locate(tx, slice.ids, definition.select(run.options).skips);
-  const messages = totals.sift(found, (message) => message.skip ?? changeSincePreview(message, slice));
+  const messages = totals.skipWhere(found, (message) => message.skip ?? changeSincePreview(message, slice));
   const changed = messages.length > 0 ? await definition.apply(work, idsOf(messages), messages) : [];
 
   const taken = new Set(changed);
   const skipped = inPlace('blocked', found).filter(({ id }) => !taken.has(id));
-  totals.note('left-held', await keepKeysHeld(tx, [...slice.closed.filter(({ isFreed }) => !isFreed), ...skipped]));
-  // What waits behind a message that failed after the preview was on its way out when the person looked.
+  totals.note(
+    'left-held',
+    await keepKeysHeld(tx, [...slice.finishedKeys.filter(({ isFreed }) => !isFreed), ...skipped]),
+  );
+  // A message that failed after the preview also frees its key: the preview showed nothing as blocked behind it.
   const newlyFailed = messages.filter(
     ({ id, place }) => holdsKeyUp(place) && place !== 'blocked' && !holdsKeyUp(slice.previewed.get(id)?.place ?? place),
   );
-  totals.note('released', await releaseKeysOn(tx, [...slice.closed.filter(({ isFreed }) => isFreed), ...newlyFailed]));
+  totals.note(
+    'released',
+    await releaseKeysOn(tx, [...slice.finishedKeys.filter(({ isFreed }) => isFreed), ...newlyFailed]),
+  );
   return changed;
 }
 
@@ -82,7 +88,7 @@ async function addMessages(work: Work): Promise<string[]> {
   // Without a named queue the only rule is that the original is sent, and the insert checks that itself.
   if (!run.options.queue) return definition.apply(work, slice.ids, []);
   const found = await locate(tx, slice.ids, definition.select(run.options).skips);
-  const messages = totals.sift(found, ({ skip }) => skip ?? undefined);
+  const messages = totals.skipWhere(found, ({ skip }) => skip ?? undefined);
   const wanted = new Set(idsOf(messages));
   const inOrder = slice.ids.filter((id) => wanted.has(id));
   return definition.apply(work, inOrder, messages);

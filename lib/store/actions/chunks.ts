@@ -27,9 +27,10 @@ export interface Slice extends Pick<Chunk, 'ids' | 'queues' | 'topics' | 'routes
   /** Each item as the preview saw it, by id. */
   previewed: Map<string, { place: Place; version: string | undefined; isFollower: boolean }>;
   /** The keys whose last item is in this slice. */
-  closed: ClosedKey[];
+  finishedKeys: ClosedKey[];
 }
 
+/** A chunk names a key beside the last of its items, where the run has finished with it. */
 interface ClosedKey extends HeldKey {
   /** Whether the preview said that the run frees it. */
   isFreed: boolean;
@@ -63,7 +64,7 @@ export async function nextSlice(db: Queryable, run: RunRecord, size: number): Pr
         { place: chunk.places[from + n] as Place, version: chunk.versions?.[from + n], isFollower: followers.has(id) },
       ]),
     ),
-    closed: closedBetween(chunk, from, from + size),
+    finishedKeys: closedBetween(chunk, from, from + size),
   };
 }
 

@@ -4,8 +4,8 @@ import type { Queryable, Transaction } from '../database';
 import { idArray, keyHolds, plannerFence } from '../fragments';
 import { located, type SkipRule, skipReason } from './locate';
 
-// A preview freezes its selection in one statement. `selected` holds the matches with their skip reasons, `judged`
-// weighs them against each other and against the rest of their keys, and `item` is what the run will work through.
+// A preview freezes its selection in one statement. `selected` holds the matches with their skip reasons. `compared`
+// adds what depends on other messages, such as those with the same key. `item` is what the run will work through.
 
 /** A lane is held for one chunk at a time. */
 export const CHUNK_SIZE = 5_000;
@@ -16,8 +16,8 @@ const SAMPLE_SIZE = 10;
 /** How an action turns matches into the items of a run. */
 export interface Selection {
   skips: readonly SkipRule[];
-  /** `independent`, `oncePerEvent`, `takingFollowers` or `releasingFollowers`. */
-  judged: Sql;
+  /** The query for `compared`: `independent`, `oncePerEvent`, `takingFollowers` or `releasingFollowers`. */
+  compare: Sql;
   /** What else the run will do: members of `forecasts`. */
   effects?: Partial<Record<EffectCode, Sql>>;
   copiesPayloads?: boolean;
@@ -26,8 +26,8 @@ export interface Selection {
 
 const columns = sql`id, place, position, version, outcome, topic, queue, key, route_id, size`;
 const holdsKey = sql`(key IS NOT NULL AND place IN ${keyHolds})`;
-/** `follower`: held with a selected message's key, but not selected. `opens`: the run frees the message's key. */
-const unchained = sql`${columns}, false AS follower, false AS opens`;
+/** `follower`: held with a selected message's key, but not selected. `frees`: the run frees the message's key. */
+const unchained = sql`${columns}, false AS follower, false AS frees`;
 
 export const independent = sql`SELECT ${unchained}, skip FROM selected`;
 
@@ -70,12 +70,12 @@ const chained = sql`
 
 /** Makes the blocked followers items too, up to the first failed message that the run leaves. */
 export const takingFollowers = sql`
-  SELECT ${columns}, follower, true AS opens, coalesce(skip, CASE WHEN behind_failed THEN 'behind-failed' END) AS skip
+  SELECT ${columns}, follower, true AS frees, coalesce(skip, CASE WHEN behind_failed THEN 'behind-failed' END) AS skip
   FROM (${chained}) chained`;
 
 /** Leaves the followers out. They are released if the run takes the first message that holds their key. */
 export const releasingFollowers = sql`
-  SELECT ${columns}, follower, head_taken AND NOT (behind_failed AND (follower OR skip IS NOT NULL)) AS opens,
+  SELECT ${columns}, follower, head_taken AND NOT (behind_failed AND (follower OR skip IS NOT NULL)) AS frees,
          CASE WHEN follower THEN 'follower' ELSE skip END AS skip
   FROM (${chained}) chained`;
 
@@ -89,7 +89,7 @@ const leaving = sql`
 
 export const forecasts = {
   followersTaken: countItems(sql`follower`),
-  followersReleased: sql`(SELECT count(*) FROM judged WHERE skip IS NOT NULL AND opens AND place = 'blocked')`,
+  followersReleased: sql`(SELECT count(*) FROM compared WHERE skip IS NOT NULL AND frees AND place = 'blocked')`,
   scheduled: countItems(sql`place = 'scheduled'`),
   sent: countItems(sql`place = 'sent'`),
   unsettled: countItems(sql`place = 'sent' AND outcome IS NULL`),
@@ -116,7 +116,7 @@ export async function gather(db: Queryable, runId: string, page: number, ids: re
 
 /** Turns the gathered ids into chunks in the order of their positions, and counts what is left out. */
 export async function freeze(tx: Transaction, runId: string, selection: Selection): Promise<Frozen> {
-  const { skips, judged, copiesPayloads, followsRoutes } = selection;
+  const { skips, compare, copiesPayloads, followsRoutes } = selection;
   const effects = Object.entries(selection.effects ?? {}).reduce(
     (all, [code, count]) => sql`${all} || jsonb_build_object(${code}::text, ${count})`,
     sql`'{}'::jsonb`,
@@ -133,14 +133,14 @@ export async function freeze(tx: Transaction, runId: string, selection: Selectio
       SELECT id, place, position, ${copiesPayloads ? sql`0::bigint` : sql`version`} AS version, outcome, event_id,
              topic, queue, key, route_id, size, ${skipReason(skips)} AS skip
       FROM (${located(sql`SELECT unnest(ids) FROM gathered`)}) l
-    ), judged AS (${judged}
+    ), compared AS (${compare}
     ), item AS (
-      SELECT id, place, outcome, queue, follower, opens, CASE WHEN closes THEN key END AS closed_key,
+      SELECT id, place, outcome, queue, follower, frees, CASE WHEN closes THEN key END AS closed_key,
              row_number() OVER run - 1 AS n, ${copiesPayloads ? sql`sum(size) OVER run` : sql`0`} AS bytes,
              coalesce(topic, its_topic) AS topic, coalesce(route_id, its_route) AS route_id,
              coalesce(version, its_version) AS version
       FROM (
-        SELECT *, ${closes} AS closes FROM judged WHERE skip IS NULL
+        SELECT *, ${closes} AS closes FROM compared WHERE skip IS NULL
         WINDOW chain AS (PARTITION BY key, queue ORDER BY position)
       ) kept
       LEFT JOIN LATERAL (
@@ -153,14 +153,14 @@ export async function freeze(tx: Transaction, runId: string, selection: Selectio
       SELECT ${runId}, *, ${followsRoutes ? routes : sql`NULL`} FROM (
         SELECT min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n), array_agg(version ORDER BY n),
                coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
-               array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END ORDER BY n), array_agg(opens IS TRUE ORDER BY n),
+               array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END ORDER BY n), array_agg(frees IS TRUE ORDER BY n),
                array_agg(DISTINCT queue), array_agg(DISTINCT topic) AS topics
         FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
       ) grouped
     )
-    SELECT (SELECT count(*) FROM judged WHERE NOT follower)::int AS matched,
+    SELECT (SELECT count(*) FROM compared WHERE NOT follower)::int AS matched,
            (SELECT coalesce(jsonb_object_agg(skip, count), '{}')
-            FROM (SELECT skip, count(*) FROM judged WHERE skip IS NOT NULL AND NOT follower GROUP BY skip) reasons) AS skipped,
+            FROM (SELECT skip, count(*) FROM compared WHERE skip IS NOT NULL AND NOT follower GROUP BY skip) reasons) AS skipped,
            ARRAY(SELECT id FROM item WHERE NOT follower LIMIT ${SAMPLE_SIZE}) AS "sampleIds",
            ${effects} AS effects, count(*)::int AS items, min(id) AS "lowId", max(id) AS "highId"
     FROM item`);

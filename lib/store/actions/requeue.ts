@@ -6,7 +6,7 @@ import { makeReady, nextPosition, releaseKeys } from '../relay/moves';
 import type { Located } from './locate';
 import { type Move, moveRows } from './reroute';
 
-async function take(tx: Transaction, messages: Located[], newQueues: string, atEnd: boolean): Promise<string[]> {
+async function moveToReady(tx: Transaction, messages: Located[], newQueues: string, atEnd: boolean): Promise<string[]> {
   const ids = messages.map(({ id }) => id);
   if (ids.length === 0) return [];
   const readyIds = messages.filter(({ place }) => place === 'ready').map(({ id }) => id);
@@ -29,15 +29,15 @@ async function take(tx: Transaction, messages: Located[], newQueues: string, atE
 
 /**
  * Makes messages due with fresh attempts, on the queues that `moves` names or else their own, and gives their ids.
- * Scheduled and discarded ones join the end of their key's order, and the others keep their place.
+ * Scheduled and discarded ones join the end of their key's order, and the others keep their position.
  */
 export async function requeue(tx: Transaction, messages: Located[], moves: Move[]): Promise<string[]> {
   const newQueues = JSON.stringify(Object.fromEntries(moves.map(({ id, queue }) => [id, queue])));
-  const hasNoPlace = ({ place }: Located): boolean => place === 'scheduled' || place === 'discarded';
-  const placed = messages.filter((message) => !hasNoPlace(message));
+  const joinsAtEnd = ({ place }: Located): boolean => place === 'scheduled' || place === 'discarded';
+  const inOldOrder = messages.filter((message) => !joinsAtEnd(message));
   return [
-    ...(await take(tx, placed, newQueues, false)),
-    ...(await take(tx, messages.filter(hasNoPlace), newQueues, true)),
+    ...(await moveToReady(tx, inOldOrder, newQueues, false)),
+    ...(await moveToReady(tx, messages.filter(joinsAtEnd), newQueues, true)),
   ];
 }
 

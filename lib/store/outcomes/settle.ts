@@ -4,8 +4,8 @@ import type { Queryable } from '../database';
 import { idArray } from '../fragments';
 import type { Followed } from './followed';
 
-// Each statement checks the batch that was read, so a verdict on a job that Redis has since lost,
-// and that was sent again, is dropped.
+// A job can be lost and sent again after its state was read. Its message then has a new batch number, so the
+// statements on `sent` compare that number and leave such a message alone.
 
 const MAX_STACK_LENGTH = 8_000;
 

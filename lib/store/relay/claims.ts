@@ -139,6 +139,7 @@ export async function markSent(tx: Transaction, batches: readonly SentBatch[]): 
     FROM json_to_recordset(${JSON.stringify(rows)}) batch(queue text, number bigint, sent_ms float8, ids bigint[], positions numeric[])`);
 }
 
+/** A claimed message that goes to `held` instead of being sent. */
 export interface Setback {
   message: Claimed;
   /** Given for a message that only waits its turn. */

@@ -16,7 +16,7 @@ export interface Lost {
   batch: number;
 }
 
-/** The batch is compared, so that a verdict on a job that has since been sent again is dropped. */
+/** The batch is compared, so that a message that has since been sent again is left alone. */
 const takeLost = (messages: readonly Lost[]): Sql => sql`
   lost AS (
     DELETE FROM outdeck.sent WHERE id = ANY (${idArray(messages.map(({ id }) => id))}) AND outcome IS NULL

@@ -21,10 +21,10 @@ async function canListen(client: pg.Client): Promise<boolean> {
 }
 
 /**
- * Returns once it is listening. `onNotice` gets a queue's name, or '' for any queue.
+ * Returns once it is listening. `onNotification` gets a queue's name, or '' for any queue.
  * Gives nothing behind a pooler, and on a server where producers do not notify because it allows prepared transactions.
  */
-export async function listen(db: Database, onNotice: (queue: string) => void): Promise<Listener | undefined> {
+export async function listen(db: Database, onNotification: (queue: string) => void): Promise<Listener | undefined> {
   await db.query(sql`UPDATE outdeck.outbox SET notify = true WHERE NOT notify`);
   const client = new pg.Client(poolConfig(db.url));
   let isOpen = true;
@@ -32,7 +32,7 @@ export async function listen(db: Database, onNotice: (queue: string) => void): P
   client.on('end', () => {
     isOpen = false;
   });
-  client.on('notification', ({ payload }) => onNotice(payload ?? ''));
+  client.on('notification', ({ payload }) => onNotification(payload ?? ''));
   try {
     await client.connect();
     if (!(await canListen(client))) return void (await client.end());

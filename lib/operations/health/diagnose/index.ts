@@ -20,12 +20,12 @@ export function diagnose(seen: Observation): Finding[] {
   const workers = workerTrouble(seen, outage);
   const relaying = !outage && workers?.severity !== 'critical';
   const lost = losses(seen);
-  const mistakes = seen.queueGroups.filter((group) => isUnconsumed(seen, group));
-  const mistaken = namesIn(mistakes);
+  const unconsumedGroups = seen.queueGroups.filter((group) => isUnconsumed(seen, group));
+  const madeByMistake = namesIn(unconsumedGroups);
 
   const worstFirst = seen.queues.toSorted((a, b) => b.stuck - a.stuck);
   const byQueue = worstFirst.flatMap((queue) =>
-    mistaken.has(queue.name)
+    madeByMistake.has(queue.name)
       ? [paused(seen, queue), tenantPaused(seen, queue), consumerFailures(seen, queue)]
       : [
           paused(seen, queue),
@@ -41,7 +41,7 @@ export function diagnose(seen: Observation): Finding[] {
     outage,
     workers,
     ...lost,
-    ...mistakes.map((group) => tooManyQueues(seen, group)),
+    ...unconsumedGroups.map((group) => tooManyQueues(seen, group)),
     ...byQueue,
     ...seen.attached,
     explained ? undefined : failingLoops(seen),

@@ -16,9 +16,9 @@ import type { HeldLanes } from '../../relay/lanes';
 
 /** All that sets one action apart. Previews and runs read the same definition, so they cannot disagree. */
 export interface ActionDefinition {
-  /** Whom it takes and skips, and what it forecasts. Each step of the run applies the skip rules again. */
+  /** Which messages it takes and skips, and what it forecasts. Each step of the run applies the skip rules again. */
   select(options: RunOptions): Selection;
-  /** Matches of a query that the preview leaves out as well. */
+  /** More skip rules for a selection by query. Only the preview applies them. */
   spare?(query: Query): SkipRule[];
   /** Anything more to store with the preview. */
   prepare?(tx: Transaction): Promise<Pick<RunRecord, 'delivery' | 'oldestKeptAt'>>;
@@ -63,7 +63,7 @@ export class Totals {
   }
 
   /** Skips each message for which `reasonOf` has a reason, and gives the others. */
-  sift(messages: Located[], reasonOf: (message: Located) => SkipCode | false | undefined): Located[] {
+  skipWhere(messages: Located[], reasonOf: (message: Located) => SkipCode | false | undefined): Located[] {
     return messages.filter((message) => {
       const reason = reasonOf(message);
       if (reason) this.reasons.set(message.id, reason);
@@ -96,7 +96,7 @@ export function refuseWithoutRedis(doing: string): OutdeckError {
   );
 }
 
-const movedOn = { failed: 'retried-elsewhere', waiting: 'job-started' } as const;
+const reasonIfLeft = { failed: 'retried-elsewhere', waiting: 'job-started' } as const;
 
 /**
  * Removes the messages' jobs, which should be in `state`, and says for which messages it could not. It comes before
@@ -104,7 +104,7 @@ const movedOn = { failed: 'retried-elsewhere', waiting: 'job-started' } as const
  */
 export async function clearJobs(
   { outbox, tx, redisAsked }: Pick<Work, 'outbox' | keyof HeldLanes>,
-  state: keyof typeof movedOn,
+  state: keyof typeof reasonIfLeft,
   ids: string[],
 ): Promise<Map<string, SkipCode>> {
   if (!redisAsked || ids.length === 0) return new Map(ids.map((id) => [id, 'redis-unavailable']));
@@ -117,7 +117,7 @@ export async function clearJobs(
     );
     try {
       const alive = new Set(await removeJobs(outbox.redis, queue, state, [...jobs.keys()]));
-      for (const [jobId, id] of jobs) if (alive.has(jobId)) left.set(id, movedOn[state]);
+      for (const [jobId, id] of jobs) if (alive.has(jobId)) left.set(id, reasonIfLeft[state]);
     } catch (error) {
       if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
       for (const id of jobs.values()) left.set(id, 'redis-unavailable');
@@ -126,10 +126,10 @@ export async function clearJobs(
   return left;
 }
 
-/** Gives the messages whose failed job is now removed, and those that had none. Each of the former gets a new job id. */
+/** Removes failed jobs and gives their messages new job ids. Leaves out a message whose job could not be removed. */
 export async function withoutFailedJobs(work: Work, messages: Located[], { once = false } = {}): Promise<Located[]> {
   const left = await clearJobs(work, 'failed', idsOf(inPlace('consumer', messages)));
-  const cleared = work.totals.sift(messages, ({ id }) => left.get(id));
+  const cleared = work.totals.skipWhere(messages, ({ id }) => left.get(id));
   await renewDeliveries(work.tx, idsOf(inPlace('consumer', cleared)), { once });
   return cleared;
 }

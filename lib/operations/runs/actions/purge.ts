@@ -8,6 +8,7 @@ import { requeue } from '@/lib/store/actions/requeue';
 import { recordSteps, withdrawPurgeNotes } from '@/lib/store/actions/steps';
 import { type ActionDefinition, clearJobs, idsOf, inPlace, withoutFailedJobs } from './action';
 
+/** These are stuck through no fault of their own, so a query purges them only if it names their cause. */
 const healthy: SkipRule[] = [
   [isIn('blocked'), 'blocked'],
   [isOverdue, 'overdue'],
@@ -19,7 +20,7 @@ export const purge: ActionDefinition = {
       [isIn('discarded'), 'discarded'],
       [isHistoryOnHold, 'on-hold'],
     ],
-    judged: releasingFollowers,
+    compare: releasingFollowers,
     effects: {
       released: forecasts.followersReleased,
       'history-deleted': forecasts.sent,
@@ -33,7 +34,7 @@ export const purge: ActionDefinition = {
   async apply(work, _ids, selected) {
     const { tx, totals, run } = work;
     const started = await clearJobs(work, 'waiting', idsOf(selected.filter(({ unsettled }) => unsettled)));
-    const unstarted = totals.sift(selected, ({ id }) => started.get(id));
+    const unstarted = totals.skipWhere(selected, ({ id }) => started.get(id));
     const messages = await withoutFailedJobs(work, unstarted);
 
     const discarded = await discard(tx, run, idsOf(messages.filter(({ place }) => place !== 'sent')));
@@ -46,7 +47,7 @@ export const purge: ActionDefinition = {
 };
 
 export const restore: ActionDefinition = {
-  select: () => ({ skips: [[isNotIn('discarded'), 'not-discarded']], judged: independent }),
+  select: () => ({ skips: [[isNotIn('discarded'), 'not-discarded']], compare: independent }),
 
   async apply({ tx, totals, run }, ids, messages) {
     const scheduled = new Set(await reschedule(tx, ids));

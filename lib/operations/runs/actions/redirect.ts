@@ -12,7 +12,7 @@ export const redirect: ActionDefinition = {
       [isIn('discarded'), 'discarded'],
       [eventHasReached(queue), 'already-there'],
     ],
-    judged: releasingFollowers,
+    compare: releasingFollowers,
     effects: { released: forecasts.followersReleased },
   }),
   needsRedis: true,
@@ -21,7 +21,7 @@ export const redirect: ActionDefinition = {
     const { tx, totals, run } = work;
     // Of two selected messages of one event, only the first gets the queue.
     const possible = new Map((await freeDestinations(tx, ids, work.destinations)).map((move) => [move.id, move]));
-    const movable = totals.sift(selected, ({ id }) => !possible.has(id) && 'already-there');
+    const movable = totals.skipWhere(selected, ({ id }) => !possible.has(id) && 'already-there');
     const messages = await withoutFailedJobs(work, movable);
     const moves = messages.flatMap(({ id }) => possible.get(id) ?? []);
 

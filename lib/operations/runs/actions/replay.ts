@@ -13,7 +13,7 @@ const unwantedOn = (queue: string): SkipRule[] => [
 export const replay: ActionDefinition = {
   select: ({ queue }) => ({
     skips: [[isNotIn('sent'), 'not-sent'], ...(queue ? unwantedOn(queue) : [])],
-    judged: oncePerEvent(queue),
+    compare: oncePerEvent(queue),
     copiesPayloads: true,
   }),
   prepare: prepareReplay,

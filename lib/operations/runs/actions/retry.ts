@@ -53,7 +53,7 @@ export const retry: ActionDefinition = {
       [failedForLackOfRoute, 'unrouted'],
       [failedForItsSize, 'too-large'],
     ],
-    judged: takingFollowers,
+    compare: takingFollowers,
     effects: {
       released: forecasts.followersTaken,
       'sent-early': forecasts.scheduled,
@@ -66,7 +66,7 @@ export const retry: ActionDefinition = {
   async apply(work, _ids, selected) {
     const { tx, totals, run } = work;
     const { renewed, leaving, changedTopics } = await compareRoutes(work, selected);
-    const foreseen = totals.sift(
+    const foreseen = totals.skipWhere(
       selected,
       ({ id, topic }) => leaving.has(id) && changedTopics.has(topic) && 'routes-changed',
     );
@@ -74,12 +74,12 @@ export const retry: ActionDefinition = {
     const cleared = await withoutFailedJobs(work, foreseen, { once: true });
     const mayOvertake = cleared.filter(({ id, place }) => place === 'blocked' || (isDue(place) && leaving.has(id)));
     const behind = await stillBlocked(tx, mayOvertake, idsOf(cleared.filter(({ place }) => holdsKeyUp(place))));
-    const free = totals.sift(cleared, ({ id }) => behind.has(id) && 'behind-failed');
+    const free = totals.skipWhere(cleared, ({ id }) => behind.has(id) && 'behind-failed');
 
     const { moves, copies } = await reroute(work, idsOf(free.filter(({ id }) => leaving.has(id))));
     await moveMessages(tx, [...renewed, ...moves]);
     const moved = new Set(idsOf(moves));
-    const messages = totals.sift(free, ({ id, place }) => isDue(place) && !moved.has(id) && 'already-due');
+    const messages = totals.skipWhere(free, ({ id, place }) => isDue(place) && !moved.has(id) && 'already-due');
     const retried = await requeue(tx, messages, moves);
     const added = await fanOut(tx, copies);
     await recordSteps(tx, 'retried', run, [...retried, ...added]);
