@@ -54,14 +54,22 @@ const HEADERS_PREFIX = '{"headers":';
 export class Scrubber {
   private readonly values: string[];
 
-  /** `payloads` are the message's own and those that edits replaced. */
+  /** `payloads` are the message's own and those that edits replaced. `borrowed` are other messages' masked values. */
   constructor(
     private readonly masks: Masks,
     payloads: readonly string[],
     private readonly rawHeaders: string | null = null,
+    borrowed: readonly string[] = [],
   ) {
     const documents = rawHeaders === null ? payloads : [...payloads, `${HEADERS_PREFIX}${rawHeaders}}`];
-    this.values = [...new Set(documents.flatMap((json) => maskedValues(json, masks)))];
+    this.values = [...new Set([...documents.flatMap((json) => maskedValues(json, masks)), ...borrowed])];
+  }
+
+  /** The masked values that a key or a tenant repeats. A short one is left out, as it may be there by chance. */
+  repeatedIn(name: string): string[] {
+    return this.values.filter(
+      (value) => scalarText(value).length >= MIN_EMBEDDED_LENGTH && hideInName(name, [value]) !== name,
+    );
   }
 
   /** An error, a stack or a note. */
@@ -105,4 +113,9 @@ export class Scrubber {
     }
     return replaced(text, parts);
   }
+}
+
+/** A key or a tenant without the given masked values. */
+export function hideInName(name: string, values: readonly string[], mask: string = MASK): string {
+  return new Scrubber([], [], null, values).name(name, mask);
 }

@@ -13,7 +13,7 @@ import { type Message, messageIdShape } from '@/lib/domain/messages';
 import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
 import { readLiveJob } from '@/lib/queue/job-state';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
-import { maskMessage, scrubberOf } from '@/lib/store/search/masking';
+import { maskMessage, scrubbersFor } from '@/lib/store/search/masking';
 import { searching } from '@/lib/store/search/scope';
 import { firstOfKey } from '../held-keys';
 import { outboxInput, outboxOperation } from '../operation';
@@ -93,15 +93,16 @@ export const get = outboxOperation('viewer')
         ? await firstOfKey(outbox, message.queue, message.key ?? '')
         : record.blockedBy;
 
-    const scrubber = scrubberOf(record, masks);
+    const scrubber = (await scrubbersFor(outbox.db, masks, [record]))(record);
     const scrub = (text: string): string => scrubber.text(text);
     // The others share its key and often its tenant, though their own payloads may not hold the masked value.
     const scrubbed = (other: Message): Message => maskMessage(other, [], scrubber);
     return {
-      ...maskMessage(message, masks, scrubber),
+      // The record's key and tenant are unmasked, so the masked message comes after it.
       ...rest,
       waitsFor,
       blockedBy: ahead === id ? null : ahead,
+      ...maskMessage(message, masks, scrubber),
       payload: shownPayload(payload, masks),
       headers: scrubber.headers(),
       related: record.related.map(scrubbed),

@@ -56,7 +56,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const { db, masks } = scope;
   const [message] = await readUnmaskedMessages(db, [id]);
   // A masked value may lie past what is shown and still be repeated in the error.
-  const start = sql`substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1}) AS payload, m.headers::text, '{}'::text[] AS originals`;
+  const start = sql`m.key, m.tenant, substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1}) AS payload, m.headers::text, '{}'::text[] AS originals`;
   const [row] = await db.query<DetailRow>(sql`
     SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       (SELECT id FROM outdeck.held

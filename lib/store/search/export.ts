@@ -5,7 +5,7 @@ import { type Query, withCondition } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
 import type { Database } from '../database';
 import { messagesWithIds } from './lookups';
-import { type Contents, contentColumns, inPayloadBatches, maskMessage, scrubberOf } from './masking';
+import { type Contents, contentColumns, inPayloadBatches, maskMessage, scrubbersFor } from './masking';
 import { beyond, findMatches } from './matches';
 import { planSearch } from './plan';
 import { readUnmaskedMessages } from './rows';
@@ -43,10 +43,11 @@ export async function* exportBatches(
     for (const batch of inPayloadBatches(messages)) {
       const rows = await db.query<Contents & { nth: number }>(sql`
         SELECT c.nth::int, ${contentColumns(masks)} FROM ${messagesWithIds(batch.map(({ id }) => id))} ORDER BY c.nth`);
+      const scrubberOf = await scrubbersFor(db, masks, rows);
       yield rows.flatMap((row) => {
         const message = batch[row.nth - 1];
         if (!message) return [];
-        const scrubber = scrubberOf(row, masks);
+        const scrubber = scrubberOf(row);
         const payload = maskPayload(row.payload, masks);
         return { ...maskMessage(message, masks, scrubber), headers: scrubber.headers(), payload };
       });

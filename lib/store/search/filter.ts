@@ -2,10 +2,11 @@ import sql, { join, raw, type Sql } from 'sql-template-tag';
 import { exactValue, fitsAny, type Pattern } from '@/lib/domain/patterns';
 import { type Masks, maskPayload } from '@/lib/domain/payloads/mask';
 import { payloadHas, requiredText } from '@/lib/domain/payloads/scan';
+import type { Scrubber } from '@/lib/domain/payloads/scrub';
 import { mayRepeatMaskedValue } from '@/lib/domain/query/masking';
 import { allowedPlaces, type Condition, type Query, restrictsStatus, type Term } from '@/lib/domain/query/terms';
 import { byId, isOverdue, messagesWithIds, placeJoin } from './lookups';
-import { type Contents, contentColumns, type GroupKey, scrubberOf, withShownLabels } from './masking';
+import { type Contents, contentColumns, type GroupKey, scrubbersFor, withShownLabels } from './masking';
 import { likeOf } from './names';
 import type { Scope } from './scope';
 
@@ -78,16 +79,19 @@ export async function filterIds(scope: Scope, query: Query, ids: readonly bigint
 interface Texts extends Contents, GroupKey {
   id: string;
   eventId: string;
-  key: string | null;
-  tenant: string | null;
   error: string | null;
 }
 
 /** Judges what the reader would be shown, so that no query can confirm a guess at a masked value. */
-function holds(term: Term, row: Texts & { shownLabel: string | null }, masks: Masks): boolean {
+function holds(
+  term: Term,
+  row: Texts & { shownLabel: string | null },
+  masks: Masks,
+  scrubberOf: (row: Texts) => Scrubber,
+): boolean {
   // No query can hold a NUL, so only a star matches the masked part of a name.
   const nameFits = (name: string | null, patterns: Pattern[]): boolean =>
-    name !== null && fitsAny(scrubberOf(row, masks).name(name, '\0'), patterns);
+    name !== null && fitsAny(scrubberOf(row).name(name, '\0'), patterns);
   switch (term.field) {
     case 'payload':
       return payloadHas(maskPayload(row.payload, masks), term.path, term.patterns);
@@ -95,7 +99,7 @@ function holds(term: Term, row: Texts & { shownLabel: string | null }, masks: Ma
       return row.shownLabel !== null && term.values.includes(row.shownLabel);
     case 'error': {
       const patterns = term.patterns.map((pattern) => pattern.map((piece) => piece.toLowerCase()));
-      return row.error !== null && fitsAny(scrubberOf(row, masks).text(row.error).toLowerCase(), patterns);
+      return row.error !== null && fitsAny(scrubberOf(row).text(row.error).toLowerCase(), patterns);
     }
     case 'key':
     case 'tenant':
@@ -126,10 +130,11 @@ export async function passingPayloads(scope: Scope, terms: readonly Term[], ids:
     ? byId('held', `error, ${asks('group') ? 'error_group' : 'NULL'} AS label, hold`, 'm.id')
     : sql`(SELECT NULL AS error, NULL AS label, NULL AS hold)`;
   const rows = await db.query<Texts>(sql`
-    SELECT m.id, m.event_id AS "eventId", m.queue, m.key, m.tenant, ${contentColumns(masks)}, h.*
+    SELECT m.id, m.event_id AS "eventId", m.queue, ${contentColumns(masks)}, h.*
     FROM ${messagesWithIds(ids)} LEFT JOIN LATERAL ${errors} h ON true
     WHERE ${join([sql`true`, ...substrings], ' AND ')} ORDER BY c.nth`);
+  const scrubberOf = await scrubbersFor(db, masks, asks('error', 'key', 'tenant', 'identity') ? rows : []);
   return (await withShownLabels(scope, rows))
-    .filter((row) => terms.every((term) => holds(term, row, masks) !== term.negated))
+    .filter((row) => terms.every((term) => holds(term, row, masks, scrubberOf) !== term.negated))
     .map((row) => BigInt(row.id));
 }

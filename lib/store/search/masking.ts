@@ -12,6 +12,8 @@ import type { Scope } from './scope';
 const BATCH_BYTES = 4 * 1024 * 1024;
 /** Lists and groups read no payload larger than this. They hide that message's error, key and tenant whole. */
 const MAX_LISTED_BYTES = 256 * 1024;
+/** So many of a key's or tenant's first messages, and so many of its last, can show that it is a masked value. */
+const NAME_WITNESSES = 5;
 
 /** Cuts rows into batches whose payloads fit in memory together. A batch has at least one row. */
 export function* inPayloadBatches<Row extends { size: number }>(rows: readonly Row[]): Generator<Row[]> {
@@ -30,6 +32,8 @@ export function* inPayloadBatches<Row extends { size: number }>(rows: readonly R
 }
 
 export interface Contents {
+  key: string | null;
+  tenant: string | null;
   payload: string;
   headers: string | null;
   /** The payloads that edits replaced. A key may still repeat one of their values. */
@@ -39,11 +43,56 @@ export interface Contents {
 /** The `Contents` of the message `m`. */
 export function contentColumns(masks: Masks): Sql {
   const originals = sql`ARRAY(SELECT detail->>'original' FROM outdeck.steps WHERE message_id = m.id AND detail ? 'original')`;
-  return sql`m.payload, m.headers::text, ${masks.length > 0 ? originals : sql`'{}'::text[]`} AS originals`;
+  return sql`m.key, m.tenant, m.payload, m.headers::text, ${masks.length > 0 ? originals : sql`'{}'::text[]`} AS originals`;
 }
 
-export function scrubberOf({ payload, headers, originals }: Contents, masks: Masks): Scrubber {
-  return new Scrubber(masks, [payload, ...originals], headers);
+function readContents(db: Queryable, messages: { id: string }[], masks: Masks): Promise<(Contents & { id: string })[]> {
+  return db.query(sql`SELECT m.id, ${contentColumns(masks)} FROM ${messagesWithIds(messages.map(({ id }) => id))}`);
+}
+
+/** The masked values that each of these keys or tenants repeats, on any of its first and last messages. */
+export async function secretsInNames(
+  db: Queryable,
+  masks: Masks,
+  field: 'key' | 'tenant',
+  names: readonly (string | null)[],
+): Promise<Map<string | null, string[]>> {
+  const secrets = new Map<string | null, string[]>();
+  if (masks.length === 0 || !names.some(Boolean)) return secrets;
+  const column = raw(field);
+  const end = (direction: Sql): Sql => sql`
+    SELECT id, size FROM outdeck.messages WHERE ${column} = ANY(ARRAY[name])
+    ORDER BY ${column} ${direction}, id ${direction} LIMIT ${NAME_WITNESSES}`;
+  const witnesses = await db.query<{ id: string; size: number }>(sql`
+    SELECT m.* FROM unnest(${[...new Set(names)]}::text[]) name, LATERAL ((${end(sql`ASC`)}) UNION (${end(sql`DESC`)})) m
+    WHERE m.size <= ${MAX_LISTED_BYTES}`);
+  for (const batch of inPayloadBatches(witnesses))
+    for (const { [field]: name, payload, originals, headers } of await readContents(db, batch, masks)) {
+      const repeated = new Scrubber(masks, [payload, ...originals], headers).repeatedIn(name ?? '');
+      secrets.set(name, [...new Set([...(secrets.get(name) ?? []), ...repeated])]);
+    }
+  return secrets;
+}
+
+/** Gives the scrubber of any of these messages. It also knows what other messages tell of its key and tenant. */
+export async function scrubbersFor(
+  db: Queryable,
+  masks: Masks,
+  rows: readonly Contents[],
+): Promise<(row: Contents) => Scrubber> {
+  const secretsIn = (field: 'key' | 'tenant') =>
+    secretsInNames(
+      db,
+      masks,
+      field,
+      rows.map((row) => row[field]),
+    );
+  const [inKeys, inTenants] = [await secretsIn('key'), await secretsIn('tenant')];
+  return ({ key, tenant, payload, headers, originals }) =>
+    new Scrubber(masks, [payload, ...originals], headers, [
+      ...(inKeys.get(key) ?? []),
+      ...(inTenants.get(tenant) ?? []),
+    ]);
 }
 
 /** By message id. A message that is too large, or is gone, has none. */
@@ -54,10 +103,9 @@ async function readScrubbers(
 ): Promise<Map<string, Scrubber>> {
   const scrubbers = new Map<string, Scrubber>();
   for (const batch of inPayloadBatches(messages.filter(({ size }) => size <= MAX_LISTED_BYTES))) {
-    const rows = await db.query<Contents & { id: string }>(
-      sql`SELECT m.id, ${contentColumns(masks)} FROM ${messagesWithIds(batch.map(({ id }) => id))}`,
-    );
-    for (const row of rows) scrubbers.set(row.id, scrubberOf(row, masks));
+    const rows = await readContents(db, batch, masks);
+    const scrubberOf = await scrubbersFor(db, masks, rows);
+    for (const row of rows) scrubbers.set(row.id, scrubberOf(row));
   }
   return scrubbers;
 }

@@ -1,9 +1,11 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { exactValue, fitsAny, fitsPattern, type Pattern } from '@/lib/domain/patterns';
+import { hideInName } from '@/lib/domain/payloads/scrub';
 import { type NameField, type Query, type Term, termsOn } from '@/lib/domain/query/terms';
 import type { Queryable } from '../database';
+import { secretsInNames } from './masking';
 import { oncePerScope, type Scope } from './scope';
-import { parseIds, type Source, unionOf } from './streams';
+import { parseIds, type Source, type Stream, unionOf } from './streams';
 
 /** Where a column has more values than this, a search stops telling them apart. */
 const MAX_NAMES = 1_000;
@@ -101,7 +103,13 @@ async function patternsSource(
     if (!source) return undefined;
     sources.push(source);
   }
-  return unionOf(sources);
+  const source = unionOf(sources);
+  if (field !== 'key' && field !== 'tenant') return source;
+  // Walking the many messages of a masked name would end in a cursor, and so confirm the guess.
+  const nameOf = ({ values: [name = ''] }: Stream): string => name;
+  const secrets = await secretsInNames(scope.db, scope.masks, field, source.streams.map(nameOf));
+  const fitsAsShown = (name: string): boolean => fitsAny(hideInName(name, secrets.get(name) ?? [], '\0'), patterns);
+  return { ...source, streams: source.streams.filter((stream) => fitsAsShown(nameOf(stream))) };
 }
 
 async function identitySource(scope: Scope, term: Term & { field: 'identity' }): Promise<Source | undefined> {

@@ -130,3 +130,31 @@ test("a masked key shows neither in an admin's run, nor in the audit log, nor in
   expect(JSON.stringify(findings) + (await records(viewer))).not.toContain(key);
   expect((await call(router.audit.list, { ...outbox, search: 'quillon' }, viewer)).items).toEqual([]);
 });
+
+test('a key or tenant that one message holds at a masked path is hidden on the others too', async () => {
+  const w = await searchWorld({ OUTDECK_MASK: 'email, floor' });
+  const email = 'quillon@example.com';
+  await w.put([
+    { key: `user:${email}`, tenant: 'shop-1', payload: JSON.stringify({ email, floor: 1 }) },
+    { key: `user:${email}`, tenant: 'shop-1', place: 'consumer', error: `Nobody is called ${email}` },
+    { tenant: email },
+    { tenant: email, payload: JSON.stringify({ email }) },
+    { tenant: email },
+  ]);
+  expect(await seenBy(w, 'viewer')).not.toMatch(/quillon/i);
+  expect(await w.read('get', { id: '2' }, 'viewer')).toMatchObject({ key: 'user:[masked]', tenant: 'shop-1' });
+  for (const guess of [`key:user:${email}`, 'key:*quill*', `tenant:${email}`, 'error:quillon'])
+    expect(await w.idsOf(guess, {}, 'viewer'), guess).toEqual([]);
+  expect(await w.idsOf('key:user:*', {}, 'viewer')).toEqual([1, 2]);
+});
+
+test('a right guess at a masked tenant is answered as a wrong one is, however many messages it has', async () => {
+  const w = await searchWorld({ OUTDECK_MASK: 'email' });
+  await w.sql(`
+    INSERT INTO outdeck.messages (id, event_id, size, topic, queue, tenant, payload)
+    SELECT n, gen_random_uuid(), 19, 'orders', 'orders', 'quillon', '{"email":"quillon"}' FROM generate_series(1, 26000) n;
+    INSERT INTO outdeck.sent (id, sent_at, batch, queue, position) SELECT id, now(), 1, queue, id FROM outdeck.messages`);
+  for (const read of ['list', 'count'])
+    for (const q of ['tenant:quillon', 'tenant:q*'])
+      expect(await w.read(read, { q }, 'viewer'), q).toEqual(await w.read(read, { q: 'tenant:zebedee' }, 'viewer'));
+});
