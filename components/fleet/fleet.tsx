@@ -10,6 +10,7 @@ import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { formatCompact, plural } from '@/lib/domain/format';
 import type { FleetEntry } from '@/lib/domain/health';
+import { countOf } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 
 function verdictOf({ status }: FleetEntry): { tone: Tone; text: string } {
@@ -35,8 +36,8 @@ function OutboxRow({ entry }: { entry: FleetEntry }) {
         </div>
         <p className={`line-clamp-3 pl-3.5 text-xs/5 ${tone === 'danger' ? 'text-danger' : 'text-muted'}`}>{text}</p>
       </Td>
-      <CountCell count={figures?.pending} estimated={figures?.estimated.pending} className="max-md:hidden" />
-      <CountCell count={figures?.stuck} estimated={figures?.estimated.stuck} trouble={Boolean(figures?.stuck)} />
+      <CountCell count={figures && countOf(figures, 'pending')} className="max-md:hidden" />
+      <CountCell count={figures && countOf(figures, 'stuck')} trouble={Boolean(figures?.stuck)} />
       <CountCell count={figures?.sent} className="max-lg:hidden" />
       <Td numeric muted={!figures?.outPerSecond} className="max-lg:hidden">
         {figures ? `${formatCompact(figures.outPerSecond)}/s` : '–'}

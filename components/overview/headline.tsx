@@ -1,14 +1,16 @@
 import { Stat, Stats } from '@/components/ui/stats';
+import { formatEstimate } from '@/lib/domain/counts';
 import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
-import type { Figures } from '@/lib/domain/health';
+import { countOf, type Figures } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
+import type { Count } from '@/lib/domain/messages';
 import { causes } from '@/lib/domain/states';
 
-function Counted({ count, estimated }: { count: number; estimated: boolean }) {
-  if (!estimated) return formatCount(count);
+function Counted({ count }: { count: Count }) {
+  if (count.exact || count.atLeast) return formatEstimate(count);
   return (
     <>
-      ~{formatCompact(count)} <span className="font-normal text-muted text-xs tracking-normal">estimated</span>
+      {formatEstimate(count)} <span className="font-normal text-muted text-xs tracking-normal">estimated</span>
     </>
   );
 }
@@ -41,7 +43,7 @@ interface HeadlineProps {
 }
 
 export function Headline({ outbox, figures, scope }: HeadlineProps) {
-  const { pending, stuck, sent, lagSeconds, estimated, inTables = 0, inPerSecond, outPerSecond } = figures;
+  const { pending, stuck, sent, lagSeconds, inTables = 0, inPerSecond, outPerSecond } = figures;
   const list = (state: string): string => outboxPath(outbox, 'messages', { q: `state:${state} ${scope}`.trim() });
   const parts = causes.filter((cause) => figures.causes[cause] > 0);
   return (
@@ -49,14 +51,14 @@ export function Headline({ outbox, figures, scope }: HeadlineProps) {
       <Stat
         label="Pending"
         href={inTables > pending / 2 ? outboxPath(outbox, 'attach') : list('pending')}
-        value={<Counted count={pending} estimated={estimated.pending} />}
+        value={<Counted count={countOf(figures, 'pending')} />}
         note={pendingNote(figures)}
       />
       <Stat
         label="Stuck"
         href={list('stuck')}
         tone={stuck > 0 ? 'danger' : undefined}
-        value={<Counted count={stuck} estimated={estimated.stuck} />}
+        value={<Counted count={countOf(figures, 'stuck')} />}
         note={
           parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to fix'
         }

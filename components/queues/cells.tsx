@@ -1,25 +1,28 @@
 import clsx from 'clsx';
 import Link from 'next/link';
 import { Td } from '@/components/ui/table';
-import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
+import { formatEstimate } from '@/lib/domain/counts';
+import { formatDuration } from '@/lib/domain/format';
 import type { Figures } from '@/lib/domain/health';
+import type { Count } from '@/lib/domain/messages';
 
 interface CountCellProps {
   /** Null where it cannot be known. */
-  count: number | null | undefined;
-  estimated?: boolean;
+  count: Count | number | null | undefined;
   trouble?: boolean;
   href?: string;
   className?: string;
 }
 
-export function CountCell({ count, estimated, trouble, href, className }: CountCellProps) {
-  const text = count == null ? '–' : estimated ? `~${formatCompact(count)}` : formatCount(count);
+export function CountCell({ count: given, trouble, href, className }: CountCellProps) {
+  const figure = typeof given === 'number' ? { count: given, exact: true } : given;
+  const count = figure?.count;
+  const text = figure ? formatEstimate(figure) : '–';
   return (
     <Td
       numeric
       muted={!count && !trouble}
-      title={count == null ? 'Unknown' : estimated ? 'Estimated' : undefined}
+      title={figure ? (figure.exact ? undefined : 'From a sample') : 'Unknown'}
       className={clsx(trouble && 'font-medium text-danger', className)}
     >
       {href && count ? (

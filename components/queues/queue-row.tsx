@@ -12,7 +12,7 @@ import { Menu, MenuItem } from '@/components/ui/menu';
 import { Td, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatCompact, formatCount, plural } from '@/lib/domain/format';
-import { type QueueHealth, queueState } from '@/lib/domain/health';
+import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath, queuePath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
@@ -102,7 +102,7 @@ export function Controls({ queue }: { queue: QueueHealth }) {
 export function QueueRow({ queue }: { queue: QueueHealth }) {
   const outbox = useOutbox();
   const canOperate = useCan('operator');
-  const { name, jobs, estimated } = queue;
+  const { name, jobs } = queue;
   const list = (state: string): string =>
     outboxPath(outbox, 'messages', { q: `state:${state} ${formatTerm('queue', name)}` });
   const unattended = jobs?.consumers === 0 && jobs.waiting > 0;
@@ -123,10 +123,9 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
           </p>
         )}
       </Td>
-      <CountCell count={queue.pending} estimated={estimated.pending} href={list('pending')} className="max-md:px-1.5" />
+      <CountCell count={countOf(queue, 'pending')} href={list('pending')} className="max-md:px-1.5" />
       <CountCell
-        count={queue.stuck}
-        estimated={estimated.stuck}
+        count={countOf(queue, 'stuck')}
         trouble={queue.stuck > 0}
         href={list('stuck')}
         className="max-md:px-1.5"

@@ -1,10 +1,20 @@
 import type { Finding } from '@/lib/domain/findings';
 import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
-import { type Incident, type QueueHealth, queueState, type Status, type WorkerHealth } from '@/lib/domain/health';
+import {
+  type Figures,
+  type Incident,
+  type QueueHealth,
+  queueState,
+  type Status,
+  type WorkerHealth,
+} from '@/lib/domain/health';
 import type { Check } from '@/lib/operations/health/doctor';
 import { table } from './output';
 
-const counted = (count: number, estimated: boolean): string => `${estimated ? '~' : ''}${formatCount(count)}`;
+function counted(figures: Figures, state: 'pending' | 'stuck'): string {
+  if (figures.atLeast[state]) return `${formatCount(figures[state])}+`;
+  return `${figures.estimated[state] ? '~' : ''}${formatCount(figures[state])}`;
+}
 
 function findingsText(findings: Finding[]): string {
   if (findings.length === 0) return 'No findings.';
@@ -19,21 +29,21 @@ function findingsText(findings: Finding[]): string {
 
 export function statusText(status: Status): string {
   if (!status.readable) return findingsText(status.findings);
-  const { pending, stuck, sent, estimated, causes, lagSeconds, drainSeconds, inTables } = status;
+  const { stuck, sent, estimated, causes, lagSeconds, drainSeconds, inTables } = status;
   const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
   const lines = [
-    `Pending  ${counted(pending, estimated.pending)}${inTables > 0 ? ` (${formatCount(inTables)} in attached tables)` : ''}`,
+    `Pending  ${counted(status, 'pending')}${inTables > 0 ? ` (${formatCount(inTables)} in attached tables)` : ''}`,
     ...(status.inLine > 0
       ? [
           `In line  ${formatCount(status.inLine)} of those, the oldest for ${formatDuration(status.lineWaitSeconds * 1000)}`,
         ]
       : []),
-    `Stuck    ${counted(stuck, estimated.stuck)}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
+    `Stuck    ${counted(status, 'stuck')}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
     `Sent     ${formatCount(sent)}`,
     `Lag      ${formatDuration(lagSeconds * 1000)}${drainSeconds ? `, drained in about ${formatDuration(drainSeconds * 1000)}` : ''}`,
     `Rate     ${formatCompact(status.inPerSecond)}/s in, ${formatCompact(status.outPerSecond)}/s out`,
     `Workers  ${status.workers}`,
-    ...(estimated.pending || estimated.stuck ? ['~ marks an estimate.'] : []),
+    ...(estimated.pending || estimated.stuck ? ['~ marks an estimate, and + a lower bound.'] : []),
   ];
   return `${lines.join('\n')}\n\n${findingsText(status.findings)}`;
 }
@@ -54,8 +64,8 @@ export function queuesText({ items, redisError }: { items: QueueHealth[]; redisE
   const rows = items.map((queue) => [
     queue.name,
     queueState(queue),
-    counted(queue.pending, queue.estimated.pending),
-    counted(queue.stuck, queue.estimated.stuck),
+    counted(queue, 'pending'),
+    counted(queue, 'stuck'),
     formatCount(queue.sent),
     formatDuration(queue.lagSeconds * 1000),
     queue.jobs && queue.jobs.waiting + queue.jobs.waitingChildren,

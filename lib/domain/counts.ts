@@ -27,6 +27,11 @@ export interface Sighting {
   stride: number;
 }
 
+/** Whether an estimate with this variance is close enough to be shown. */
+export function isTrusted(likely: number, variance: number): boolean {
+  return STANDARD_ERRORS * Math.sqrt(variance) <= TOLERANCE * likely;
+}
+
 /** Scales a sample up. `likely` is the best guess, and `shown` is a lower bound unless that guess can be trusted. */
 export function estimate({ counted, hits, width, stride }: Sighting): { likely: number; shown: Count } {
   const sum = (of: (hit: number, at: number) => number): number => hits.reduce((all, hit, at) => all + of(hit, at), 0);
@@ -35,8 +40,7 @@ export function estimate({ counted, hits, width, stride }: Sighting): { likely: 
   const likely = Math.round(counted + seen * weight);
   // Neighbouring windows differ where matches come in bursts. The last term allows for a burst that no window met.
   const variance = sum((hit, at) => (hit - (hits[at - 1] ?? hit)) ** 2 / 2) * (1 - 1 / weight) + width ** 2 / 4;
-  if (STANDARD_ERRORS * Math.sqrt(variance) * weight <= TOLERANCE * likely)
-    return { likely, shown: { count: likely, exact: false } };
+  if (isTrusted(likely, variance * weight ** 2)) return { likely, shown: { count: likely, exact: false } };
   // The square root of a count of rare events has a standard error of a half, so this goes four of them down.
   const bursts = seen === 0 ? 0 : seen ** 2 / sum((hit) => hit ** 2);
   const share = Math.max(0, 1 - 2 / Math.sqrt(bursts)) ** 2;

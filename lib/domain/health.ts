@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { findingShape } from './findings';
+import type { Count } from './messages';
 import { queueSettingsShape } from './queue-settings';
 
 const count = z.number();
 const time = z.iso.datetime();
+const sampledCounts = z.object({ pending: z.boolean(), stuck: z.boolean() });
 
 const figures = {
   pending: count,
@@ -11,7 +13,8 @@ const figures = {
   sent: count,
   discarded: count,
   lagSeconds: z.number().describe('The age of the oldest due message, without time on a stopped queue'),
-  estimated: z.object({ pending: z.boolean(), stuck: z.boolean() }).describe('Which counts come from a sample'),
+  atLeast: sampledCounts.describe('Which counts are only lower bounds, as their samples were too uneven'),
+  estimated: sampledCounts.describe('Which counts come from a sample'),
   causes: z.object({ failed: count, blocked: count, overdue: count, consumer: count }).describe('The parts of stuck'),
   backlog: count.describe('Messages that the relay could send now, pending or overdue'),
   scheduled: count.describe('Messages that wait for their time or for another attempt'),
@@ -22,6 +25,14 @@ const figures = {
   drainSeconds: z.number().nullable().describe('Null when there is no backlog or it is not shrinking'),
 };
 export type Figures = z.infer<z.ZodObject<typeof figures>>;
+
+/** A figure together with how far it can be trusted. */
+export function countOf(
+  { estimated, atLeast, ...counts }: Pick<Figures, 'pending' | 'stuck' | 'estimated' | 'atLeast'>,
+  state: 'pending' | 'stuck',
+): Count {
+  return { count: counts[state], exact: !estimated[state], ...(atLeast[state] && { atLeast: true }) };
+}
 
 const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };
 

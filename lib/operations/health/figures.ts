@@ -1,6 +1,6 @@
 import type { AttachmentView } from '@/lib/domain/attach/views';
 import { totalOf } from '@/lib/domain/counts';
-import type { Figures, QueueHealth } from '@/lib/domain/health';
+import { countOf, type Figures, type QueueHealth } from '@/lib/domain/health';
 import type { Count } from '@/lib/domain/messages';
 import { type Cause, type State, statusOf } from '@/lib/domain/states';
 import { readClock } from '@/lib/store/clock';
@@ -60,6 +60,7 @@ function figuresOf(
     sent: count('sent'),
     discarded: count('discarded'),
     lagSeconds: Math.round(row.lagSeconds * 1000) / 1000,
+    atLeast: { pending: Boolean(total('pending').atLeast), stuck: Boolean(total('stuck').atLeast) },
     estimated: { pending: !total('pending').exact, stuck: !total('stuck').exact },
     causes: {
       failed: count('failed'),
@@ -125,11 +126,15 @@ type Part = Figures & Partial<Pick<QueueFigures, 'pause' | 'throttled'>>;
 export function totalFigures(queues: Part[]): Figures {
   const sum = (of: (queue: Part) => number): number => queues.reduce((total, queue) => total + of(queue), 0);
   const totals = {
-    pending: sum((queue) => queue.pending),
-    stuck: sum((queue) => queue.stuck),
+    pending: totalOf(queues.map((queue) => countOf(queue, 'pending'))).count,
+    stuck: totalOf(queues.map((queue) => countOf(queue, 'stuck'))).count,
     sent: sum((queue) => queue.sent),
     discarded: sum((queue) => queue.discarded),
     lagSeconds: queues.reduce((most, queue) => Math.max(most, queue.lagSeconds), 0),
+    atLeast: {
+      pending: queues.some(({ atLeast }) => atLeast.pending),
+      stuck: queues.some(({ atLeast }) => atLeast.stuck),
+    },
     estimated: {
       pending: queues.some(({ estimated }) => estimated.pending),
       stuck: queues.some(({ estimated }) => estimated.stuck),

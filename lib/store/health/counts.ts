@@ -1,4 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
+import { lowerBound } from '@/lib/domain/counts';
 import type { Count } from '@/lib/domain/messages';
 import type { StoredPlace } from '@/lib/domain/states';
 import { type Clock, excusedQueues } from '../clock';
@@ -40,12 +41,19 @@ export async function countReady(
   const edges = [clock.overdueBefore, since].sort((a, b) => Number(a) - Number(b));
   const dueSince = new Map<string, number>();
   const counts = [...(await readyHistograms(db, queues, edges))].flatMap(([queue, histogram]) => {
-    const before = (edge?: Date): number =>
-      histogram.counts.slice(0, edge && edges.indexOf(edge) + 1).reduce((sum, count) => sum + count, 0);
-    dueSince.set(queue, before() - before(since));
-    const exact = !histogram.estimated && queues.length < MAX_QUEUES;
-    const all: PlaceCount = { queue, place: 'ready', overdue: false, count: before(), exact };
-    return split(all, { count: excused.has(queue) ? 0 : before(clock.overdueBefore), exact });
+    const after = (edge: Date): number => edges.indexOf(edge) + 1;
+    dueSince.set(
+      queue,
+      histogram.counts.slice(after(since)).reduce((sum, count) => sum + count, 0),
+    );
+    const overdueEntries = excused.has(queue) ? 0 : after(clock.overdueBefore);
+    const parts: PlaceCount[] = [
+      { queue, place: 'ready', overdue: false, ...histogram.total(overdueEntries) },
+      { queue, place: 'ready', overdue: true, ...histogram.total(0, overdueEntries) },
+    ];
+    // Queues past the limit were not counted at all.
+    const shown = queues.length < MAX_QUEUES ? parts : parts.map((part) => ({ ...part, ...lowerBound(part.count) }));
+    return shown.filter(({ count, atLeast }) => count > 0 || (atLeast && histogram.estimated));
   });
   return { counts, dueSince };
 }

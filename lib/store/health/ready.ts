@@ -1,28 +1,29 @@
 import sql, { type Sql } from 'sql-template-tag';
+import { isTrusted, lowerBound } from '@/lib/domain/counts';
+import type { Count } from '@/lib/domain/messages';
 import type { Queryable } from '../database';
-
-/** Some of a queue's rows of `ready`, and the times between which they fell due. */
-interface Stretch {
-  count: number;
-  firstDueMs: number;
-  lastDueMs: number;
-}
 
 interface Span {
   low: number;
   high: number;
 }
 
-interface Probed extends Stretch, Span {
+/** A queue's rows of `ready` in a span of positions, and the times between which they fell due. */
+interface Stretch extends Span {
+  count: number;
   exact: boolean;
+  firstDueMs: number;
+  lastDueMs: number;
 }
+
+const widthOf = ({ low, high }: Span): number => high - low;
 
 const FEW_ROWS = 6;
 const WINDOW_ROWS = 100;
 const MAX_ROUNDS = 4;
 
 function slice(spans: Span[], pieces: number): Span[] {
-  const total = spans.reduce((sum, { low, high }) => sum + high - low, 0);
+  const total = sum(spans.map(widthOf));
   return spans.flatMap(({ low, high }) => {
     const slices = Math.ceil((pieces * (high - low)) / total);
     const edge = (index: number): number => low + Math.floor((index * (high - low)) / slices);
@@ -34,14 +35,14 @@ function slice(spans: Span[], pieces: number): Span[] {
  * Trims each slice to its first and last row, and counts it if it holds few. Otherwise it counts a window inside it,
  * made wide enough for a few dozen rows. Windows are placed by the golden ratio, so as not to fall in step with bursts.
  */
-function probe(db: Queryable, queue: string, slices: Span[]): Promise<Probed[]> {
+function probe(db: Queryable, queue: string, slices: Span[]): Promise<Stretch[]> {
   const rowsIn = (low: Sql, high: Sql): Sql => sql`
     SELECT position, due_at FROM outdeck.ready WHERE queue = ${queue} AND position >= ${low} AND position < ${high}`;
   const inSlice = rowsIn(sql`slice.low`, sql`slice.high`);
   const firstsOf = (rows: Sql, limit: number): Sql => sql`
     SELECT count(*) AS rows, floor(min(position)) AS low, floor(max(position)) + 1 AS high, min(due_at) AS due_at
     FROM (${rows} ORDER BY position LIMIT ${limit}) firsts`;
-  return db.query<Probed>(sql`
+  return db.query<Stretch>(sql`
     SELECT head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
            CASE WHEN head.rows <= ${FEW_ROWS} THEN head.rows
                 ELSE seen.rows * (tail.high - head.low)
@@ -83,10 +84,14 @@ async function sampleReady(db: Queryable, queue: string, probes: number): Promis
 export interface ReadyHistogram {
   counts: number[];
   estimated: boolean;
+  /** The sum of some entries, as it may be shown: exact, within a tenth, or a lower bound. */
+  total(from?: number, to?: number): Count;
 }
 
 const EXACT_PER_QUEUE = 10_000;
 const EXACT_IN_ALL = 12_000;
+/** So many rows are worth counting where a sample leaves their number in doubt. */
+const EXACT_IN_DOUBT = 80_000;
 const EXACT_AT_LEAST = 200;
 const PROBES_IN_ALL = 192;
 const PROBES_AT_LEAST = 16;
@@ -136,6 +141,45 @@ function estimateHistogram(oldest: number[], newest: number[], stretches: Stretc
   return [...running, total].map((count, at) => Math.max(0, count - (running[at - 1] ?? 0)));
 }
 
+/** Neighbouring windows differ where rows come in bursts, and that tells how far off their sum may be. */
+function varianceOf(stretches: Stretch[]): number {
+  const guessed = stretches.filter(({ exact }) => !exact);
+  const density = (stretch: Stretch): number => stretch.count / widthOf(stretch);
+  return sum(guessed.map((one, at) => ((density(one) - density(guessed[at - 1] ?? one)) * widthOf(one)) ** 2 / 2));
+}
+
+/** `likely` rows fell due between two moments. It stays an estimate only if the stretches bear it out. */
+function judged(likely: number, stretches: Stretch[], fromMs: number, toMs: number): Count {
+  const touched = stretches.filter(({ firstDueMs, lastDueMs }) => lastDueMs >= fromMs && firstDueMs < toMs);
+  const inside = touched.filter(({ firstDueMs, lastDueMs }) => firstDueMs >= fromMs && lastDueMs < toMs);
+  const [most = 0, least = 0] = [touched, inside].map((some) => sum(some.map(({ count }) => count)));
+  // A stretch may hide a burst that its window missed, and one that crosses a moment may lie on either side of it.
+  const unseen = Math.max(0, ...touched.map((stretch) => (stretch.exact ? 0 : widthOf(stretch)))) + most - least;
+  if (isTrusted(likely, varianceOf(touched) + unseen ** 2 / 4)) return { count: likely, exact: false };
+  return lowerBound(Math.min(likely, least - 4 * Math.sqrt(varianceOf(inside))));
+}
+
+function countedHistogram(counts: number[]): ReadyHistogram {
+  return { counts, estimated: false, total: (from, to) => ({ count: sum(counts.slice(from, to)), exact: true }) };
+}
+
+function sampledHistogram(oldest: number[], newest: number[], stretches: Stretch[], edges: Date[]): ReadyHistogram {
+  const counts = estimateHistogram(oldest, newest, stretches, edges);
+  function total(from = 0, to = counts.length): Count {
+    const part = (histogram: number[]): number => sum(histogram.slice(from, to));
+    if (from === 0 && part(oldest) < sum(oldest)) return { count: part(oldest), exact: true };
+    if (to === counts.length && part(newest) < sum(newest)) return { count: part(newest), exact: true };
+    const count = judged(
+      part(counts),
+      stretches,
+      Number(edges[from - 1] ?? -Infinity),
+      Number(edges[to - 1] ?? Infinity),
+    );
+    return count.atLeast ? lowerBound(Math.max(count.count, part(oldest), part(newest))) : count;
+  }
+  return { counts, estimated: true, total };
+}
+
 /** Counts the named queues' due messages between rising edges: exactly up to a bound, and by sampling beyond it. */
 export async function readyHistograms(
   db: Queryable,
@@ -144,12 +188,15 @@ export async function readyHistograms(
 ): Promise<Map<string, ReadyHistogram>> {
   const bound = Math.max(EXACT_AT_LEAST, Math.min(EXACT_PER_QUEUE, Math.floor(EXACT_IN_ALL / queues.length)));
   const newest = await countEnd(db, queues, edges, 'newest', bound + 1);
-  const histograms = new Map([...newest].map(([queue, counts]) => [queue, { counts, estimated: sum(counts) > bound }]));
-  const long = queues.filter((queue) => histograms.get(queue)?.estimated);
+  const histograms = new Map([...newest].map(([queue, counts]) => [queue, countedHistogram(counts)]));
+  const long = queues.filter((queue) => sum(newest.get(queue) ?? []) > bound);
   const probes = Math.max(PROBES_AT_LEAST, Math.floor(PROBES_IN_ALL / long.length));
+  const affordable = Math.floor(EXACT_IN_DOUBT / long.length);
   for (const [queue, oldest] of await countEnd(db, long, edges, 'oldest', Math.ceil(bound / 10))) {
-    const counts = estimateHistogram(oldest, newest.get(queue) ?? [], await sampleReady(db, queue, probes), edges);
-    histograms.set(queue, { counts, estimated: true });
+    const sampled = sampledHistogram(oldest, newest.get(queue) ?? [], await sampleReady(db, queue, probes), edges);
+    const isWorthCounting = sampled.total().atLeast && sum(sampled.counts) <= affordable;
+    const all = isWorthCounting && (await countEnd(db, [queue], edges, 'newest', affordable + 1)).get(queue);
+    histograms.set(queue, all && sum(all) <= affordable ? countedHistogram(all) : sampled);
   }
   return histograms;
 }

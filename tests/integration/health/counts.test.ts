@@ -17,6 +17,9 @@ const fill = (box, queue, count, position, dueAt = 'now()') =>
     [queue],
   );
 
+const totalOf = async (box, queue) =>
+  (await inSnapshot(box.outbox.db, (tx) => readyHistograms(tx, [queue], []))).get(queue).total();
+
 test('counts each state exactly, and time on a paused queue is neither lag nor overdue', async () => {
   const box = await testOutbox();
   expect(await statusOf(box)).toMatchObject({ pending: 0, stuck: 0, sent: 0, lagSeconds: 0 });
@@ -49,7 +52,7 @@ test('a scheduled message whose time has passed is lag, with no worker to move i
   expect(status.lagSeconds).toBeGreaterThanOrEqual(120);
 });
 
-test('estimates a long backlog closely, whatever its shape, with statistics taken while it was empty', async () => {
+test('counts a long backlog to within a tenth, whatever its shape, with statistics taken while it was empty', async () => {
   const box = await testOutbox();
   await box.sql('ALTER TABLE outdeck.ready SET (autovacuum_enabled = off); ANALYZE outdeck.ready');
   const shapes = {
@@ -62,14 +65,21 @@ test('estimates a long backlog closely, whatever its shape, with statistics take
   };
   for (const [queue, position] of Object.entries(shapes)) await fill(box, queue, 24_000, position);
   for (const queue of Object.keys(shapes)) {
-    const { counts, estimated } = (await inSnapshot(box.outbox.db, (tx) => readyHistograms(tx, [queue], []))).get(
-      queue,
-    );
-    expect(estimated).toBe(true);
-    expect(Math.abs(counts[0] / 24_000 - 1), `${queue}: ${counts[0]}`).toBeLessThan(
-      queue === 'short-bursts' ? 0.25 : 0.1,
-    );
+    const { count, exact, atLeast } = await totalOf(box, queue);
+    if (queue === 'dense' || queue === 'interleaved') expect(exact).toBe(false);
+    expect(atLeast, queue).toBeUndefined();
+    expect(Math.abs(count / 24_000 - 1), `${queue}: ${count}`).toBeLessThan(0.1);
   }
+});
+
+test('a backlog in bursts that is too long to count is given as a lower bound, in status as in search', async () => {
+  const box = await testOutbox();
+  await fill(box, 'orders', 100_000, 'n + n / 30 * 170');
+  const found = await call(router.messages.count, { outbox: 'default', q: 'state:pending' }, box.as());
+  expect(found.atLeast).toBe(true);
+  expect(found.count).toBeGreaterThan(10_000);
+  expect(found.count).toBeLessThanOrEqual(100_000);
+  expect(await statusOf(box)).toMatchObject({ pending: found.count, atLeast: { pending: true, stuck: false } });
 });
 
 test('splits an estimate into overdue and pending, and reads a bounded number of rows for it', async () => {

@@ -1,5 +1,7 @@
+import { qualifierOf } from '@/lib/domain/counts';
 import type { Finding } from '@/lib/domain/findings';
 import { formatCompact, formatCount, formatDuration, plural } from '@/lib/domain/format';
+import { countOf } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm, quoteValue } from '@/lib/domain/query/format';
@@ -136,7 +138,7 @@ export function behind(seen: Observation, queue: QueueFigures): Finding | undefi
     code: 'messages-overdue',
     severity: 'warning',
     subject: name,
-    message: `${name} is working off a backlog, with ${queue.estimated.stuck ? 'about ' : ''}${formatCount(causes.overdue)} overdue.`,
+    message: `${name} is working off a backlog, with ${qualifierOf(countOf(queue, 'stuck'))}${formatCount(causes.overdue)} overdue.`,
     evidence,
     next: {
       text: drainSeconds

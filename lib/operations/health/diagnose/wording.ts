@@ -30,9 +30,10 @@ export function pauseEvidence(
 }
 
 /** What waits, as a line of evidence, or none. */
-export function backlogEvidence({ backlog, lagSeconds, estimated }: Figures): string[] {
+export function backlogEvidence({ backlog, lagSeconds, estimated, atLeast }: Figures): string[] {
   if (backlog === 0) return [];
+  const roughly = atLeast.pending || atLeast.stuck ? 'At least' : 'About';
   const count =
-    estimated.pending || estimated.stuck ? `About ${formatCount(backlog)} messages` : plural(backlog, 'message');
+    estimated.pending || estimated.stuck ? `${roughly} ${formatCount(backlog)} messages` : plural(backlog, 'message');
   return [`${count} waiting safely in Postgres, the oldest for ${formatDuration(lagSeconds * 1000)}`];
 }
