@@ -1,9 +1,8 @@
 'use client';
 
-import { useMutation, useQuery } from '@tanstack/react-query';
+import { useQuery } from '@tanstack/react-query';
 import { Ellipsis, KeyRound, Link2, Plus, Trash2 } from 'lucide-react';
 import { type ComponentType, useState } from 'react';
-import { toast } from 'sonner';
 import { api, type Outputs } from '@/components/api/client';
 import { useSession } from '@/components/shell/session';
 import { Badge } from '@/components/ui/badge';
@@ -14,7 +13,7 @@ import { Select } from '@/components/ui/select';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
-import { AddPerson, MakeLink, type PersonDialogProps, RemovePerson, ResetPassword } from './person-dialogs';
+import { AddPerson, ChangeRole, MakeLink, type PersonDialogProps, RemovePerson, ResetPassword } from './person-dialogs';
 import { roleOptions } from './roles';
 
 type Person = Outputs['people']['list']['items'][number];
@@ -23,11 +22,6 @@ type PersonDialog = ComponentType<PersonDialogProps>;
 function PersonRow({ person, onOpen }: { person: Person; onOpen(Dialog: PersonDialog): void }) {
   const { email } = person;
   const isViewer = useSession().viewer.name === email;
-  const setRole = useMutation(
-    api.people.setRole.mutationOptions({
-      onSuccess: ({ role }) => toast.success(`${email} is now ${role}.`),
-    }),
-  );
   return (
     <Tr className="h-11">
       <Td className="wrap-anywhere font-medium">
@@ -39,7 +33,7 @@ function PersonRow({ person, onOpen }: { person: Person; onOpen(Dialog: PersonDi
           className="h-7! w-28"
           value={person.role}
           options={roleOptions}
-          onChange={(role) => setRole.mutate({ email, role })}
+          onChange={(role) => role !== person.role && onOpen((props) => <ChangeRole {...props} role={role} />)}
         />
       </Td>
       <Td muted className="max-md:hidden">

@@ -35,7 +35,7 @@ export function AddPerson({ onClose }: { onClose(): void }) {
       title="Add a person"
       description="You get a link to send them. With it they sign in and choose a password."
       action="Add person"
-      make={async () => makeLink((await client.people.create({ email, role })).email)}
+      make={async (reason) => makeLink((await client.people.create({ email, role, reason })).email)}
       onClose={onClose}
     >
       <Field label="Email">
@@ -58,25 +58,48 @@ export function MakeLink({ email, onClose }: PersonDialogProps) {
       title={`Make a sign-in link for ${email}?`}
       description="Whoever opens it first is signed in as them. Their password stays: if they forgot it, reset it instead."
       action="Make link"
-      make={() => makeLink(email)}
+      make={(reason) => makeLink(email, false, reason)}
       onClose={onClose}
     />
   );
 }
 
 export function ResetPassword({ email, onClose }: PersonDialogProps) {
-  const { reason, reasonField } = useReason();
   return (
     <SecretDialog
       title={`Reset the password of ${email}?`}
       description="They are signed out, and their password and the API tokens they made stop working. You get a link with which they choose a new password."
       action="Reset password"
       danger
-      make={() => makeLink(email, true, reason)}
+      make={(reason) => makeLink(email, true, reason)}
+      onClose={onClose}
+    />
+  );
+}
+
+export function ChangeRole({ email, role, onClose }: PersonDialogProps & { role: Role }) {
+  const { reason, reasonField } = useReason();
+  const setRole = useMutation(
+    api.people.setRole.mutationOptions({
+      onSuccess() {
+        toast.success(`${email} is now ${role}.`);
+        onClose();
+      },
+      meta: { inlineError: true },
+    }),
+  );
+  return (
+    <Confirm
+      title={`Change the role of ${email} to ${role}?`}
+      description="It counts at once, also where they are signed in."
+      action="Change role"
+      onConfirm={() => setRole.mutate({ email, role, reason })}
+      busy={setRole.isPending}
+      error={setRole.error}
       onClose={onClose}
     >
       {reasonField}
-    </SecretDialog>
+    </Confirm>
   );
 }
 

@@ -6,6 +6,7 @@ import { Button } from '@/components/ui/button';
 import { CodeBlock } from '@/components/ui/code';
 import { Confirm } from '@/components/ui/confirm';
 import { Dialog, DialogFooter } from '@/components/ui/dialog';
+import { useReason } from '@/components/ui/reason';
 
 export interface Secret {
   title: string;
@@ -19,17 +20,18 @@ interface SecretDialogProps {
   description: string;
   action: string;
   danger?: boolean;
-  make(): Promise<Secret>;
+  make(reason: string | undefined): Promise<Secret>;
   onClose(): void;
   children?: ReactNode;
 }
 
 /** A form that makes a secret and then shows it. The secret cannot be shown again, so no stray click may close it. */
-export function SecretDialog({ make, onClose, ...form }: SecretDialogProps) {
+export function SecretDialog({ make, onClose, children, ...form }: SecretDialogProps) {
+  const { reason, reasonField } = useReason();
   // A second submit can arrive before React has disabled the button.
   const isMaking = useRef(false);
   const making = useMutation({
-    mutationFn: make,
+    mutationFn: () => make(reason),
     onError() {
       isMaking.current = false;
     },
@@ -48,7 +50,10 @@ export function SecretDialog({ make, onClose, ...form }: SecretDialogProps) {
         busy={making.isPending}
         error={making.error}
         onClose={() => isMaking.current || onClose()}
-      />
+      >
+        {children}
+        {reasonField}
+      </Confirm>
     );
   }
   const { title, description, text, note } = making.data;

@@ -33,8 +33,8 @@ function CreateToken({ onClose }: { onClose(): void }) {
   const [role, setRole] = useState<Role>('viewer');
   const [expiresIn, setExpiresIn] = useState('90d');
 
-  async function make(): Promise<Secret> {
-    const made = await client.tokens.create({ name, role, expiresIn });
+  async function make(reason?: string): Promise<Secret> {
+    const made = await client.tokens.create({ name, role, expiresIn, reason });
     return {
       title: `Token for ${made.name}`,
       description: 'Copy it now. Outdeck keeps only a hash, and cannot show it again.',

@@ -17,16 +17,19 @@ interface ControlsProps {
 /** After the first click of a double click, another row or another button may lie under the pointer. */
 const isRepeat = (click: MouseEvent): boolean => click.detail > 1;
 
+const SHIFT_HINT = 'Hold Shift to preview it and give a reason';
+
 /** A button for each action that applies. */
 export function ActionButtons({ actions: { act, busy }, states, target }: ControlsProps) {
   return actionsOn(states).map((action, index) => {
-    const { label, icon: Icon } = catalogue[action];
+    const { label, icon: Icon, oneClick } = catalogue[action];
     return (
       <Button
         key={action}
         variant={index === 0 ? 'primary' : 'secondary'}
+        title={oneClick && 'ids' in target ? SHIFT_HINT : undefined}
         disabled={busy}
-        onClick={(click) => isRepeat(click) || act(action, target)}
+        onClick={(click) => isRepeat(click) || act(action, target, click.shiftKey)}
       >
         <Icon /> {label}
       </Button>
@@ -38,16 +41,16 @@ export function ActionButtons({ actions: { act, busy }, states, target }: Contro
 export function RowActions({ actions: { act, busy }, states, target, name }: ControlsProps & { name: string }) {
   const [usual, ...others] = actionsOn(states);
   if (!usual) return null;
-  const { label, icon: UsualIcon } = catalogue[usual];
+  const { label, icon: UsualIcon, oneClick } = catalogue[usual];
   return (
     <div className="flex justify-end">
       <Button
         variant="ghost"
         size="icon"
-        title={label}
+        title={oneClick ? `${label}. ${SHIFT_HINT}` : label}
         aria-label={`${label} ${name}`}
         disabled={busy}
-        onClick={(click) => isRepeat(click) || act(usual, target)}
+        onClick={(click) => isRepeat(click) || act(usual, target, click.shiftKey)}
       >
         <UsualIcon />
       </Button>

@@ -36,7 +36,8 @@ interface Request {
 }
 
 export interface Actions {
-  act(action: Action, target: Target): void;
+  /** `askFirst` shows the preview of a one-click action too, where a reason can be given. */
+  act(action: Action, target: Target, askFirst?: boolean): void;
   busy: boolean;
   /** Render it beside the controls that call `act`. */
   dialog: ReactNode;
@@ -67,8 +68,8 @@ export function useActions(onStarted?: () => void): Actions {
 
   return {
     busy: atOnce.isPending,
-    act(action, target) {
-      if ('ids' in target && catalogue[action].oneClick) atOnce.mutate({ action, target });
+    act(action, target, askFirst) {
+      if ('ids' in target && catalogue[action].oneClick && !askFirst) atOnce.mutate({ action, target });
       else setAsked({ action, target });
     },
     dialog: (

@@ -11,6 +11,7 @@ import { Checkbox } from '@/components/ui/checkbox';
 import { Confirm } from '@/components/ui/confirm';
 import { Notice } from '@/components/ui/notice';
 import { Section } from '@/components/ui/page';
+import { useReason } from '@/components/ui/reason';
 import { Time } from '@/components/ui/time';
 import { describeMapping } from '@/lib/domain/attach/mapping';
 import { RELAY_RUNS_AGAIN } from '@/lib/domain/attach/switching';
@@ -26,6 +27,7 @@ function DetachDialog({ attachment, onClose }: { attachment: AttachmentView; onC
   const needsRelay = mode === 'relaying' && !mapping.marker;
   const isReady = relayRuns || !needsRelay;
   const plan = useQuery(api.attachments.detach.queryOptions({ input: { ...input, dryRun: true }, retry: false }));
+  const { reason, reasonField } = useReason();
   const detach = useMutation(
     api.attachments.detach.mutationOptions({
       meta: { inlineError: true },
@@ -46,7 +48,7 @@ function DetachDialog({ attachment, onClose }: { attachment: AttachmentView; onC
       busy={detach.isPending}
       error={detach.error}
       onConfirm={() =>
-        isReady && detach.mutate({ ...input, version: attachment.mode === 'detaching' ? undefined : version })
+        isReady && detach.mutate({ ...input, reason, version: attachment.mode === 'detaching' ? undefined : version })
       }
       onClose={onClose}
     >
@@ -63,6 +65,7 @@ function DetachDialog({ attachment, onClose }: { attachment: AttachmentView; onC
           {needsRelay && <Checkbox checked={relayRuns} onCheckedChange={setRelayRuns} label={RELAY_RUNS_AGAIN} />}
         </>
       )}
+      {reasonField}
     </Confirm>
   );
 }

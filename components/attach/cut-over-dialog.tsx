@@ -8,6 +8,7 @@ import { Button } from '@/components/ui/button';
 import { Checkbox } from '@/components/ui/checkbox';
 import { Confirm } from '@/components/ui/confirm';
 import { Dialog, DialogFooter } from '@/components/ui/dialog';
+import { useReason } from '@/components/ui/reason';
 import { describeMarkerChange, RELAY_STILL_RUNS, RELAY_STOPPED, STOP_RELAY_NEXT } from '@/lib/domain/attach/switching';
 import type { Preview } from '@/lib/domain/attach/views';
 import { inFormWords } from './labels';
@@ -28,6 +29,7 @@ export function CutOverDialog({ input, preview, isStale, onDone, onClose }: CutO
   const hasMarker = Boolean(preview.mapping?.marker);
   const hasNextStep = !remapping && !hasMarker;
   const [confirmed, setConfirmed] = useState(false);
+  const { reason, reasonField } = useReason();
   const cutOver = useMutation(
     api.attachments.cutOver.mutationOptions({
       meta: { inlineError: true },
@@ -68,11 +70,12 @@ export function CutOverDialog({ input, preview, isStale, onDone, onClose }: CutO
       disabled={!isReady}
       busy={cutOver.isPending}
       error={cutOver.error && new Error(inFormWords(errorMessage(cutOver.error)))}
-      onConfirm={() => isReady && cutOver.mutate({ ...input, ...answers })}
+      onConfirm={() => isReady && cutOver.mutate({ ...input, ...answers, reason })}
       onClose={onClose}
     >
       <p className="text-muted">{remapping ? 'It applies to the rows that are handed over from now on.' : effect}</p>
       {toConfirm && <Checkbox checked={confirmed} onCheckedChange={setConfirmed} label={toConfirm} />}
+      {reasonField}
     </Confirm>
   );
 }

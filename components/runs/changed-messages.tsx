@@ -26,6 +26,9 @@ export function ChangedMessages({ outbox, run }: { outbox: string; run: string }
         <Loaded query={query}>
           {({ pages }) => (
             <div className="flex max-h-48 flex-wrap items-center gap-x-3 overflow-y-auto font-mono">
+              {pages[0]?.items.length === 0 && (
+                <p className="font-sans text-muted">None. The ids that a run changes are kept for a year.</p>
+              )}
               {pages
                 .flatMap(({ items }) => items)
                 .map((id) => (

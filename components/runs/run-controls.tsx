@@ -7,6 +7,7 @@ import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
+import { Input } from '@/components/ui/input';
 import { useReason } from '@/components/ui/reason';
 import { formatCount, plural } from '@/lib/domain/format';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
@@ -64,7 +65,22 @@ function CancelDialog({ outbox, run, onClose }: DialogProps) {
   );
 }
 
+/** A reason that may be typed beside one-click controls. */
+function ReasonInput({ value, onChange }: { value: string; onChange(value: string): void }) {
+  return (
+    <Input
+      aria-label="Why, for the audit log"
+      placeholder="Reason (optional)"
+      maxLength={1_000}
+      className="h-7! min-w-36 flex-1 basis-0"
+      value={value}
+      onChange={({ target }) => onChange(target.value)}
+    />
+  );
+}
+
 function UndoButton({ outbox, run }: Omit<DialogProps, 'onClose'>) {
+  const [typed, setTyped] = useState('');
   const restore = useMutation(
     api.messages.restore.mutationOptions({
       onSuccess({ changed, summary, skipped }) {
@@ -75,21 +91,28 @@ function UndoButton({ outbox, run }: Omit<DialogProps, 'onClose'>) {
     }),
   );
   return (
-    <div>
-      <Button size="sm" busy={restore.isPending} onClick={() => restore.mutate({ outbox, undo: run.id })}>
+    <div className="flex gap-2">
+      <Button
+        size="sm"
+        busy={restore.isPending}
+        onClick={() => restore.mutate({ outbox, undo: run.id, reason: typed.trim() || undefined })}
+      >
         <Undo2 /> Undo purge
       </Button>
+      <ReasonInput value={typed} onChange={setTyped} />
     </div>
   );
 }
 
 export function RunControls({ outbox, run }: Omit<DialogProps, 'onClose'>) {
   const [dialog, setDialog] = useState<'rate' | 'cancel'>();
-  const pause = useMutation(api.runs.pause.mutationOptions());
-  const resume = useMutation(api.runs.resume.mutationOptions());
+  const [typed, setTyped] = useState('');
+  const onSuccess = (): void => setTyped('');
+  const pause = useMutation(api.runs.pause.mutationOptions({ onSuccess }));
+  const resume = useMutation(api.runs.resume.mutationOptions({ onSuccess }));
   if (!isLive(run)) return canUndo(run) && <UndoButton outbox={outbox} run={run} />;
 
-  const input = { outbox, id: run.id };
+  const input = { outbox, id: run.id, reason: typed.trim() || undefined };
   const close = (): void => setDialog(undefined);
   return (
     <div className="flex flex-wrap gap-2">
@@ -107,6 +130,7 @@ export function RunControls({ outbox, run }: Omit<DialogProps, 'onClose'>) {
           <Play /> {run.status === 'canary' ? `Replay the other ${formatCount(run.remaining)}` : 'Resume'}
         </Button>
       )}
+      <ReasonInput value={typed} onChange={setTyped} />
       <Button size="sm" onClick={() => setDialog('rate')}>
         <Gauge /> {run.options.ratePerSecond ? `${formatCount(run.options.ratePerSecond)} a second` : 'Limit rate'}
       </Button>

@@ -79,7 +79,7 @@ export function RedirectField({ onChange }: RedirectFieldProps) {
   const known = useQueueNames();
   const list = useId();
   const [typed, setTyped] = useState('');
-  const name = typed.trim();
+  const name = known.includes(typed) ? typed : typed.trim();
   const isKnown = known.includes(name);
   const isNew = name !== '' && !isKnown;
   const choose = (): void => onChange(name || undefined);

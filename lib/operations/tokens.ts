@@ -37,14 +37,15 @@ const create = homeOperation('admin')
       name: textShape(100).trim().min(1).describe('What the token is for. The audit log shows it'),
       role: roleShape,
       expiresIn: lifetimeShape.prefault('90d').describe('Such as 12h, 90d or 1y'),
+      reason: reasonShape.optional(),
     }),
   )
   .output(z.object({ token: z.string(), id: z.string(), name: z.string(), role: roleShape, expiresAt: z.string() }))
-  .handler(({ input: { name, role, expiresIn }, context: { home, actor } }) =>
+  .handler(({ input: { name, role, expiresIn, reason }, context: { home, actor } }) =>
     home.transaction(async (tx) => {
       const expiresAt = new Date(Date.now() + expiresIn);
       const { id, token } = await insertToken(tx, { name, role, expiresAt }, actor);
-      await recordAudit(tx, actor, { action: 'token.create', target: name, detail: { id, role, expiresAt } });
+      await recordAudit(tx, actor, { action: 'token.create', target: name, reason, detail: { id, role, expiresAt } });
       return { token, id, name, role, expiresAt: expiresAt.toISOString() };
     }),
   );

@@ -166,7 +166,9 @@ test('an admin adds a person, who follows the link and sets a password, and make
 
   await page.getByRole('combobox', { name: 'Role of admin@example.com' }).click();
   await page.getByRole('option', { name: 'Viewer' }).click();
+  await page.getByRole('button', { name: 'Change role' }).click();
   await expect(page.getByText('is the last admin')).toBeVisible();
+  await page.getByRole('button', { name: 'Cancel' }).click();
   await page.getByRole('button', { name: 'Actions for viewer@example.com' }).click();
   await page.getByRole('menuitem', { name: 'Remove' }).click();
   await page.getByRole('button', { name: 'Remove person' }).click();

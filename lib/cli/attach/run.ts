@@ -56,6 +56,7 @@ export type AttachOptions = CommonOptions & {
   observe?: boolean;
   reset?: boolean;
   changeMarker?: boolean;
+  reason?: string;
 };
 
 type Api = RouterClient<typeof attachments>;
@@ -77,7 +78,7 @@ export async function runAttach(api: Api, outbox: string, table: string, options
   if (options.dryRun) return report(options, preview, () => `${renderPreview(preview)}\n\nNothing was changed.`);
 
   if (options.observe) {
-    return report(options, await api.observe(input), (observed) => {
+    return report(options, await api.observe({ ...input, reason: options.reason }), (observed) => {
       const next = observed.mode
         ? 'Observing. The figures are in the console and in: outdeck attachments'
         : 'This role cannot record anything, so the console will not list the table. Run this again for new figures.';
@@ -92,6 +93,7 @@ export async function runAttach(api: Api, outbox: string, table: string, options
   const attached = await api.cutOver({
     ...input,
     version: preview.version,
+    reason: options.reason,
     oldRelayStopped: hasMarker,
     oldRelayRunning: !hasMarker,
     // --yes alone never resends rows. Only a person who has just read their number can agree to that.
@@ -107,7 +109,7 @@ export async function runDetach(api: Api, outbox: string, table: string, options
   const first = plan.captured ? ` Confirm first: ${RELAY_RUNS_AGAIN}` : '';
   if (options.dryRun) return report(options, plan, () => `${planned} Nothing was changed.`);
   await confirmOrStop(printable(`${planned}${first} Detach ${plan.table}?`), options);
-  const done = await api.detach({ outbox, table });
+  const done = await api.detach({ outbox, table, reason: options.reason });
   report(options, done, () => `Detached ${done.table}. ${describeDetached(done, 'done')}`);
 }
 

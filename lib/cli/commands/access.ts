@@ -10,9 +10,15 @@ interface JsonOption {
   json?: boolean;
 }
 
+type ChangeOptions = JsonOption & { reason?: string };
+
 /** Adds a command that works on the home database, and so has no `--outbox`. */
 function homeCommand(parent: Command, nameAndArguments: string, description: string): Command {
   return parent.command(nameAndArguments).description(description).option('--json', 'print JSON');
+}
+
+function changeCommand(parent: Command, nameAndArguments: string, description: string): Command {
+  return homeCommand(parent, nameAndArguments, description).option('--reason <text>', 'why, for the audit log');
 }
 
 function parseRole(typed: string): Role {
@@ -45,14 +51,14 @@ async function readConsoleUrl(): Promise<string> {
 }
 
 function registerUsers(user: Command): void {
-  homeCommand(user, 'create <email>', 'give a person access, and print a link that signs them in once')
+  changeCommand(user, 'create <email>', 'give a person access, and print a link that signs them in once')
     .requiredOption('--role <role>', 'viewer, operator or admin', parseRole)
     .option('--password-stdin', 'read their password from standard input, and print no link')
-    .action(async (email: string, options: JsonOption & { role: Role; passwordStdin?: boolean }) => {
+    .action(async (email: string, options: ChangeOptions & { role: Role; passwordStdin?: boolean }) => {
       const url = await readConsoleUrl();
       const password = options.passwordStdin ? await readPassword() : undefined;
       const added = await operate({}, loadPeople(), async (people) => ({
-        ...(await people.create({ email, role: options.role, password })),
+        ...(await people.create({ email, role: options.role, password, reason: options.reason })),
         link: password ? undefined : url + (await people.link({ email })).path,
       }));
       const how = added.link ? `This link signs them in once, within a day:\n${added.link}` : `They sign in at ${url}`;
@@ -69,28 +75,32 @@ function registerUsers(user: Command): void {
     });
   });
 
-  homeCommand(user, 'role <email>', "change a person's role, at once")
+  changeCommand(user, 'role <email>', "change a person's role, at once")
     .argument('<role>', 'viewer, operator or admin', parseRole)
-    .action(async (email: string, role: Role, options: JsonOption) => {
-      const result = await operate({}, loadPeople(), (people) => people.setRole({ email, role }));
+    .action(async (email: string, role: Role, options: ChangeOptions) => {
+      const result = await operate({}, loadPeople(), (people) =>
+        people.setRole({ email, role, reason: options.reason }),
+      );
       report(options, result, () => `${result.email} is ${result.changed ? 'now' : 'already'} ${role}.`);
     });
 
-  homeCommand(user, 'password <email>', 'reset a password to one that is asked for or read from standard input').action(
-    async (email: string, options: JsonOption) => {
-      const password = await readPassword();
-      const result = await operate({}, loadPeople(), (people) => people.setPassword({ email, password }));
-      report(options, result, () =>
-        [`Set the password of ${result.email} and ended their sessions.`, ...revokedLine(result.revokedTokens)].join(
-          ' ',
-        ),
-      );
-    },
-  );
+  changeCommand(
+    user,
+    'password <email>',
+    'reset a password to one that is asked for or read from standard input',
+  ).action(async (email: string, options: ChangeOptions) => {
+    const password = await readPassword();
+    const result = await operate({}, loadPeople(), (people) =>
+      people.setPassword({ email, password, reason: options.reason }),
+    );
+    report(options, result, () =>
+      [`Set the password of ${result.email} and ended their sessions.`, ...revokedLine(result.revokedTokens)].join(' '),
+    );
+  });
 
-  homeCommand(user, 'link <email>', 'print a link that signs a person in once, within a day')
+  changeCommand(user, 'link <email>', 'print a link that signs a person in once, within a day')
     .option('--reset-password', 'for a forgotten password: also remove it, end their sessions and revoke their tokens')
-    .action(async (email: string, options: JsonOption & { resetPassword?: boolean }) => {
+    .action(async (email: string, options: ChangeOptions & { resetPassword?: boolean }) => {
       const url = await readConsoleUrl();
       const { path, expiresAt, revokedTokens } = await operate({}, loadPeople(), (people) =>
         people.link({ email, ...options }),
@@ -99,21 +109,21 @@ function registerUsers(user: Command): void {
       report(options, { link: url + path, expiresAt, revokedTokens }, ({ link }) => link);
     });
 
-  homeCommand(user, 'delete <email>', 'remove a person, with their sessions and the tokens they made')
+  changeCommand(user, 'delete <email>', 'remove a person, with their sessions and the tokens they made')
     .option('--yes', 'do not ask')
-    .action(async (email: string, options: JsonOption & { yes?: boolean }) => {
+    .action(async (email: string, options: ChangeOptions & { yes?: boolean }) => {
       await confirmOrStop(`Remove ${email}, with the tokens they made?`, options);
-      const result = await operate({}, loadPeople(), (people) => people.delete({ email }));
+      const result = await operate({}, loadPeople(), (people) => people.delete({ email, reason: options.reason }));
       report(options, result, () => `Removed ${result.email}.`);
     });
 }
 
 function registerTokens(token: Command): void {
-  homeCommand(token, 'create', 'make a token and print it, once')
+  changeCommand(token, 'create', 'make a token and print it, once')
     .requiredOption('--name <name>', 'what the token is for')
     .requiredOption('--role <role>', 'viewer, operator or admin', parseRole)
     .option('--expires-in <span>', 'such as 12h or 1y (default: 90d)')
-    .action(async (options: JsonOption & { name: string; role: Role; expiresIn?: string }) => {
+    .action(async (options: ChangeOptions & { name: string; role: Role; expiresIn?: string }) => {
       const made = await operate({}, loadTokens(), (tokens) => tokens.create(options));
       if (!options.json) console.error(`This token is shown only now. It expires at ${made.expiresAt}.`);
       report(options, made, () => made.token);
@@ -133,8 +143,8 @@ function registerTokens(token: Command): void {
     });
   });
 
-  homeCommand(token, 'revoke <id-or-name>', 'end a token now').action(async (id: string, options: JsonOption) => {
-    const revoked = await operate({}, loadTokens(), (tokens) => tokens.revoke({ id }));
+  changeCommand(token, 'revoke <id-or-name>', 'end a token now').action(async (id: string, options: ChangeOptions) => {
+    const revoked = await operate({}, loadTokens(), (tokens) => tokens.revoke({ id, reason: options.reason }));
     report(options, revoked, () => `Revoked token ${revoked.id} (${revoked.name}).`);
   });
 }

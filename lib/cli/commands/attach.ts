@@ -24,6 +24,7 @@ export function registerAttach(program: Command): void {
     .option('--dry-run', 'show the mapping and the jobs, and change nothing')
     .option('-y, --yes', 'confirm that the old relay has stopped or, for a table with no sent marker, still runs')
     .option('--change-marker', 'accept that a new sent marker sends rows again, or never')
+    .option('--reason <text>', 'why, for the audit log')
     .option('--reset', 'forget the flags of an earlier attach of this table')
     .addHelpText('after', ATTACH_HELP)
     .action((table: string, options: AttachOptions) =>
@@ -37,6 +38,7 @@ export function registerAttach(program: Command): void {
   outboxCommand(program, 'detach <table>')
     .description('stop relaying or observing a table, and hand its undelivered rows back')
     .option('--dry-run', 'count the undelivered rows, and change nothing')
+    .option('--reason <text>', 'why, for the audit log')
     .option('-y, --yes', 'do not ask')
     .action((table: string, options: AttachOptions) =>
       operate(options, operations(), async (api, outbox) => (await commands()).runDetach(api, outbox, table, options)),

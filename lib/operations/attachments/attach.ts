@@ -7,6 +7,7 @@ import { describeMarkerChange } from '@/lib/domain/attach/switching';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { type Preview, previewShape } from '@/lib/domain/attach/views';
 import { OutdeckError } from '@/lib/domain/errors';
+import { reasonShape } from '@/lib/domain/text';
 import { saveAttachment } from '@/lib/store/attach/attachments';
 import { backfillAtOnce, startCapturing } from '@/lib/store/attach/capture';
 import { recordAudit } from '@/lib/store/audit';
@@ -37,6 +38,7 @@ async function record(
   inspected: InspectedTable,
   mapping: Mapping,
   mode: 'observing' | 'relaying',
+  reason: string | undefined,
 ): Promise<Pick<Preview, 'mode' | 'version'>> {
   const { table, choices, existing } = inspected;
   const captures = mode === 'relaying' && !mapping.marker;
@@ -50,7 +52,12 @@ async function record(
     // With ids, the copy can tell old rows from captured ones later, when it no longer blocks the table's writers.
     if (copiesOldRows && mapping.id === null) await backfillAtOnce(tx, saved);
     const action = mode === 'observing' ? 'attachment.observe' : 'attachment.attach';
-    await recordAudit(tx, actor, { action, target: tableLabel(table), detail: { mapping, from: choices.from } });
+    await recordAudit(tx, actor, {
+      action,
+      target: tableLabel(table),
+      reason,
+      detail: { mapping, from: choices.from },
+    });
     return { mode, version: saved.version };
   });
 }
@@ -62,7 +69,7 @@ export const observeTable = outboxOperation('admin', { needsSchema: false })
     summary: 'Watch a table while its own relay runs, writing nothing to it',
     tags: ['attachments'],
   })
-  .input(z.object(mappingInput))
+  .input(z.object({ ...mappingInput, reason: reasonShape.optional() }))
   .output(previewShape.describe('`mode` stays null where the role can record nothing'))
   .handler(async ({ input, context: { outbox, actor } }) => {
     const inspected = await inspectTable(outbox.db, input);
@@ -71,7 +78,10 @@ export const observeTable = outboxOperation('admin', { needsSchema: false })
     const preview = await previewOf(outbox.db, inspected);
     if (!inspected.hasSchema) return preview;
     try {
-      return { ...preview, ...(await record(outbox.db, actor, inspected, inspected.mapping, 'observing')) };
+      return {
+        ...preview,
+        ...(await record(outbox.db, actor, inspected, inspected.mapping, 'observing', input.reason)),
+      };
     } catch (error) {
       if (isNotAllowed(error)) return preview;
       throw error;
@@ -89,6 +99,7 @@ export const cutOver = outboxOperation('admin')
     z
       .object({
         ...mappingInput,
+        reason: reasonShape.optional(),
         oldRelayStopped: z.boolean().default(false).describe('Needed for a table with a sent marker'),
         oldRelayRunning: z
           .boolean()
@@ -117,5 +128,5 @@ export const cutOver = outboxOperation('admin')
       const advice = 'Nothing was changed. To go ahead, confirm with --change-marker, or changeMarker in the API.';
       throw new OutdeckError('CONFLICT', `${describeMarkerChange(markerChange)} ${advice}`, { markerChange });
     }
-    return { ...preview, ...(await record(outbox.db, actor, inspected, inspected.mapping, 'relaying')) };
+    return { ...preview, ...(await record(outbox.db, actor, inspected, inspected.mapping, 'relaying', input.reason)) };
   });

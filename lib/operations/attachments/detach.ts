@@ -4,6 +4,7 @@ import { misfits } from '@/lib/domain/attach/mapping';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { type Detached, detachedShape, tableInput } from '@/lib/domain/attach/views';
 import { isOutdeckError } from '@/lib/domain/errors';
+import { reasonShape } from '@/lib/domain/text';
 import { type Attachment, deleteAttachment, listAttachments, markDetaching } from '@/lib/store/attach/attachments';
 import { countCaptured, stopCapturing } from '@/lib/store/attach/capture';
 import { describeTable } from '@/lib/store/attach/catalog';
@@ -66,7 +67,7 @@ async function deliverRest(outbox: Outbox, attachment: Attachment): Promise<Pick
 }
 
 /** Each stage commits by itself and can be repeated, so an interrupted detach is finished by running it again. */
-async function release(outbox: Outbox, actor: Actor, attached: Attachment): Promise<Detached> {
+async function release(outbox: Outbox, actor: Actor, attached: Attachment, reason?: string): Promise<Detached> {
   const { db } = outbox;
   const intact = await isIntact(db, attached);
   const attachment = await db.transaction(async (tx) => {
@@ -91,7 +92,7 @@ async function release(outbox: Outbox, actor: Actor, attached: Attachment): Prom
   Object.assign(result, await deliverRest(outbox, attachment));
   await db.transaction(async (tx) => {
     if (!(await deleteAttachment(tx, attachment))) throw changedMeanwhile(attached);
-    await recordAudit(tx, actor, { action: 'attachment.detach', target: result.table, detail: result });
+    await recordAudit(tx, actor, { action: 'attachment.detach', target: result.table, reason, detail: result });
   });
   return result;
 }
@@ -103,10 +104,18 @@ export const detach = outboxOperation('admin')
     summary: 'Stop relaying or observing a table, and hand back or deliver its undelivered rows',
     tags: ['attachments'],
   })
-  .input(z.object({ ...outboxInput, ...tableInput, version: mappingInput.version, dryRun: z.boolean().default(false) }))
+  .input(
+    z.object({
+      ...outboxInput,
+      ...tableInput,
+      version: mappingInput.version,
+      reason: reasonShape.optional(),
+      dryRun: z.boolean().default(false),
+    }),
+  )
   .output(detachedShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
     const attachment = theTableNamed(input.table, await listAttachments(outbox.db), 'No attached table is named');
     if (input.version !== undefined && input.version !== attachment.version) throw changedMeanwhile(attachment);
-    return input.dryRun ? plan(outbox.db, attachment) : release(outbox, actor, attachment);
+    return input.dryRun ? plan(outbox.db, attachment) : release(outbox, actor, attachment, input.reason);
   });

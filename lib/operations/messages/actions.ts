@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { queueNameShape } from '@/lib/domain/routes';
 import { type Action, actionInput, replayStartInput, runIdShape, runShape } from '@/lib/domain/runs';
 import { outboxInput, outboxOperation } from '../operation';
+import { usableTargetShape } from '../queues/target';
 import { act } from '../runs/start';
 import { edit } from './edit';
 
@@ -13,6 +13,8 @@ const action = (verb: Action, summary: string) =>
 // Strict, so that a mistyped dryRun is refused instead of carried out.
 const selection = z.strictObject({ ...outboxInput, ...actionInput });
 
+const { queue } = usableTargetShape.shape;
+
 const retry = action('retry', "Try stuck or pending messages now, keeping their place in their key's order")
   .input(selection)
   .handler(({ input, context }) => act(context, 'retry', input));
@@ -21,7 +23,7 @@ const replay = action('replay', "Send a new job for sent messages, at the end of
   .input(
     selection.extend({
       ...replayStartInput,
-      queue: queueNameShape.optional().describe("Only to this queue. The default is each message's own"),
+      queue: queue.optional().describe("Only to this queue. The default is each message's own"),
     }),
   )
   .handler(({ input, context }) => act(context, 'replay', input));
@@ -35,7 +37,7 @@ const restore = action('restore', "Bring discarded messages back, at the end of 
   .handler(({ input, context }) => act(context, 'restore', input));
 
 const redirect = action('redirect', 'Move stuck or pending messages to another queue')
-  .input(selection.extend({ queue: queueNameShape }))
+  .input(selection.extend({ queue }))
   .handler(({ input, context }) => act(context, 'redirect', input));
 
 export const messageActions = { retry, replay, purge, restore, redirect, edit };

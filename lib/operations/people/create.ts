@@ -20,13 +20,18 @@ interface NewPerson {
   email: string;
   role: Role;
   passwordHash?: string | undefined;
+  reason?: string | undefined;
 }
 
-async function addPerson(tx: Transaction, actor: Actor, { email, role, passwordHash }: NewPerson): Promise<Person> {
+async function addPerson(
+  tx: Transaction,
+  actor: Actor,
+  { email, role, passwordHash, reason }: NewPerson,
+): Promise<Person> {
   const person = await insertPerson(tx, email, role);
   if (!person) throw new OutdeckError('CONFLICT', `${email} already has access. Change their role instead.`);
   if (passwordHash) await replacePassword(tx, person.id, passwordHash);
-  await recordAudit(tx, actor, { action: 'person.create', target: email, detail: { role } });
+  await recordAudit(tx, actor, { action: 'person.create', target: email, reason, detail: { role } });
   return person;
 }
 
@@ -34,9 +39,9 @@ export const create = homeOperation('admin')
   .route({ method: 'POST', path: '/people', summary: 'Give a person access', tags: ['People'] })
   .input(z.object({ ...personInput, role: roleShape, password: passwordShape.optional() }))
   .output(z.object({ email: z.string(), role: roleShape }))
-  .handler(async ({ input: { email, role, password }, context: { home, actor } }) => {
+  .handler(async ({ input: { email, role, password, reason }, context: { home, actor } }) => {
     const passwordHash = password && (await hashPassword(password));
-    return changePeople(home, (tx) => addPerson(tx, actor, { email, role, passwordHash }));
+    return changePeople(home, (tx) => addPerson(tx, actor, { email, role, passwordHash, reason }));
   });
 
 // The functions below run before anyone has a role, so they are not operations of the router.

@@ -1,12 +1,16 @@
 import { emailShape } from '@/lib/domain/access';
 import type { Role } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
+import { reasonShape } from '@/lib/domain/text';
 import { countAdmins, findPerson, type Person } from '@/lib/store/access/people';
 import type { Queryable } from '@/lib/store/database';
 import { operation } from '../operation';
 import { requireCurrentSchema } from '../schema';
 
-export const personInput = { email: emailShape.describe("The person's e-mail address") };
+export const personInput = {
+  email: emailShape.describe("The person's e-mail address"),
+  reason: reasonShape.optional(),
+};
 
 /** An operation on the home database, which arrives as `context.home`. */
 export function homeOperation(role: Role) {

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { linkPath, roleShape } from '@/lib/domain/access';
-import { reasonShape } from '@/lib/domain/text';
 import { changePeople, deletePerson, listPeople, readPasswordHash, updateRole } from '@/lib/store/access/people';
 import { insertLink } from '@/lib/store/access/secrets';
 import { recordAudit } from '@/lib/store/audit';
@@ -38,7 +37,7 @@ const list = homeOperation('admin')
 
 const setRole = homeOperation('admin')
   .route({ method: 'PUT', path: '/people/{email}/role', summary: "Change a person's role", tags: ['People'] })
-  .input(z.object({ ...personInput, role: roleShape, reason: reasonShape.optional() }))
+  .input(z.object({ ...personInput, role: roleShape }))
   .output(z.object({ email: z.string(), role: roleShape, changed: z.boolean() }))
   .handler(({ input: { email, role, reason }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {
@@ -66,7 +65,6 @@ const link = homeOperation('admin')
   .input(
     z.object({
       ...personInput,
-      reason: reasonShape.optional(),
       resetPassword: z
         .boolean()
         .default(false)
@@ -102,7 +100,7 @@ const remove = homeOperation('admin')
     summary: 'Remove a person, with their sessions and the tokens they made',
     tags: ['People'],
   })
-  .input(z.object({ ...personInput, reason: reasonShape.optional() }))
+  .input(z.object(personInput))
   .output(z.object({ email: z.string() }))
   .handler(({ input: { email, reason }, context: { home, actor } }) =>
     changePeople(home, async (tx) => {

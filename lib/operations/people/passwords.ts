@@ -94,11 +94,11 @@ export const setPassword = homeOperation('admin')
   })
   .input(z.object({ ...personInput, password: passwordShape }))
   .output(z.object({ email: z.string(), revokedTokens: revokedTokensShape }))
-  .handler(async ({ input: { email, password }, context: { home, actor } }) => {
+  .handler(async ({ input: { email, password, reason }, context: { home, actor } }) => {
     const hash = await hashPassword(password);
     return changePeople(home, async (tx) => {
       const revokedTokens = await resetPassword(tx, actor, await requirePerson(tx, email), hash);
-      await recordAudit(tx, actor, { action: 'person.password', target: email });
+      await recordAudit(tx, actor, { action: 'person.password', target: email, reason });
       return { email, revokedTokens };
     });
   });

@@ -61,7 +61,7 @@ const get = read('/{id}', "Read a run's progress")
   .output(runShape)
   .handler(async ({ input, context }) => describeRun(context, await requireRun(context.outbox, input.id)));
 
-const messages = read('/{id}/messages', 'List the ids of the messages that a run changed. They outlast the run')
+const messages = read('/{id}/messages', 'List the ids of the messages that a run changed. They are kept for a year')
   .input(z.object({ ...runInput, cursor: cursorShape }))
   .output(z.object({ items: z.array(z.string()), nextCursor: z.string().nullable() }))
   .handler(async ({ input, context: { outbox } }) => {

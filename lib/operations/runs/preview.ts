@@ -13,6 +13,7 @@ import { findRun, insertRun, type RequestIdentity, type RunRecord, savePreview }
 import { sqlState, type Transaction } from '@/lib/store/database';
 import { matchingIds } from '@/lib/store/search/matches';
 import { readMessages } from '@/lib/store/search/rows';
+import { nameMeant } from '../queues/target';
 import { checkQueue, requireExactNames } from '../spelling';
 import { definitions } from './actions';
 import { type Caller, requireRun } from './view';
@@ -84,7 +85,8 @@ export async function previewRun(caller: Caller, action: Action, request: Action
   const { outbox, actor } = caller;
   const definition = definitions[action];
   const source = await sourceOf(caller, action, request);
-  const { queue, ratePerSecond, mode, canary, maxFailures, undo } = request;
+  const queue = request.queue && (await nameMeant(outbox.db, 'queue', request.queue));
+  const { ratePerSecond, mode, canary, maxFailures, undo } = request;
   const options = { queue, ratePerSecond, mode, canary, maxFailures };
   if (queue !== undefined) await checkQueue(outbox.db, queue);
   const identity = identify(action, request, options);

@@ -7,6 +7,7 @@ import type { Frozen } from './freeze';
 
 const PREVIEW_KEPT_MS = 3_600_000;
 const FINISHED_KEPT_MS = 30 * 86_400_000;
+const CHANGED_IDS_KEPT_MS = 365 * 86_400_000;
 /** A rate-limited run that fell behind may catch up by this much. */
 const CATCH_UP_MS = 100;
 
@@ -112,10 +113,14 @@ export async function deletePreview(db: Queryable, id: string): Promise<boolean>
   return (await db.records(({ run }) => run.deleteMany({ where: { id: BigInt(id), status: 'preview' } }))).count > 0;
 }
 
-/** Deletes a batch of previews that nobody started and of runs that ended long ago. */
+/** Deletes a batch of previews that nobody started, of runs that ended long ago, and of the ids that old runs changed. */
 export async function deleteExpiredRuns(db: Queryable): Promise<number> {
-  const where = expiredAt(await clock(db));
-  return (await db.records(({ run }) => run.deleteMany({ where, limit: 100 }))).count;
+  const now = await clock(db);
+  const oldIds = { at: { lt: later(now, -CHANGED_IDS_KEPT_MS) } };
+  return db.records(async ({ run, runMessages }) => {
+    const runs = await run.deleteMany({ where: expiredAt(now), limit: 100 });
+    return runs.count + (await runMessages.deleteMany({ where: oldIds, limit: 100 })).count;
+  });
 }
 
 /** Locks a run and reads it, which waits for a step that is under way. Prisma has no locking read. */

@@ -14,8 +14,10 @@ CREATE TABLE outdeck.run_messages (
   -- The run's cursor before the step.
   start integer NOT NULL,
   ids bigint[],
+  at timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (run_id, start)
 );
+CREATE INDEX run_messages_at_idx ON outdeck.run_messages (at);
 ALTER TABLE outdeck.run_messages ALTER ids SET STORAGE EXTERNAL;
 
 -- step: chunks

@@ -196,6 +196,20 @@ test('an undo reports what retention removed meanwhile, and the audit log ties i
     Array.from({ length: 1_001 }, (_, n) => String(n + 3)),
     null,
   ]);
+
+  await t.sql(`UPDATE outdeck.run_messages SET at = now() - interval '366 days' WHERE run_id = ${purge.id}`);
+  expect(await expireRuns(t.outbox)).toBe(true);
+  expect(await t.sql('SELECT DISTINCT run_id FROM outdeck.run_messages')).toEqual([{ run_id: undo.id }]);
+});
+
+test('a redirect drops stray spaces around a name, unless a queue really has them', async () => {
+  const t = await actionRig();
+  await t.enqueueMany('emails', 2);
+  await t.enqueue('billing ');
+  await t.act('redirect', { ids: ['1'], queue: 'billing ' });
+  await t.act('redirect', { ids: ['2'], queue: ' letters ' });
+  await t.drain();
+  expect([(await t.jobs('billing ')).length, (await t.jobs('letters')).length]).toEqual([2, 1]);
 });
 
 test('the audit log has a run that paused itself, and changes to people from a separate home database', async () => {
