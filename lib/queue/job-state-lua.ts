@@ -87,6 +87,6 @@ local function stateOf(id, batch)
     enterJob(key)
   end
   if hasFailed then return failed(batch, batch and call('HGET', key, 'failedReason'), job[4]) end
-  if batch and not isQueued(id) then return clearAway(id, key) end
+  if batch and not isQueued(id) and isDropped(job[1]) then return clearAway(id, key) end
   return job[2] and 'open' or 'untouched'
 end`;

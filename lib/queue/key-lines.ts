@@ -25,11 +25,6 @@ local function dropGate(id)
   return call('DEL', gate, gate .. ':dependencies', gate .. ':processed')
 end
 
-local function hasEvicted()
-  local stats = redis.pcall('INFO', 'stats')
-  return type(stats) == 'string' and not string.find(stats, 'evicted_keys:0', 1, true)
-end
-
 -- Like stateOf, once what the job's gate has recorded is in the ledger.
 local function stateInLine(id, batch)
   local key, gate = prefix .. id, gateOf(id)
@@ -39,7 +34,7 @@ local function stateInLine(id, batch)
     return 'completed'
   end
   -- BullMQ empties a job's gate when it removes the job. So does eviction, which must not pass for a removal.
-  if call('EXISTS', key, gate .. ':dependencies') == 0 and call('EXISTS', gate) == 1 and not hasEvicted() then
+  if call('EXISTS', key, gate .. ':dependencies') == 0 and call('EXISTS', gate) == 1 and not infoSays('stats', 'evicted_keys:[^0]') then
     call('SREM', unfinished, key)
     dropGate(id)
   end

@@ -63,14 +63,32 @@ local function isInSortedSet(id)
     or call('ZSCORE', prefix .. 'waiting-children', id)
 end
 
--- Whether the newest job that we queued is lost, or stored but in no list. That happens when Redis evicts it or the
--- wait list, and when BullMQ 5 resumes a queue, which replaces the wait list.
+local function infoSays(section, pattern)
+  local info = redis.pcall('INFO', section)
+  return type(info) == 'string' and string.find(info, pattern) ~= nil
+end
+
+-- Whether a job that was added at this time, and is stored but in no list, counts as lost. Redis can evict a list, and
+-- BullMQ 5 replaces the wait list when it resumes a queue. With neither cause, some other program has taken the job's
+-- id, and gets two minutes to deal with it.
+local hasCause
+local function isDropped(timestamp)
+  if hasCause == nil then
+    hasCause = not (infoSays('memory', 'maxmemory_policy:noeviction') and infoSays('stats', 'evicted_keys:0'))
+    for _, entry in ipairs(hasCause and {} or call('XRANGE', prefix .. 'events', timestamp - 1000, '+', 'COUNT', 20000)) do
+      hasCause = hasCause or entry[2][2] == 'resumed'
+    end
+  end
+  return hasCause or call('TIME')[1] * 1000 - timestamp > 120000
+end
+
+-- Whether the newest job that we queued is lost, or has dropped out of the wait list.
 local function isWaitListLost()
   local id = call('HGET', receipt, 'newest')
   if not id then return false end
   local job = redis.pcall('HMGET', prefix .. id, 'timestamp', 'processedOn', 'finishedOn')
   if not job[1] then return call('SISMEMBER', unfinished, prefix .. id) == 1 end
-  return not (job[2] or job[3] or call('LPOS', wait, id) or call('LPOS', paused, id) or isInSortedSet(id))
+  return not (job[2] or job[3] or call('LPOS', wait, id) or call('LPOS', paused, id) or isInSortedSet(id)) and isDropped(job[1])
 end`;
 
 type Argument = string | number;

@@ -87,7 +87,7 @@ test.each([
   ['jobs and the list of unfinished ones', /-1$|dependencies$/],
   ['the receipt', /receipt/],
 ])('after Redis evicts %s, each event runs once', async (_, evicted) => {
-  const scene = await testScene();
+  const scene = await testScene({ redisSettings: { 'maxmemory-policy': 'allkeys-lru' } });
   await scene.enqueueMany('orders', 30, { keys: 3 });
   await drain(scene.outbox);
   await scene.redis.del((await scene.redis.keys('*')).filter((key) => evicted.test(key)));
@@ -97,6 +97,21 @@ test.each([
   expect(await scene.waiting('orders')).toEqual(numbers(1, 30));
   expect(await scene.count('sent WHERE outcome IS NULL')).toBe(30);
   expect(await scene.incidents()).toEqual([{ queue: 'orders', messages: 30, resent: true }]);
+});
+
+test('a job whose id another program took off the wait list is sent again only after two minutes', async () => {
+  const scene = await testScene();
+  await scene.enqueue('orders', { n: 1 });
+  await drain(scene.outbox);
+  const taken = await scene.redis.rpop('bull:orders:wait');
+  await scene.enqueue('orders', { n: 2 });
+  await drain(scene.outbox);
+  expect(await scene.waiting('orders')).toEqual([2]);
+
+  await scene.redis.hincrby(`bull:orders:${taken}`, 'timestamp', -121_000);
+  await drain(scene.outbox);
+
+  expect(await scene.waiting('orders')).toEqual([2, 1]);
 });
 
 test('an evicted job that a consumer ran as an empty one is not taken for completed', async () => {

@@ -129,6 +129,9 @@ test('a consumer failure runs once more and leaves no failed job', async () => {
   await t.drain();
   expect((await t.jobs('emails')).at(-1).opts.attempts).toBe(2);
 
+  await t.sql(`
+    WITH failed AS (DELETE FROM outdeck.sent WHERE id = 2 RETURNING *)
+    INSERT INTO outdeck.held (id, hold, queue, position) SELECT id, 'consumer', queue, position FROM failed`);
   await t.redisServer.stop('SIGKILL');
   expect(counts((await t.act('retry', { ids: ['2'] })).skipped)).toEqual({ 'redis-unavailable': 1 });
 });
