@@ -8,7 +8,7 @@ import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { Dot } from '@/components/ui/badge';
 import { Button } from '@/components/ui/button';
-import { Switch } from '@/components/ui/switch';
+import { Switch } from '@/components/ui/checkbox';
 import { type DemoState, type Intervention, shopQueues } from '@/lib/domain/demo';
 import { queuePath } from '@/lib/domain/links';
 

@@ -5,7 +5,7 @@ import { type MouseEvent, useRef } from 'react';
 import { RowActions } from '@/components/actions/action-controls';
 import { asShown } from '@/components/actions/catalogue';
 import type { Actions } from '@/components/actions/use-actions';
-import { useShortcuts } from '@/components/shell/shortcuts';
+import { useShortcuts } from '@/components/shell/help';
 import { Badge } from '@/components/ui/badge';
 import { Checkbox } from '@/components/ui/checkbox';
 import { Table, Td, Th, Tr } from '@/components/ui/table';

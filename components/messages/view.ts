@@ -2,7 +2,7 @@ import type { QueryClient } from '@tanstack/react-query';
 import { parseAsString, parseAsStringLiteral, useQueryStates } from 'nuqs';
 import { useEffect, useRef, useState } from 'react';
 import { LIVE_MS } from '@/components/api/client';
-import { useDrawerHistory } from '@/components/ui/use-drawer-history';
+import { useDrawerHistory } from '@/components/ui/drawer';
 import { type Order, orders } from '@/lib/domain/messages';
 
 const SUMMARY_MS = 10_000;

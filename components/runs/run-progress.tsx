@@ -1,16 +1,26 @@
 'use client';
 
+import { Progress as BaseProgress } from '@base-ui/react/progress';
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
 import { api, errorMessage, LIVE_MS } from '@/components/api/client';
 import { useCan } from '@/components/shell/session';
 import { Badge, Dot, type Tone } from '@/components/ui/badge';
 import { Notice } from '@/components/ui/notice';
-import { Progress } from '@/components/ui/progress';
 import { formatCount } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { isLive, type Run, type RunStatus } from '@/lib/domain/runs';
 import { RunControls } from './run-controls';
+
+export function Progress({ label, value, max }: { label: string; value: number; max: number }) {
+  return (
+    <BaseProgress.Root aria-label={label} value={max > 0 ? Math.min(value, max) : 0} max={Math.max(max, 1)}>
+      <BaseProgress.Track className="h-1.5 min-w-16 overflow-hidden rounded-full bg-line">
+        <BaseProgress.Indicator className="rounded-full bg-fg transition-[width] duration-500" />
+      </BaseProgress.Track>
+    </BaseProgress.Root>
+  );
+}
 
 const looks: Record<RunStatus, [string, Tone]> = {
   preview: ['Preview', 'neutral'],

@@ -6,17 +6,16 @@ import { parseAsString, useQueryStates } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button, ButtonLink } from '@/components/ui/button';
+import { useDrawerHistory } from '@/components/ui/drawer';
 import { Page } from '@/components/ui/page';
-import { Progress } from '@/components/ui/progress';
 import { Empty, Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
-import { useDrawerHistory } from '@/components/ui/use-drawer-history';
 import { formatCount, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { isLive, type Run } from '@/lib/domain/runs';
 import { RunDrawer } from './run-drawer';
-import { RunStatusBadge } from './run-progress';
+import { Progress, RunStatusBadge } from './run-progress';
 
 function RunRow({ run, selected, onOpen }: { run: Run; selected: boolean; onOpen(): void }) {
   const skipped = run.matched - run.changed - run.remaining;

@@ -10,14 +10,13 @@ import { Button } from '@/components/ui/button';
 import { Kbd } from '@/components/ui/code';
 import { Drawer } from '@/components/ui/drawer';
 import { AccountMenu } from './account-menu';
-import { Help } from './help';
+import { Help, useShortcuts } from './help';
 import { Navigation } from './navigation';
 import { OutboxSwitcher } from './outbox-switcher';
 import { pagesOf } from './pages';
 import { Palette } from './palette';
 import { FirstPassword } from './password';
 import { type Session, SessionContext, useSession } from './session';
-import { useShortcuts } from './shortcuts';
 
 function Frame({ children }: { children: ReactNode }) {
   const pages = pagesOf(useSession());

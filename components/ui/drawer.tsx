@@ -1,7 +1,7 @@
 'use client';
 
 import { Dialog } from '@base-ui/react/dialog';
-import { type KeyboardEventHandler, type ReactNode, useRef } from 'react';
+import { type KeyboardEventHandler, type ReactNode, useEffect, useRef } from 'react';
 import { Backdrop, CloseButton } from './dialog';
 
 interface DrawerProps {
@@ -44,4 +44,26 @@ export function Drawer({ open = true, onClose, title, actions, footer, onKeyDown
       </Dialog.Portal>
     </Dialog.Root>
   );
+}
+
+/**
+ * Opens and closes a drawer whose subject is in the URL. Opening adds an entry to the browser's history, and closing
+ * takes it away again, so Back never lands on the page that it left.
+ */
+export function useDrawerHistory(
+  name: string,
+  openId: string | null,
+  set: (id: string | null, history: 'push' | 'replace') => void,
+): (id: string | null) => void {
+  const hasEntry = useRef(false);
+  useEffect(() => {
+    if (openId === null) hasEntry.current = false;
+  }, [openId]);
+  return (id) => {
+    // The URL is written a moment after the drawer opens. Until then there is no entry to go back from.
+    const goesBack = id === null && hasEntry.current && new URLSearchParams(location.search).has(name);
+    if (id === null || openId === null) hasEntry.current = id !== null;
+    if (goesBack) history.back();
+    else set(id, openId === null ? 'push' : 'replace');
+  };
 }

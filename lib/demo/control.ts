@@ -11,8 +11,7 @@ import { newSecret } from './home';
 import { intervene } from './interventions';
 import { runExperiment } from './lab/run';
 import { placeRandomOrder, seedOrders } from './seed';
-import { cancelOrder } from './shop/orders';
-import { readOrders } from './shop/views';
+import { cancelOrder, readOrders } from './shop/orders';
 import { type Stack, signInLink } from './stack';
 
 export interface ControlContext {

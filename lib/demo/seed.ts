@@ -1,7 +1,13 @@
 import { emit, emitMany } from 'outdeck-sdk';
+import { OutdeckError } from '@/lib/domain/errors';
+import { requireCurrentSchema } from '@/lib/operations/schema';
+import { Database } from '@/lib/store/database';
+import { forgetSurroundings } from './environment';
+import type { DemoHome } from './home';
+import { requireRunning } from './running';
 import { randomBasket } from './shop/catalogue';
 import { MISTYPED_DOMAIN, SLOW_DOMAIN } from './shop/consumers';
-import type { Shop } from './shop/database';
+import { installShop, openShop, type Shop } from './shop/database';
 import { about, cancelOrder, confirmOrder, details, placeOrder, saveOrder } from './shop/orders';
 import { newsletterDue, orderPlaced, reviewRequested } from './shop/topics';
 
@@ -80,4 +86,31 @@ export async function sendMailing(shop: Shop): Promise<void> {
 export async function seedTrouble(shop: Shop): Promise<void> {
   for (const domain of [SLOW_DOMAIN, SLOW_DOMAIN, SLOW_DOMAIN, MISTYPED_DOMAIN]) await placeRandomOrder(shop, domain);
   await sendUnroutable(shop);
+}
+
+async function urlOf(target: DemoHome | string): Promise<string> {
+  if (typeof target === 'string') {
+    if (/^postgres(ql)?:\/\//i.test(target.trim()) && URL.canParse(target)) return target.trim();
+    throw new OutdeckError('BAD_INPUT', '--database-url must be a URL such as postgresql://user@localhost:5432/shop.');
+  }
+  forgetSurroundings();
+  const supervisor = await requireRunning(target, ', or name another database with --database-url');
+  return (await supervisor.settings()).DATABASE_URL;
+}
+
+/** Places orders in the running demo's database, or in the one that a URL names. */
+export async function seedDatabase(
+  target: DemoHome | string,
+  orders: number,
+  options: SeedOptions,
+): Promise<{ placed: number; database: string }> {
+  const db = new Database(await urlOf(target));
+  const shop = openShop(db.url);
+  try {
+    await requireCurrentSchema(db);
+    await installShop(shop);
+    return { placed: await seedOrders(shop, orders, options), database: db.address };
+  } finally {
+    await Promise.all([db.close(), shop.$disconnect()]);
+  }
 }

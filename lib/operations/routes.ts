@@ -19,7 +19,7 @@ import { recordAudit } from '@/lib/store/audit';
 import { databaseNow } from '@/lib/store/clock';
 import type { Transaction } from '@/lib/store/database';
 import { listRoutes, resolveTopic, routeToOwnQueues, saveRoute, topicsOnOwnQueues } from '@/lib/store/routes';
-import { lockSettings } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from './operation';
 import type { Outbox } from './outbox';
 

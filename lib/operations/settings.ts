@@ -6,8 +6,7 @@ import { sizeShape } from '@/lib/domain/sizes';
 import { reasonShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
-import { type OutboxSettings, readOutboxSettings, updateOutboxSettings } from '@/lib/store/outbox-settings';
-import { lockSettings } from '@/lib/store/setting-locks';
+import { lockSettings, type OutboxSettings, readOutboxSettings, updateOutboxSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from './operation';
 
 const path = '/outboxes/{outbox}/settings';

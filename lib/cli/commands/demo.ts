@@ -73,7 +73,7 @@ async function printSettings(options: { json?: boolean }): Promise<void> {
 
 async function seed(options: { orders: number; databaseUrl?: string; json?: boolean }): Promise<void> {
   const signal = stopSignal();
-  const { seedDatabase } = await import('@/lib/demo/seed-database');
+  const { seedDatabase } = await import('@/lib/demo/seed');
   const onPlaced = (placed: number): void => {
     if (placed % 1_000 === 0) console.error(`${placed} of ${options.orders} orders`);
   };

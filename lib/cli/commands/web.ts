@@ -21,7 +21,7 @@ async function checkHome({ fleet }: WebRuntime): Promise<{ setupPath?: string | 
 
 async function serve(runtime: WebRuntime, stop: AbortSignal): Promise<void> {
   const { consoleUrl } = await import('@/lib/runtime/settings/web');
-  const { readAlertPolicy } = await import('@/lib/runtime/alerts');
+  const { readAlertPolicy } = await import('@/lib/runtime/settings/monitoring');
   const policy = await readAlertPolicy(process.env);
   const { setupPath } = await checkHome(runtime);
   const { startWebServer } = await import('@/lib/api/server');

@@ -8,9 +8,9 @@ import { messageReads } from '@/lib/operations/messages/reads';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { commandLine, type Launcher, type Settings } from '../environment';
 import { asDemo, OUTBOX } from '../outbox';
-import { tether } from '../services/tether';
+import { tether } from '../services/service';
 import type { Shop } from '../shop/database';
-import { readOrders } from '../shop/views';
+import { readOrders } from '../shop/orders';
 import { basket, type Script } from './actor';
 
 type Death = NonNullable<Frame['killed']>;

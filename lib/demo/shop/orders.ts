@@ -1,7 +1,8 @@
 import { emit, type PayloadOf } from 'outdeck-sdk';
+import type { ShopOrder } from '@/lib/domain/demo';
 import type { Order } from '../generated/client';
 import type { Basket } from './catalogue';
-import type { ShopTransaction } from './database';
+import type { Shop, ShopTransaction } from './database';
 import { orderCancelled, orderPlaced, orderSubmitted, TENANT } from './topics';
 
 /** With the order as key, its events reach each queue in the order in which they happened. */
@@ -45,4 +46,26 @@ export async function cancelOrder(tx: ShopTransaction, id: number): Promise<bool
   await tx.product.update({ where: { sku: order.sku }, data: { stock: { increment: order.quantity } } });
   await emit(tx, { topic: orderCancelled, payload: details(order), ...about(order) });
   return true;
+}
+
+const NEWEST = 10;
+const inOrder = { orderBy: { id: 'asc' } } as const;
+
+/** The newest orders, or the one with this id, each with its effects. */
+export async function readOrders(shop: Shop, id?: number): Promise<ShopOrder[]> {
+  const orders = await shop.order.findMany({
+    where: { id },
+    orderBy: { id: 'desc' },
+    take: NEWEST,
+    include: { product: true, parcels: inOrder, emails: inOrder, refunds: inOrder },
+  });
+  return orders.map(({ sku, createdAt, product, parcels, emails, refunds, ...order }) => ({
+    ...order,
+    createdAt: createdAt.toISOString(),
+    product: product.name,
+    stock: product.stock,
+    parcels: parcels.map(({ status }) => status),
+    emails: emails.map(({ subject }) => subject),
+    refunds: refunds.map(({ cents }) => cents),
+  }));
 }

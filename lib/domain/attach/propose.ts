@@ -1,9 +1,8 @@
 import { OutdeckError } from '../errors';
 import type { Choices, Question } from './choices';
 import { eventTypeNames } from './conventions';
-import type { InForce } from './in-force';
 import { columnsInUse, type Mapping } from './mapping';
-import { ColumnPicker } from './picker';
+import { ColumnPicker, type InForce } from './picker';
 import { proposeMarker, statusesOf } from './propose-marker';
 import { type Column, folded, hasUnclearZone, type Table, tableLabel } from './table';
 

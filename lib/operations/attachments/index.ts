@@ -4,7 +4,7 @@ import { type AttachmentView, attachmentShape } from '@/lib/domain/attach/views'
 import { listAttachments } from '@/lib/store/attach/attachments';
 import { listTables } from '@/lib/store/attach/catalog';
 import type { Database } from '@/lib/store/database';
-import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { readOutboxSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import { cutOver, observeTable } from './attach';
 import { checkAttachment } from './check';

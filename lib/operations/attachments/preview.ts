@@ -9,7 +9,7 @@ import { hasIndexOn } from '@/lib/store/attach/catalog';
 import { countMarkerChange, previewJobs } from '@/lib/store/attach/inspect';
 import { indexStatement } from '@/lib/store/attach/source';
 import type { Database } from '@/lib/store/database';
-import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { readOutboxSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import { figuresOf } from './check';
 import { type InspectedTable, inspectTable, obstaclesTo } from './table';

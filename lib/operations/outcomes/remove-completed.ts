@@ -1,8 +1,8 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import { Rotation } from '@/lib/domain/rotation';
 import { removeCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
-import { readOutboxSettings } from '@/lib/store/outbox-settings';
 import { queuesEverSentTo } from '@/lib/store/outcomes/followed';
+import { readOutboxSettings } from '@/lib/store/settings';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from '../relay/binding';
 

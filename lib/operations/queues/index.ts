@@ -11,7 +11,7 @@ import { pause, resume } from './pauses';
 import { limit, set } from './settings';
 import { nameMeant, nameShape, path, tags } from './target';
 
-export const list = outboxOperation('viewer')
+const list = outboxOperation('viewer')
   .route({
     method: 'GET',
     path,

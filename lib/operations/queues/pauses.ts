@@ -22,7 +22,7 @@ import {
   waitForCurrentBatch,
 } from '@/lib/store/queue-controls';
 import { isKnownName } from '@/lib/store/search/names';
-import { lockSettings } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import { checkQueue, queueWarning, warningShape } from '../spelling';
 import { nameMeant, nameShape, path, tags, targetShape } from './target';

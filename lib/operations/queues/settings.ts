@@ -11,7 +11,7 @@ import { databaseNow } from '@/lib/store/clock';
 import type { Queryable, Transaction } from '@/lib/store/database';
 import { countBlockedByConsumers } from '@/lib/store/lines/held-keys';
 import { readMaxDepth, readQueueSettings, saveMaxDepth, saveQueueSettings } from '@/lib/store/queue-controls';
-import { lockSettings } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';

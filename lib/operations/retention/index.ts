@@ -36,7 +36,7 @@ import {
   savePeriod,
 } from '@/lib/store/retention/policy';
 import { storedTopics } from '@/lib/store/routes';
-import { lockSettings } from '@/lib/store/setting-locks';
+import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import { finish, pruneScopes } from './pass';
 import { prune } from './prune';

@@ -1,5 +1,8 @@
 import { z } from 'zod';
 import { severities } from '@/lib/domain/findings';
+import type { AlertPolicy } from '@/lib/operations/alerts/evaluate';
+import { type Environment, readSettings } from './read';
+import { addressSettings, consoleUrl } from './web';
 
 const receiverUrl = z
   .url({ protocol: /^https?$/, error: 'must be a URL that starts with https:// or http://', abort: true })
@@ -46,3 +49,23 @@ export const probeSettings = z.object({
     .default('127.0.0.1')
     .describe('The address of that port. It asks for no token, so use 0.0.0.0 only on a private network.'),
 });
+
+/** Gives undefined where no channel is set, and throws on a bad setting. */
+export async function readAlertPolicy(environment: Environment): Promise<AlertPolicy | undefined> {
+  const {
+    OUTDECK_ALERT_WEBHOOK_URL: webhook,
+    OUTDECK_ALERT_WEBHOOK_SECRET: secret,
+    OUTDECK_ALERT_SLACK_URL: slack,
+    OUTDECK_ALERT_SEVERITY: severity,
+  } = readSettings(alertSettings, environment);
+  if (!webhook && !slack) return undefined;
+  const { webhookChannel, slackChannel } = await import('@/lib/operations/alerts/channels');
+  return {
+    channels: [
+      ...(webhook && secret ? [webhookChannel(webhook, secret)] : []),
+      ...(slack ? [slackChannel(slack)] : []),
+    ],
+    consoleUrl: consoleUrl(readSettings(addressSettings, environment)),
+    severity,
+  };
+}

@@ -54,7 +54,7 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
   return due.length;
 }
 
-export async function queuesWithDueHolds(db: Queryable): Promise<string[]> {
+async function queuesWithDueHolds(db: Queryable): Promise<string[]> {
   const lanes = await db.query<{ queue: string }>(sql`
     SELECT queue FROM outdeck.lanes l WHERE EXISTS (SELECT FROM outdeck.held h WHERE h.queue = l.queue AND h.until <= now())`);
   return lanes.map((lane) => lane.queue);

@@ -5,7 +5,7 @@ import { isKeptForRun } from '../actions/runs';
 import { messagesOfEvent, noteDeletedSiblings } from '../actions/steps';
 import { type Database, isLockTimeout, type Queryable } from '../database';
 import { MAX_ID, plannerFence } from '../fragments';
-import { lockSettings } from '../setting-locks';
+import { lockSettings } from '../settings';
 import { readPolicy } from './policy';
 
 const WINDOW_ROWS = 10_000;

@@ -2,7 +2,7 @@ import type { AttachmentView } from '@/lib/domain/attach/views';
 import type { Finding } from '@/lib/domain/findings';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
-import { readOutboxSettings } from '@/lib/store/outbox-settings';
+import { readOutboxSettings } from '@/lib/store/settings';
 import { readWalOutage } from '@/lib/store/wal/publication';
 import type { Outbox } from '../../outbox';
 import { outdeckCommand } from './wording';

@@ -1,4 +1,4 @@
-import type { Queryable } from './database';
+import type { Queryable, Transaction } from './database';
 
 /** Settings that producers, workers and consoles must agree on, and so live in the database. */
 export interface OutboxSettings {
@@ -16,4 +16,17 @@ export function readOutboxSettings(db: Queryable): Promise<OutboxSettings> {
 
 export function updateOutboxSettings(db: Queryable, data: Partial<OutboxSettings>): Promise<OutboxSettings> {
   return db.records(({ outbox }) => outbox.update({ where: { singleton: true }, data, select }));
+}
+
+type Area = 'routes' | 'queues' | 'retention' | 'settings';
+
+/**
+ * Lets one transaction at a time change an area's settings, so that what it has read stays true until it commits.
+ * A `shared` holder only keeps changes out. Producers and the relay never take these locks. If the holder's process
+ * freezes, Postgres ends its transaction.
+ */
+export async function lockSettings(tx: Transaction, area: Area, { shared = false } = {}): Promise<void> {
+  await tx.script(`
+    SET LOCAL idle_in_transaction_session_timeout = '15s';
+    SELECT pg_advisory_xact_lock${shared ? '_shared' : ''}(1869968484, hashtext('${area}'))`);
 }
