@@ -11,7 +11,7 @@ import { Menu, MenuItem, MenuSeparator } from '@/components/ui/menu';
 import { Page } from '@/components/ui/page';
 import { Select } from '@/components/ui/select';
 import { Loaded } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { AddPerson, ChangeRole, MakeLink, type PersonDialogProps, RemovePerson, ResetPassword } from './person-dialogs';
 import { roleOptions } from './roles';
@@ -90,9 +90,7 @@ export function People() {
                 <Th>Role</Th>
                 <Th className="max-md:hidden">Password</Th>
                 <Th className="max-md:hidden">Last sign-in</Th>
-                <Th>
-                  <span className="sr-only">Actions</span>
-                </Th>
+                <ActionsTh />
               </tr>
             </thead>
             <tbody>

@@ -15,7 +15,7 @@ import { Page } from '@/components/ui/page';
 import { useReason } from '@/components/ui/reason';
 import { Select } from '@/components/ui/select';
 import { Empty, Loaded } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Role } from '@/lib/domain/actors';
 import { RoleField } from './roles';
@@ -112,9 +112,7 @@ function TokenTable({ tokens, onRevoke }: { tokens: Token[]; onRevoke(token: Tok
           <Th className="max-lg:hidden">Made by</Th>
           <Th className="max-md:hidden">Last used</Th>
           <Th>Expires</Th>
-          <Th>
-            <span className="sr-only">Actions</span>
-          </Th>
+          <ActionsTh />
         </tr>
       </thead>
       <tbody>

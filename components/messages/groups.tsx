@@ -8,7 +8,7 @@ import { api } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Loaded } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatEstimate } from '@/lib/domain/counts';
 import { plural } from '@/lib/domain/format';
@@ -104,11 +104,7 @@ export function Groups({ q, refetchInterval, ...row }: GroupsProps) {
                   <Th className="w-21 max-sm:hidden">
                     <span className="sr-only">Sample</span>
                   </Th>
-                  {row.actions && (
-                    <Th className="w-16">
-                      <span className="sr-only">Actions</span>
-                    </Th>
-                  )}
+                  {row.actions && <ActionsTh className="w-16" />}
                 </tr>
               </thead>
               <tbody>

@@ -8,7 +8,7 @@ import type { Actions } from '@/components/actions/use-actions';
 import { useShortcuts } from '@/components/shell/help';
 import { Badge } from '@/components/ui/badge';
 import { Checkbox } from '@/components/ui/checkbox';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import type { Message, Order } from '@/lib/domain/messages';
 import { isFoundById } from '@/lib/domain/query/hints';
@@ -157,11 +157,7 @@ export function MessageTable({ order, onOrder, ...row }: MessageTableProps) {
               Committed <Arrow className="size-3" />
             </button>
           </Th>
-          {actions && (
-            <Th className="w-16">
-              <span className="sr-only">Actions</span>
-            </Th>
-          )}
+          {actions && <ActionsTh className="w-16" />}
         </tr>
       </thead>
       <tbody ref={body}>

@@ -15,7 +15,7 @@ import { Button } from '@/components/ui/button';
 import { Notice } from '@/components/ui/notice';
 import { Section } from '@/components/ui/page';
 import { Loaded, Loading } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { formatEstimate } from '@/lib/domain/counts';
 import { formatDuration, plural } from '@/lib/domain/format';
 import type { QueueHealth } from '@/lib/domain/health';
@@ -132,11 +132,7 @@ export function HeldKeys({ queue: { name } }: { queue: QueueHealth }) {
                     <Th numeric className="w-20">
                       Waiting
                     </Th>
-                    {canOperate && (
-                      <Th className="w-18">
-                        <span className="sr-only">Actions</span>
-                      </Th>
-                    )}
+                    {canOperate && <ActionsTh className="w-18" />}
                   </tr>
                 </thead>
                 <tbody>

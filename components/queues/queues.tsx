@@ -9,7 +9,7 @@ import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
 import { Page } from '@/components/ui/page';
 import { Empty, Loaded } from '@/components/ui/states';
-import { Table, Th } from '@/components/ui/table';
+import { ActionsTh, Table, Th } from '@/components/ui/table';
 import { formatCount } from '@/lib/domain/format';
 import type { QueueHealth } from '@/lib/domain/health';
 import { QueueRow } from './queue-row';
@@ -66,11 +66,7 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
           <Th numeric className="max-md:hidden">
             Consumers
           </Th>
-          {canOperate && (
-            <Th>
-              <span className="sr-only">Actions</span>
-            </Th>
-          )}
+          {canOperate && <ActionsTh />}
         </tr>
       </thead>
       <tbody>

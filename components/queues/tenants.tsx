@@ -10,7 +10,7 @@ import { Badge } from '@/components/ui/badge';
 import { Button } from '@/components/ui/button';
 import { Section } from '@/components/ui/page';
 import { Loaded, Loading } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatEstimate } from '@/lib/domain/counts';
 import { formatDuration } from '@/lib/domain/format';
@@ -130,11 +130,7 @@ export function Tenants({ queue }: { queue: QueueHealth }) {
                     <Th numeric className="w-22 max-md:px-1.5 md:w-28">
                       Lag
                     </Th>
-                    {canOperate && (
-                      <Th className="w-12 md:w-26">
-                        <span className="sr-only">Actions</span>
-                      </Th>
-                    )}
+                    {canOperate && <ActionsTh className="w-12 md:w-26" />}
                   </tr>
                 </thead>
                 <tbody>

@@ -12,7 +12,7 @@ import { Input } from '@/components/ui/input';
 import { Section } from '@/components/ui/page';
 import { useReason } from '@/components/ui/reason';
 import { Loaded } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { durationText } from '@/lib/domain/durations';
 import { formatBytes, formatDuration } from '@/lib/domain/format';
 import { sizeText } from '@/lib/domain/sizes';
@@ -109,11 +109,7 @@ export function OutboxSettings() {
               <tr>
                 <Th>Setting</Th>
                 <Th numeric>Value</Th>
-                {isAdmin && (
-                  <Th className="w-0 md:w-40">
-                    <span className="sr-only">Actions</span>
-                  </Th>
-                )}
+                {isAdmin && <ActionsTh className="w-0 md:w-40" />}
               </tr>
             </thead>
             <tbody>

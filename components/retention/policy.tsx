@@ -5,7 +5,7 @@ import { useState } from 'react';
 import { useCan } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Section } from '@/components/ui/page';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { formatDuration } from '@/lib/domain/format';
 import type { Retention } from '@/lib/domain/retention';
 import { RuleDialog, type RuleEdit } from './rule-dialog';
@@ -32,11 +32,7 @@ export function Policy({ retention: { rules, keepSeconds } }: { retention: Reten
           <tr>
             <Th>Topics</Th>
             <Th numeric>Kept for</Th>
-            {isAdmin && (
-              <Th className="w-0 md:w-40">
-                <span className="sr-only">Actions</span>
-              </Th>
-            )}
+            {isAdmin && <ActionsTh className="w-0 md:w-40" />}
           </tr>
         </thead>
         <tbody>

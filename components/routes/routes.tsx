@@ -10,7 +10,7 @@ import { Button } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { Page } from '@/components/ui/page';
 import { Empty, Loaded } from '@/components/ui/states';
-import { Table, Td, Th, Tr } from '@/components/ui/table';
+import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatBytes, formatDuration, plural } from '@/lib/domain/format';
 import type { JobOptions } from '@/lib/domain/jobs';
@@ -119,11 +119,7 @@ export function Routes() {
                   <Th numeric className="max-lg:hidden">
                     Changed
                   </Th>
-                  {mayEdit && (
-                    <Th>
-                      <span className="sr-only">Actions</span>
-                    </Th>
-                  )}
+                  {mayEdit && <ActionsTh />}
                 </tr>
               </thead>
               <tbody>

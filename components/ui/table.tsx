@@ -39,6 +39,15 @@ export function Th({ numeric, className, ...props }: ComponentProps<'th'> & { nu
   );
 }
 
+/** The heading of a column of buttons, which only a screen reader needs. */
+export function ActionsTh({ className }: { className?: string }) {
+  return (
+    <Th className={className}>
+      <span className="sr-only">Actions</span>
+    </Th>
+  );
+}
+
 type TdProps = ComponentProps<'td'> & { numeric?: boolean; mono?: boolean; muted?: boolean };
 
 export function Td({ numeric, mono, muted, className, ...props }: TdProps) {

@@ -1,5 +1,6 @@
 import type { Finding } from '@/lib/domain/findings';
 import type { Figures, Incident, WorkerHealth } from '@/lib/domain/health';
+import { inSnapshot } from '@/lib/store/health/counts';
 import {
   commonConsumerErrors,
   lossesLeftStuck,
@@ -14,7 +15,6 @@ import {
   sampleBlockers,
 } from '@/lib/store/health/evidence';
 import { recentLatency } from '@/lib/store/health/history';
-import { inSnapshot } from '@/lib/store/health/snapshot';
 import { readWorkers } from '@/lib/store/health/workers';
 import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
 import { type PausedTenant, readFirstPauses } from '@/lib/store/lines/tenants';

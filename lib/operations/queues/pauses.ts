@@ -96,39 +96,25 @@ export const pause = outboxOperation('operator')
   })
   .input(pauseShape.extend(outboxInput))
   .output(resultShape.extend({ until: z.string().nullable() }))
-  .handler(
-    async ({
-      input,
-      context: {
-        outbox: { db },
-        actor,
-      },
-    }) => {
-      const target = await targetMeant(db, input);
-      const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(db, target));
-      const until = await db.transaction((tx) => startPause(tx, actor, { ...input, ...target }));
-      await waitForCurrentBatch(db, target.queue);
-      return { ...target, until: until?.toISOString() ?? null, warning };
-    },
-  );
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    const { db } = outbox;
+    const target = await targetMeant(db, input);
+    const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(db, target));
+    const until = await db.transaction((tx) => startPause(tx, actor, { ...input, ...target }));
+    await waitForCurrentBatch(db, target.queue);
+    return { ...target, until: until?.toISOString() ?? null, warning };
+  });
 
 export const resume = outboxOperation('operator')
   .route({ method: 'POST', path: `${path}/{queue}/resume`, summary: "End a queue's pause, or a tenant's", tags })
   .input(resumeShape.extend(outboxInput))
   .output(resultShape.extend({ wasPaused: z.boolean() }))
-  .handler(
-    async ({
-      input,
-      context: {
-        outbox: { db },
-        actor,
-      },
-    }) => {
-      const target = await targetMeant(db, input);
-      const wasPaused = await db.transaction((tx) => stopPause(tx, actor, { ...input, ...target }));
-      const warning = wasPaused
-        ? undefined
-        : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(db, target)));
-      return { ...target, wasPaused, warning };
-    },
-  );
+  .handler(async ({ input, context: { outbox, actor } }) => {
+    const { db } = outbox;
+    const target = await targetMeant(db, input);
+    const wasPaused = await db.transaction((tx) => stopPause(tx, actor, { ...input, ...target }));
+    const warning = wasPaused
+      ? undefined
+      : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(db, target)));
+    return { ...target, wasPaused, warning };
+  });

@@ -32,7 +32,7 @@ export interface ActionRequest extends RunOptions {
 interface Source {
   query: string | null;
   /** Rules beyond the action's own, which only the preview applies. */
-  spared: SkipRule[];
+  extraSkips: SkipRule[];
   pages(tx: Transaction): AsyncIterable<string[]> | Iterable<string[]>;
 }
 
@@ -43,7 +43,7 @@ async function querySource({ outbox, actor }: Caller, action: Action, text: stri
   await requireExactNames(outbox.db, query);
   return {
     query: text,
-    spared: definitions[action].spare?.(query) ?? [],
+    extraSkips: definitions[action].querySkips?.(query) ?? [],
     pages: (tx) => matchingIds(tx, query, { masks: masksFor(outbox, actor), order: 'oldest' }),
   };
 }
@@ -56,12 +56,12 @@ async function sourceOf(caller: Caller, action: Action, request: ActionRequest):
   if (q !== undefined) return querySource(caller, action, q.trim());
   if (undo === undefined) {
     const distinct = new Set(ids?.map((id) => BigInt(id).toString()));
-    return { query: null, spared: seen ? [[isNotAsSeen(seen), 'changed']] : [], pages: () => [[...distinct]] };
+    return { query: null, extraSkips: seen ? [[isNotAsSeen(seen), 'changed']] : [], pages: () => [[...distinct]] };
   }
   const purge = await requireRun(caller.outbox, undo);
   if (purge.action !== 'purge')
     throw new OutdeckError('BAD_INPUT', `Run ${undo} is a ${purge.action}, and only a purge can be undone.`);
-  return { query: null, spared: [], pages: (tx) => purgedBy(tx, undo) };
+  return { query: null, extraSkips: [], pages: (tx) => purgedBy(tx, undo) };
 }
 
 function identify(action: Action, request: ActionRequest, options: RunOptions): RequestIdentity | undefined {
@@ -99,7 +99,7 @@ export async function previewRun(caller: Caller, action: Action, request: Action
       const runId = await insertRun(tx, { ...run, options: { ...options, undo } });
       await gatherMatches(tx, runId, source);
       const selection = definition.select(options);
-      const skips = [...selection.skips, ...source.spared];
+      const skips = [...selection.skips, ...source.extraSkips];
       const { sampleIds, ...frozen } = await freeze(tx, runId, { ...selection, skips });
       const sample = runShape.shape.sample.parse(await readMessages(tx, sampleIds, masksFor(outbox, actor)));
       return savePreview(tx, runId, { ...frozen, sample, ...(await definition.prepare?.(tx)) });

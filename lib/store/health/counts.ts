@@ -3,7 +3,7 @@ import { lowerBound } from '@/lib/domain/counts';
 import type { Count } from '@/lib/domain/messages';
 import type { StoredPlace } from '@/lib/domain/states';
 import { type Clock, excusedQueues } from '../clock';
-import type { Queryable } from '../database';
+import type { Database, Queryable } from '../database';
 import { readyHistograms } from './ready';
 
 // The one count of messages by queue and place. Status, metrics and search all add up these rows.
@@ -139,4 +139,18 @@ export async function foldTallies(db: Queryable): Promise<void> {
     )
     INSERT INTO outdeck.tallies (queue, place, delta)
     SELECT queue, place, sum(delta) FROM folded GROUP BY queue, place HAVING sum(delta) <> 0`);
+}
+
+/**
+ * Reads from one snapshot, so that a message that moves meanwhile is counted once. Every statement here follows an
+ * index to a limit. Stale statistics would tempt the planner to read and sort all of `ready`, or to compile the plan.
+ */
+export function inSnapshot<Result>(db: Database, read: (tx: Queryable) => Promise<Result>): Promise<Result> {
+  return db.session(async (tx) => {
+    await tx.script(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '10s';
+      SET LOCAL jit = off; SET LOCAL enable_sort = off`);
+    const result = await read(tx);
+    await tx.script('COMMIT');
+    return result;
+  });
 }

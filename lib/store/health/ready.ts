@@ -72,7 +72,7 @@ async function sampleReady(db: Queryable, queue: string, probes: number): Promis
   for (let round = 1; spans.length > 0; round++) {
     const found = await probe(db, queue, slice(spans, probes));
     const full = found.filter(({ exact }) => !exact);
-    // When most probes hit empty ground, such as between an old retry and today's backlog, look closer at the rest.
+    // When most probes find no rows, such as between an old retry and today's backlog, look closer at the rest.
     if (full.length >= probes / 4 || round === MAX_ROUNDS) return [...counted, ...found];
     counted.push(...found.filter(({ exact }) => exact));
     spans = full;

@@ -82,6 +82,6 @@ export async function countBlockedByConsumers(db: Queryable, queue: string): Pro
       FROM (SELECT key, position, hold FROM outdeck.held WHERE queue = ${queue} AND key IS NOT NULL AND hold IN ${keyHolds}
             ORDER BY key, position LIMIT ${COUNTED_ROWS}) held
       WINDOW chain AS (PARTITION BY key ORDER BY position)
-    ) judged`);
+    ) marked`);
   return seen < COUNTED_ROWS ? { count, exact: true } : lowerBound(count);
 }

@@ -12,7 +12,7 @@ import type { Scope } from './scope';
 
 // The indexes give candidates. These filters check them: first in Postgres, then here, on their payloads.
 
-/** Whether a term is judged here and not in Postgres. */
+/** Whether a term is tested here and not in Postgres. */
 export function needsPayload(term: Term, { masks }: Scope): boolean {
   // In the C locale, Postgres knows the cases of ASCII letters only.
   if (term.field === 'error' && /\P{ASCII}/u.test(term.patterns.join())) return true;
@@ -30,7 +30,7 @@ function asksForNone(patterns: readonly Pattern[]): boolean {
   return patterns.some((pattern) => exactValue(pattern) === '');
 }
 
-/** Undefined for what is judged elsewhere: statuses all at once, times as id bounds, payloads as text. */
+/** Undefined for what is tested elsewhere: statuses all at once, times as id bounds, payloads as text. */
 function conditionSql(condition: Condition): Sql | undefined {
   switch (condition.field) {
     case 'topic':

@@ -3,8 +3,8 @@ import { expect, test } from 'vitest';
 import { health } from '@/lib/operations/health';
 import { readQueueFigures } from '@/lib/operations/health/figures';
 import { router } from '@/lib/operations/router';
+import { inSnapshot } from '@/lib/store/health/counts';
 import { readyHistograms } from '@/lib/store/health/ready';
-import { inSnapshot } from '@/lib/store/health/snapshot';
 import { testOutbox } from '../../support/outbox';
 
 const statusOf = (box) => call(health.status, { outbox: 'default' }, box.as('viewer'));

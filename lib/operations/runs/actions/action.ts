@@ -19,7 +19,7 @@ export interface ActionDefinition {
   /** Which messages it takes and skips, and what it forecasts. Each step of the run applies the skip rules again. */
   select(options: RunOptions): Selection;
   /** More skip rules for a selection by query. Only the preview applies them. */
-  spare?(query: Query): SkipRule[];
+  querySkips?(query: Query): SkipRule[];
   /** Anything more to store with the preview. */
   prepare?(tx: Transaction): Promise<Pick<RunRecord, 'delivery' | 'oldestKeptAt'>>;
   needsReason?(run: RunRecord): boolean;

@@ -27,7 +27,7 @@ export const purge: ActionDefinition = {
       'job-removed': forecasts.unsettled,
     },
   }),
-  spare: (query) => healthy.filter(([, cause]) => !namedCauses(query).some((named) => named === cause)),
+  querySkips: (query) => healthy.filter(([, cause]) => !namedCauses(query).some((named) => named === cause)),
   needsReason: (run) => run.items > run.history,
   onlyRemoves: true,
 
