@@ -34,7 +34,7 @@ function tenantsText({ items, complete }: Tenants): string {
   return complete ? listed : `${listed}\nThese are the largest. ~ marks an estimate, and + a lower bound.`;
 }
 
-export function queueText(queue: QueueHealth & { keys: HeldKeys; tenants: Tenants }): string {
+function queueText(queue: QueueHealth & { keys: HeldKeys; tenants: Tenants }): string {
   const { name, settings, pending, stuck, estimated, inLine, lineWaitSeconds, jobs } = queue;
   const lines = [
     `${name} is ${queueState(queue)}, ${describeSettings(settings)}.`,

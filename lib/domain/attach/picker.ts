@@ -20,7 +20,7 @@ export type KeptColumns = Partial<Record<ColumnChoice, string | null>>;
  * The columns that attaching again keeps unless the user names others. Without this, a column that was added since,
  * and has a likelier name, would change the mapping unasked.
  */
-export function keptColumns({ mode, choices, mapping }: InForce): KeptColumns {
+function keptColumns({ mode, choices, mapping }: InForce): KeptColumns {
   const { marker } = mapping;
   const columns: Record<ColumnChoice, string | null | undefined> = {
     idColumn: mapping.id,
