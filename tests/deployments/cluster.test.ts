@@ -89,7 +89,7 @@ test('ordered and fair queues run each key in order and alone, past a killed wor
     if (await app.count(`held WHERE hold = 'consumer'`)) await app.json('retry', '--query', 'state:stuck', '--yes');
     return (await app.count('messages')) - (await app.count(`sent WHERE outcome = 'completed'`));
   };
-  await expect.poll(unsettled, { timeout: 90_000 }).toBe(0);
+  await expect.poll(unsettled).toBe(0);
 
   expect(judgeRuns(consumers, producers)).toMatchObject({ examples: [], lost: 0, outOfOrder: 0, overlapping: 0 });
 });
