@@ -25,12 +25,14 @@ local function dropGate(id)
   return call('DEL', gate, gate .. ':dependencies', gate .. ':processed')
 end
 
+local passedGates = {}
+
 -- Like stateOf, once what the job's gate has recorded is in the ledger.
 local function stateInLine(id, batch)
   local key, gate = prefix .. id, gateOf(id)
   if call('EXISTS', gate .. ':processed') == 1 then
     countEntries(call('HSET', completions, key, '') - call('SREM', unfinished, key))
-    dropGate(id)
+    passedGates[id] = dropGate(id)
     return 'completed'
   end
   -- BullMQ empties a job's gate when it removes the job. So does eviction, which must not pass for a removal.
@@ -65,7 +67,9 @@ end
 local function advance(line)
   local id = call('LINDEX', line, 0)
   while id do
-    local state = stateInLine(id, math.huge)
+    -- Most first jobs have just completed or are unfinished, which takes far fewer reads to tell than a whole state.
+    local job = not passedGates[id] and call('HMGET', prefix .. id, 'timestamp', 'finishedOn')
+    local state = not job and 'completed' or job[1] and not job[2] and 'open' or stateInLine(id, math.huge)
     unlistLost()
     if type(state) == 'table' or state == 'lost' then return id, state end
     if state ~= 'completed' and state ~= 'removed' then
@@ -76,7 +80,7 @@ local function advance(line)
       end
       return
     end
-    dropGate(id)
+    if not passedGates[id] then dropGate(id) end
     call('LPOP', line)
     id = call('LINDEX', line, 0)
   end

@@ -53,14 +53,21 @@ end`;
 
 const orderedLua = `${keyLinesLua}
 local window, keys, lines = tonumber(ARGV[7]), split(ARGV[12]), {}
+local function readLine(name)
+  local last = call('LINDEX', name, -1)
+  local job = last and call('HMGET', prefix .. last, 'timestamp', 'adopted', 'processedOn') or {}
+  return { name = name, length = last and call('LLEN', name) or 0, last = last, mayLink = job[1] and not job[2], hasBegun = job[3] }
+end
+-- A job can be put behind one that has not begun, whatever has become of those ahead.
+local function openLine(name)
+  local line = readLine(name)
+  if not line.last or line.mayLink and not line.hasBegun and line.length < window * 0.75 then return line end
+  if advance(name) then return { length = window } end
+  return readLine(name)
+end
 local function hasRoom(i)
   if keys[i] == '' then return true end
-  if not lines[keys[i]] then
-    local name = lineOf(keys[i])
-    local isStopped, last = advance(name), call('LINDEX', name, -1)
-    local job = last and call('HMGET', prefix .. last, 'timestamp', 'adopted')
-    lines[keys[i]] = { name = name, length = isStopped and window or call('LLEN', name), last = last, mayLink = job and job[1] and not job[2] }
-  end
+  lines[keys[i]] = lines[keys[i]] or openLine(lineOf(keys[i]))
   return lines[keys[i]].length < window
 end
 local function queueJob(id, priority, i)
