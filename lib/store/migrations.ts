@@ -11,11 +11,8 @@ export const migrationNames = [
   '0005_access',
   '0006_attachments',
   '0007_relay',
-  '0008_actions',
-  '0011_attach',
-  '0012_routes',
-  '0014_enqueue',
-  '0015_order',
+  '0008_enqueue',
+  '0009_operations',
 ];
 
 const UNDEFINED_TABLE = '42P01';

@@ -20,7 +20,9 @@ ALTER TABLE outdeck.lanes
   ADD provisional_floor numeric NOT NULL DEFAULT 0,
   ADD long_writers bigint[] NOT NULL DEFAULT '{}',
   -- Many messages have left this lane, so a poll must start at its floor to miss their dead rows.
-  ADD is_busy boolean NOT NULL DEFAULT false;
+  ADD is_busy boolean NOT NULL DEFAULT false,
+  -- Some of its messages wait in lines.
+  ADD has_queued boolean NOT NULL DEFAULT false;
 ALTER TABLE outdeck.lanes ALTER server SET DEFAULT outdeck.server_id();
 UPDATE outdeck.lanes SET is_busy = true WHERE batch_counter >= 20;
 CREATE INDEX lanes_busy_idx ON outdeck.lanes (queue) WHERE is_busy;
@@ -59,110 +61,312 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION outdeck.enqueue(
-  topic text,
-  payload anycompatible,
-  key text DEFAULT NULL,
-  tenant text DEFAULT NULL,
-  headers jsonb DEFAULT NULL,
-  send_at timestamptz DEFAULT NULL,
-  idempotency_key text DEFAULT NULL
-) RETURNS uuid LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-#variable_conflict use_variable
-DECLARE
-  body text := payload::text;
-  new_id uuid := outdeck.new_event_id();
-  first_id uuid;
-  checked json;
-  refusal text;
-  target record;
-BEGIN
-  FOR target IN SELECT r.queue, r.route_id, o.* FROM outdeck.outbox o, outdeck.resolve(topic) r LOOP
-    -- The first queue's round also checks the event.
-    IF checked IS NULL THEN
-      refusal := CASE
-        WHEN coalesce(btrim(topic, E' \t\r\n'), '') = '' THEN 'the topic is empty'
-        WHEN body IS NULL THEN 'the payload is SQL NULL; pass JSON text, such as ''{}'' or ''null'''
-        WHEN octet_length(body) > target.max_payload_bytes THEN
-          format('the payload is %s bytes, over the limit of %s bytes', octet_length(body), target.max_payload_bytes)
-        WHEN octet_length(topic) > 255 THEN 'the topic is longer than 255 bytes'
-        WHEN octet_length(tenant) > 255 THEN 'the tenant is longer than 255 bytes'
-        WHEN octet_length(key) > 1024 THEN 'the key is longer than 1024 bytes'
-        WHEN octet_length(idempotency_key) > 1024 THEN 'the idempotency key is longer than 1024 bytes'
-        WHEN jsonb_typeof(headers) NOT IN ('object', 'null') THEN 'the headers must be a JSON object'
-        WHEN octet_length(headers::text) > 16384 THEN 'the headers are longer than 16384 bytes'
-        WHEN send_at < '0001-01-02Z' OR send_at >= '9999-12-31Z' THEN 'send_at must be a finite time in the years 1 to 9999'
-      END;
-      IF refusal IS NOT NULL THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'outdeck.enqueue: ' || refusal;
-      END IF;
-      checked := body::json;
-      key := nullif(key, '');
-      tenant := nullif(tenant, '');
-      headers := nullif(headers, 'null');
+-- step: transaction
+-- A due message that waits for its key or for its tenant's turn.
+ALTER TYPE outdeck.hold ADD VALUE 'queued';
+-- The line in which a queued message waits: 'k' and its key, or 't' and its tenant. `since` is when it became due.
+ALTER TABLE outdeck.held ADD line text COLLATE "C";
 
-      IF idempotency_key <> '' THEN
-        INSERT INTO outdeck.idempotency_keys AS seen
-        VALUES (topic, coalesce(tenant, ''), idempotency_key, new_id,
-                greatest(now(), send_at) + target.idempotency_seconds * interval '1 s')
-        ON CONFLICT ON CONSTRAINT idempotency_keys_pkey
-        DO UPDATE SET event_id = excluded.event_id, expires_at = excluded.expires_at WHERE seen.expires_at <= now();
-        IF NOT FOUND THEN
-          SELECT seen.event_id INTO first_id FROM outdeck.idempotency_keys seen
-          WHERE (seen.topic, seen.tenant, seen.key) = (topic, coalesce(tenant, ''), idempotency_key);
-          RETURN first_id;
-        END IF;
-      END IF;
-    END IF;
+ALTER TABLE outdeck.queues
+  -- Null if the queue has never been ordered. After false, jobs may still wait behind others in Redis.
+  ADD ordered boolean,
+  ADD skips_failures boolean NOT NULL DEFAULT false,
+  ADD fair boolean NOT NULL DEFAULT false;
 
-    -- One statement, so `ready` is locked before the id is drawn: the relay's watermark counts on it.
-    IF send_at IS NULL OR send_at <= clock_timestamp() THEN
-      WITH message AS (
-        INSERT INTO outdeck.messages AS m (event_id, size, route_id, topic, queue, key, tenant, headers, payload)
-        VALUES (new_id, octet_length(body), target.route_id, topic, target.queue, key, tenant, headers, body)
-        RETURNING m.id, m.created_at
-      )
-      INSERT INTO outdeck.ready (id, due_at, queue, position)
-      SELECT message.id, message.created_at, target.queue, message.id FROM message;
-    ELSE
-      WITH message AS (
-        INSERT INTO outdeck.messages AS m (event_id, size, route_id, topic, queue, key, tenant, headers, payload)
-        VALUES (new_id, octet_length(body), target.route_id, topic, target.queue, key, tenant, headers, body)
-        RETURNING m.id
-      )
-      INSERT INTO outdeck.held (id, until, hold, queue, key, position)
-      SELECT message.id, send_at, 'scheduled', target.queue, key, message.id FROM message;
-    END IF;
-  END LOOP;
-
-  -- NOTIFY serialises commits, so only one transaction at a time sends it. Polling covers the others.
-  -- A transaction that has notified cannot be prepared, so a server that allows that is only polled.
-  IF target.notify AND current_setting('max_prepared_transactions') = '0' AND pg_try_advisory_xact_lock(1869968484, 1) THEN
-    PERFORM pg_notify('outdeck', target.queue);
-  END IF;
-  RETURN new_id;
-END $$;
+CREATE TABLE outdeck.tenant_pauses (
+  queue text COLLATE "C" NOT NULL,
+  tenant text COLLATE "C" NOT NULL,
+  paused_at timestamptz NOT NULL DEFAULT now(),
+  -- Null for a pause with no end.
+  paused_until timestamptz,
+  paused_by text NOT NULL,
+  reason text,
+  PRIMARY KEY (queue, tenant)
+);
 
 -- step: chunks
--- 0.1.0 took due times that no date in JavaScript can hold, and began a scheduled event's idempotency window early.
-WITH chunk AS (
-  SELECT id, least(until, '9999-12-30Z') AS until FROM outdeck.held WHERE hold = 'scheduled' AND id > chunk_end ORDER BY id LIMIT 5000
-), clamped AS (
-  UPDATE outdeck.held h SET until = chunk.until FROM chunk WHERE h.id = chunk.id AND h.until > chunk.until
-)
+-- A running worker of 0.1.0 records consumers' failures in its own way for up to 10 s more, until it checks the schema.
+chunk_end := NULL;
+IF EXISTS (SELECT FROM outdeck.workers WHERE stopped_at IS NULL AND seen_at > now() - interval '10 s')
+  AND clock_timestamp() < (SELECT applied_at + interval '12 s' FROM outdeck.migrations WHERE name = '0007_relay') THEN
+  PERFORM pg_sleep(0.25);
+  chunk_end := 0;
+END IF;
+
+-- step: chunks
+-- From now on a consumer's failure has a key in `held` only while it holds that key.
+WITH chunk AS (SELECT id FROM outdeck.held WHERE hold = 'consumer' AND id > chunk_end ORDER BY id LIMIT 5000),
+  changed AS (UPDATE outdeck.held SET key = NULL WHERE id = ANY (ARRAY(TABLE chunk)) AND key IS NOT NULL)
 SELECT max(id) INTO chunk_end FROM chunk;
 
--- step: chunks
--- The keys have no id, so a chunk is 50 pages of their table.
-UPDATE outdeck.idempotency_keys k SET expires_at = scheduled.expires_at
-FROM (
-  SELECT seen.ctid, (
-    SELECT max(h.until) + (SELECT idempotency_seconds * interval '1 s' FROM outdeck.outbox)
-    FROM outdeck.messages m JOIN outdeck.held h USING (id) WHERE m.event_id = seen.event_id AND h.hold = 'scheduled'
-  ) AS expires_at
-  FROM outdeck.idempotency_keys seen WHERE ctid >= format('(%s,0)', chunk_end)::tid AND ctid < format('(%s,0)', chunk_end + 50)::tid
-  OFFSET 0
-) scheduled
-WHERE k.ctid = scheduled.ctid AND k.expires_at < scheduled.expires_at;
-chunk_end := CASE WHEN chunk_end * current_setting('block_size')::int < pg_relation_size('outdeck.idempotency_keys')
-  THEN chunk_end + 50 END;
+-- step: concurrently
+CREATE INDEX CONCURRENTLY held_key_holds_idx ON outdeck.held (queue, key, position)
+  WHERE hold IN ('retrying', 'failed', 'blocked', 'consumer');
+DROP INDEX CONCURRENTLY outdeck.held_queue_key_position_idx;
+CREATE INDEX CONCURRENTLY held_lines_idx ON outdeck.held (queue, line, position) WHERE hold = 'queued';
+CREATE INDEX CONCURRENTLY held_queued_keys_idx ON outdeck.held (queue, key, position) WHERE hold = 'queued' AND key IS NOT NULL;
+
+-- step: transaction
+-- The relay's frequent statements are functions, whose plans are kept also behind PgBouncer. `ready` swings between
+-- empty and huge faster than statistics follow, so the plans are pinned to the indexes. OFFSET 0 keeps the planner
+-- from turning an index probe for each lane into one scan of the whole table.
+
+-- The queues that have something due and are not paused. `batches` is null for one that has no lane yet.
+DROP FUNCTION outdeck.due_lanes;
+CREATE FUNCTION outdeck.due_lanes() RETURNS TABLE (queue text, batches double precision, has_due_holds boolean, has_ready boolean)
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+  past_all_names text := repeat(chr(CASE getdatabaseencoding() WHEN 'UTF8' THEN 1114111 ELSE 255 END), 256);
+BEGIN
+  RETURN QUERY
+  WITH RECURSIVE busy AS (
+    SELECT queue, outdeck.scan_start(floor, provisional_floor, long_writers) AS start, has_queued FROM outdeck.lanes WHERE is_busy
+  ), quiet (queue, before, is_found) AS (
+    -- The other queues are found by their rows, between the busy names. So an empty queue costs a poll nothing.
+    SELECT name, lead(name, 1, past_all_names) OVER (ORDER BY name), false
+    FROM (SELECT '' COLLATE "C" AS name UNION ALL SELECT queue FROM busy) names
+    UNION ALL
+    SELECT least(
+      (SELECT min(r.queue) FROM outdeck.ready r WHERE r.queue > quiet.queue AND r.queue < before),
+      (SELECT min(h.queue) FROM outdeck.held h WHERE h.queue > quiet.queue AND h.queue < before AND h.until IS NOT NULL)
+    ), before, true FROM quiet WHERE queue IS NOT NULL
+  )
+  SELECT queue, (SELECT batch_counter::float8 FROM outdeck.lanes l WHERE l.queue = used.queue), has_due_holds, has_ready
+  FROM (
+    SELECT *,
+      EXISTS (SELECT FROM outdeck.held h WHERE h.queue = every.queue AND h.until <= statement_timestamp() OFFSET 0) AS has_due_holds,
+      EXISTS (SELECT FROM outdeck.ready r WHERE r.queue = every.queue AND r.position > start ORDER BY r.position OFFSET 0) AS has_ready
+    FROM (TABLE busy UNION ALL SELECT queue, 0, false FROM quiet WHERE is_found AND queue IS NOT NULL) every OFFSET 0
+  ) used
+  WHERE (has_due_holds OR has_ready OR has_queued)
+    AND coalesce((SELECT q.paused_until <= statement_timestamp() FROM outdeck.queues q WHERE q.name = used.queue), true);
+END $$;
+
+CREATE TYPE outdeck.claimed AS (
+  id bigint, position numeric, due_ms double precision, attempts smallint, job_id text, topic text, key text,
+  tenant text, headers text, job text, route_id integer, route text, size integer, fills_batch boolean, line text, payload text
+);
+
+-- The messages that keep the later ones with their key waiting.
+CREATE VIEW outdeck.key_holds AS
+SELECT queue, key, position FROM outdeck.held WHERE hold IN ('retrying', 'failed', 'blocked', 'consumer');
+
+-- About how much of a batch a message takes. A job's options hold its key and headers, escaped and partly twice.
+CREATE FUNCTION outdeck.job_bytes(size integer, key text, headers jsonb) RETURNS integer LANGUAGE sql STABLE AS $$
+  SELECT size + 3 * (coalesce(octet_length(key), 0) + coalesce(octet_length(headers::text), 0))
+$$;
+
+CREATE FUNCTION outdeck.is_tenant_paused(lane_queue text, paused_tenant text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM outdeck.tenant_pauses
+    WHERE queue = lane_queue AND tenant = paused_tenant AND coalesce(paused_until > statement_timestamp(), true));
+END $$;
+
+-- The line in which a due message must wait, if any.
+CREATE FUNCTION outdeck.line_for(lane_queue text, own_key text, own_tenant text, own_position numeric) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  IF own_tenant IS NOT NULL AND outdeck.is_tenant_paused(lane_queue, own_tenant) THEN RETURN 't' || own_tenant; END IF;
+  IF own_key IS NULL THEN RETURN NULL; END IF;
+  RETURN (
+    SELECT 'k' || own_key FROM outdeck.held
+    WHERE queue = lane_queue AND key = own_key AND hold = 'queued' AND position < own_position ORDER BY position DESC LIMIT 1);
+END $$;
+
+CREATE FUNCTION outdeck.route_limits(lane_queue text, route_id integer) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN coalesce((
+    SELECT json_build_object('options', job_options, 'maxBytes', max_bytes)::text
+    FROM outdeck.routes WHERE id = route_id AND queue = lane_queue), '{}');
+END $$;
+
+-- The functions from here on run in a transaction that has called `begin_lane_work`, which holds more planner settings.
+
+-- Takes a lane's next messages out of `ready`: at least one, and otherwise within both bounds. It stops before a
+-- message that would overtake a scheduled one, which the relay must first make ready. `may_wait` says that the lane has
+-- messages in lines, or a paused tenant.
+DROP FUNCTION outdeck.claim;
+CREATE FUNCTION outdeck.claim(
+  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], up_to numeric,
+  max_rows integer, max_bytes integer, may_wait boolean
+) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_variable
+BEGIN
+  RETURN QUERY
+  WITH batch AS (
+    SELECT * FROM (
+      SELECT *, sum(head.bytes) OVER earlier AS bytes_so_far, max(head.due_at) OVER earlier AS latest_due_at,
+             head.route_id <> lag(head.route_id, 1, 0) OVER earlier IS NOT FALSE AS is_new_route
+      FROM (
+        SELECT r.ctid AS place, r.position, r.due_at, r.attempts, m.*, outdeck.job_bytes(m.size, m.key, m.headers) AS bytes
+        FROM outdeck.ready r, LATERAL (SELECT * FROM outdeck.messages WHERE id = r.id OFFSET 0) m
+        WHERE r.queue = lane_queue AND r.position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers))
+          AND r.position <= up_to
+        ORDER BY r.position LIMIT max_rows
+      ) head WINDOW earlier AS (ORDER BY head.position ROWS UNBOUNDED PRECEDING)
+    ) summed
+    WHERE bytes_so_far - bytes < max_bytes
+      AND latest_due_at <= coalesce((SELECT min(h.until) FROM outdeck.held h WHERE h.queue = lane_queue), 'infinity')
+  ), taken AS (
+    DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(SELECT place FROM batch))
+  )
+  SELECT b.id, b.position, round(date_part('epoch', b.due_at) * 1000), b.attempts, b.event_id::text || '-' || b.delivery::text,
+         b.topic, b.key, b.tenant, b.headers::text, b.job::text, b.route_id,
+         CASE WHEN b.route_id IS NOT NULL AND b.is_new_route THEN outdeck.route_limits(lane_queue, b.route_id) END,
+         b.size, nullif(b.bytes_so_far >= max_bytes, false),
+         CASE WHEN may_wait THEN outdeck.line_for(lane_queue, b.key, b.tenant, b.position) END,
+         -- No payload marks a message that is blocked by an earlier one of its key. The first test runs only once.
+         CASE WHEN NOT (
+           EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key IS NOT NULL)
+           AND EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key = b.key AND h.position < b.position)
+         ) THEN b.payload END
+  FROM batch b ORDER BY b.position;
+END $$;
+
+-- Moves the first ready messages of a fair queue into their tenants' lines.
+CREATE FUNCTION outdeck.queue_by_tenant(
+  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], max_rows integer
+) RETURNS integer LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  moved integer;
+BEGIN
+  WITH taken AS (
+    DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM outdeck.ready
+      WHERE queue = lane_queue AND position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers))
+      ORDER BY position LIMIT max_rows))
+    RETURNING *
+  )
+  INSERT INTO outdeck.held (id, since, hold, attempts, queue, key, position, line)
+  SELECT id, due_at, 'queued', attempts, queue, m.key, position, 't' || coalesce(m.tenant, '')
+  FROM taken, LATERAL (SELECT key, tenant FROM outdeck.messages WHERE id = taken.id OFFSET 0) m;
+  GET DIAGNOSTICS moved = ROW_COUNT;
+  RETURN moved;
+END $$;
+
+-- Up to `max_lines` lines of one kind ('k' or 't'): those after `after`, and then those from the first one on.
+CREATE FUNCTION outdeck.next_lines(lane_queue text, kind text, after text, max_lines integer)
+RETURNS TABLE (line text, is_open boolean) LANGUAGE plpgsql STABLE
+SET enable_bitmapscan = off SET enable_sort = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+  has_pauses boolean := EXISTS (SELECT FROM outdeck.tenant_pauses WHERE queue = lane_queue);
+BEGIN
+  RETURN QUERY
+  WITH RECURSIVE walk (line, position, is_second_lap) AS (
+    SELECT after COLLATE "C", NULL::numeric, after = ''
+    UNION ALL
+    SELECT following.* FROM walk, LATERAL (
+      (SELECT h.line, h.position, walk.is_second_lap FROM outdeck.held h
+       WHERE h.queue = lane_queue AND h.hold = 'queued' AND h.line > walk.line AND h.line >= kind AND h.line < chr(ascii(kind) + 1)
+       ORDER BY h.line, h.position LIMIT 1)
+      UNION ALL
+      (SELECT h.line, h.position, true FROM outdeck.held h
+       WHERE NOT walk.is_second_lap AND h.queue = lane_queue AND h.hold = 'queued' AND h.line >= kind AND h.line < chr(ascii(kind) + 1)
+       ORDER BY h.line, h.position LIMIT 1)
+      LIMIT 1
+    ) following (line, position, is_second_lap)
+    WHERE after = '' OR NOT following.is_second_lap OR following.line <= after
+  )
+  SELECT line::text, CASE
+      WHEN kind = 't' THEN NOT (has_pauses AND outdeck.is_tenant_paused(lane_queue, substr(line, 2)))
+      ELSE outdeck.line_for(lane_queue, substr(line, 2), NULL, position) IS NULL
+    END
+  FROM walk WHERE position IS NOT NULL LIMIT max_lines;
+END $$;
+
+-- Like `claim`, from the front of lines. It leaves what is behind a ready message or a due scheduled one, which go first.
+CREATE FUNCTION outdeck.claim_queued(
+  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], lines text[], counts integer[], max_bytes integer
+) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_variable
+DECLARE
+  taken_rows outdeck.held[];
+  has_pauses boolean := EXISTS (SELECT FROM outdeck.tenant_pauses WHERE queue = lane_queue);
+BEGIN
+  WITH front AS (
+    SELECT h.ctid AS place, row_number() OVER (PARTITION BY share.n ORDER BY h.position) AS rank, share.n,
+           (SELECT outdeck.job_bytes(m.size, m.key, m.headers) FROM outdeck.messages m WHERE m.id = h.id) AS bytes
+    FROM unnest(lines, counts) WITH ORDINALITY share (line, count, n), LATERAL (
+      SELECT ctid, id, position, since FROM outdeck.held h
+      WHERE h.queue = lane_queue AND h.hold = 'queued' AND h.line = share.line AND h.position < coalesce(
+        (SELECT outdeck.first_ready(lane_queue, outdeck.scan_start(floor, provisional_floor, long_writers))), 'Infinity')
+      ORDER BY position LIMIT share.count
+    ) h
+    WHERE h.since <= coalesce((SELECT min(due.until) FROM outdeck.held due WHERE due.queue = lane_queue), 'infinity')
+  ), taken AS (
+    DELETE FROM outdeck.held h WHERE ctid = ANY (ARRAY(
+      SELECT place FROM (SELECT place, sum(bytes) OVER (ORDER BY rank, n) - bytes AS bytes_ahead FROM front) summed
+      WHERE bytes_ahead < max_bytes))
+    RETURNING h AS taken_row
+  )
+  SELECT array_agg(taken_row ORDER BY (taken_row).position) INTO taken_rows FROM taken;
+
+  -- A second statement, so that the rows just taken no longer count as waiting ahead of each other.
+  RETURN QUERY
+  SELECT h.id, h.position, round(date_part('epoch', h.since) * 1000), h.attempts, m.event_id::text || '-' || m.delivery::text,
+         m.topic, m.key, m.tenant, m.headers::text, m.job::text, m.route_id,
+         CASE WHEN m.route_id IS NOT NULL THEN outdeck.route_limits(lane_queue, m.route_id) END, m.size, NULL::boolean,
+         CASE WHEN has_pauses OR EXISTS (
+           SELECT FROM outdeck.held e WHERE e.queue = lane_queue AND e.key = h.key AND e.hold = 'queued' AND e.position < h.position
+         ) THEN outdeck.line_for(lane_queue, m.key, m.tenant, h.position) END,
+         CASE WHEN NOT (
+           EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key IS NOT NULL)
+           AND EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key = h.key AND e.position < h.position)
+         ) THEN m.payload END
+  FROM unnest(taken_rows) h, LATERAL (SELECT * FROM outdeck.messages WHERE id = h.id OFFSET 0) m;
+END $$;
+
+-- Makes a transaction that holds a lane end by itself if its client freezes. It also keeps the planner to the indexes:
+-- for a chunk of ids it would rather read all of `held`, once for each chunk.
+CREATE FUNCTION outdeck.begin_lane_work() RETURNS text LANGUAGE sql AS $$
+  SELECT set_config('idle_in_transaction_session_timeout', '15s', true) || set_config('application_name', 'outdeck lane', true)
+    || set_config('enable_seqscan', 'off', true) || set_config('jit', 'off', true)
+$$;
+
+CREATE FUNCTION outdeck.first_ready(lane_queue text, after numeric) RETURNS numeric LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN (SELECT position FROM outdeck.ready WHERE queue = lane_queue AND position > after ORDER BY position LIMIT 1);
+END $$;
+
+-- Locks a lane, or gives no row while another transaction has it. The first row's payload describes the lane. If the
+-- caller still owns the receipt and nothing stands in the way, its first claim follows, which saves a round trip.
+DROP FUNCTION outdeck.take_lane;
+CREATE FUNCTION outdeck.take_lane(lane_queue text, owner text = NULL, max_rows integer = 0, max_bytes integer = 0)
+RETURNS SETOF outdeck.claimed LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  lane outdeck.lanes;
+  description outdeck.claimed;
+  may_claim boolean;
+  may_wait boolean;
+  moment timestamptz := clock_timestamp();
+  server text := outdeck.server_id();
+BEGIN
+  SELECT * INTO lane FROM outdeck.lanes WHERE queue = lane_queue FOR UPDATE SKIP LOCKED;
+  IF NOT FOUND THEN RETURN; END IF;
+  may_wait := lane.has_queued OR EXISTS (SELECT FROM outdeck.tenant_pauses WHERE queue = lane_queue);
+  SELECT can_go_on, json_build_object(
+      'queue', lane.queue, 'outboxId', o.id, 'server', lane.server, 'currentServer', server,
+      'marker', (SELECT marker FROM outdeck.redis_binding), 'lastBatch', lane.last_batch, 'batchCounter', lane.batch_counter,
+      'floor', json_build_object('settled', lane.floor::text, 'provisional', lane.provisional_floor::text,
+                                 'longWriters', lane.long_writers::text[]),
+      'nowMs', date_part('epoch', moment) * 1000, 'hasClaimed', can_go_on,
+      'isPaused', coalesce(q.paused_until > moment, false), 'isFailing', q.error IS NOT NULL, 'maxDepth', q.max_depth,
+      'throttledForMs', coalesce(date_part('epoch', q.throttled_until - moment) * 1000, 0),
+      'resumedMs', date_part('epoch', least(moment, coalesce(greatest(q.paused_until, q.throttled_until), 'epoch'))) * 1000,
+      'ordered', q.ordered, 'fair', q.fair IS TRUE, 'hasQueued', lane.has_queued, 'mayWait', may_wait,
+      'hasDueHolds', EXISTS (SELECT FROM outdeck.held h WHERE h.queue = lane.queue AND h.until <= moment))
+  INTO may_claim, description.payload
+  FROM outdeck.outbox o LEFT JOIN outdeck.queues q ON q.name = lane.queue,
+    LATERAL (SELECT (lane.receipt_owner = owner AND lane.server = server) IS TRUE
+                    AND q.max_depth IS NULL AND q.fair IS NOT TRUE AND q.paused_until > moment IS NOT TRUE AS can_go_on) state;
+  RETURN NEXT description;
+  IF may_claim THEN
+    RETURN QUERY SELECT * FROM outdeck.claim(
+      lane_queue, lane.floor, lane.provisional_floor, lane.long_writers, 'Infinity', max_rows, max_bytes, may_wait);
+  END IF;
+END $$;

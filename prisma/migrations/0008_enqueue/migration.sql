@@ -1,5 +1,3 @@
--- breaking: no
-
 -- The arguments of `enqueue`.
 CREATE TYPE outdeck.event AS (
   topic text, payload text, key text, tenant text, headers jsonb, send_at timestamptz, idempotency_key text
@@ -194,3 +192,27 @@ BEGIN
 END $$;
 GRANT EXECUTE ON FUNCTION outdeck.enqueue_many TO PUBLIC;
 GRANT USAGE ON TYPE outdeck.event TO PUBLIC;
+
+-- step: chunks
+-- 0.1.0 took due times that no date in JavaScript can hold, and began a scheduled event's idempotency window early.
+WITH chunk AS (
+  SELECT id, least(until, '9999-12-30Z') AS until FROM outdeck.held WHERE hold = 'scheduled' AND id > chunk_end ORDER BY id LIMIT 5000
+), clamped AS (
+  UPDATE outdeck.held h SET until = chunk.until FROM chunk WHERE h.id = chunk.id AND h.until > chunk.until
+)
+SELECT max(id) INTO chunk_end FROM chunk;
+
+-- step: chunks
+-- The keys have no id, so a chunk is 50 pages of their table.
+UPDATE outdeck.idempotency_keys k SET expires_at = scheduled.expires_at
+FROM (
+  SELECT seen.ctid, (
+    SELECT max(h.until) + (SELECT idempotency_seconds * interval '1 s' FROM outdeck.outbox)
+    FROM outdeck.messages m JOIN outdeck.held h USING (id) WHERE m.event_id = seen.event_id AND h.hold = 'scheduled'
+  ) AS expires_at
+  FROM outdeck.idempotency_keys seen WHERE ctid >= format('(%s,0)', chunk_end)::tid AND ctid < format('(%s,0)', chunk_end + 50)::tid
+  OFFSET 0
+) scheduled
+WHERE k.ctid = scheduled.ctid AND k.expires_at < scheduled.expires_at;
+chunk_end := CASE WHEN chunk_end * current_setting('block_size')::int < pg_relation_size('outdeck.idempotency_keys')
+  THEN chunk_end + 50 END;
