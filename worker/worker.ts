@@ -95,6 +95,8 @@ export class Worker {
   /** Works until `signal` aborts, then lets the work in hand commit and returns. The caller closes the fleet. */
   async run(signal: AbortSignal): Promise<void> {
     const { fleet, alertPolicy } = this;
+    // Heartbeats need Prisma, and loading it later would stop the relay for a third of a second.
+    await Promise.all(fleet.outboxes.map(({ db }) => db.records(async () => {})));
     fleet.log.info({ worker: this.id, outboxes: fleet.outboxes.map(({ name }) => name) }, 'worker started');
     await Promise.all([
       ...this.outboxes.map((outbox) => outbox.run(signal)),

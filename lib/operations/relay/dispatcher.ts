@@ -15,7 +15,7 @@ export const CONCURRENT_TURNS = 3;
 /** How long a turn stays open for more messages. An action that needs one of its lanes waits at most this long. */
 const LINGER_MS = 150;
 /** Only one producer at a time notifies, so a lingering turn also polls: soon after a message, then ever more slowly. */
-const POLL_MS = { first: 3, whileBusy: 8 };
+const POLL_MS = { first: 4, whileBusy: 12 };
 /** With thousands of queues a poll is slow, and may take only this share of the time. */
 const POLL_SHARE = 0.2;
 /** From this many messages a second the relay rests between claims, so that batches grow. */
@@ -25,6 +25,7 @@ const SLOW_SEND_MS = 20;
 /** How long to leave a queue that has another holder, or is paused or back-pressured. */
 const LEAVE_ALONE_MS = 50;
 const OUTAGE = { firstMs: 100, maxMs: 2_000 };
+const KEPT_LANES = 3;
 const BUSY_FOR_MS = 500;
 
 /** Takes turns one after the other, on one connection at a time. */
@@ -181,6 +182,10 @@ export class Dispatcher {
       if (ended === 'more' || ended === 'again') this.want({ queue, batches: 0, hasDueHolds: false, hasReady: true });
       if (ended === 'damaged') this.notBefore.set(queue, performance.now() + BUSY_FOR_MS);
     }
+    // More is likely to come for these queues, and it goes out sooner if the next turn has their lanes already.
+    const served = sent < BATCH_ROWS ? turn.servedQueues : [];
+    if (served.length <= KEPT_LANES)
+      for (const queue of served) this.want({ queue, batches: 0, hasDueHolds: false, hasReady: true });
     this.sent += sent;
     const perSecond = (sent * 1000) / Math.max(LINGER_MS, performance.now() - startedAt);
     runner.isHeavy = perSecond >= HEAVY.perSecond && ![...turn.ended.keys()].some((queue) => this.backlogs.has(queue));
@@ -196,7 +201,7 @@ export class Dispatcher {
     const isOwnTurn = first !== undefined && this.needsOwnTurn(first.queue);
     if (isOwnTurn) runner.isHeavy = false;
     let next = first;
-    while (!this.isStopping && (next || (turn.ageMs < LINGER_MS && runner.pollAfterMs < LINGER_MS))) {
+    while (!this.isStopping && (next || (turn.ageMs < LINGER_MS && runner.pollAfterMs < 2 * LINGER_MS))) {
       if (next) {
         if (!(await this.send(runner, turn, next)) || isOwnTurn) return;
       } else {
@@ -236,7 +241,7 @@ export class Dispatcher {
       performance.now() - this.lastPoll.at < Math.max(POLL_MS.whileBusy, runner.pollAfterMs)
     ) {
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, runner.pollAfterMs);
+        const timer = setTimeout(resolve, Math.min(runner.pollAfterMs, LINGER_MS - turn.ageMs));
         runner.wake = () => resolve(clearTimeout(timer));
       });
       runner.wake = undefined;

@@ -72,6 +72,14 @@ export class LaneSender {
     this.lastBatch = lane.lastBatch;
   }
 
+  /** False for a turn that only looked, which then has nothing to commit. */
+  get hasChanged(): boolean {
+    const { lane } = this;
+    const hasWork =
+      this.claimed > 0 || this.floor !== lane.floor || this.hasQueued !== lane.hasQueued || this.stoppedKeys.size > 0;
+    return hasWork || !lane.hasClaimed || lane.isFailing || lane.throttledForMs > 0;
+  }
+
   get progress(): LaneProgress {
     const { lane, owner, lastBatch, claimed, rollup, hasQueued } = this;
     return { ...this.floor, queue: lane.queue, owner, lastBatch, claimed, sent: rollup.sent, hasQueued };

@@ -79,6 +79,11 @@ export class Turn {
     return [...this.senders.values()].reduce((sum, sender) => sum + sender.claimed, 0);
   }
 
+  /** The queues that it has sent messages to. */
+  get servedQueues(): string[] {
+    return [...this.senders].flatMap(([queue, { rollup }]) => (rollup.sent > 0 ? queue : []));
+  }
+
   /** Runs `work`, commits, and gives the number sent. A throw is an outage, which spends no message's attempts. */
   async run(work: () => Promise<unknown>): Promise<number> {
     const { db, redis } = this.outbox;
@@ -204,7 +209,7 @@ export class Turn {
   private async commit(tx: Transaction): Promise<void> {
     const { memory, claimed } = this;
     const senders = [...this.senders.values()];
-    if (senders.length === 0) return void (await tx.script('ROLLBACK'));
+    if (!senders.some((sender) => sender.hasChanged)) return void (await tx.script('ROLLBACK'));
     await markSent(tx, this.context.unmarked);
     await recordRollups(
       tx,

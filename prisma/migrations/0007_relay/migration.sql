@@ -184,6 +184,7 @@ BEGIN
 END $$;
 
 -- The functions from here on run in a transaction that has called `begin_lane_work`, which holds more planner settings.
+-- Where several indexes of `held` could serve, an ORDER BY picks one, since sorting is switched off.
 
 -- Takes a lane's next messages out of `ready`: at least one, and otherwise within both bounds. It stops before a
 -- message that would overtake a scheduled one, which the relay must first make ready. `may_wait` says that the lane has
@@ -192,7 +193,9 @@ DROP FUNCTION outdeck.claim;
 CREATE FUNCTION outdeck.claim(
   lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], up_to numeric,
   max_rows integer, max_bytes integer, may_wait boolean
-) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql
+SET enable_hashjoin = off SET enable_mergejoin = off SET enable_memoize = off
+SET enable_bitmapscan = off SET enable_sort = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_variable
 BEGIN
   RETURN QUERY
@@ -202,8 +205,8 @@ BEGIN
              head.route_id <> lag(head.route_id, 1, 0) OVER earlier IS NOT FALSE AS is_new_route
       FROM (
         SELECT r.ctid AS place, r.position, r.due_at, r.attempts, m.*, outdeck.job_bytes(m.size, m.key, m.headers) AS bytes
-        FROM outdeck.ready r, LATERAL (SELECT * FROM outdeck.messages WHERE id = r.id OFFSET 0) m
-        WHERE r.queue = lane_queue AND r.position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers))
+        FROM outdeck.ready r, outdeck.messages m
+        WHERE m.id = r.id AND r.queue = lane_queue AND r.position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers))
           AND r.position <= up_to
         ORDER BY r.position LIMIT max_rows
       ) head WINDOW earlier AS (ORDER BY head.position ROWS UNBOUNDED PRECEDING)
@@ -220,8 +223,9 @@ BEGIN
          CASE WHEN may_wait THEN outdeck.line_for(lane_queue, b.key, b.tenant, b.position) END,
          -- No payload marks a message that is blocked by an earlier one of its key. The first test runs only once.
          CASE WHEN NOT (
-           EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key IS NOT NULL)
-           AND EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key = b.key AND h.position < b.position)
+           EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key IS NOT NULL ORDER BY h.key OFFSET 0)
+           AND EXISTS (SELECT FROM outdeck.key_holds h WHERE h.queue = lane_queue AND h.key = b.key AND h.position < b.position
+                       ORDER BY h.position OFFSET 0)
          ) THEN b.payload END
   FROM batch b ORDER BY b.position;
 END $$;
@@ -281,7 +285,8 @@ END $$;
 -- Like `claim`, from the front of lines. It leaves what is behind a ready message or a due scheduled one, which go first.
 CREATE FUNCTION outdeck.claim_queued(
   lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], lines text[], counts integer[], max_bytes integer
-) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql
+SET enable_bitmapscan = off SET enable_sort = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_variable
 DECLARE
   taken_rows outdeck.held[];
@@ -303,21 +308,28 @@ BEGIN
       WHERE bytes_ahead < max_bytes))
     RETURNING h AS taken_row
   )
-  SELECT array_agg(taken_row ORDER BY (taken_row).position) INTO taken_rows FROM taken;
+  SELECT array_agg(taken_row) INTO taken_rows FROM taken;
 
   -- A second statement, so that the rows just taken no longer count as waiting ahead of each other.
   RETURN QUERY
   SELECT h.id, h.position, round(date_part('epoch', h.since) * 1000), h.attempts, m.event_id::text || '-' || m.delivery::text,
          m.topic, m.key, m.tenant, m.headers::text, m.job::text, m.route_id,
          CASE WHEN m.route_id IS NOT NULL THEN outdeck.route_limits(lane_queue, m.route_id) END, m.size, NULL::boolean,
-         CASE WHEN has_pauses OR EXISTS (
-           SELECT FROM outdeck.held e WHERE e.queue = lane_queue AND e.key = h.key AND e.hold = 'queued' AND e.position < h.position
-         ) THEN outdeck.line_for(lane_queue, m.key, m.tenant, h.position) END,
+         CASE WHEN has_pauses OR h.first_left < h.position THEN outdeck.line_for(lane_queue, m.key, m.tenant, h.position) END,
          CASE WHEN NOT (
-           EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key IS NOT NULL)
-           AND EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key = h.key AND e.position < h.position)
+           EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key IS NOT NULL ORDER BY e.key OFFSET 0)
+           AND EXISTS (SELECT FROM outdeck.key_holds e WHERE e.queue = lane_queue AND e.key = h.key AND e.position < h.position
+                       ORDER BY e.position OFFSET 0)
          ) THEN m.payload END
-  FROM unnest(taken_rows) h, LATERAL (SELECT * FROM outdeck.messages WHERE id = h.id OFFSET 0) m;
+  FROM (
+    -- The first position that each key still has in a line. It is read once for the key, as the way there is over dead rows.
+    SELECT *, min(CASE WHEN nth = 1 AND numbered.key IS NOT NULL THEN (
+        SELECT e.position FROM outdeck.held e WHERE e.queue = lane_queue AND e.key = numbered.key AND e.hold = 'queued'
+        ORDER BY e.position LIMIT 1) END) OVER (PARTITION BY numbered.key) AS first_left
+    FROM (SELECT *, row_number() OVER (PARTITION BY taken.key) AS nth FROM unnest(taken_rows) taken) numbered
+    ORDER BY numbered.position
+  ) h, LATERAL (SELECT * FROM outdeck.messages WHERE id = h.id OFFSET 0) m
+  ORDER BY h.position;
 END $$;
 
 -- Makes a transaction that holds a lane end by itself if its client freezes. It also keeps the planner to the indexes:
