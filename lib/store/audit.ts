@@ -1,7 +1,7 @@
 import type { Actor } from '@/lib/domain/actors';
 import type { AuditEntry, AuditPage } from '@/lib/domain/audit';
 import { mapStrings } from '@/lib/domain/message-detail';
-import type { Masks } from '@/lib/domain/payloads/mask';
+import { MASK, type Masks } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import type { Queryable, Transaction } from './database';
 import type { Prisma } from './generated/client';
@@ -80,12 +80,15 @@ export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRe
   );
 
   const hide = (text: string): string => maskQueryText(text, masks, { isQuery: false });
+  // A paused tenant's name may be a masked value, and no message need be left to tell.
+  const shown = (detail: NonNullable<AuditEntry['detail']>): AuditEntry['detail'] =>
+    mapStrings(masks.length > 0 && detail.tenant ? { ...detail, tenant: MASK } : detail, hide);
   const items = rows.slice(0, limit).map((row) => ({
     ...row,
     id: String(row.id),
     at: row.at.toISOString(),
     target: maskQueryText(row.target, masks, { isQuery: targetsQuery(row) }),
-    detail: row.detail === null ? null : mapStrings(row.detail as NonNullable<AuditEntry['detail']>, hide),
+    detail: row.detail === null ? null : shown(row.detail as NonNullable<AuditEntry['detail']>),
   }));
   if (rows.length > limit) return { items, nextCursor: items.at(-1)?.id ?? null };
   return { items, nextCursor: id.gte > oldest.id ? String(id.gte) : null };

@@ -1,5 +1,6 @@
 import { call } from '@orpc/server';
 import { expect, test } from 'vitest';
+import { audit } from '@/lib/operations/audit';
 import { health } from '@/lib/operations/health';
 import { fleetMetrics } from '@/lib/operations/health/metrics';
 import { linesRig } from './lines';
@@ -79,6 +80,9 @@ test('keys and tenants that repeat a masked value stay hidden', async () => {
     expect(JSON.stringify(shown)).not.toContain(secret);
   }
   expect(JSON.stringify(await findingsOf(t))).not.toContain(secret);
+  const logFor = async (role) => JSON.stringify(await call(audit.list, { outbox: 'default' }, t.as(role)));
+  expect(await logFor('admin')).toContain(secret);
+  expect(await logFor('viewer')).not.toContain(secret);
 });
 
 test('a job that hangs or backs off is shown as holding its key, and a long hold is a finding', async () => {
