@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { formatEstimate } from '@/lib/domain/counts';
 import { formatCount, formatDuration, plural } from '@/lib/domain/format';
-import { type QueueHealth, queueState } from '@/lib/domain/health';
+import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
 import { type HeldKeys, holdWords, type Tenants } from '@/lib/domain/lines';
 import { describeSettings, failurePolicies, type QueueSettings } from '@/lib/domain/queue-settings';
 import { describeStop, type Stop } from '@/lib/domain/seen';
@@ -35,12 +35,12 @@ function tenantsText({ items, complete }: Tenants): string {
 }
 
 function queueText(queue: QueueHealth & { keys: HeldKeys; tenants: Tenants }): string {
-  const { name, settings, pending, stuck, estimated, inLine, lineWaitSeconds, jobs } = queue;
+  const { name, settings, inLine, lineWaitSeconds, jobs } = queue;
   const lines = [
     `${name} is ${queueState(queue)}, ${describeSettings(settings)}.`,
-    `Pending  ${formatEstimate({ count: pending, exact: !estimated.pending })}`,
+    `Pending  ${formatEstimate(countOf(queue, 'pending'))}`,
     `In line  ${formatCount(inLine)}${lineWaitSeconds > 0 ? `, the oldest for ${formatDuration(lineWaitSeconds * 1000)}` : ''}`,
-    `Stuck    ${formatEstimate({ count: stuck, exact: !estimated.stuck })}`,
+    `Stuck    ${formatEstimate(countOf(queue, 'stuck'))}`,
     `Jobs     ${jobs ? `${formatCount(jobs.waiting)} waiting, ${formatCount(jobs.waitingChildren)} behind their key, ${formatCount(jobs.active)} active` : 'unknown'}`,
   ];
   return [lines.join('\n'), keysText(queue.keys), tenantsText(queue.tenants)].join('\n\n');
