@@ -148,13 +148,19 @@ function varianceOf(stretches: Stretch[]): number {
   return sum(guessed.map((one, at) => ((density(one) - density(guessed[at - 1] ?? one)) * widthOf(one)) ** 2 / 2));
 }
 
+/** At worst, all of a stretch's other positions have rows too, or hardly any position has. */
+function worstErrorOf(stretch: Stretch): number {
+  const width = widthOf(stretch);
+  return stretch.exact ? 0 : Math.min(width, Math.max(stretch.count, width - stretch.count));
+}
+
 /** `likely` rows fell due between two moments. It stays an estimate only if the stretches bear it out. */
 function judged(likely: number, stretches: Stretch[], fromMs: number, toMs: number): Count {
   const touched = stretches.filter(({ firstDueMs, lastDueMs }) => lastDueMs >= fromMs && firstDueMs < toMs);
   const inside = touched.filter(({ firstDueMs, lastDueMs }) => firstDueMs >= fromMs && lastDueMs < toMs);
   const [most = 0, least = 0] = [touched, inside].map((some) => sum(some.map(({ count }) => count)));
   // A stretch may hide a burst that its window missed, and one that crosses a moment may lie on either side of it.
-  const unseen = Math.max(0, ...touched.map((stretch) => (stretch.exact ? 0 : widthOf(stretch)))) + most - least;
+  const unseen = Math.max(0, ...touched.map(worstErrorOf)) + most - least;
   if (isTrusted(likely, varianceOf(touched) + unseen ** 2 / 4)) return { count: likely, exact: false };
   return lowerBound(Math.min(likely, least - 4 * Math.sqrt(varianceOf(inside))));
 }
