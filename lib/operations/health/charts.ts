@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { type ChartRange, type Charts, chartRangeNames, chartRanges, chartsShape } from '@/lib/domain/charts';
 import { textShape } from '@/lib/domain/text';
 import { readClock } from '@/lib/store/clock';
-import { inSnapshot } from '@/lib/store/health/counts';
+import { inSnapshot, readTallies } from '@/lib/store/health/counts';
 import { readHistory, readPresence } from '@/lib/store/health/history';
 import { readQueueRows } from '@/lib/store/health/queues';
 import { readyHistograms } from '@/lib/store/health/ready';
+import { lineHistograms } from '@/lib/store/lines/waits';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { shared } from './sharing';
@@ -23,7 +24,11 @@ function readCharts({ db }: Outbox, range: ChartRange, queue: string | undefined
 
     const queues = (await readQueueRows(tx, now)).filter(({ name }) => queue === undefined || name === queue);
     const due = queues.filter(({ hasReady }) => hasReady).map(({ name }) => name);
-    const histograms = [...(await readyHistograms(tx, due, edges)).values()];
+    const tallies = (await readTallies(tx)).filter((tally) => queue === undefined || tally.queue === queue);
+    const histograms = [
+      ...(await readyHistograms(tx, due, edges)).values(),
+      ...(await lineHistograms(tx, tallies, edges)).values(),
+    ];
     const waiting = [start, ...edges].map((_, index) =>
       histograms.reduce((sum, { counts }) => sum + (counts[index] ?? 0), 0),
     );

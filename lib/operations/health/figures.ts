@@ -14,7 +14,7 @@ import {
   splitOverdue,
 } from '@/lib/store/health/counts';
 import { type QueueRow, readQueueRows } from '@/lib/store/health/queues';
-import { readLineWaits } from '@/lib/store/lines/waits';
+import { lineHistograms, readLineWaits } from '@/lib/store/lines/waits';
 
 export type QueueFigures = Omit<QueueHealth, 'jobs'>;
 
@@ -115,6 +115,8 @@ export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queu
   for (const [{ queue }, { count }] of await countDueBefore(db, tallies, now)) countsOf(queue).late += count;
   const withLines = tallies.filter(isInLine).map(({ queue }) => queue);
   for (const [queue, seconds] of await readLineWaits(db, withLines)) countsOf(queue).lineWaitSeconds = seconds;
+  for (const [queue, { counts }] of await lineHistograms(db, tallies, [lately]))
+    countsOf(queue).dueLately += counts[1] ?? 0;
 
   const rows = await readQueueRows(db, lately);
   const queues = rows.map((row) => ({ ...figuresOf(row, countsOf(row.name), now, seconds), ...controlsOf(row) }));

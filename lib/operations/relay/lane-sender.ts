@@ -114,7 +114,8 @@ export class LaneSender {
 
   /** On a fair queue every message goes through its tenant's line. One chunk at a time, so that refills go on. */
   private async queueByTenant(): Promise<boolean> {
-    const moved = await queueByTenant(this.turn.tx, this.lane.queue, this.floor);
+    const { count: moved, dueMs, atMs } = await queueByTenant(this.turn.tx, this.lane.queue, this.floor);
+    if (dueMs !== null) this.rollup.addLag(dueMs, atMs);
     this.claimed += moved;
     this.hasQueued ||= moved > 0;
     return moved === INTAKE_ROWS;
@@ -130,7 +131,7 @@ export class LaneSender {
     const claimed = shares.length > 0 ? await claimQueued(tx, this.lane.queue, this.floor, shares) : [];
     this.claimed += claimed.length;
     const { adding } = await this.add(claimed, batchSorter(this.lane, refusals));
-    if (adding) await this.confirm(await adding);
+    if (adding) await this.confirm(await adding, { wasInLine: true });
     refill.took(claimed.length);
     return claimed.length >= BATCH_ROWS / 2;
   }
@@ -233,9 +234,9 @@ export class LaneSender {
   }
 
   /** Small batches are marked together when the turn ends, because a statement costs more than its few rows. */
-  private async confirm(batch: SentBatch): Promise<void> {
+  private async confirm(batch: SentBatch, { wasInLine = false } = {}): Promise<void> {
     const { tx, unmarked } = this.turn;
-    this.rollup.add(batch);
+    this.rollup.add(batch, wasInLine);
     unmarked.push(batch);
     if (batch.messages.length >= BATCH_ROWS / 2) await markSent(tx, unmarked.splice(0));
   }

@@ -20,6 +20,10 @@ const TIMED_BOUNDS = [2_000, 60_000];
 const MIN_TIMED_BOUND = 200;
 const SAMPLED_PAGES = 1_500;
 
+export const sampleOfHeld = sql`outdeck.held TABLESAMPLE SYSTEM (
+  least(100, 100.0 * ${SAMPLED_PAGES} * current_setting('block_size')::int / greatest(1, pg_relation_size('outdeck.held')))
+) REPEATABLE (0)`;
+
 /** The queues with due messages. It skips through the primary key, at one look-up for each queue, however long. */
 export const readyQueues = sql`
   WITH RECURSIVE found (queue) AS (
@@ -108,9 +112,8 @@ export async function countDueBefore(
   if (left().length === 0) return counts;
   // Both sides are long, so some of the table's pages tell their ratio.
   const shares = await db.query<{ queue: string; place: string; share: number }>(sql`
-    SELECT queue, hold::text AS place, avg((until < ${moment})::int)::float8 AS share FROM outdeck.held TABLESAMPLE SYSTEM (
-      least(100, 100.0 * ${SAMPLED_PAGES} * current_setting('block_size')::int / pg_relation_size('outdeck.held'))
-    ) REPEATABLE (0) WHERE until IS NOT NULL GROUP BY 1, 2`);
+    SELECT queue, hold::text AS place, avg((until < ${moment})::int)::float8 AS share FROM ${sampleOfHeld}
+    WHERE until IS NOT NULL GROUP BY 1, 2`);
   for (const tally of left()) {
     const { share = 0 } = shares.find(({ queue, place }) => queue === tally.queue && place === tally.place) ?? {};
     counts.set(tally, { count: Math.round(tally.count * share), exact: false });

@@ -11,11 +11,23 @@ export const KEY_LINE = 'k';
 export const TENANT_LINE = 't';
 export const INTAKE_ROWS = 5_000;
 
-/** Moves some of a fair queue's ready messages into their tenants' lines, and gives their number. */
-export async function queueByTenant(tx: Transaction, queue: string, floor: Floor): Promise<number> {
-  const [row] = await tx.query<{ count: number }>(sql`
-    SELECT outdeck.queue_by_tenant(${queue}, ${floor.settled}, ${floor.provisional}, ${floor.longWriters}, ${INTAKE_ROWS}) AS count`);
-  return row?.count ?? 0;
+interface Intake {
+  count: number;
+  /** When the first of them fell due. Null where none was ready as the statement began. */
+  dueMs: number | null;
+  atMs: number;
+}
+
+/** Moves some of a fair queue's ready messages into their tenants' lines. */
+export async function queueByTenant(tx: Transaction, queue: string, floor: Floor): Promise<Intake> {
+  const from = sql`${floor.settled}, ${floor.provisional}, ${floor.longWriters}`;
+  const [intake] = await tx.query<Intake>(sql`
+    SELECT (SELECT date_part('epoch', due_at) * 1000 FROM outdeck.ready
+            WHERE queue = ${queue} AND position > (SELECT outdeck.scan_start(${from}))
+            ORDER BY position LIMIT 1) AS "dueMs",
+           date_part('epoch', statement_timestamp()) * 1000 AS "atMs",
+           outdeck.queue_by_tenant(${queue}, ${from}, ${INTAKE_ROWS}) AS count`);
+  return intake as Intake;
 }
 
 export interface Line {

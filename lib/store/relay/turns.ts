@@ -10,7 +10,7 @@ const ARRIVAL_STEP_MS = 10_000;
 export class Rollup {
   sent = 0;
   private oldestDueMs = Number.POSITIVE_INFINITY;
-  private sentMs = 0;
+  private atMs = 0;
   private readonly latency: number[] = [];
   private readonly arrivals = new Map<number, number>();
 
@@ -20,25 +20,31 @@ export class Rollup {
     private readonly resumedMs = 0,
   ) {}
 
-  add({ messages, sentMs }: SentBatch): void {
+  /** A message that was due at `dueMs` left `ready` at `atMs`, to be sent or to wait in line. */
+  addLag(dueMs: number, atMs: number): void {
+    this.oldestDueMs = Math.min(this.oldestDueMs, dueMs);
+    this.atMs = atMs;
+  }
+
+  /** Time in line is no lag either. */
+  add({ messages, sentMs }: SentBatch, wasInLine = false): void {
     this.sent += messages.length;
-    this.sentMs = sentMs;
     for (const { due_ms: dueMs } of messages) {
       const bucket = latencyBucket(sentMs - dueMs);
       const step = Math.floor(dueMs / ARRIVAL_STEP_MS) * ARRIVAL_STEP_MS;
       this.latency[bucket] = (this.latency[bucket] ?? 0) + 1;
       this.arrivals.set(step, (this.arrivals.get(step) ?? 0) + 1);
-      if (dueMs < this.oldestDueMs) this.oldestDueMs = dueMs;
+      this.addLag(wasInLine ? sentMs : dueMs, sentMs);
     }
   }
 
   /** One row at the time of sending, and one with `arrived` for each ten seconds in which its messages became due. */
   rows(): object[] {
-    const { queue, sent, sentMs } = this;
-    if (sent === 0) return [];
+    const { queue, sent, atMs } = this;
+    if (atMs === 0) return [];
     const latency = Array.from(this.latency, (count) => count ?? 0);
     return [
-      { queue, at_ms: sentMs, arrived: 0, sent, oldest_due_ms: Math.max(this.oldestDueMs, this.resumedMs), latency },
+      { queue, at_ms: atMs, arrived: 0, sent, oldest_due_ms: Math.max(this.oldestDueMs, this.resumedMs), latency },
       ...[...this.arrivals].map(([at_ms, arrived]) => ({ queue, at_ms, arrived, sent: 0 })),
     ];
   }
