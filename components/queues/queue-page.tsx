@@ -14,7 +14,7 @@ import { Loaded } from '@/components/ui/states';
 import { Stat, Stats } from '@/components/ui/stats';
 import { formatEstimate } from '@/lib/domain/counts';
 import { formatCount, formatDuration, plural } from '@/lib/domain/format';
-import type { QueueHealth } from '@/lib/domain/health';
+import { countOf, type QueueHealth } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { HeldKeys } from './held-keys';
@@ -24,7 +24,7 @@ import { Tenants } from './tenants';
 
 function Figures({ queue }: { queue: QueueHealth }) {
   const outbox = useOutbox();
-  const { name, pending, stuck, inLine, lineWaitSeconds, lagSeconds, estimated, causes, jobs } = queue;
+  const { name, stuck, inLine, lineWaitSeconds, lagSeconds, causes, jobs } = queue;
   const list = (terms: string): string =>
     outboxPath(outbox, 'messages', { q: `${terms} ${formatTerm('queue', name)}` });
   const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
@@ -32,7 +32,7 @@ function Figures({ queue }: { queue: QueueHealth }) {
     <Stats>
       <Stat
         label="Pending"
-        value={formatEstimate({ count: pending, exact: !estimated.pending })}
+        value={formatEstimate(countOf(queue, 'pending'))}
         note={`Lag ${formatDuration(lagSeconds * 1_000)}`}
         href={list('state:pending')}
       />
@@ -44,7 +44,7 @@ function Figures({ queue }: { queue: QueueHealth }) {
       />
       <Stat
         label="Stuck"
-        value={formatEstimate({ count: stuck, exact: !estimated.stuck })}
+        value={formatEstimate(countOf(queue, 'stuck'))}
         note={parts.join(' · ') || 'Nothing needs a person'}
         tone={stuck > 0 ? 'danger' : undefined}
         href={list('state:stuck')}
