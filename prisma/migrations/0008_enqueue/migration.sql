@@ -131,7 +131,9 @@ BEGIN
     END IF;
   END IF;
 
-  body := payload::text;
+  -- No cast: a caller can define one for a type of its own, and it would run with the rights of this function's owner.
+  body := CASE WHEN payload IS NULL THEN NULL
+    WHEN pg_typeof(payload) = 'boolean'::regtype THEN (concat(payload) = 't')::text ELSE concat(payload) END;
   new_id := outdeck.new_event_id();
   SELECT o.max_payload_bytes, o.idempotency_seconds, o.notify,
          ARRAY(SELECT (r.queue, r.id)::outdeck.route_match FROM outdeck.routes r WHERE topic LIKE r.like_pattern)

@@ -112,3 +112,33 @@ test('the grant on enqueue alone decides who may write a batch, and every queue 
   await client.query(`SELECT outdeck.enqueue('fan', '{}')`);
   await vi.waitFor(() => expect(notified.toSorted()).toEqual(['left', 'right']));
 });
+
+test("a payload's type brings no code that runs with the owner's rights", async () => {
+  const { t, client } = await setUp();
+  await client.query(`
+    CREATE TYPE pg_temp.amount AS ENUM ('12');
+    CREATE FUNCTION pg_temp.as_text(pg_temp.amount) RETURNS text LANGUAGE sql AS $$ SELECT '"the cast ran"' $$;
+    CREATE CAST (pg_temp.amount AS text) WITH FUNCTION pg_temp.as_text`);
+  for (const payload of [
+    `'12'::pg_temp.amount`,
+    'true',
+    'false',
+    '1.10',
+    `'{"a":1}'::json`,
+    `'{"a":1}'::jsonb`,
+    `'[]'`,
+  ])
+    await client.query(`SELECT outdeck.enqueue('plain', ${payload})`);
+
+  const stored = await client.query('SELECT payload FROM outdeck.messages ORDER BY id');
+  expect(stored.rows.map(({ payload }) => payload)).toEqual([
+    '12',
+    'true',
+    'false',
+    '1.10',
+    '{"a":1}',
+    '{"a": 1}',
+    '[]',
+  ]);
+  await expect(t.sql(`SELECT outdeck.enqueue('plain', NULL)`)).rejects.toThrow('the payload is SQL NULL');
+});
