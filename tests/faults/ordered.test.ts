@@ -334,3 +334,18 @@ test.each([false, true])(
     await t.until(() => t.numbers('q')).toEqual([3, 1, 2]);
   },
 );
+
+test('under back-pressure, messages in line go ahead of new ones', async () => {
+  const t = await orderedScene({ ordered: false });
+  const control = (verb, input) => call(queues[verb], { outbox: 'default', queue: 'q', ...input }, t.as());
+  await control('limit', { maxDepth: 2 });
+  await control('pause', { tenant: 'a' });
+  await t.enqueue('q', { n: 0 }, { tenant: 'a' });
+  await t.drain();
+  await control('resume', { tenant: 'a' });
+  await t.enqueueMany('q', 5);
+
+  await t.drain();
+
+  expect(await t.numbers('q')).toEqual([0, 1]);
+});

@@ -75,3 +75,8 @@ export function otherReadings(query: Query): string[] {
   const terms = [`topic:${value}`, `queue:${value}`, `tenant:${value}`, `error:${value}`, `payload:*${value}*`];
   return terms.map((term) => [...rest, term].join(' ')).filter((text) => text.length <= MAX_QUERY_LENGTH);
 }
+
+/** A number is what an id or a key looks like, so someone who typed only numbers probably meant those. */
+export function namesOnlyNumbers(query: Query): boolean {
+  return bareWords(query).every(({ keys }) => /^#?\d+$/.test(keys[0]?.join('*') ?? ''));
+}

@@ -37,6 +37,7 @@ async function explainNoMatch(scope: Scope, query: Query): Promise<Pick<MessageP
   if (readings.length === 0) return {};
   const alternatives: string[] = [];
   for (const text of readings) if (await mayMatch(scope, parseQuery(text))) alternatives.push(text);
+  if (alternatives.length === 0 && namesOnlyNumbers(query)) return {};
   return { hints: ['A word without a field finds only ids and keys.'], alternatives };
 }
 

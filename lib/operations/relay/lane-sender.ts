@@ -87,11 +87,17 @@ export class LaneSender {
 
   /** Sends what is due, within the limits and the turn's time. Says whether more is due. */
   async send({ maxMessages, upTo }: SendLimits, hasDueHolds: boolean, first?: Claimed[]): Promise<boolean> {
-    const [claimedBefore, sentBefore] = [this.claimed, this.rollup.sent];
-    const hasMore = await this.takeDue(this.claimed + maxMessages, upTo, hasDueHolds, first);
+    const sentBefore = this.rollup.sent;
+    const left = (): number => maxMessages - (this.rollup.sent - sentBefore);
+    // Under back-pressure, a steady flow of new messages would leave no room for those that wait in lines.
+    if (this.hasQueued && this.lane.maxDepth !== null) await this.sendQueued(left());
+    if (left() <= 0) return true;
+
+    const claimedBefore = this.claimed;
+    const hasMore = await this.takeDue(this.claimed + left(), upTo, hasDueHolds, first);
     const hasNewcomers = this.lane.fair && this.claimed > claimedBefore;
     if (!this.hasQueued || !(hasNewcomers || performance.now() >= this.refill().nextAt)) return hasMore;
-    return (await this.sendQueued(maxMessages - (this.rollup.sent - sentBefore))) || hasMore;
+    return (await this.sendQueued(left())) || hasMore;
   }
 
   /** Empties `ready`, into which it first promotes the scheduled and retrying messages that are due. */
