@@ -14,7 +14,7 @@ import {
   queryShape,
 } from '@/lib/domain/messages';
 import { maskPayload, masksFor } from '@/lib/domain/payloads/mask';
-import { idHints, isFoundById, otherReadings } from '@/lib/domain/query/hints';
+import { idHints, isFoundById, namesOnlyNumbers, otherReadings } from '@/lib/domain/query/hints';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import type { Query } from '@/lib/domain/query/terms';
 import { countMatches } from '@/lib/store/search/counts';
