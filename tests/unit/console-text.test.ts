@@ -49,12 +49,16 @@ describe('rewriting a query', () => {
   test('a facet adds exactly its value, and takes it away again', () => {
     fc.assert(
       fc.property(fc.string({ minLength: 1 }), (value) => {
-        const narrowed = withValueToggled('key:"a  b" -topic:x', 'topic', value);
+        const narrowed = withValueToggled('key:"a  b" -queue:x', 'topic', value);
         expect(chosenValues(narrowed, 'topic')).toEqual([value]);
-        expect(withValueToggled(narrowed, 'topic', value)).toBe('key:"a  b" -topic:x');
+        expect(withValueToggled(narrowed, 'topic', value)).toBe('key:"a  b" -queue:x');
       }),
       seeded,
     );
+  });
+
+  test('a facet replaces what its field excluded, so that it finds what it counted', () => {
+    expect(withValueToggled('key:a -topic:x', 'topic', 'x')).toBe('key:a topic:x');
   });
 
   test('a replacement takes the place of the terms that it replaces', () => {

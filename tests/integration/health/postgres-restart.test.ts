@@ -10,8 +10,7 @@ import { watchedOutbox } from './support';
 
 test('after a restart of Postgres every loop works again, and a prepared transaction that survived it is named', async () => {
   const directory = scratchDirectory('restart');
-  const settings = { fsync: 'off', max_prepared_transactions: '2' };
-  const postgres = await startPostgres({ directory: join(directory, 'postgres'), settings });
+  const postgres = await startPostgres({ directory: join(directory, 'postgres'), settings: { fsync: 'off' } });
   onTestFinished(async () => {
     await postgres.stop('SIGQUIT');
     await rm(directory, { recursive: true, force: true });
@@ -30,12 +29,18 @@ test('after a restart of Postgres every loop works again, and a prepared transac
     worker.outboxes[0].scheduler.loops.flatMap(({ loop, report }) => (report?.error ? loop.name : []));
   await box.finds();
 
+  const restartSeenBy = async (loop) => {
+    await postgres.stop();
+    await expect.poll(failing).toContain(loop);
+    await postgres.start();
+    await expect.poll(failing).toEqual([]);
+    await box.finds();
+  };
+  // The worker listens only while prepared transactions are off, and this setting takes effect with the restart.
+  await box.sql('ALTER SYSTEM SET max_prepared_transactions = 2');
+  await restartSeenBy('listen');
   await box.sql(`BEGIN; CREATE TABLE orders (); PREPARE TRANSACTION 'shop''s $1'`);
-  await postgres.stop();
-  await expect.poll(failing).toContain('listen');
-  await postgres.start();
-  await expect.poll(failing).toEqual([]);
-  await box.finds();
+  await restartSeenBy('relay');
 
   // A transaction is also old once many others have passed it.
   await box.sql('DO $$ BEGIN FOR n IN 1..50001 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$');
