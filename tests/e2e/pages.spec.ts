@@ -70,7 +70,7 @@ test.describe('the shell', () => {
     });
 
     await test.step('times follow the chosen zone, also after a reload', async () => {
-      const time = rows(page).locator('time');
+      const time = rows(page).locator('time').filter({ visible: true });
       const utcClock = (await time.getAttribute('datetime')).slice(11, 19);
       await expect(time).not.toContainText(utcClock);
       await page.getByTitle('Account').click();
