@@ -53,10 +53,17 @@ test('an admin routes a topic from its stuck message, and retries it', async ({ 
   await page.getByRole('link', { name: 'Route its topic' }).click();
   await expect(page.getByLabel('Topic pattern')).toHaveValue('invoice:issued');
   await page.getByRole('textbox', { name: 'Queues' }).fill('invoices');
+  await page.getByLabel('Reason').fill('Billing has its own queue');
   await page.getByRole('button', { name: 'Save route' }).click();
   await page.getByRole('button', { name: 'Retry all…' }).click();
+  await expect(page.getByRole('button', { name: 'Retry 2 messages' })).toBeVisible();
+  await page.getByLabel('Reason').fill('They have a route now');
   await page.getByRole('button', { name: 'Retry 2 messages' }).click();
   await expect(page.getByText('2 moved to the queue that a route now names.')).toBeVisible();
+
+  await page.goto('/o/default/audit');
+  await expect(page.getByRole('main')).toContainText('Billing has its own queue');
+  await expect(page.getByRole('main')).toContainText('They have a route now');
 });
 
 test.describe('on a laptop', () => {
