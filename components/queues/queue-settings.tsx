@@ -1,22 +1,27 @@
 'use client';
 
 import { useMutation, useQuery } from '@tanstack/react-query';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useId, useState } from 'react';
 import { toast } from 'sonner';
 import { api } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
+import { Button } from '@/components/ui/button';
 import { Switch } from '@/components/ui/checkbox';
 import { Confirm } from '@/components/ui/confirm';
+import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
 import { useReason } from '@/components/ui/reason';
 import { Segmented } from '@/components/ui/segmented';
+import { durationText } from '@/lib/domain/durations';
 import type { QueueHealth } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import type { QueueSettings as Settings } from '@/lib/domain/queue-settings';
 
+type Change = Partial<Omit<Settings, 'finishWithinSeconds'>> & { finishWithin?: string };
+
 interface Request {
   queue: string;
-  change: Partial<Settings>;
+  change: Change;
   /** The settings that were on screen, so that a colleague's change since then is noticed. */
   seen: Settings;
 }
@@ -66,18 +71,60 @@ function Setting({ control, children }: { control: ReactNode; children: ReactNod
   );
 }
 
+function FinishWithin({
+  seconds,
+  disabled,
+  onChange,
+}: {
+  seconds: number;
+  disabled: boolean;
+  onChange(typed: string): void;
+}) {
+  const saved = durationText(seconds * 1_000);
+  const [typed, setTyped] = useState(saved);
+  const id = useId();
+  return (
+    <form
+      className="flex flex-1 items-center gap-2"
+      onSubmit={(event) => {
+        event.preventDefault();
+        onChange(typed);
+      }}
+    >
+      <label htmlFor={id} className="mr-1 whitespace-nowrap">
+        Finish within
+      </label>
+      <div className="w-20">
+        <Input
+          id={id}
+          required
+          className="font-normal"
+          value={typed}
+          disabled={disabled}
+          onChange={(event) => setTyped(event.target.value)}
+        />
+      </div>
+      {typed !== saved && (
+        <Button type="submit" size="sm">
+          Change
+        </Button>
+      )}
+    </form>
+  );
+}
+
 const policies = [
   { value: 'block', label: 'Block on failure' },
   { value: 'skip', label: 'Skip failures' },
 ] as const;
 
 export function QueueSettings({ queue: { name, settings } }: { queue: QueueHealth }) {
-  const { ordered, onFailure, fair } = settings;
+  const { ordered, onFailure, fair, finishWithinSeconds } = settings;
   const disabled = !useCan('operator') || queueNameProblem(name) !== undefined;
   const [request, setRequest] = useState<Request>();
-  const ask = (change: Partial<Settings>): void => setRequest({ queue: name, change, seen: settings });
+  const ask = (change: Change): void => setRequest({ queue: name, change, seen: settings });
   return (
-    <section aria-label="Settings" className="grid gap-px overflow-hidden rounded-lg border bg-line md:grid-cols-2">
+    <section aria-label="Settings" className="grid gap-px overflow-hidden rounded-lg border bg-line lg:grid-cols-3">
       <Setting
         control={
           <>
@@ -108,6 +155,18 @@ export function QueueSettings({ queue: { name, settings } }: { queue: QueueHealt
         control={<Switch label="Fair" checked={fair} disabled={disabled} onCheckedChange={(on) => ask({ fair: on })} />}
       >
         Tenants with work take turns, so one tenant's backlog does not delay the others.
+      </Setting>
+      <Setting
+        control={
+          <FinishWithin
+            key={finishWithinSeconds}
+            seconds={finishWithinSeconds}
+            disabled={disabled}
+            onChange={(finishWithin) => ask({ finishWithin })}
+          />
+        }
+      >
+        A job that is still unfinished after this long opens a finding.
       </Setting>
       {request && <SettingsDialog {...request} onClose={() => setRequest(undefined)} />}
     </section>

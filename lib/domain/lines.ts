@@ -4,9 +4,6 @@ import { stopShape } from './seen';
 
 // What waits in a queue for its key or for its tenant's turn.
 
-/** A job may keep its key for this long before that is a finding. */
-export const KEY_HELD_SECONDS = 300;
-
 /** What the first message of a held key is doing, in words that follow "its message" or "its job". */
 export const holdWords = {
   running: 'is running',

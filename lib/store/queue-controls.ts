@@ -1,5 +1,5 @@
 import sql from 'sql-template-tag';
-import type { QueueSettings } from '@/lib/domain/queue-settings';
+import { DEFAULT_FINISH_WITHIN_SECONDS, type QueueSettings } from '@/lib/domain/queue-settings';
 import type { Stop } from '@/lib/domain/seen';
 import { FINITE_TIME } from './clock';
 import { type Database, isLockTimeout, type Queryable, type Transaction } from './database';
@@ -65,9 +65,14 @@ export async function endTenantPause(tx: Transaction, queue: string, tenant: str
 }
 
 export async function readQueueSettings(db: Queryable, name: string): Promise<QueueSettings> {
-  const select = { ordered: true, skipsFailures: true, fair: true };
+  const select = { ordered: true, skipsFailures: true, fair: true, finishWithinSeconds: true };
   const row = await db.records(({ queue }) => queue.findUnique({ where: { name }, select }));
-  return { ordered: row?.ordered ?? false, onFailure: row?.skipsFailures ? 'skip' : 'block', fair: row?.fair ?? false };
+  return {
+    ordered: row?.ordered ?? false,
+    onFailure: row?.skipsFailures ? 'skip' : 'block',
+    fair: row?.fair ?? false,
+    finishWithinSeconds: row?.finishWithinSeconds ?? DEFAULT_FINISH_WITHIN_SECONDS,
+  };
 }
 
 /** `ordered` stays null on a queue that has never been ordered, which spares the relay the search for waiting jobs. */
@@ -81,6 +86,7 @@ export async function saveQueueSettings(
     ordered: from.ordered === to.ordered ? undefined : to.ordered,
     skipsFailures: to.onFailure === 'skip',
     fair: to.fair,
+    finishWithinSeconds: to.finishWithinSeconds === DEFAULT_FINISH_WITHIN_SECONDS ? null : to.finishWithinSeconds,
   };
   await tx.records(({ queue }) =>
     queue.upsert({ where: { name }, create: { name, ...data }, update: data, select: { name: true } }),

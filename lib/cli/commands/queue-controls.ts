@@ -59,7 +59,7 @@ function subject({ queue, tenant }: { queue: string; tenant?: string | undefined
 }
 
 function registerQueue(program: Command): void {
-  const group = program.command('queue').description("show or change a queue's order and fairness");
+  const group = program.command('queue').description("show or change a queue's order, fairness and time to finish");
   outboxCommand(group, 'show <name>')
     .description("show a queue's settings, its held keys and its largest tenants")
     .action(async (queue: string, options: Options) => {
@@ -72,7 +72,7 @@ function registerQueue(program: Command): void {
     });
 
   outboxCommand(group, 'set <name>')
-    .description('process each key in order, or let tenants take turns; what you leave out stays as it is')
+    .description('set order, fairness or the time to finish a job; what you leave out stays as it is')
     .option('--ordered', 'run the jobs of one key one at a time, in order')
     .option('--no-ordered', 'turn that off')
     .addOption(
@@ -82,20 +82,27 @@ function registerQueue(program: Command): void {
     )
     .option('--fair', "keep one tenant's backlog from delaying the others")
     .option('--no-fair', 'turn that off')
+    .option('--finish-within <duration>', 'how long a job may stay unfinished before a finding opens; at first, 5m')
     .option('--reason <text>', 'why, for the audit log')
     .option('--dry-run', 'only say what would change')
     .option('-y, --yes', 'do not ask before releasing messages that wait behind failed jobs')
-    .action(async (queue: string, options: Options & Partial<QueueSettings> & { dryRun?: boolean }) => {
-      const { ordered, onFailure, fair, reason, dryRun } = options;
-      const set = await operate(options, controls(), (api, outbox) =>
-        confirmIfAsked(
-          options,
-          (seen?: QueueSettings) => api.set({ outbox, queue, ordered, onFailure, fair, reason, dryRun, seen }),
-          'Go on?',
-        ),
-      );
-      report(options, set, () => warned(set.summary, set));
-    });
+    .action(
+      async (
+        queue: string,
+        options: Options & Partial<QueueSettings> & { finishWithin?: string; dryRun?: boolean },
+      ) => {
+        const { ordered, onFailure, fair, finishWithin, reason, dryRun } = options;
+        const set = await operate(options, controls(), (api, outbox) =>
+          confirmIfAsked(
+            options,
+            (seen?: QueueSettings) =>
+              api.set({ outbox, queue, ordered, onFailure, fair, finishWithin, reason, dryRun, seen }),
+            'Go on?',
+          ),
+        );
+        report(options, set, () => warned(set.summary, set));
+      },
+    );
 }
 
 export function registerQueueControls(program: Command): void {

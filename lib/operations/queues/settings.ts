@@ -1,10 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { qualifierOf } from '@/lib/domain/counts';
 import { OutdeckError } from '@/lib/domain/errors';
 import { formatCount, plural } from '@/lib/domain/format';
 import { type Count, countShape } from '@/lib/domain/messages';
-import { blocksOnFailure, describeSettings, type QueueSettings, queueSettingsShape } from '@/lib/domain/queue-settings';
+import {
+  blocksOnFailure,
+  describeSettings,
+  finishWithinShape,
+  type QueueSettings,
+  queueSettingsShape,
+} from '@/lib/domain/queue-settings';
 import { needsDecision, requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
 import { recordAudit } from '@/lib/store/audit';
 import { databaseNow } from '@/lib/store/clock';
@@ -54,7 +61,8 @@ export const limit = outboxOperation('operator')
 const setShape = z.strictObject({
   ...outboxInput,
   ...usableTargetShape.shape,
-  ...queueSettingsShape.partial().shape,
+  ...queueSettingsShape.omit({ finishWithinSeconds: true }).partial().shape,
+  finishWithin: finishWithinShape.optional().describe('How long a job may stay unfinished, such as 5m'),
   seen: queueSettingsShape.optional().describe(SEEN_HELP),
   dryRun: z.boolean().optional().describe('Only say what would change'),
 });
@@ -74,12 +82,12 @@ async function planChange(db: Queryable, change: Change): Promise<Plan> {
   const { ordered = from.ordered, onFailure = from.onFailure, fair = from.fair } = change;
   if (change.onFailure === 'skip' && from.onFailure !== 'skip' && !ordered)
     throw new OutdeckError('BAD_INPUT', `Only an ordered queue can skip failures. Make ${queue} ordered too.`);
-  const to = { ordered, onFailure, fair };
+  const to = { ordered, onFailure, fair, finishWithinSeconds: change.finishWithin ?? from.finishWithinSeconds };
   const releases = blocksOnFailure(from) && !blocksOnFailure(to);
   return {
     from,
     to,
-    changed: ordered !== from.ordered || onFailure !== from.onFailure || fair !== from.fair,
+    changed: !isDeepStrictEqual(from, to),
     released: releases ? await countBlockedByConsumers(db, queue) : { count: 0, exact: true },
   };
 }
@@ -127,7 +135,7 @@ export const set = outboxOperation('operator')
   .route({
     method: 'PATCH',
     path: `${path}/{queue}/settings`,
-    summary: 'Make a queue ordered or fair. What is left out stays as it is',
+    summary: 'Make a queue ordered or fair, or set how long its jobs may take. What is left out stays as it is',
     tags,
   })
   .input(setShape)
@@ -141,10 +149,10 @@ export const set = outboxOperation('operator')
     }),
   )
   .handler(async ({ input, context: { outbox, actor } }) => {
-    if ([input.ordered, input.onFailure, input.fair].every((value) => value === undefined))
+    if ([input.ordered, input.onFailure, input.fair, input.finishWithin].every((value) => value === undefined))
       throw new OutdeckError(
         'BAD_INPUT',
-        'Say what to set: whether the queue is ordered or fair, or what a failure does.',
+        'Say what to set: whether the queue is ordered or fair, what a failure does, or how long a job may take to finish.',
       );
     const change = { ...input, queue: await nameMeant(outbox.db, 'queue', input.queue) };
     const warning = await checkQueue(outbox.db, change.queue);

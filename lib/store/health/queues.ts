@@ -1,5 +1,5 @@
 import sql from 'sql-template-tag';
-import type { QueueSettings } from '@/lib/domain/queue-settings';
+import { DEFAULT_FINISH_WITHIN_SECONDS, type QueueSettings } from '@/lib/domain/queue-settings';
 import { isStopped, tenantPauses, waitingSince } from '../clock';
 import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
@@ -37,6 +37,7 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
     known (name) AS (
       SELECT queue FROM due UNION SELECT queue FROM tallied UNION SELECT queue COLLATE "C" FROM outdeck.routes WHERE like_pattern IS NOT NULL
       UNION SELECT name FROM outdeck.queues WHERE paused_until > now() OR max_depth IS NOT NULL OR ordered OR fair
+        OR finish_within_seconds IS NOT NULL
       UNION SELECT queue FROM ${tenantPauses}
     )
     SELECT known.name, due.queue IS NOT NULL AS "hasReady",
@@ -48,7 +49,8 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
            q.paused_at AS "pausedAt", nullif(q.paused_until, 'infinity') AS "pausedUntil", q.paused_by AS "pausedBy",
            q.pause_reason AS "pauseReason", q.max_depth AS "maxDepth",
            json_build_object('ordered', q.ordered IS TRUE, 'fair', q.fair IS TRUE,
-                             'onFailure', CASE WHEN q.skips_failures THEN 'skip' ELSE 'block' END) AS settings,
+                             'onFailure', CASE WHEN q.skips_failures THEN 'skip' ELSE 'block' END,
+                             'finishWithinSeconds', coalesce(q.finish_within_seconds, ${DEFAULT_FINISH_WITHIN_SECONDS})) AS settings,
            coalesce(q.throttled_until > now(), false) AS throttled, q.failing_since AS "failingSince", q.error
     FROM known
     LEFT JOIN due ON due.queue = known.name

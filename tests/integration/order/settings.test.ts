@@ -12,9 +12,9 @@ test('queue set changes only what it is given, and asks before it releases block
   await set({ fair: true });
   expect(await stored()).toEqual({ ordered: null, skips_failures: false, fair: true });
   expect(await t.json('queue', 'set', 'ledger', '--ordered')).toMatchObject({ ordered: true, fair: true });
-  await expect(set({ fair: false, seen: { ordered: false, onFailure: 'block', fair: true } })).rejects.toThrow(
-    'Meanwhile ledger became ordered',
-  );
+  await expect(
+    set({ fair: false, seen: { ordered: false, onFailure: 'block', fair: true, finishWithinSeconds: 300 } }),
+  ).rejects.toThrow('Meanwhile ledger became ordered');
 
   await t.hold('ledger', ['consumer', 'blocked', 'blocked'], { key: 'a' });
   await t.hold('ledger', ['failed', 'blocked'], { key: 'b' });

@@ -1,21 +1,22 @@
 import type { Finding } from '@/lib/domain/findings';
 import { formatDuration, plural } from '@/lib/domain/format';
-import { holdWords, KEY_HELD_SECONDS } from '@/lib/domain/lines';
+import { holdWords } from '@/lib/domain/lines';
 import { queuePath } from '@/lib/domain/links';
 import type { QueueFigures } from '../figures';
 import type { Observation } from '../observe';
 import { ago, outdeckCommand, pauseEvidence, secondsSince } from './wording';
 
 /** A job that runs or backs off for long stops its whole key, and no message is stuck or overdue to show it. */
-export function keyHeld(seen: Observation, { name }: QueueFigures): Finding | undefined {
-  const long = seen.jobHolds.get(name)?.filter(({ since }) => secondsSince(seen, since) >= KEY_HELD_SECONDS) ?? [];
+export function keyHeld(seen: Observation, { name, settings }: QueueFigures): Finding | undefined {
+  const limit = settings.finishWithinSeconds;
+  const long = seen.jobHolds.get(name)?.filter(({ since }) => secondsSince(seen, since) >= limit) ?? [];
   const [first] = long;
   if (!first) return undefined;
   return {
     code: 'key-held',
     severity: 'warning',
     subject: name,
-    message: `${plural(long.length, 'key')} on ${name} ${long.length === 1 ? 'has' : 'have'} been held by one job for over ${formatDuration(KEY_HELD_SECONDS * 1000)}.`,
+    message: `${plural(long.length, 'key')} on ${name} ${long.length === 1 ? 'has' : 'have'} been held by one job for over ${formatDuration(limit * 1000)}.`,
     evidence: [
       `${seen.quotesErrors ? `Key ${first.key}` : 'One key'} is held by message ${first.id}, whose job ${holdWords[first.hold]}`,
       `That began ${ago(seen, first.since)}, with ${plural(first.behind, 'job')} waiting behind it in Redis`,

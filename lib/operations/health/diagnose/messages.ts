@@ -32,7 +32,7 @@ export function relayFailures(seen: Observation, queue: QueueFigures): Finding |
       ...common,
       code: 'messages-failed',
       message: `The relay gave up on ${plural(failed, 'message')} for ${name}.`,
-      evidence: sample ? [`Message ${sample.id} is one`, ...error] : [],
+      evidence: sample ? [`For example, message ${sample.id}`, ...error] : [],
       next: {
         text: routeFirst ?? 'Fix the cause and retry, or purge.',
         // The message's drawer leads on to its route.
