@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 const root = import.meta.dirname;
 const alias = [
   { find: /^@\//, replacement: `${root}/` },
+  { find: /^outdeck-relay$/, replacement: `${root}/worker/index.ts` },
   { find: /^outdeck-sdk$/, replacement: `${root}/lib/sdk/src/index.ts` },
   { find: /^outdeck-sdk\/(.*)$/, replacement: `${root}/lib/sdk/src/$1.ts` },
 ];

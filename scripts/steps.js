@@ -91,16 +91,27 @@ export async function install() {
 
 export async function build() {
   const sources = ['app', 'components', 'lib', 'worker', 'prisma', 'proxy.ts', 'instrumentation-client.ts'];
-  const settings = ['package.json', 'package-lock.json', 'next.config.js', 'postcss.config.js', 'scripts/bundle.js'];
+  const settings = [
+    'package.json',
+    'package-lock.json',
+    'next.config.js',
+    'postcss.config.js',
+    'scripts/bundle.js',
+    'scripts/bundle-relay.js',
+  ];
   await whenChanged([...sources, ...settings], ['dist/.stamp', '.next/.stamp'], async () => {
     await step(
       'Generating the Prisma clients',
       'prisma generate && prisma generate --config lib/demo/shop/prisma.config.ts',
       { quiet: true },
     );
-    await step('Building the command line and the SDK', 'node scripts/bundle.js && npm run build -w outdeck-sdk', {
-      quiet: true,
-    });
+    await step(
+      'Building the command line, the SDK and the relay',
+      'node scripts/bundle.js && npm run build --workspaces',
+      {
+        quiet: true,
+      },
+    );
     await step('Building the console (about a minute, once)', 'next build', { quiet: true });
   });
 }

@@ -9,15 +9,16 @@ const WAITING_POLL_MS = 100;
 /** Where notifications cannot be had, whether they can is asked again this often. */
 const ASK_AGAIN_MS = 60_000;
 
-export interface Relay {
+export interface RelayLoops {
   loops: Loop[];
   /** How many messages this worker has sent. */
   sent(): number;
+  flush(): Promise<void>;
   isBusy(): boolean;
   wake(): void;
 }
 
-export function createRelay({ outbox, signal, wake }: Omit<LoopContext, 'relay'>): Relay {
+export function createRelay({ outbox, signal, wake }: Omit<LoopContext, 'relay'>): RelayLoops {
   const dispatcher = new Dispatcher(outbox);
   const redisWatch = new RedisWatch(outbox);
   let listener: Listener | undefined;
@@ -54,6 +55,7 @@ export function createRelay({ outbox, signal, wake }: Omit<LoopContext, 'relay'>
 
   return {
     sent: () => dispatcher.sent,
+    flush: () => dispatcher.flush(),
     isBusy: () => dispatcher.isBusy,
     wake: expectMore,
     loops: [

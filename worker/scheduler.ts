@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
-import type { Logger } from 'pino';
 import { backoffMs } from '@/lib/domain/backoff';
 import { describeError, isOutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
+import type { Log } from '@/lib/domain/log';
 import type { LoopReport } from '@/lib/operations/relay/membership';
 
 /** 'again' goes on at once, a number waits that many milliseconds, and undefined waits the loop's `everyMs`. */
@@ -79,7 +79,7 @@ const JITTER = 0.1;
 export class Scheduler {
   private readonly scheduled = new Map<string, ScheduledLoop & { alarm: Alarm }>();
 
-  constructor(private readonly log: Logger) {}
+  constructor(private readonly log: Log) {}
 
   get loops(): ScheduledLoop[] {
     return [...this.scheduled.values()];

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
 import type { AlertPolicy } from '@/lib/operations/alerts/evaluate';
+import { type Drained, drain } from '@/lib/operations/drain';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { type Heartbeat, reportAlive, reportStopped } from '@/lib/operations/relay/membership';
 import { requireCurrentSchema } from '@/lib/operations/schema';
@@ -9,7 +10,7 @@ import { version } from '@/package.json';
 import { attachmentLoops } from './attachments';
 import type { LoopContext } from './context';
 import { chartLoops, outcomeLoops, retentionLoops, runLoops } from './loops';
-import { createRelay, type Relay } from './relay';
+import { createRelay, type RelayLoops } from './relay';
 import { every, type Loop, Scheduler } from './scheduler';
 
 /** Every outbox gets these loops, beside its relay and its heartbeat. A new kind of background work is listed here. */
@@ -25,9 +26,11 @@ const HEARTBEAT_MS = 3_000;
 const POSTGRES_SILENCE_MS = 60_000;
 
 /** A worker's part in one outbox. */
-class OutboxWorker {
+export class OutboxWorker {
   readonly scheduler: Scheduler;
-  private relay?: Relay;
+  private relay?: RelayLoops;
+  private sentByDrains = 0;
+  private sentAtLastDrain = 0;
 
   constructor(
     readonly outbox: Outbox,
@@ -37,7 +40,18 @@ class OutboxWorker {
   }
 
   get sent(): number {
-    return this.relay?.sent() ?? 0;
+    return (this.relay?.sent() ?? 0) + this.sentByDrains;
+  }
+
+  /** The loops may get to a message first, so the result counts all that this worker has sent since its last drain. */
+  async drain(limit?: number): Promise<Drained> {
+    await this.relay?.flush();
+    const drained = await drain(this.outbox, limit);
+    this.sentByDrains += drained.sent;
+    await this.relay?.flush();
+    const sent = this.sent - this.sentAtLastDrain;
+    this.sentAtLastDrain = this.sent;
+    return { ...drained, sent };
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -84,6 +98,8 @@ export class Worker {
   async checkSetUp(): Promise<void> {
     const { outboxes } = this.fleet;
     if (outboxes.some(({ redis }) => !redis.url)) throw new OutdeckError('BAD_SETTING', NO_REDIS_URL);
+    // Heartbeats need Prisma, and loading it later would stop the relay for a third of a second.
+    await Promise.all(outboxes.map(({ db }) => db.records(async () => {})));
     // With several outboxes, one whose schema is behind must not keep the others from relaying.
     const [only, ...others] = outboxes;
     if (!only || others.length > 0) return;
@@ -95,8 +111,6 @@ export class Worker {
   /** Works until `signal` aborts, then lets the work in hand commit and returns. The caller closes the fleet. */
   async run(signal: AbortSignal): Promise<void> {
     const { fleet, alertPolicy } = this;
-    // Heartbeats need Prisma, and loading it later would stop the relay for a third of a second.
-    await Promise.all(fleet.outboxes.map(({ db }) => db.records(async () => {})));
     fleet.log.info({ worker: this.id, outboxes: fleet.outboxes.map(({ name }) => name) }, 'worker started');
     await Promise.all([
       ...this.outboxes.map((outbox) => outbox.run(signal)),

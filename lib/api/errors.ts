@@ -1,7 +1,7 @@
 import { ORPCError } from '@orpc/server';
-import type { Logger } from 'pino';
 import { errorStatuses, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { explainBadInput } from '@/lib/domain/input-problems';
+import type { Log } from '@/lib/domain/log';
 
 type Detail = Readonly<Record<string, unknown>> | undefined;
 
@@ -17,7 +17,7 @@ export function noSuchPath(): OutdeckError {
 }
 
 /** Turns any failure into a status, a code and a message. An unexpected error goes to the log, not to the caller. */
-export function toApiError(thrown: unknown, log: Logger): ORPCError<string, Detail> {
+export function toApiError(thrown: unknown, log: Log): ORPCError<string, Detail> {
   const error = explainBadInput(thrown);
   if (isOutdeckError(error))
     return new ORPCError(error.code, { status: errorStatuses[error.code], message: error.message, data: error.detail });
@@ -36,7 +36,7 @@ export function errorHeaders(status: number, detail: Detail): Record<string, str
   return detail?.retryAfterSeconds ? { 'retry-after': String(detail.retryAfterSeconds) } : {};
 }
 
-export function errorResponse(thrown: unknown, log: Logger): Response {
+export function errorResponse(thrown: unknown, log: Log): Response {
   const error = toApiError(thrown, log);
   return Response.json(errorBody(error), { status: error.status, headers: errorHeaders(error.status, error.data) });
 }

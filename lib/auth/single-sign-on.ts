@@ -1,7 +1,7 @@
 import { type OAuth2Tokens, validateAuthorizationCode } from 'better-auth/oauth2';
 import { genericOAuth } from 'better-auth/plugins/generic-oauth';
-import type { Logger } from 'pino';
 import { z } from 'zod';
+import type { Log } from '@/lib/domain/log';
 import type { WebSettings } from '@/lib/runtime/settings/web';
 
 export const SSO_PROVIDER = 'oidc';
@@ -58,7 +58,7 @@ function isVerified({ email, email_verified, xms_edov }: Claims): boolean {
 }
 
 /** The ID token's claims, or those of /userinfo if only they verify an address, as Okta's do. */
-async function readClaims(tokens: OAuth2Tokens, discover: () => Promise<Discovery>, log: Logger): Promise<Claims> {
+async function readClaims(tokens: OAuth2Tokens, discover: () => Promise<Discovery>, log: Log): Promise<Claims> {
   // better-auth has checked the token's signature, audience and nonce before it asks for the claims.
   const payload = Buffer.from(tokens.idToken?.split('.')[1] ?? '', 'base64url');
   const inToken = claimsShape.parse(JSON.parse(payload.toString()));
@@ -73,7 +73,7 @@ async function readClaims(tokens: OAuth2Tokens, discover: () => Promise<Discover
   return inToken;
 }
 
-export function singleSignOn(settings: WebSettings, log: Logger): ReturnType<typeof genericOAuth> {
+export function singleSignOn(settings: WebSettings, log: Log): ReturnType<typeof genericOAuth> {
   const { OUTDECK_OIDC_ISSUER: issuer, OUTDECK_OIDC_CLIENT_ID: clientId } = settings;
   const { OUTDECK_OIDC_CLIENT_SECRET: clientSecret, OUTDECK_OIDC_TRUST_UNVERIFIED: trusting } = settings;
   if (!issuer || !clientId) return genericOAuth({ config: [] });

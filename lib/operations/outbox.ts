@@ -1,4 +1,4 @@
-import type { Logger } from 'pino';
+import type { Log } from '@/lib/domain/log';
 import type { QueueServer } from '@/lib/queue/server';
 import type { Database } from '@/lib/store/database';
 import type { HealthCache } from './health/sharing';
@@ -16,7 +16,7 @@ export interface Outbox {
   db: Database;
   redis: QueueServer;
   health: HealthCache;
-  log: Logger;
+  log: Log;
 }
 
 /** All the outboxes that one process serves. */
@@ -24,7 +24,7 @@ export interface Fleet {
   outboxes: readonly Outbox[];
   /** Holds people, tokens and alert state. */
   home: Database;
-  log: Logger;
+  log: Log;
   /** Throws NOT_FOUND, naming the outboxes that exist. */
   outbox(name: string): Outbox;
   close(): Promise<void>;

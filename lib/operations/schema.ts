@@ -1,5 +1,6 @@
 import type { Database } from '@/lib/store/database';
 import { migrate, migrationScript } from '@/lib/store/migrate';
+import type { MigrationSource } from '@/lib/store/migration-steps';
 import { assertSchemaCurrent } from '@/lib/store/migrations';
 import type { Fleet } from './outbox';
 
@@ -21,18 +22,17 @@ export interface Migrated {
 /** Brings the home database and each outbox, or just the named one, up to this version's schema. */
 export async function migrateFleet(
   fleet: Fleet,
-  packageRoot: string,
+  source: MigrationSource,
   only?: string,
   onProgress?: (text: string) => void,
 ): Promise<Migrated[]> {
   const databases = only ? [fleet.outbox(only).db] : new Set([fleet.home, ...fleet.outboxes.map(({ db }) => db)]);
   const results: Migrated[] = [];
-  for (const db of databases)
-    results.push({ database: db.address, applied: await migrate(db, packageRoot, onProgress) });
+  for (const db of databases) results.push({ database: db.address, applied: await migrate(db, source, onProgress) });
   return results;
 }
 
 /** What `migrate` would run, for a migration tool of the user's own. */
-export function migrationSql(packageRoot: string): Promise<string> {
-  return migrationScript(packageRoot);
+export function migrationSql(source: MigrationSource): Promise<string> {
+  return migrationScript(source);
 }

@@ -36,6 +36,7 @@ export class QueueServer {
   private client?: RedisClient;
   private firstAttempt?: Promise<unknown>;
   private lastError?: unknown;
+  private isClosed = false;
   private readonly queues = new Map<string, Queue>();
 
   constructor(
@@ -102,11 +103,13 @@ export class QueueServer {
   }
 
   close(): void {
+    this.isClosed = true;
     this.client?.disconnect();
   }
 
   private connection(): RedisClient {
     if (this.client) return this.client;
+    if (this.isClosed) throw this.explain('this client was closed');
     const client = createRedisClient(this.target, {
       connectTimeout: CONNECT_TIMEOUT_MS,
       commandTimeout: COMMAND_TIMEOUT_MS,

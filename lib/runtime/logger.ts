@@ -1,6 +1,6 @@
-import pino, { type Logger } from 'pino';
+import pino from 'pino';
 import { z } from 'zod';
-import { describeError, isOutdeckError } from '@/lib/domain/errors';
+import { type Log, loggableError } from '@/lib/domain/log';
 import { type Environment, readSettings } from './settings/read';
 
 export const logSettings = z.object({
@@ -12,14 +12,8 @@ export const logSettings = z.object({
     .describe('How much is logged: debug, info, warn, error or silent.'),
 });
 
-/** Drivers attach commands and settings to their errors, passwords included, so only the text is logged. */
-function loggableError(error: unknown): object {
-  if (isOutdeckError(error)) return { code: error.code, message: error.message };
-  return { message: describeError(error), stack: error instanceof Error ? describeError(error.stack) : undefined };
-}
-
 /** JSON lines on standard error, which leaves standard output to a command's result. */
-export function createLogger(environment: Environment): Logger {
+export function createLogger(environment: Environment): Log {
   return pino(
     {
       level: readSettings(logSettings, environment).OUTDECK_LOG_LEVEL,

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import type { PoolConfig } from 'pg';
 import { parseIntoClientConfig } from 'pg-connection-string';
@@ -10,7 +11,7 @@ const SSL_MODES = ['disable', 'allow', 'prefer', 'no-verify', 'require', 'verify
 const THIS_MACHINE = /^(localhost$|127\.[\d.]+$|\[?::1\]?$|\/)/i;
 
 /** Reads a URL as Prisma or libpq users write it. Its `schema` names the application's schema and is ignored. */
-export function poolConfig(databaseUrl: string): PoolConfig {
+export function poolConfig(databaseUrl: string, onSocket?: (socket: Socket) => void): PoolConfig {
   const [location = '', query] = databaseUrl.split(/\?(.*)/s);
   const parameters = new URLSearchParams(query);
   // pg would read the TLS parameters in a way that is neither Prisma's nor libpq's.
@@ -26,7 +27,7 @@ export function poolConfig(databaseUrl: string): PoolConfig {
     ...config,
     ssl: readTls(parameters, mode, host),
     enableChannelBinding: needsBinding,
-    stream: socketWith({ mayFallBack: mode === 'prefer', needsBinding }),
+    stream: socketWith({ mayFallBack: mode === 'prefer', needsBinding }, onSocket),
     // Applications set connection_limit=1 for serverless; the relay and the loops beside it need more.
     max: Math.max(DEFAULT_POOL_SIZE, Number(parameters.get('connection_limit')) || 0),
     connectionTimeoutMillis: (Number(parameters.get('connect_timeout')) || DEFAULT_CONNECT_SECONDS) * 1000,

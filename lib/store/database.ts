@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import pg from 'pg';
 import type { Sql } from 'sql-template-tag';
 import { describeError, isOutdeckError, OutdeckError } from '@/lib/domain/errors';
@@ -49,13 +50,20 @@ export function isPermissionDenied(error: unknown): boolean {
 export class Database implements Queryable {
   readonly address: string;
   readonly pool: pg.Pool;
+  /** For a connection outside the pool. `hangUp` reaches those too. */
+  readonly clientConfig: pg.PoolConfig;
+  private readonly sockets = new Set<Socket>();
+  private closing?: Promise<void>;
   private readonly settings: SessionSettings;
   private prismaOnPool?: Promise<PrismaOnPool>;
 
   constructor(readonly url: string) {
     this.address = describeDatabase(url);
+    this.clientConfig = poolConfig(url, (socket) => {
+      this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    });
     this.pool = new pg.Pool({
-      ...poolConfig(url),
+      ...this.clientConfig,
       onConnect: async (client) => {
         // A dropped connection also fails its next query, which is where it is handled.
         client.on('error', () => {});
@@ -131,8 +139,16 @@ export class Database implements Queryable {
       );
   }
 
-  async close(): Promise<void> {
-    await this.pool.end();
+  close(): Promise<void> {
+    this.closing ??= this.pool.end();
+    return this.closing;
+  }
+
+  /** Closes without waiting for Postgres, which may never answer. Whatever is under way fails and is rolled back. */
+  hangUp(): Promise<void> {
+    const closing = this.close();
+    for (const socket of this.sockets) socket.destroy();
+    return closing;
   }
 
   /** Prisma loads on first use, so a command that reads no plain record does not pay for it. */

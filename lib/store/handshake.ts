@@ -92,10 +92,15 @@ function fallBackToPlainText(connection: PgConnection): void {
  * A value for pg's `stream` option, which pg calls as a method of each new connection. That makes it the one hook
  * that also reaches the clients which other libraries build from our settings.
  */
-export function socketWith(rules: { mayFallBack: boolean; needsBinding: boolean }): () => Socket {
+export function socketWith(
+  rules: { mayFallBack: boolean; needsBinding: boolean },
+  onSocket?: (socket: Socket) => void,
+): () => Socket {
   return function (this: PgConnection) {
     if (rules.needsBinding) requireChannelBinding(this);
     if (rules.mayFallBack) fallBackToPlainText(this);
-    return new Socket();
+    const socket = new Socket();
+    onSocket?.(socket);
+    return socket;
   };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import sql from 'sql-template-tag';
 import { backoffMs } from '@/lib/domain/backoff';
 import { type Database, isLockTimeout, sqlState } from './database';
-import { type Migration, readMigration, type Step, stepStatement } from './migration-steps';
+import { type Migration, type MigrationSource, readMigration, type Step, stepStatement } from './migration-steps';
 import { explainRefusal, migrationNames, missingMigrations, recordedMigrations } from './migrations';
 
 type OnProgress = (text: string) => void;
@@ -39,8 +39,8 @@ const BOOKKEEPING = `DO $$ BEGIN
   END IF;
 END $$;`;
 
-function readMigrations(packageRoot: string): Promise<Migration[]> {
-  return Promise.all(migrationNames.map((name) => readMigration(packageRoot, name)));
+function readMigrations(source: MigrationSource): Promise<Migration[]> {
+  return Promise.all(migrationNames.map((name) => readMigration(source, name)));
 }
 
 /** psql goes on after an error unless told otherwise, and a migration must not follow one that failed. */
@@ -69,8 +69,8 @@ export function scriptOf(migrations: Migration[]): string {
     .join('\n\n');
 }
 
-export async function migrationScript(packageRoot: string): Promise<string> {
-  return scriptOf(await readMigrations(packageRoot));
+export async function migrationScript(source: MigrationSource): Promise<string> {
+  return scriptOf(await readMigrations(source));
 }
 
 async function describeWait(db: Database): Promise<string> {
@@ -191,8 +191,8 @@ export function applyMigrations(
   });
 }
 
-export async function migrate(db: Database, packageRoot: string, onProgress?: OnProgress): Promise<string[]> {
-  return applyMigrations(db, await readMigrations(packageRoot), onProgress).catch((error: unknown) => {
+export async function migrate(db: Database, source: MigrationSource, onProgress?: OnProgress): Promise<string[]> {
+  return applyMigrations(db, await readMigrations(source), onProgress).catch((error: unknown) => {
     throw explainRefusal(
       error,
       'Migrate as a role that may create a schema in this database, or that owns the schema outdeck.',

@@ -68,8 +68,12 @@ export function parseMigration(name: string, text: string): Migration {
   };
 }
 
-export async function readMigration(packageRoot: string, name: string): Promise<Migration> {
-  return parseMigration(name, await readFile(join(packageRoot, 'prisma', 'migrations', name, 'migration.sql'), 'utf8'));
+/** The folder that holds prisma/migrations, or each migration's text by its name. */
+export type MigrationSource = string | Record<string, string>;
+
+export async function readMigration(source: MigrationSource, name: string): Promise<Migration> {
+  if (typeof source !== 'string') return parseMigration(name, source[name] as string);
+  return parseMigration(name, await readFile(join(source, 'prisma', 'migrations', name, 'migration.sql'), 'utf8'));
 }
 
 /** What a step does inside a transaction. `online` leaves out an index step, which the runner has done beforehand. */

@@ -85,7 +85,7 @@ export class WalWaker {
       if (forRelay > 0) relay();
       if (tables.size > forRelay) handOver();
     };
-    followWal(this.outbox.db.url, { started, committed }, this.signal).catch((error: unknown) => {
+    followWal(this.outbox.db, { started, committed }, this.signal).catch((error: unknown) => {
       if (this.stream === 'up') this.checkAt = Date.now() + FIRST_RETRY_MS;
       this.stream = 'down';
       this.fail(error);

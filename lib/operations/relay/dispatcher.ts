@@ -39,6 +39,9 @@ interface Runner {
   /** Its last turn was a shared one in heavy traffic. */
   isHeavy: boolean;
   pollAfterMs: number;
+  /** Its latest turn, and whether someone waits for that to commit. */
+  turn?: Promise<number>;
+  isHurried?: boolean;
 }
 
 export class Dispatcher {
@@ -89,6 +92,15 @@ export class Dispatcher {
       return true;
     const due = await this.pollWith(() => findDueQueues(this.outbox.db));
     return due.length > 0;
+  }
+
+  /** Makes the running turns commit without lingering, so that `sent` counts what they have sent. */
+  async flush(): Promise<void> {
+    for (const runner of this.runners) {
+      runner.isHurried = true;
+      runner.wake?.();
+    }
+    await Promise.all([...this.runners].map(({ turn }) => turn));
   }
 
   /** Lets the running turns commit. */
@@ -155,7 +167,9 @@ export class Dispatcher {
       !this.isStopping && (next || sent > 0);
       next = this.wanted.take((queue) => !this.holders.has(queue))
     ) {
-      sent = await this.takeTurn(runner, next);
+      runner.isHurried = false;
+      runner.turn = this.takeTurn(runner, next);
+      sent = await runner.turn;
     }
     this.runners.delete(runner);
   }
@@ -201,7 +215,10 @@ export class Dispatcher {
     const isOwnTurn = first !== undefined && this.needsOwnTurn(first.queue);
     if (isOwnTurn) runner.isHeavy = false;
     let next = first;
-    while (!this.isStopping && (next || (turn.ageMs < LINGER_MS && runner.pollAfterMs < 2 * LINGER_MS))) {
+    while (
+      !this.isStopping &&
+      (next || (!runner.isHurried && turn.ageMs < LINGER_MS && runner.pollAfterMs < 2 * LINGER_MS))
+    ) {
       if (next) {
         if (!(await this.send(runner, turn, next)) || isOwnTurn) return;
       } else {

@@ -1,7 +1,7 @@
-import type { Logger } from 'pino';
 import type { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { likelyMeant } from '@/lib/domain/input-problems';
+import type { Log } from '@/lib/domain/log';
 import { logSettings } from '../logger';
 import { alertSettings, probeSettings } from './monitoring';
 import { fleetSettings, outboxSettings } from './outbox';
@@ -23,7 +23,7 @@ const names = Object.values(settingGroups).flatMap((group) => Object.keys(group.
 const endings = names.filter((name) => name.startsWith(PREFIX)).map((name) => name.slice(PREFIX.length));
 
 /** A mistyped name stops the start: ignoring OUTDECK_MASKS, for one, would show what was meant to be hidden. */
-export function checkSettingNames(environment: Environment, log: Logger): void {
+export function checkSettingNames(environment: Environment, log: Log): void {
   for (const name of Object.keys(environment)) {
     const value = settingValue(environment, name);
     if (!name.toUpperCase().startsWith(PREFIX) || !value || names.includes(name) || isServiceLink(name, value))

@@ -1,6 +1,5 @@
 import pg from 'pg';
 import sql from 'sql-template-tag';
-import { poolConfig } from '../connection';
 import type { Database } from '../database';
 
 export interface Listener {
@@ -26,7 +25,7 @@ async function canListen(client: pg.Client): Promise<boolean> {
  */
 export async function listen(db: Database, onNotification: (queue: string) => void): Promise<Listener | undefined> {
   await db.query(sql`UPDATE outdeck.outbox SET notify = true WHERE NOT notify`);
-  const client = new pg.Client(poolConfig(db.url));
+  const client = new pg.Client(db.clientConfig);
   let isOpen = true;
   client.on('error', () => {});
   client.on('end', () => {

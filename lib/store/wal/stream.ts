@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { LogicalReplicationService, PgoutputPlugin } from 'pg-logical-replication';
-import { poolConfig } from '../connection';
+import type { Database } from '../database';
 import { PUBLICATION } from './publication';
 
 const PING_MS = 4_000;
@@ -45,8 +45,8 @@ function temporarySlotPlugin(events: StreamEvents): Parameters<LogicalReplicatio
 }
 
 /** Follows the log until `signal` aborts. Rejects when the connection or the slot is lost. */
-export async function followWal(databaseUrl: string, events: StreamEvents, signal: AbortSignal): Promise<void> {
-  const service = new LogicalReplicationService(poolConfig(databaseUrl), {
+export async function followWal(db: Database, events: StreamEvents, signal: AbortSignal): Promise<void> {
+  const service = new LogicalReplicationService(db.clientConfig, {
     acknowledge: { auto: false, timeoutSeconds: 0 },
   });
   const finished = new AbortController();

@@ -1,0 +1,53 @@
+// The public types of outdeck-relay. They import nothing, because the package ships no other declarations.
+
+type Write = (message: string) => unknown;
+
+/** `console`, a pino or winston logger, or Nest's `Logger`, which has `log` in place of `info`. */
+export type Logger = { warn: Write; error: Write } & ({ info: Write } | { log: Write });
+
+export interface DatabaseOptions {
+  /** Required. The type allows undefined so that `process.env.DATABASE_URL` can be passed as it is. */
+  databaseUrl: string | undefined;
+  /** By default, warnings and errors go to the console. `false` logs nothing. */
+  logger?: Logger | false | undefined;
+}
+
+export interface OutboxOptions extends DatabaseOptions {
+  /** The Redis that BullMQ uses. Required. */
+  redisUrl: string | undefined;
+  /** BullMQ's key prefix, `bull` by default. */
+  prefix?: string | undefined;
+}
+
+export interface RelayOptions extends OutboxOptions {
+  /** How the relay learns of new events, `notify` by default. */
+  wake?: 'notify' | 'wal' | 'poll' | undefined;
+  /** With `false`, the relay works only during `drain()`. */
+  background?: boolean | undefined;
+}
+
+export interface DrainOptions {
+  /** Send at most this many messages, oldest first. */
+  limit?: number | undefined;
+}
+
+export interface DrainResult {
+  /** How many messages this relay has sent since its last drain, or since it started. */
+  sent: number;
+  /** The queues that refused their jobs. Their messages stay pending. */
+  refusals: { queue: string; error: string }[];
+  /** The attached tables whose rows could not be handed over. */
+  failedTables: { table: string; error: string }[];
+}
+
+export interface Relay {
+  /** Sends what is due now. It rejects if Postgres or Redis cannot be used. */
+  drain(options?: DrainOptions): Promise<DrainResult>;
+  /** Lets the work in hand commit, then closes every connection. It never rejects, and may be called again. */
+  stop(): Promise<void>;
+}
+
+export interface MigrateResult {
+  /** The names of the migrations that this call applied. */
+  applied: string[];
+}
