@@ -16,22 +16,20 @@ import type { Stop } from '@/lib/domain/seen';
 
 export function HoldDialog({ onClose }: { onClose(): void }) {
   const outbox = useOutbox();
-  const [reason, setReason] = useState('');
+  const { reason, reasonField } = useReason({ required: true });
   const [span, setSpan] = useState('');
   const hold = useMutation(api.retention.hold.mutationOptions({ onSuccess: onClose, meta: { inlineError: true } }));
   return (
     <Confirm
       title="Put retention on hold"
-      description="Nothing is deleted while the hold lasts, so the history stays whole and the tables grow."
+      description="Nothing is deleted while the hold lasts, so the history stays whole and the tables grow. Everyone sees the reason."
       action="Start hold"
       busy={hold.isPending}
       error={hold.error}
       onClose={onClose}
       onConfirm={() => hold.mutate({ outbox, reason, for: span.trim() || undefined, seen: null })}
     >
-      <Field label="Reason" hint="Shown to everyone while the hold lasts.">
-        <Input required maxLength={1_000} value={reason} onChange={(event) => setReason(event.target.value)} />
-      </Field>
+      {reasonField}
       <Field label="Duration" hint="Such as 3d. Leave it empty to hold until someone ends it.">
         <Input value={span} onChange={(event) => setSpan(event.target.value)} />
       </Field>

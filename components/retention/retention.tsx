@@ -16,6 +16,7 @@ import type { Retention as RetentionState } from '@/lib/domain/retention';
 import { OutboxSettings } from './outbox-settings';
 import { EndHoldDialog, HoldDialog, PruneDialog } from './pass-dialogs';
 import { Policy } from './policy';
+import { Reset } from './reset';
 
 const REFRESH_MS = 10_000;
 
@@ -94,6 +95,7 @@ export function Retention() {
         )}
       </Loaded>
       <OutboxSettings />
+      {isAdmin && <Reset />}
       {dialog === 'hold' && <HoldDialog onClose={() => setDialog(undefined)} />}
       {dialog === 'prune' && <PruneDialog onClose={() => setDialog(undefined)} />}
     </Page>

@@ -1,5 +1,6 @@
 import clsx from 'clsx';
 import type { ComponentProps } from 'react';
+import { isProduction } from '@/lib/domain/reset';
 
 export const tones = {
   neutral: 'bg-subtle text-muted',
@@ -41,7 +42,7 @@ export function Dot({ tone = 'neutral' }: { tone?: Tone }) {
 export function EnvironmentBadge({ environment }: { environment: string | null | undefined }) {
   if (!environment) return null;
   return (
-    <Badge tone={/^(prod|live)/i.test(environment) ? 'warning' : 'accent'} title={`Environment: ${environment}`}>
+    <Badge tone={isProduction(environment) ? 'warning' : 'accent'} title={`Environment: ${environment}`}>
       <span className="max-w-20 truncate">{environment}</span>
     </Badge>
   );

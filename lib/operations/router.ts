@@ -7,6 +7,7 @@ import { messageReads } from './messages/reads';
 import { people } from './people';
 import { queues } from './queues';
 import { relay } from './relay';
+import { reset } from './reset';
 import { retention } from './retention';
 import { routes } from './routes';
 import { runs } from './runs';
@@ -23,6 +24,7 @@ export const router = {
   people,
   queues,
   relay,
+  reset,
   retention,
   routes,
   runs,

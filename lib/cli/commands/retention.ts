@@ -65,6 +65,16 @@ async function prune(options: Options & { olderThan?: string; dryRun?: boolean }
   );
 }
 
+async function reset(options: Options): Promise<void> {
+  const { describeReset, RESET_WARNING } = await import('@/lib/domain/reset');
+  await confirmOrStop(`${RESET_WARNING} Go on?`, options);
+  const loading = import('@/lib/operations/reset').then(({ reset }) => ({ reset }));
+  const totals = await operate(options, loading, (api, outbox) =>
+    api.reset({ outbox, reason: options.reason, confirm: true }),
+  );
+  report(options, totals, describeReset);
+}
+
 export function registerRetention(program: Command): void {
   outboxCommand(program, 'prune')
     .description('run one retention pass now; pending, stuck and unsettled messages always stay')
@@ -73,6 +83,12 @@ export function registerRetention(program: Command): void {
     .option('--reason <text>', 'why, for the audit log')
     .option('-y, --yes', 'do not ask')
     .action(prune);
+
+  outboxCommand(program, 'reset')
+    .description('empty the outbox and keep its configuration, for development and tests')
+    .option('--reason <text>', 'why, for the audit log')
+    .option('-y, --yes', 'do not ask')
+    .action(reset);
 
   const retention = program.command('retention').description('show or change how long history is kept');
 

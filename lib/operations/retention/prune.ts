@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { durationShape } from '@/lib/domain/durations';
-import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import { isOutdeckError } from '@/lib/domain/errors';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { momentShape, passTotalsShape, policyShape } from '@/lib/domain/retention';
-import { describeStop, requireUnchanged, stopShape } from '@/lib/domain/seen';
+import { requireUnchanged, stopShape } from '@/lib/domain/seen';
 import { reasonShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import { currentMoment } from '@/lib/store/retention/expired';
@@ -11,6 +11,7 @@ import { readHold, readPolicy } from '@/lib/store/retention/policy';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
 import { sweepOnce } from '../outcomes/sweep';
+import { refuseDuringHold } from './hold';
 import { finish, retentionPass } from './pass';
 
 const seenShape = z.object({
@@ -26,13 +27,6 @@ async function settleFinishedJobs(outbox: Outbox): Promise<void> {
   } catch (error) {
     if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED')) throw error;
   }
-}
-
-async function refuseDuringHold({ db }: Outbox, outcome: string): Promise<void> {
-  const hold = await readHold(db);
-  if (!hold) return;
-  const advice = 'To end the hold, run: outdeck retention release';
-  throw new OutdeckError('CONFLICT', `${describeStop(hold, 'put retention on hold')} ${outcome} ${advice}`);
 }
 
 export const prune = outboxOperation('admin')
@@ -61,7 +55,7 @@ export const prune = outboxOperation('admin')
     const { db } = outbox;
     const keepSeconds = olderThan === undefined ? undefined : olderThan / 1000;
     const periods = keepSeconds ?? (await readPolicy(db));
-    if (!dryRun) await refuseDuringHold(outbox, 'Nothing was deleted.');
+    if (!dryRun) await refuseDuringHold(db, 'Nothing was deleted.');
     if (!seen) await settleFinishedJobs(outbox);
 
     if (dryRun || seen) {
@@ -79,6 +73,6 @@ export const prune = outboxOperation('admin')
     const target = olderThan === undefined ? 'by the policy' : `older than ${formatDuration(olderThan)}`;
     await db.transaction((tx) => recordAudit(tx, actor, { action: 'retention.prune', target, reason }));
     const totals = await finish(retentionPass(outbox, { keepSeconds, asOf: seen?.asOf }));
-    await refuseDuringHold(outbox, `The pass stopped after ${plural(totals.deleted, 'message')}.`);
+    await refuseDuringHold(db, `The pass stopped after ${plural(totals.deleted, 'message')}.`);
     return totals;
   });
