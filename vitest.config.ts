@@ -13,8 +13,12 @@ export default defineConfig({
   test: {
     // One more than the cores of the smallest machine, because these tests often wait for servers and workers.
     maxWorkers: 3,
+    // Loading the product again for each file would take a tenth of the run.
+    isolate: false,
+    unstubEnvs: true,
+    restoreMocks: true,
     projects: [
-      { extends: true, test: { name: 'unit', include: ['tests/unit/**/*.test.ts'], isolate: false } },
+      { extends: true, test: { name: 'unit', include: ['tests/unit/**/*.test.ts'] } },
       {
         extends: true,
         test: {

@@ -1,12 +1,13 @@
 // Builds the package outdeck-relay. Its libraries go inside it, so nothing that the host installs or configures, such
 // as another Prisma or pg's type parsers, reaches them. It also leaves out the 65 MB of Prisma that serve other databases.
-import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { readFile, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { glob } from 'tinyglobby';
+import { licences } from './bundle.js';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'worker/dist');
@@ -41,18 +42,6 @@ const selfContained = {
   },
 };
 
-/** The licence of each library that is in the bundle. */
-async function licences(inputs) {
-  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
-  const notices = [...folders].sort().map(async (folder) => {
-    const path = join(root, folder);
-    const { name, version, license } = JSON.parse(await readFile(join(path, 'package.json'), 'utf8'));
-    const file = (await readdir(path)).find((entry) => /^licen[cs]e/i.test(entry));
-    return `${name} ${version} (${license})\n\n${file ? await readFile(join(path, file), 'utf8') : ''}`;
-  });
-  return (await Promise.all(notices)).join('\n\n');
-}
-
 await rm(dist, { recursive: true, force: true });
 const { metafile } = await build({
   absWorkingDir: root,
@@ -73,7 +62,7 @@ const names = Object.keys(require(join(dist, 'index.js')));
 const files = {
   'index.mjs': `export { ${names.join(', ')} } from './index.js';\n`,
   'index.d.mts': `export * from './index.js';\n`,
-  'LICENSES.txt': await licences(Object.keys(metafile.inputs)),
+  'LICENSES.txt': await licences(metafile),
 };
 await Promise.all(Object.entries(files).map(([name, text]) => writeFile(join(dist, name), text)));
 await execa({
