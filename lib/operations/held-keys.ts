@@ -4,8 +4,8 @@ import { parseJobId } from '@/lib/domain/jobs';
 import type { KeyHold } from '@/lib/domain/lines';
 import { type KeyHead, readKeyHeads, readStartedJobs } from '@/lib/queue/held-keys';
 import { keysInFlight, messageIdsOf } from '@/lib/store/lines/held-keys';
-import { readBinding } from '@/lib/store/relay/binding';
 import type { Outbox } from './outbox';
+import { loadBinding } from './relay/binding';
 
 /** A frozen Redis must not keep what Postgres knows from the screen. */
 const PATIENCE_MS = 2_000;
@@ -35,13 +35,14 @@ async function askingRedis<Result>(read: Promise<Result>): Promise<Result | Outd
 const jobsNamed = (ids: string[]) => ids.flatMap((id) => parseJobId(id) ?? []);
 
 async function headsOf(
-  { db, redis }: Outbox,
+  outbox: Outbox,
   queue: string,
   keys: string[],
 ): Promise<(KeyHead & { id: string })[] | OutdeckError> {
-  const heads = await askingRedis(readKeyHeads(redis, { outboxId: (await readBinding(db)).outboxId, queue }, keys));
+  const { outboxId } = await loadBinding(outbox);
+  const heads = await askingRedis(readKeyHeads(outbox.redis, { outboxId, queue }, keys));
   if (heads instanceof OutdeckError) return heads;
-  const ids = await messageIdsOf(db, queue, jobsNamed(heads.map(({ jobId }) => jobId)));
+  const ids = await messageIdsOf(outbox.db, queue, jobsNamed(heads.map(({ jobId }) => jobId)));
   return heads.flatMap((head) => {
     const id = ids.get(head.jobId);
     return id ? { ...head, id } : [];
@@ -63,6 +64,7 @@ export async function readJobHolds(
   queue: string,
   limit: number,
 ): Promise<{ holds: JobHold[]; complete: boolean } | OutdeckError> {
+  await loadBinding(outbox);
   const started = await askingRedis(readStartedJobs(outbox.redis, queue, limit));
   if (started instanceof OutdeckError) return started;
   const heads = await headsOf(outbox, queue, await keysInFlight(outbox.db, queue, jobsNamed(started.ids), limit));

@@ -80,10 +80,10 @@ function countClients(server: QueueServer): Promise<Map<string, number> | undefi
 
 async function inspectQueue(server: QueueServer, name: string, clients?: Map<string, number>): Promise<QueueReport> {
   const [waiting, waitingChildren, active, delayed, failed, completed, paused, id, since] = await server.use((client) =>
-    readQueue(client, [queueKey(server.prefix, name, '')], []),
+    readQueue(client, [queueKey(server.prefixOf(name), name, '')], []),
   );
   // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
-  const named = (spelling: string): number => clients?.get(`${server.prefix}:${spelling}`) ?? 0;
+  const named = (spelling: string): number => clients?.get(`${server.prefixOf(name)}:${spelling}`) ?? 0;
   const consumers = clients ? named(Buffer.from(name).toString('base64')) + named(name) : null;
   const unattendedSince = since ? new Date(Number(since)) : undefined;
   return {
@@ -123,7 +123,7 @@ const SAMPLED_JOBS = 5;
 
 /** About how much memory a queue's finished jobs take, from the size of the newest few. */
 export function finishedJobBytes(server: QueueServer, name: string, finished: number): Promise<number> {
-  const key = (suffix: string): string => queueKey(server.prefix, name, suffix);
+  const key = (suffix: string): string => queueKey(server.prefixOf(name), name, suffix);
   return server.use(async (client) => {
     const newest = ['completed', 'failed'].map((state) => client.zrevrange(key(state), 0, SAMPLED_JOBS - 1));
     const ids = (await Promise.all(newest)).flat();

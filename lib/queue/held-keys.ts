@@ -55,7 +55,8 @@ export async function readKeyHeads(
   lane: { outboxId: string; queue: string },
   keys: readonly string[],
 ): Promise<KeyHead[]> {
-  const [ledger, prefix] = [ledgerKey(redis.prefix, { ...lane, server: null }), queueKey(redis.prefix, lane.queue, '')];
+  const own = redis.prefixOf(lane.queue);
+  const [ledger, prefix] = [ledgerKey(own, { ...lane, server: null }), queueKey(own, lane.queue, '')];
   const heads: KeyHead[] = [];
   for (let from = 0; from < keys.length; from += KEYS_PER_CALL) {
     const some = keys.slice(from, from + KEYS_PER_CALL);
@@ -73,7 +74,7 @@ export function readStartedJobs(
   queue: string,
   limit: number,
 ): Promise<{ ids: string[]; complete: boolean }> {
-  const key = (name: string): string => queueKey(redis.prefix, queue, name);
+  const key = (name: string): string => queueKey(redis.prefixOf(queue), queue, name);
   return redis.use(async (client) => {
     const lists = await Promise.all([
       client.lrange(key('active'), -limit, -1),

@@ -4,6 +4,8 @@ export interface LaneName {
   queue: string;
   /** The run of Postgres that the receipt belongs to. Null for a receipt that version 0.1.0 wrote. */
   server: string | null;
+  /** BullMQ's key prefix for this queue, where a route has given it one of its own. */
+  prefix?: string | null;
 }
 
 /** One of BullMQ's keys for a queue, such as `wait`; with '' the prefix of its jobs' keys. */
@@ -12,13 +14,13 @@ export function queueKey(prefix: string, queue: string, name: string): string {
 }
 
 /** It holds the prefix and the queue's name, so on Redis Cluster their hash tag puts it in the queue's slot. */
-export function receiptKey(prefix: string, { outboxId, queue, server }: LaneName): string {
-  return `${prefix}:outdeck:${outboxId}:${queue}:receipt${server ? `:${server}` : ''}`;
+export function receiptKey(outboxPrefix: string, { outboxId, queue, server, prefix }: LaneName): string {
+  return `${prefix ?? outboxPrefix}:outdeck:${outboxId}:${queue}:receipt${server ? `:${server}` : ''}`;
 }
 
 /** Consumers write to it, so it lies among the queue's own keys. Every job names it twice, so it is short. */
-export function ledgerKey(prefix: string, { outboxId, queue }: LaneName): string {
-  return queueKey(prefix, queue, `outdeck:${outboxId.slice(0, 8)}`);
+export function ledgerKey(outboxPrefix: string, { outboxId, queue, prefix }: LaneName): string {
+  return queueKey(prefix ?? outboxPrefix, queue, `outdeck:${outboxId.slice(0, 8)}`);
 }
 
 /**

@@ -97,7 +97,7 @@ type Argument = string | number;
 export function laneScript<Reply>(name: string, lua: string) {
   const script = luaScript<Reply>(name, `${prelude}\n${lua}`);
   return (redis: QueueServer, lane: LaneName, args: readonly Argument[]): Promise<Reply> => {
-    const { prefix } = redis;
+    const prefix = lane.prefix ?? redis.prefix;
     const keys = [receiptKey(prefix, lane), ledgerKey(prefix, lane), slotGuardKey(prefix, lane.queue)];
     return redis.use((client) => script(client, keys, [queueKey(prefix, lane.queue, ''), ...args]));
   };

@@ -72,8 +72,8 @@ export async function removeJobs(
 ): Promise<string[]> {
   const { script, jobsPerCall } = removals[state];
   // The declared keys tell a Redis Cluster which node has the queue.
-  const keys = [queueKey(redis.prefix, queue, 'failed'), slotGuardKey(redis.prefix, queue)];
-  const prefix = queueKey(redis.prefix, queue, '');
+  const keys = [queueKey(redis.prefixOf(queue), queue, 'failed'), slotGuardKey(redis.prefixOf(queue), queue)];
+  const prefix = queueKey(redis.prefixOf(queue), queue, '');
   const alive: string[] = [];
   for (let from = 0; from < jobIds.length; from += jobsPerCall) {
     const some = jobIds.slice(from, from + jobsPerCall);

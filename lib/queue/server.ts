@@ -10,7 +10,7 @@ const SMALLEST_BULK_LIMIT = 1_000_000;
 /** Replies that are about one queue's keys, where the rest of Redis may be well. */
 const QUEUE_FAULT = /WRONGTYPE|NOPERM|CROSSSLOT|not an integer/;
 const HASH_TAG_ADVICE =
-  "On Redis Cluster a queue's keys need a hash tag: set OUTDECK_PREFIX to the consumers' prefix, such as {bull}, or route to a queue named like {orders}.";
+  "On Redis Cluster a queue's keys need a hash tag: set OUTDECK_PREFIX or the route's --prefix to the consumers' prefix, such as {bull}, or route to a queue named like {orders}.";
 /** The next step for each kind of reason. The first match counts. */
 const ADVICE: ReadonlyArray<readonly [RegExp, string]> = [
   [/^OOM/, 'It is full: free some memory or raise maxmemory.'],
@@ -31,6 +31,8 @@ const ADVICE: ReadonlyArray<readonly [RegExp, string]> = [
 export class QueueServer {
   /** The outbox's marker, once this process has seen that this is the outbox's own Redis. */
   verifiedMarker: string | undefined;
+  /** The queues that have a prefix of their own, as last read from Postgres. A `Lane` names its own. */
+  queuePrefixes = new Map<string, string>();
   private largestAccepted = SMALLEST_BULK_LIMIT;
   private parsed?: RedisTarget;
   private client?: RedisClient;
@@ -51,6 +53,10 @@ export class QueueServer {
     throw new OutdeckError('REDIS_UNAVAILABLE', NO_REDIS_URL);
   }
 
+  prefixOf(queue: string): string {
+    return this.queuePrefixes.get(queue) ?? this.prefix;
+  }
+
   /** Runs Redis commands, and turns any failure into REDIS_UNAVAILABLE or QUEUE_REFUSED. */
   async use<Result>(work: (client: RedisClient) => Promise<Result>): Promise<Result> {
     const client = this.connection();
@@ -67,10 +73,11 @@ export class QueueServer {
   useQueue<Result>(name: string, work: (queue: Queue) => Promise<Result>): Promise<Result> {
     return this.use(async (connection) => {
       const { Queue } = await import('bullmq');
+      const prefix = this.prefixOf(name);
       let queue = this.queues.get(name);
-      if (!queue) {
+      if (queue?.opts.prefix !== prefix) {
         // Without skipMetasUpdate, making a Queue overwrites its owner's settings.
-        queue = new Queue(name, { connection, prefix: this.prefix, skipMetasUpdate: true, skipVersionCheck: true });
+        queue = new Queue(name, { connection, prefix, skipMetasUpdate: true, skipVersionCheck: true });
         queue.on('error', () => {});
         this.queues.set(name, queue);
       }

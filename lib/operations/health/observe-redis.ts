@@ -4,9 +4,8 @@ import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { finishedJobBytes, inspectQueues, type QueueReport } from '@/lib/queue/health-queues';
 import { inspectNodes, type NodeReport, writeRefusal } from '@/lib/queue/health-server';
 import { hasMarker } from '@/lib/queue/relay/marker';
-import { readBinding } from '@/lib/store/relay/binding';
 import type { Outbox } from '../outbox';
-import { describeBinding, namesOfRedis } from '../relay/binding';
+import { describeBinding, loadBinding, namesOfRedis } from '../relay/binding';
 
 export interface RedisView {
   /** Why this process cannot use Redis. The other fields are then empty. */
@@ -33,8 +32,8 @@ const DEADLINE_MS = 4_000;
 
 /** The read-only form of `requireOwnRedis`. Only the relay may write a missing marker. */
 async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
-  const { db, redis } = outbox;
-  const binding = await readBinding(db);
+  const { redis } = outbox;
+  const binding = await loadBinding(outbox);
   if (binding.marker === null) return;
   if (binding.prefix === redis.prefix) {
     if (await hasMarker(redis, binding.outboxId, binding.marker)) return;

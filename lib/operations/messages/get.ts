@@ -17,6 +17,7 @@ import { maskMessage, scrubbersFor } from '@/lib/store/search/masking';
 import { searching } from '@/lib/store/search/scope';
 import { firstOfKey } from '../held-keys';
 import { outboxInput, outboxOperation } from '../operation';
+import { loadBinding } from '../relay/binding';
 
 export function noSuchMessage(id: string): OutdeckError {
   return new OutdeckError('NOT_FOUND', `There is no message ${id}. Retention or a purge may have removed it.`);
@@ -83,6 +84,7 @@ export const get = outboxOperation('viewer')
     if (!record) throw noSuchMessage(id);
     const { message, payload, originals: _, steps, stepCount, ...rest } = record;
     const hasJob = message.state === 'sent' || message.cause === 'consumer';
+    if (hasJob) await loadBinding(outbox);
     const job = hasJob
       ? await readLiveJob(outbox.redis, message.queue, jobIdOf(message.eventId, record.delivery))
       : null;

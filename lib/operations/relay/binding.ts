@@ -14,6 +14,13 @@ export function isVerified(outbox: Outbox, marker: string | null): boolean {
   return outbox.redis.verifiedMarker === marker;
 }
 
+/** Reads where the outbox relays to. After it, `redis.prefixOf` is up to date. */
+export async function loadBinding({ db, redis }: Outbox): Promise<Binding> {
+  const binding = await readBinding(db);
+  redis.queuePrefixes = new Map(binding.queuePrefixes);
+  return binding;
+}
+
 export async function namesOfRedis({ redis }: Outbox): Promise<string[]> {
   const run = await runOf(redis);
   return run ? [placeOf(redis), run] : [placeOf(redis)];
@@ -50,7 +57,7 @@ async function isWatchedElsewhere(outbox: Outbox, binding: Binding, marker: stri
  */
 export async function requireOwnRedis(outbox: Outbox, { bind = false } = {}): Promise<string | null> {
   const { db, redis } = outbox;
-  const binding = await readBinding(db);
+  const binding = await loadBinding(outbox);
   const { marker } = binding;
   // Asked also of an outbox without a marker, so that a Redis that is down shows as such.
   const isMarked = await hasMarker(redis, binding.outboxId, marker ?? '');

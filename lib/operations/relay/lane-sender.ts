@@ -94,7 +94,8 @@ export class LaneSender {
     if (left() <= 0) return true;
 
     const claimedBefore = this.claimed;
-    const hasMore = await this.takeDue(this.claimed + left(), upTo, hasDueHolds, first);
+    const highest = this.lane.upTo !== null && Number(this.lane.upTo) < Number(upTo) ? this.lane.upTo : upTo;
+    const hasMore = await this.takeDue(this.claimed + left(), highest, hasDueHolds, first);
     const hasNewcomers = this.lane.fair && this.claimed > claimedBefore;
     if (!this.hasQueued || !(hasNewcomers || performance.now() >= this.refill().nextAt)) return hasMore;
     return (await this.sendQueued(left())) || hasMore;
@@ -120,7 +121,8 @@ export class LaneSender {
 
   /** On a fair queue every message goes through its tenant's line. One chunk at a time, so that refills go on. */
   private async queueByTenant(): Promise<boolean> {
-    const { count: moved, dueMs, atMs } = await queueByTenant(this.turn.tx, this.lane.queue, this.floor);
+    const { queue, upTo } = this.lane;
+    const { count: moved, dueMs, atMs } = await queueByTenant(this.turn.tx, queue, this.floor, upTo ?? 'Infinity');
     if (dueMs !== null) this.rollup.addLag(dueMs, atMs);
     this.claimed += moved;
     this.hasQueued ||= moved > 0;

@@ -106,6 +106,8 @@ export async function withLanes<Result>(
   return outbox.db.transaction(async (tx) => {
     let redisAsked = true;
     for (const lane of await lockLanes(tx, queues)) {
+      // The prefix may have changed while this waited for the lane.
+      outbox.redis.queuePrefixes.set(lane.queue, lane.prefix ?? outbox.redis.prefix);
       // No job was ever added under a name that BullMQ refuses.
       if (queueNameProblem(lane.queue)) continue;
       if (lane.marker !== marker || !(await reconcile(outbox, tx, lane).catch(unlessRedisFailed))) redisAsked = false;

@@ -58,7 +58,7 @@ export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<stri
     const options = optionsJson(shared, message.job_id, message, own?.reprocess);
     return {
       id: message.job_id,
-      name: own?.name ?? message.topic,
+      name: own?.name ?? route.jobName ?? message.topic,
       data,
       options,
       priority: shared.priority,

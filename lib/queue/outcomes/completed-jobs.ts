@@ -38,13 +38,13 @@ export async function removeCompletedJobs(
   queue: string,
   { finishedBefore, keepAtMost, skip }: Removal,
 ): Promise<{ skip: number; hasMore: boolean }> {
-  const args = [queueKey(redis.prefix, queue, ''), finishedBefore, keepAtMost, skip, JOBS_PER_CALL];
+  const args = [queueKey(redis.prefixOf(queue), queue, ''), finishedBefore, keepAtMost, skip, JOBS_PER_CALL];
   const [seen, removed] = await redis.use((client) =>
-    remove(client, [queueKey(redis.prefix, queue, 'completed')], args),
+    remove(client, [queueKey(redis.prefixOf(queue), queue, 'completed')], args),
   );
   return { skip: skip + seen - removed, hasMore: seen === JOBS_PER_CALL };
 }
 
 export async function hasCompletedJobs(redis: QueueServer, queue: string): Promise<boolean> {
-  return (await redis.use((client) => client.exists(queueKey(redis.prefix, queue, 'completed')))) > 0;
+  return (await redis.use((client) => client.exists(queueKey(redis.prefixOf(queue), queue, 'completed')))) > 0;
 }

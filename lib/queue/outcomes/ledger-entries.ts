@@ -108,5 +108,5 @@ export async function forgetFinished(redis: QueueServer, lane: LaneName, jobIds:
 
 /** A job that has a successor on an ordered queue leaves no entry when it fails, and is found here instead. */
 export function newestFailedJobs(redis: QueueServer, { queue }: LaneName, count: number): Promise<string[]> {
-  return redis.use((client) => client.zrange(queueKey(redis.prefix, queue, 'failed'), String(-count), '-1'));
+  return redis.use((client) => client.zrange(queueKey(redis.prefixOf(queue), queue, 'failed'), String(-count), '-1'));
 }

@@ -11,12 +11,15 @@ export interface Binding {
   /** Every name and run id under which the bound Redis was seen, the latest first. */
   addresses: string[];
   watchedAgoMs: number | null;
+  /** Each queue that has a prefix of its own, with that prefix. */
+  queuePrefixes: [string, string][];
 }
 
 export async function readBinding(db: Queryable): Promise<Binding> {
   const [binding] = await db.query<Binding>(sql`
     SELECT o.id AS "outboxId", b.marker, b.prefix, coalesce(b.addresses, '{}') AS addresses,
-           date_part('epoch', now() - b.watched_at) * 1000 AS "watchedAgoMs"
+           date_part('epoch', now() - b.watched_at) * 1000 AS "watchedAgoMs",
+           ARRAY(SELECT ARRAY[queue, prefix] FROM outdeck.lanes WHERE prefix IS NOT NULL) AS "queuePrefixes"
     FROM outdeck.outbox o LEFT JOIN outdeck.redis_binding b ON true`);
   return binding as Binding;
 }

@@ -38,6 +38,7 @@ export interface Claimed extends Taken {
 export interface RouteLimits {
   options?: JobOptions;
   maxBytes?: number | null;
+  jobName?: string | null;
 }
 
 /** A lane's watermark, in positions: no ready message lies at or below it. Claims start there, past the dead rows. */
@@ -49,6 +50,8 @@ export interface Floor {
 
 export interface TakenLane extends Lane {
   floor: Floor;
+  /** While the queue catches up with history, the highest position that may be sent. */
+  upTo: string | null;
   /** Postgres's clock, which due times are measured against. */
   nowMs: number;
   resumedMs: number;

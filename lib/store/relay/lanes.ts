@@ -10,6 +10,8 @@ export interface Lane {
   outboxId: string;
   /** The run of Postgres that the lane's receipt belongs to. */
   server: string | null;
+  /** BullMQ's key prefix for the queue. Null for the outbox's. */
+  prefix: string | null;
   /** When this differs from `server`, the lane needs a receipt of its own before anything else. */
   currentServer: string;
   /** The marker of the Redis that the outbox is bound to. */
@@ -23,7 +25,7 @@ export interface Lane {
 
 /** The fields of `Lane`, for a statement that calls the table `l`. */
 export const laneColumns = sql`
-  l.queue, l.server, l.last_batch::float8 AS "lastBatch", l.batch_counter::float8 AS "batchCounter",
+  l.queue, l.server, l.prefix, l.last_batch::float8 AS "lastBatch", l.batch_counter::float8 AS "batchCounter",
   (SELECT id FROM outdeck.outbox) AS "outboxId", (SELECT marker FROM outdeck.redis_binding),
   (SELECT ordered FROM outdeck.queues WHERE name = l.queue), (SELECT outdeck.server_id()) AS "currentServer"`;
 
@@ -99,11 +101,14 @@ export async function lowerWrongFloors(db: Queryable): Promise<void> {
       FOR UPDATE SKIP LOCKED)`);
 }
 
+/** A lane with a prefix, or one that waits for history, says something even while its queue has no message. */
+const isPlain = sql`l.prefix IS NULL AND l.up_to IS NULL`;
+
 /** Some of the lanes of queues that have no message left, and whether their completed jobs have been cleared. */
 export function emptyLanes(db: Queryable, after: string, count: number): Promise<{ queue: string; isOld: boolean }[]> {
   return db.query(sql`
     SELECT queue, coalesce(last_sent_at < now() - interval '8 days', true) AS "isOld" FROM outdeck.lanes l
-    WHERE queue > ${after} AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
+    WHERE queue > ${after} AND ${isPlain} AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
     ORDER BY queue LIMIT ${count}`);
 }
 
@@ -112,7 +117,7 @@ export function deleteEmptyLanes(tx: Transaction, queues: readonly string[]): Pr
   return tx.query(sql`
     DELETE FROM outdeck.lanes l
     WHERE queue = ANY (ARRAY(SELECT queue FROM outdeck.lanes WHERE queue = ANY (${queues}) FOR UPDATE SKIP LOCKED))
-      AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
+      AND ${isPlain} AND (SELECT min(id) FROM outdeck.messages m WHERE m.queue = l.queue) IS NULL
     RETURNING ${laneColumns}`);
 }
 

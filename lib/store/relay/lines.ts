@@ -19,14 +19,14 @@ interface Intake {
 }
 
 /** Moves some of a fair queue's ready messages into their tenants' lines. */
-export async function queueByTenant(tx: Transaction, queue: string, floor: Floor): Promise<Intake> {
+export async function queueByTenant(tx: Transaction, queue: string, floor: Floor, upTo: string): Promise<Intake> {
   const from = sql`${floor.settled}, ${floor.provisional}, ${floor.longWriters}`;
   const [intake] = await tx.query<Intake>(sql`
     SELECT (SELECT date_part('epoch', due_at) * 1000 FROM outdeck.ready
-            WHERE queue = ${queue} AND position > (SELECT outdeck.scan_start(${from}))
+            WHERE queue = ${queue} AND position > (SELECT outdeck.scan_start(${from})) AND position <= ${upTo}
             ORDER BY position LIMIT 1) AS "dueMs",
            date_part('epoch', statement_timestamp()) * 1000 AS "atMs",
-           outdeck.queue_by_tenant(${queue}, ${from}, ${INTAKE_ROWS}) AS count`);
+           outdeck.queue_by_tenant(${queue}, ${from}, ${upTo}, ${INTAKE_ROWS}) AS count`);
   return intake as Intake;
 }
 

@@ -22,10 +22,15 @@ ALTER TABLE outdeck.lanes
   -- Many messages have left this lane, so a poll must start at its floor to miss their dead rows.
   ADD is_busy boolean NOT NULL DEFAULT false,
   -- Some of its messages wait in lines.
-  ADD has_queued boolean NOT NULL DEFAULT false;
+  ADD has_queued boolean NOT NULL DEFAULT false,
+  -- BullMQ's key prefix for the queue, where its routes give it another than the outbox's.
+  ADD prefix text,
+  -- While the queue catches up with history, the highest position that may be sent.
+  ADD up_to numeric;
 ALTER TABLE outdeck.lanes ALTER server SET DEFAULT outdeck.server_id();
 UPDATE outdeck.lanes SET is_busy = true WHERE batch_counter >= 20;
 CREATE INDEX lanes_busy_idx ON outdeck.lanes (queue) WHERE is_busy;
+CREATE INDEX lanes_prefix_idx ON outdeck.lanes (queue) WHERE prefix IS NOT NULL;
 
 -- The position above which the calling statement must look for a lane's ready messages.
 CREATE FUNCTION outdeck.scan_start(floor numeric, provisional_floor numeric, long_writers bigint[]) RETURNS numeric
@@ -72,6 +77,9 @@ ALTER TABLE outdeck.queues
   ADD ordered boolean,
   ADD skips_failures boolean NOT NULL DEFAULT false,
   ADD fair boolean NOT NULL DEFAULT false;
+
+-- Null for the event's topic, and for the outbox's prefix.
+ALTER TABLE outdeck.routes ADD job_name text, ADD prefix text;
 
 CREATE TABLE outdeck.tenant_pauses (
   queue text COLLATE "C" NOT NULL,
@@ -179,7 +187,7 @@ END $$;
 CREATE FUNCTION outdeck.route_limits(lane_queue text, route_id integer) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN coalesce((
-    SELECT json_build_object('options', job_options, 'maxBytes', max_bytes)::text
+    SELECT json_build_object('options', job_options, 'maxBytes', max_bytes, 'jobName', job_name)::text
     FROM outdeck.routes WHERE id = route_id AND queue = lane_queue), '{}');
 END $$;
 
@@ -232,7 +240,7 @@ END $$;
 
 -- Moves the first ready messages of a fair queue into their tenants' lines.
 CREATE FUNCTION outdeck.queue_by_tenant(
-  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], max_rows integer
+  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], up_to numeric, max_rows integer
 ) RETURNS integer LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   moved integer;
@@ -240,7 +248,7 @@ BEGIN
   WITH taken AS (
     DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM outdeck.ready
-      WHERE queue = lane_queue AND position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers))
+      WHERE queue = lane_queue AND position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers)) AND position <= up_to
       ORDER BY position LIMIT max_rows))
     RETURNING *
   )
@@ -363,6 +371,7 @@ BEGIN
   may_wait := lane.has_queued OR EXISTS (SELECT FROM outdeck.tenant_pauses WHERE queue = lane_queue);
   SELECT can_go_on, json_build_object(
       'queue', lane.queue, 'outboxId', o.id, 'server', lane.server, 'currentServer', server,
+      'prefix', lane.prefix, 'upTo', lane.up_to::text,
       'marker', (SELECT marker FROM outdeck.redis_binding), 'lastBatch', lane.last_batch, 'batchCounter', lane.batch_counter,
       'floor', json_build_object('settled', lane.floor::text, 'provisional', lane.provisional_floor::text,
                                  'longWriters', lane.long_writers::text[]),
@@ -379,6 +388,6 @@ BEGIN
   RETURN NEXT description;
   IF may_claim THEN
     RETURN QUERY SELECT * FROM outdeck.claim(
-      lane_queue, lane.floor, lane.provisional_floor, lane.long_writers, 'Infinity', max_rows, max_bytes, may_wait);
+      lane_queue, lane.floor, lane.provisional_floor, lane.long_writers, coalesce(lane.up_to, 'Infinity'), max_rows, max_bytes, may_wait);
   END IF;
 END $$;
