@@ -13,6 +13,7 @@ export const migrationNames = [
   '0007_relay',
   '0008_enqueue',
   '0009_operations',
+  '0010_finish',
   '0011_finish_within',
 ];
 

@@ -78,7 +78,7 @@ export function isTimedHold({ place }: Pick<PlaceCount, 'place'>): boolean {
 export function readTallies(db: Queryable): Promise<PlaceCount[]> {
   return db.query<PlaceCount>(sql`
     SELECT queue, place, false AS overdue, sum(delta)::float8 AS count, true AS exact
-    FROM outdeck.tallies GROUP BY queue, place HAVING sum(delta) > 0`);
+    FROM outdeck.tallies WHERE place <> 'settled' GROUP BY queue, place HAVING sum(delta) > 0`);
 }
 
 /** How many of each tally of scheduled or retrying messages were due before a moment. */

@@ -23,7 +23,8 @@ const TIERS = [
   { step: 300, afterSeconds: 3_900 },
   { step: 3_600, afterSeconds: 90_000 },
 ];
-const KEPT_SECONDS = 8 * 86_400;
+export const STORED_STEPS = [0, ...TIERS.map(({ step }) => step)];
+const expired = sql`now() - interval '8 days'`;
 const FOLDED_AT_ONCE = 20_000;
 /** A longer silence than this ends a period of presence. */
 export const PRESENCE_GAP_SECONDS = 12;
@@ -47,7 +48,7 @@ function summed(source: Sql, keys: Sql): Sql {
 export function readHistory(db: Queryable, start: Date, stepSeconds: number, queue?: string): Promise<HistoryStep[]> {
   const rows = sql`(
     SELECT *, floor(date_part('epoch', at - ${start}::timestamptz) / ${stepSeconds})::int AS index FROM outdeck.rollups
-    WHERE step_seconds = ANY (${[0, ...TIERS.map(({ step }) => step)]}::int[]) AND at >= ${start}
+    WHERE step_seconds = ANY (${STORED_STEPS}::int[]) AND at >= ${start}
       AND (${queue ?? null}::text IS NULL OR queue = ${queue ?? null})
   ) rows`;
   return db.query<HistoryStep>(sql`
@@ -63,34 +64,41 @@ export async function recentLatency(db: Queryable, seconds: number): Promise<num
   return rows.map(({ messages }) => messages);
 }
 
-/** Moves aged rows into wider steps and drops the expired. Says whether more is left to fold. */
-export async function foldRollups(db: Queryable): Promise<boolean> {
+/**
+ * Moves a table's aged rows into wider steps and drops the expired. `insertSums` adds up the rows of `taken` by their
+ * column `slot`. Says whether more is left to fold.
+ */
+export async function foldTiers(db: Queryable, table: Sql, insertSums: (step: number) => Sql): Promise<boolean> {
   let more = false;
   for (const [tier, { step, afterSeconds }] of TIERS.entries()) {
     const slotOf = (time: Sql): Sql => sql`date_bin(${step} * interval '1 s', ${time}, 'epoch')`;
     const [folded] = await db.query<{ rows: number }>(sql`
       WITH aged AS (
-        SELECT id FROM outdeck.rollups
-        WHERE step_seconds = ${TIERS[tier - 1]?.step ?? 0} AND at < ${slotOf(sql`now() - ${afterSeconds} * interval '1 s'`)}
+        SELECT id FROM ${table}
+        WHERE step_seconds = ${STORED_STEPS[tier]} AND at < ${slotOf(sql`now() - ${afterSeconds} * interval '1 s'`)}
         ORDER BY at LIMIT ${FOLDED_AT_ONCE} FOR UPDATE SKIP LOCKED
       ),
-      taken AS (
-        DELETE FROM outdeck.rollups WHERE id = ANY (ARRAY(SELECT id FROM aged)) RETURNING *, ${slotOf(sql`at`)} AS slot
-      ),
-      added AS (
-        INSERT INTO outdeck.rollups (at, step_seconds, queue, arrived, sent, oldest_due_at, peak_lag_seconds, latency)
-        SELECT slot, ${step}, queue, arrived, sent, oldest_due_at, peak, latency
-        FROM (${summed(sql`taken`, sql`slot, queue`)}) sums
-      )
+      taken AS (DELETE FROM ${table} WHERE id = ANY (ARRAY(SELECT id FROM aged)) RETURNING *, ${slotOf(sql`at`)} AS slot),
+      added AS (${insertSums(step)})
       SELECT count(*)::int AS rows FROM taken`);
     more ||= folded?.rows === FOLDED_AT_ONCE;
   }
-  const expired = sql`now() - ${KEPT_SECONDS} * interval '1 s'`;
-  await db.query(sql`
-    WITH absent AS (DELETE FROM outdeck.presence WHERE until < ${expired} AND id < (SELECT max(id) FROM outdeck.presence)),
-    gone AS (DELETE FROM outdeck.workers WHERE seen_at < ${expired})
-    DELETE FROM outdeck.rollups WHERE step_seconds = ${TIERS.at(-1)?.step} AND at < ${expired}`);
+  await db.query(sql`DELETE FROM ${table} WHERE step_seconds = ${STORED_STEPS.at(-1)} AND at < ${expired}`);
   return more;
+}
+
+/** Folds the relay's history, and forgets workers that are long gone. Says whether more is left to fold. */
+export async function foldRollups(db: Queryable): Promise<boolean> {
+  await db.query(sql`
+    WITH absent AS (DELETE FROM outdeck.presence WHERE until < ${expired} AND id < (SELECT max(id) FROM outdeck.presence))
+    DELETE FROM outdeck.workers WHERE seen_at < ${expired}`);
+  return foldTiers(
+    db,
+    sql`outdeck.rollups`,
+    (step) => sql`
+      INSERT INTO outdeck.rollups (at, step_seconds, queue, arrived, sent, oldest_due_at, peak_lag_seconds, latency)
+      SELECT slot, ${step}, queue, arrived, sent, oldest_due_at, peak, latency FROM (${summed(sql`taken`, sql`slot, queue`)}) sums`,
+  );
 }
 
 /** Extends the current period in which some worker runs, or begins one. */

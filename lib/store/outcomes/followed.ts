@@ -20,7 +20,7 @@ export interface FollowedLane extends Lane {
 }
 
 const jobId = sql`event_id::text || '-' || delivery::text`;
-const jobIdOf = (id: Sql): Sql => sql`(SELECT ${jobId} FROM outdeck.messages WHERE id = ${id})`;
+export const jobIdOf = (id: Sql): Sql => sql`(SELECT ${jobId} FROM outdeck.messages WHERE id = ${id})`;
 
 /** The lanes with something to follow, those that were sent to last first. */
 export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
