@@ -38,6 +38,9 @@ const selfContained = {
         contents: 'module.exports = {};',
       }),
     );
+    onLoad({ filter: /debug[\\/]src[\\/]node\.js$/ }, async ({ path }) => ({
+      contents: (await readFile(path, 'utf8')).replace("require('supports-color')", 'undefined'),
+    }));
     onResolve({ filter: /^msgpackr$/ }, () => ({ path: fileURLToPath(import.meta.resolve('msgpackr/pack')) }));
   },
 };

@@ -1,10 +1,15 @@
+import { hostname } from 'node:os';
+import type { Actor } from '@/lib/domain/actors';
 import { isOutdeckError } from '@/lib/domain/errors';
-import { migrateFleet } from '@/lib/operations/schema';
+import type { Fleet, Outbox } from '@/lib/operations/outbox';
+import { resetOutbox } from '@/lib/operations/reset';
+import { drainOptions } from '@/lib/operations/scheduled-drain';
+import { migrateFleet, requireCurrentSchema } from '@/lib/operations/schema';
 import { withOptionNames } from './host-log';
 import { migrations } from './migrations';
-import { databaseOptions, drainOptions, fleetOf, outboxOptions, readOptions } from './options';
+import { databaseOptions, fleetOf, outboxOptions, readOptions } from './options';
 import { RunningWorker } from './running';
-import type { DatabaseOptions, MigrateResult, Relay, RelayOptions } from './types';
+import type { DatabaseOptions, MigrateResult, Relay, RelayOptions, ResetResult } from './types';
 import { Worker } from './worker';
 
 export type * from './types';
@@ -17,13 +22,30 @@ function rethrow(error: unknown): never {
   throw error;
 }
 
+function using<Result>(fleet: Fleet, work: (outbox: Outbox) => Promise<Result>): Promise<Result> {
+  return work(fleet.outbox('default'))
+    .catch(rethrow)
+    .finally(() => fleet.close());
+}
+
+/** Who the audit log names. Whoever holds the database URL can do anything, as on the command line. */
+const actor = (): Actor => ({ kind: 'cli', name: `outdeck-relay@${hostname()}`, role: 'admin' });
+
 /** Creates or upgrades the schema `outdeck`. Any number of processes may call it at every start. */
 export async function migrate(options: DatabaseOptions | RelayOptions): Promise<MigrateResult> {
   const fleet = fleetOf(readOptions('migrate', databaseOptions, options));
-  const [migrated] = await migrateFleet(fleet, migrations, undefined, (text) => fleet.log.info(text))
-    .catch(rethrow)
-    .finally(() => fleet.close());
+  const [migrated] = await using(fleet, () =>
+    migrateFleet(fleet, migrations, undefined, (text) => fleet.log.info(text)),
+  );
   return { applied: migrated?.applied ?? [] };
+}
+
+/** Empties the outbox and removes its jobs from Redis, for development and tests. Routes and settings stay. */
+export async function reset(options: RelayOptions): Promise<ResetResult> {
+  return using(fleetOf(readOptions('reset', outboxOptions, options)), async (outbox) => {
+    await requireCurrentSchema(outbox.db);
+    return resetOutbox(outbox, actor());
+  });
 }
 
 /**
@@ -36,7 +58,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   await worker.checkSetUp().catch((error: unknown) => worker.fleet.close().then(() => rethrow(error)));
   const running = new RunningWorker(worker, checked);
   return {
-    drain: async (limits) => running.drain(readOptions('drain', drainOptions, limits).limit).catch(rethrow),
+    drain: async (given) => running.drain(readOptions('drain', drainOptions, given)).catch(rethrow),
     stop: async () => void (await running.stop()),
   };
 }

@@ -8,7 +8,7 @@ import { wireFleet } from '@/lib/runtime/wiring';
 import { hostLog } from './host-log';
 import type { Logger } from './types';
 
-const { DATABASE_URL, REDIS_URL, OUTDECK_PREFIX, OUTDECK_WAKE } = outboxSettings.shape;
+const { DATABASE_URL, REDIS_URL, OUTDECK_PREFIX, OUTDECK_WAKE, OUTDECK_ENVIRONMENT } = outboxSettings.shape;
 
 function isLogger(value: unknown): boolean {
   const { info, log, warn, error } = Object(value) as Record<string, unknown>;
@@ -21,6 +21,7 @@ export const databaseOptions = z.object({
   redisUrl: REDIS_URL,
   prefix: OUTDECK_PREFIX,
   wake: OUTDECK_WAKE,
+  environment: OUTDECK_ENVIRONMENT,
   background: z.boolean().default(true),
   logger: z
     .custom<Logger | false>(isLogger, 'must have the methods warn, error, and info or log, as console has')
@@ -30,8 +31,6 @@ export const databaseOptions = z.object({
 export const outboxOptions = databaseOptions.extend({
   redisUrl: REDIS_URL.unwrap().describe(REDIS_URL.description as string),
 });
-
-export const drainOptions = z.object({ limit: z.int().min(1).optional() });
 
 /** Checks a call's options. A message never shows a value, which may hold a password. */
 export function readOptions<Shape extends z.ZodObject>(
@@ -63,9 +62,14 @@ export function readOptions<Shape extends z.ZodObject>(
   return refuse(problems.join('\n'));
 }
 
-export function fleetOf({ databaseUrl, redisUrl, prefix, wake, logger }: z.output<typeof databaseOptions>): Fleet {
-  return wireFleet(
-    [{ name: 'default', DATABASE_URL: databaseUrl, REDIS_URL: redisUrl, OUTDECK_PREFIX: prefix, OUTDECK_WAKE: wake }],
-    hostLog(logger),
-  );
+export function fleetOf(options: z.output<typeof databaseOptions>): Fleet {
+  const config = {
+    name: 'default',
+    DATABASE_URL: options.databaseUrl,
+    REDIS_URL: options.redisUrl,
+    OUTDECK_PREFIX: options.prefix,
+    OUTDECK_WAKE: options.wake,
+    OUTDECK_ENVIRONMENT: options.environment ?? (process.env.OUTDECK_ENVIRONMENT || process.env.NODE_ENV),
+  };
+  return wireFleet([config], hostLog(options.logger));
 }

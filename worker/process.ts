@@ -75,7 +75,7 @@ async function serveProbes(worker: Worker, host: string, port: number, signal: A
   worker.fleet.log.info({ host, port }, 'serving /healthz, /readyz and /metrics');
 }
 
-/** Runs a worker as a process of its own. Only this file in the folder reads the environment or ends the process. */
+/** Runs a worker as a process of its own. Only this file in the folder ends the process. */
 export async function runWorkerProcess(fleet: Fleet, signal: AbortSignal): Promise<void> {
   const { OUTDECK_WORKER_PORT: port, OUTDECK_WORKER_HOST: host } = readSettings(probeSettings, process.env);
   const worker = new Worker(fleet, await readAlertPolicy(process.env));

@@ -17,6 +17,8 @@ export interface OutboxOptions extends DatabaseOptions {
   redisUrl: string | undefined;
   /** BullMQ's key prefix, `bull` by default. */
   prefix?: string | undefined;
+  /** `reset` refuses to run in production. By default this is OUTDECK_ENVIRONMENT, or else NODE_ENV. */
+  environment?: string | undefined;
 }
 
 export interface RelayOptions extends OutboxOptions {
@@ -29,11 +31,17 @@ export interface RelayOptions extends OutboxOptions {
 export interface DrainOptions {
   /** Send at most this many messages, oldest first. */
   limit?: number | undefined;
+  /** How long to go on sending as consumers make room, on ordered, fair and back-pressured queues. `30s` by default. */
+  wait?: string | undefined;
+  /** How often a cron job drains, such as `5m`. A missed drain is then reported. `1h` by default. */
+  every?: string | undefined;
 }
 
 export interface DrainResult {
   /** How many messages this relay has sent since its last drain, or since it started. */
   sent: number;
+  /** Due messages that are still in Postgres, on queues that are not paused. */
+  left: number;
   /** The queues that refused their jobs. Their messages stay pending. */
   refusals: { queue: string; error: string }[];
   /** The attached tables whose rows could not be handed over. */
@@ -50,4 +58,13 @@ export interface Relay {
 export interface MigrateResult {
   /** The names of the migrations that this call applied. */
   applied: string[];
+}
+
+/** What a reset deleted. `interruptedJobs` were still running after a second's wait. */
+export interface ResetResult {
+  messages: number;
+  idempotencyKeys: number;
+  inboxRows: number;
+  jobs: number;
+  interruptedJobs: number;
 }

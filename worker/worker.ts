@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { isOutdeckError, NO_REDIS_URL, OutdeckError } from '@/lib/domain/errors';
 import type { AlertPolicy } from '@/lib/operations/alerts/evaluate';
-import { type Drained, drain } from '@/lib/operations/drain';
+import type { Drained } from '@/lib/operations/drain';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { type Heartbeat, reportAlive, reportStopped } from '@/lib/operations/relay/membership';
+import { endSchedule } from '@/lib/operations/scheduled-drain';
 import { requireCurrentSchema } from '@/lib/operations/schema';
 import { version } from '@/package.json';
 import { attachmentLoops } from './attachments';
@@ -44,9 +45,9 @@ export class OutboxWorker {
   }
 
   /** The loops may get to a message first, so the result counts all that this worker has sent since its last drain. */
-  async drain(limit?: number): Promise<Drained> {
+  async counting(drain: () => Promise<Drained>): Promise<Drained> {
     await this.relay?.flush();
-    const drained = await drain(this.outbox, limit);
+    const drained = await drain();
     this.sentByDrains += drained.sent;
     await this.relay?.flush();
     const sent = this.sent - this.sentAtLastDrain;
@@ -59,9 +60,14 @@ export class OutboxWorker {
     const context = { outbox, workerId, signal, wake: scheduler.wake.bind(scheduler) };
     const relay = createRelay(context);
     this.relay = relay;
+    let hasReported = false;
     const loops = [
       ...relay.loops,
-      every('heartbeat', HEARTBEAT_MS, () => reportAlive(outbox, this.heartbeat())),
+      every('heartbeat', HEARTBEAT_MS, async () => {
+        await reportAlive(outbox, this.heartbeat());
+        if (!hasReported) await endSchedule(outbox);
+        hasReported = true;
+      }),
       ...LOOP_FACTORIES.flatMap((makeLoops) => makeLoops({ ...context, relay })),
     ];
     const onCurrentSchema = (loop: Loop): Loop => ({

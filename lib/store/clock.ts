@@ -1,4 +1,4 @@
-import sql, { type Sql } from 'sql-template-tag';
+import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Queryable } from './database';
 
 // Lag and "overdue" are computed when read, so they are true while every worker is dead.
@@ -18,8 +18,21 @@ export function waitingSince(dueAt: Sql): Sql {
   return sql`greatest(${dueAt}, ${stoppedUntil})`;
 }
 
+/** The lease that lasts while a scheduled drain is expected. */
+export const NEXT_DRAIN = 'next drain';
+
+/** How long a message may wait. Between scheduled drains, that is in effect for ever. */
+const overdueSeconds = sql`coalesce(
+  (SELECT 1000000000 FROM outdeck.duties WHERE name = '${raw(NEXT_DRAIN)}' AND taken_until > now()),
+  (SELECT overdue_seconds FROM outdeck.outbox))`;
+
 /** A message that has waited since before this moment is overdue. */
-export const overdueBefore = sql`(SELECT now() - overdue_seconds * interval '1 s' FROM outdeck.outbox)`;
+export const overdueBefore = sql`(SELECT now() - ${overdueSeconds} * interval '1 s')`;
+
+export async function readOverdueSeconds(db: Queryable): Promise<number> {
+  const [row] = await db.query<{ seconds: number }>(sql`SELECT ${overdueSeconds} AS seconds`);
+  return (row as { seconds: number }).seconds;
+}
 
 /** Postgres's time, for records that Prisma writes. Prisma would use this process's clock, which may differ. */
 export async function databaseNow(db: Queryable): Promise<Date> {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { formatCount } from '@/lib/domain/format';
 import { packageRoot } from '@/lib/runtime/package-root';
 import { confirmOrStop } from '../confirm';
 import { exitCodes } from '../failure';
@@ -38,12 +39,20 @@ export function registerRelay(program: Command): void {
   outboxCommand(program, 'drain')
     .description('relay what is due now, oldest first, and exit')
     .option('--limit <count>', 'send at most this many messages', wholeNumber)
-    .action(async (options: CommonOptions & { limit?: number }) => {
-      const { drain } = await import('@/lib/operations/drain');
-      const { sent, refusals, failedTables } = await withFleet(options, (fleet, outbox) =>
-        drain(fleet.outbox(outbox), options.limit),
+    .option('--wait <duration>', 'go on this long while consumers make room on ordered, fair and limited queues', '30s')
+    .option('--every <duration>', "for a cron job: do a worker's upkeep too, and expect the next drain after this long")
+    .action(async (options: CommonOptions & { limit?: number; wait: string; every?: string }) => {
+      const { drainOnce } = await import('@/lib/operations/scheduled-drain');
+      const { sent, left, refusals, failedTables } = await withFleet(options, (fleet, outbox) =>
+        drainOnce(fleet.outbox(outbox), options),
       );
-      report(options, { sent }, () => `Sent ${sent.toLocaleString('en')}.`);
+      // What a limit leaves is no news.
+      const waiting = sent === options.limit ? 0 : left;
+      report(
+        options,
+        { sent, left: waiting || undefined },
+        () => `Sent ${formatCount(sent)}.${waiting ? ` Still due: ${formatCount(waiting)}.` : ''}`,
+      );
       for (const { queue, error } of refusals) console.error(printable(`error: queue ${queue}: ${error}`));
       for (const { table, error } of failedTables) console.error(printable(`error: table ${table}: ${error}`));
       if (refusals.length + failedTables.length > 0) process.exitCode = exitCodes.unavailable;

@@ -3,6 +3,7 @@ import { tableLabel } from '@/lib/domain/attach/table';
 import { type AttachmentView, attachmentShape } from '@/lib/domain/attach/views';
 import { listAttachments } from '@/lib/store/attach/attachments';
 import { listTables } from '@/lib/store/attach/catalog';
+import { readOverdueSeconds } from '@/lib/store/clock';
 import type { Database } from '@/lib/store/database';
 import { readOutboxSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
@@ -16,11 +17,13 @@ const TABLES_OFFERED = 500;
 export async function viewAttachments(db: Database): Promise<AttachmentView[]> {
   const attachments = await listAttachments(db);
   if (attachments.length === 0) return [];
-  const { overdueSeconds } = await readOutboxSettings(db);
+  // Scheduled drains excuse no delay of a table's own relay.
+  const [{ overdueSeconds: observed }, relayed] = [await readOutboxSettings(db), await readOverdueSeconds(db)];
   return Promise.all(
     attachments.map(async (attachment) => {
       const { version, mode, choices, mapping, attachedAt, attachedBy, handedOver } = attachment;
       const stored = { version, mode, choices, mapping, attachedAt: attachedAt.toISOString(), attachedBy, handedOver };
+      const overdueSeconds = mode === 'observing' ? observed : relayed;
       return { table: tableLabel(attachment), ...stored, ...(await checkAttachment(db, attachment, overdueSeconds)) };
     }),
   );

@@ -2,6 +2,7 @@ import type { AttachmentView } from '@/lib/domain/attach/views';
 import type { Finding } from '@/lib/domain/findings';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
+import { readOverdueSeconds } from '@/lib/store/clock';
 import { readOutboxSettings } from '@/lib/store/settings';
 import { readWalOutage } from '@/lib/store/wal/publication';
 import type { Outbox } from '../../outbox';
@@ -24,9 +25,13 @@ function failing(outbox: string, { table, mode, problems }: AttachmentView): Fin
   };
 }
 
-function behind(outbox: string, { table, mode, figures }: AttachmentView, overdueSeconds: number): Finding[] {
-  if (!figures?.lagSeconds || figures.lagSeconds <= overdueSeconds) return [];
+function behind(
+  outbox: string,
+  { table, mode, figures }: AttachmentView,
+  limits: { observed: number; relayed: number },
+): Finding[] {
   const observing = mode === 'observing';
+  if (!figures?.lagSeconds || figures.lagSeconds <= (observing ? limits.observed : limits.relayed)) return [];
   return [
     {
       code: 'attachment-behind',
@@ -67,8 +72,8 @@ export async function attachmentFindings({ db, name }: Outbox, views: Attachment
   const outage = await readWalOutage(db);
   const findings = outage ? [walDown(name, outage)] : [];
   if (views.length === 0) return findings;
-  const { overdueSeconds } = await readOutboxSettings(db);
+  const limits = { observed: (await readOutboxSettings(db)).overdueSeconds, relayed: await readOverdueSeconds(db) };
   return findings.concat(
-    views.flatMap((view) => (view.problems.length > 0 ? [failing(name, view)] : behind(name, view, overdueSeconds))),
+    views.flatMap((view) => (view.problems.length > 0 ? [failing(name, view)] : behind(name, view, limits))),
   );
 }
