@@ -23,8 +23,9 @@ export const jobOptionsShape = z.strictObject({
 export type JobOptions = z.infer<typeof jobOptionsShape>;
 
 /** The column `messages.job`: what sets one message's job apart from its route's. */
-export interface JobOverrides {
+export interface JobOverrides extends Pick<JobOptions, 'priority' | 'attempts' | 'backoff'> {
   name?: string;
+  /** Set by a retry for one delivery. They win over the event's own options, which stay for later deliveries. */
   options?: JobOptions;
   /** Set by a replay that should run again even where an inbox has seen the event. */
   reprocess?: string;

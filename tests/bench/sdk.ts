@@ -14,7 +14,7 @@ const payload = {
 const event = { topic: 'bench-sdk', payload, key: '93' };
 const ENQUEUE = 'SELECT outdeck.enqueue($1, $2::text, $3)::text';
 const ENQUEUE_MANY = `SELECT outdeck.enqueue_many(ARRAY(
-  SELECT ($1::text, p, $3::text, NULL, NULL, NULL, NULL)::outdeck.event FROM unnest($2::text[]) p))::text`;
+  SELECT ($1::text, p, $3::text, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::outdeck.event FROM unnest($2::text[]) p))::text`;
 const RECORD = `INSERT INTO outdeck_inbox.events (consumer, event_id, reprocess) VALUES ('bench', $1::uuid, '') ON CONFLICT DO NOTHING`;
 
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];

@@ -1,9 +1,8 @@
 import { backoffMs } from '@/lib/domain/backoff';
-import { type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
+import { type JobOptions, type JobOverrides, queueNameProblem } from '@/lib/domain/jobs';
 import type { NewJob } from '@/lib/queue/relay/add-jobs';
 import { optionsJson, type SharedOptions, sharedOptions } from '@/lib/queue/relay/job-options';
-import type { Claimed, RouteLimits, Setback } from '@/lib/store/relay/claims';
-import type { Lane } from '@/lib/store/relay/lanes';
+import type { Claimed, RouteLimits, Setback, TakenLane } from '@/lib/store/relay/claims';
 import { KEY_LINE } from '@/lib/store/relay/lines';
 
 const MAX_ATTEMPTS = 5;
@@ -23,7 +22,7 @@ type Route = RouteLimits & { shared: SharedOptions };
  * Gives a function that splits a lane's batches, one after the other, into jobs to add and messages to hold back.
  * `refusals` has Redis's reason for each job that it is known to refuse.
  */
-export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<string, string>): BatchSorter {
+export function batchSorter({ queue, ordered, fair }: TakenLane, refusals: ReadonlyMap<string, string>): BatchSorter {
   const nameProblem = queueNameProblem(queue);
   const heldKeys = new Set<string | null>();
   const kind = ordered ? 'ordered' : 'unordered';
@@ -52,13 +51,24 @@ export function batchSorter({ queue, ordered }: Lane, refusals: ReadonlyMap<stri
     return { message, error, retryInMs: attempts < MAX_ATTEMPTS ? backoffMs(attempts, RETRY) : undefined };
   }
 
+  /** A fair queue ignores an event's priority, with which one tenant's backlog could keep another's jobs waiting. */
+  function eventOptions({ priority, attempts, backoff }: JobOverrides): JobOptions {
+    return {
+      ...(priority !== undefined && !fair && { priority }),
+      ...(attempts && { attempts }),
+      ...(backoff && { backoff }),
+    };
+  }
+
   function jobOf(message: Claimed, route: Route, data: string): NewJob {
     const own: JobOverrides | undefined = message.job === null ? undefined : JSON.parse(message.job);
-    const shared = own?.options ? sharedOptions(kind, route.options, own.options) : route.shared;
-    const options = optionsJson(shared, message.job_id, message, own?.reprocess);
+    const shared = own ? sharedOptions(kind, route.options, eventOptions(own), own.options) : route.shared;
+    const name = own?.name ?? route.jobName ?? message.topic;
+    const topic = name === message.topic ? undefined : message.topic;
+    const options = optionsJson(shared, message.job_id, message, { reprocess: own?.reprocess, topic });
     return {
       id: message.job_id,
-      name: own?.name ?? route.jobName ?? message.topic,
+      name,
       data,
       options,
       priority: shared.priority,

@@ -27,6 +27,12 @@ export interface Envelope {
   headers: string | null;
 }
 
+interface Extras {
+  reprocess: string | undefined;
+  /** Given where the job's name is not the topic. */
+  topic: string | undefined;
+}
+
 /** BullMQ keeps a job's `telemetry.metadata` under `tm`, and bullmq-otel reads a carrier's JSON from it. */
 function telemetryMember(headers: string): string {
   if (!headers.includes('"traceparent"')) return '';
@@ -40,9 +46,9 @@ export function optionsJson(
   shared: SharedOptions,
   jobId: string,
   { key, tenant, headers }: Envelope,
-  reprocess?: string,
+  { reprocess, topic }: Extras,
 ): string {
-  let envelope = '';
+  let envelope = topic === undefined ? '' : `,"topic":${JSON.stringify(topic)}`;
   if (key !== null) envelope += `,"key":${JSON.stringify(key)}`;
   if (tenant !== null) envelope += `,"tenant":${JSON.stringify(tenant)}`;
   if (headers !== null) envelope += `,"headers":${headers}`;

@@ -1,10 +1,10 @@
 import { OutdeckSdkError } from './errors.js';
 import { type RawJson, serialize } from './json.js';
-import { check, type Topic } from './topic.js';
+import { check, type JobSettings, type Topic } from './topic.js';
 import { traceHeaders } from './trace.js';
 
 /** Database ids are often numbers. They are stored as their digits. */
-type Identifier = string | number | bigint;
+export type Identifier = string | number | bigint;
 
 export interface OutboxEvent<Of extends Topic | string = Topic | string> {
   topic: Of;
@@ -17,6 +17,12 @@ export interface OutboxEvent<Of extends Topic | string = Topic | string> {
   sendAt?: Date | null | undefined;
   /** A repeat with the same topic, tenant and idempotency key adds nothing and gives the first event's id. */
   idempotencyKey?: Identifier | null | undefined;
+  /** Always adds the event, and cancels the one with its idempotency key if that is not due yet. */
+  replace?: boolean | null | undefined;
+  /** Each setting wins over the topic's and the route's. */
+  job?: JobSettings | null | undefined;
+  /** The id of the event that led to this one. In an inbox handler's transaction, it is the handled event by default. */
+  causedBy?: string | null | undefined;
 }
 
 /** The arguments of outdeck.enqueue, as text. */
@@ -28,9 +34,34 @@ export interface EventRow {
   headers: string | null;
   send_at: string | null;
   idempotency_key: string | null;
+  // These are left out where they are not used, so they add nothing to a batch's JSON.
+  job?: string | undefined;
+  caused_by?: string | undefined;
+  replace?: 'true' | undefined;
 }
 
-const FIELDS = ['topic', 'payload', 'key', 'tenant', 'headers', 'sendAt', 'idempotencyKey'];
+const FIELDS = [
+  'topic',
+  'payload',
+  'key',
+  'tenant',
+  'headers',
+  'sendAt',
+  'idempotencyKey',
+  'replace',
+  'job',
+  'causedBy',
+];
+const JOB_FIELDS = ['name', 'priority', 'attempts', 'backoff'];
+/** Where the options of BullMQ's `queue.add` go that are not a job's settings here. */
+const ELSEWHERE = new Map([
+  ['delay', "Use the event's sendAt."],
+  ['jobId', "Use the event's idempotencyKey."],
+  ['deduplication', "Use the event's idempotencyKey and replace."],
+  ['removeOnComplete', 'Set it on the route or on the consumer.'],
+  ['removeOnFail', 'Set it on the route or on the consumer.'],
+]);
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 /** Postgres refuses NUL, and UTF-8 would turn half a surrogate pair into another character. */
 const UNSTORABLE = /[\0\p{Surrogate}]/u;
 
@@ -44,14 +75,50 @@ function text(field: string, value: unknown): string {
   return value;
 }
 
-function identifier(field: string, value: unknown): string | null {
+export function identifier(field: string, value: unknown): string | null {
   if (value === undefined || value === null) return null;
   return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : text(field, value);
 }
 
+export function eventIdText(field: string, value: unknown): string | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value === 'string' && UUID.test(value)) return value;
+  refuse(`The event's ${field} must be a UUID, as emit and eventOf(job).id give it.`);
+}
+
+export function topicName(topic: Topic | string): string {
+  const name = text('topic', typeof topic === 'object' ? topic?.name : topic);
+  return name.trim() === '' ? refuse(`The event's topic is empty.`) : name;
+}
+
+const isPlainObject = (value: unknown): boolean => Object.prototype.toString.call(value) === '[object Object]';
+
+/** Postgres checks the ranges. This refuses what JSON would drop or change on the way there. */
+function jobText({ topic, job }: OutboxEvent): string | undefined {
+  const ofTopic = typeof topic === 'object' ? topic.job : undefined;
+  if (job === undefined && ofTopic === undefined) return undefined;
+  if (!isPlainObject(job ?? {})) refuse(`The event's job must be an object, such as { attempts: 5 }.`);
+  const settings = [...Object.entries(ofTopic ?? {}), ...Object.entries(job ?? {})].filter(
+    ([, value]) => value !== undefined,
+  );
+  const [unknown] = settings.find(([field]) => !JOB_FIELDS.includes(field)) ?? [];
+  if (unknown !== undefined)
+    refuse(`An event's job has no "${unknown}". ${ELSEWHERE.get(unknown) ?? `It takes ${JOB_FIELDS.join(', ')}.`}`);
+  return JSON.stringify(Object.fromEntries(settings), (field, value: unknown) => {
+    if (typeof value === 'string') return text(`job ${field}`, value);
+    if (value === undefined || typeof value === 'object' || Number.isFinite(value)) return value;
+    refuse(`The event's job ${field} cannot be ${typeof value === 'number' ? value : `a ${typeof value}`}.`);
+  });
+}
+
+function replaceText({ replace, idempotencyKey }: OutboxEvent): 'true' | undefined {
+  if (typeof (replace ?? false) !== 'boolean') refuse(`The event's replace must be true or false.`);
+  if (replace && (idempotencyKey ?? '') === '') refuse('replace needs the idempotencyKey of the event to replace.');
+  return replace ? 'true' : undefined;
+}
+
 function headersText(given: OutboxEvent['headers']): string | null {
-  if (Object.prototype.toString.call(given ?? {}) !== '[object Object]')
-    refuse(`The event's headers must be a plain object of strings.`);
+  if (!isPlainObject(given ?? {})) refuse(`The event's headers must be a plain object of strings.`);
   const own = Object.entries(given ?? {}).filter(([, value]) => value !== undefined);
   for (const [name, value] of own) text(`header "${text('header name', name)}"`, value);
   const all = given?.traceparent ? own : [...Object.entries(traceHeaders()), ...own];
@@ -69,20 +136,21 @@ function toRow(event: OutboxEvent): EventRow {
     refuse('An event is an object such as { topic, payload }. For an array of them, use emitMany.');
   const unknown = Object.keys(event).find((field) => !FIELDS.includes(field));
   if (unknown) refuse(`An event has no field "${unknown}". Its fields are ${FIELDS.join(', ')}.`);
-  const topic = text('topic', typeof event.topic === 'object' ? event.topic?.name : event.topic);
-  if (topic.trim() === '') refuse(`The event's topic is empty.`);
   return {
-    topic,
+    topic: topicName(event.topic),
     payload: serialize(event.payload),
     key: identifier('key', event.key),
     tenant: identifier('tenant', event.tenant),
     headers: headersText(event.headers),
     send_at: sendAtText(event.sendAt),
     idempotency_key: identifier('idempotencyKey', event.idempotencyKey),
+    job: jobText(event),
+    caused_by: eventIdText('causedBy', event.causedBy),
+    replace: replaceText(event),
   };
 }
 
-export interface ReadEvents {
+interface ReadEvents {
   rows: EventRow[];
   /** The checks of asynchronous schemas that have not finished. */
   checks: Promise<unknown>[];

@@ -46,13 +46,15 @@ export async function claimEvent(tx: Client, job: JobLike, consumer: string = jo
   const { id, reprocess } = eventOf(job);
   await requireTransaction(tx, 'claimEvent');
   // A repeat renews the row, because a replay can itself be replayed for another retention period.
+  // The settings last for the transaction, and `outdeck.enqueue` reads them as the cause of the events emitted there.
   const record = (replay: string): Promise<{ repeats: number }[]> =>
     query(
       tx,
       sql`INSERT INTO outdeck_inbox.events AS seen (consumer, event_id, reprocess)
           VALUES (${consumer}::text, ${id}::text::uuid, ${replay}::text)
           ON CONFLICT (consumer, event_id, reprocess) DO UPDATE SET seen_at = now(), repeats = seen.repeats + 1
-          RETURNING repeats`,
+          RETURNING repeats, CASE WHEN repeats = 0 THEN set_config('outdeck.caused_by', event_id::text, true)
+            || set_config('outdeck.caused_in', ${job.queueName ?? ''}::text, true) END AS cause`,
     );
   const plain = await record('');
   const [row] = reprocess ? await record(reprocess) : plain;

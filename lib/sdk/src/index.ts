@@ -1,5 +1,6 @@
+export { type CancelResult, type CancelTarget, cancel } from './cancel.js';
 export type { Adapter, Client } from './clients.js';
-export { emit, emitMany } from './emit.js';
+export { type EmitResult, emit, emitMany } from './emit.js';
 export { OutdeckSdkError } from './errors.js';
 export type { OutboxEvent } from './event.js';
 export { type InboxOptions, type Skipped, withInbox } from './inbox.js';
@@ -8,4 +9,4 @@ export { type DeliveredEvent, eventOf } from './job.js';
 export { type RawJson, type Received, rawJson } from './json.js';
 export { fromKysely } from './kysely.js';
 export type { Statement } from './statement.js';
-export { defineTopic, type PayloadOf, type Topic } from './topic.js';
+export { defineTopic, type JobSettings, type PayloadOf, type Topic } from './topic.js';

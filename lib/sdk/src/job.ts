@@ -32,10 +32,10 @@ export function eventOf(job: JobLike): DeliveredEvent {
       `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit.`,
     );
   }
-  const { key, tenant, headers, reprocess } = (job.opts as { outdeck?: Partial<DeliveredEvent> }).outdeck ?? {};
+  const { topic, key, tenant, headers, reprocess } = (job.opts as { outdeck?: Partial<DeliveredEvent> }).outdeck ?? {};
   return {
     id,
-    topic: job.name,
+    topic: topic ?? job.name,
     key: key ?? null,
     tenant: tenant ?? null,
     headers: headers ?? {},

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import type { CancelResult } from './cancel.js';
 import { type Adapter, type Client, run } from './clients.js';
+import type { EmitResult } from './emit.js';
 import type { EventRow } from './event.js';
 import type { JobLike } from './job.js';
 import { type SqlValue, sql } from './statement.js';
@@ -45,30 +47,54 @@ export async function emittedEvents(
   return rows.map(toEvent);
 }
 
-/** Undoes the two forms of `emit`'s values: a JSON array or one event's seven arguments, and then a transaction. */
+/** Undoes the forms of `emit`'s values: a JSON array or one event's arguments, and then a transaction. */
 function rowsIn(values: SqlValue[]): EventRow[] {
   if (values.length === 2) return JSON.parse(values[0] as string);
-  const [topic, payload, key, tenant, headers, send_at, idempotency_key] = values;
-  return [{ topic, payload, key, tenant, headers, send_at, idempotency_key } as EventRow];
+  const [topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace] = values.slice(0, -1);
+  return [{ topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace } as EventRow];
 }
 
-/** Stands in for a transaction in a test without a database. `events` lists what was emitted into it. */
+/**
+ * Stands in for a transaction in a test without a database. `events` lists what was emitted into it, and has not been
+ * cancelled or replaced.
+ */
 export function recordingTransaction(): Adapter & { readonly events: EmittedEvent[] } {
   const events: EmittedEvent[] = [];
-  const firstIds = new Map<string, string>();
+  const idsByKey = new Map<string, string>();
+  const cancelled = new Set<string>();
+  const identityOf = (topic?: SqlValue, key?: SqlValue, tenant?: SqlValue): string =>
+    JSON.stringify([topic, key, tenant || null]);
 
-  function record(row: EventRow): { id: string } {
-    const identity = JSON.stringify([row.topic, row.tenant || null, row.idempotency_key]);
-    const first = firstIds.get(identity);
-    if (first) return { id: first };
-    const id = randomUUID();
-    if (row.idempotency_key) firstIds.set(identity, id);
-    events.push(toEvent({ ...row, id }));
-    return { id };
+  function holderOf(identity: string): string | undefined {
+    const id = idsByKey.get(identity);
+    return id && !cancelled.has(id) ? id : undefined;
   }
 
-  // The statement without values asks for the transaction's id.
-  const answer: Adapter['run'] = async ({ values }) => (values.length > 0 ? rowsIn(values).map(record) : [{ id: '1' }]);
+  function cancel(id: string | undefined): CancelResult {
+    const event = events.find((recorded) => recorded.id === id);
+    if (!event) return id && cancelled.has(id) ? 'cancelled' : 'not-found';
+    if (Number(event.sendAt) <= Date.now()) return 'too-late';
+    events.splice(events.indexOf(event), 1);
+    cancelled.add(event.id);
+    return 'cancelled';
+  }
+
+  function record(row: EventRow): EmitResult {
+    const identity = identityOf(row.topic, row.idempotency_key, row.tenant);
+    const earlier = holderOf(identity);
+    if (earlier && !row.replace) return { id: earlier, status: 'repeat' };
+    const id = randomUUID();
+    if (row.idempotency_key) idsByKey.set(identity, id);
+    events.push(toEvent({ ...row, id }));
+    return { id, status: earlier && cancel(earlier) === 'cancelled' ? 'replaced' : 'added' };
+  }
+
+  const answer: Adapter['run'] = async ({ text, values }) => {
+    if (text.includes('outdeck.cancel_event(')) return [{ result: cancel(values[0]?.toLowerCase()) }];
+    if (text.includes('outdeck.cancel(')) return [{ result: cancel(holderOf(identityOf(...values))) }];
+    // The statement without values asks for the transaction's id.
+    return values.length > 0 ? rowsIn(values).map(record) : [{ id: '1' }];
+  };
   return { events, inTransaction: true, run: answer };
 }
 

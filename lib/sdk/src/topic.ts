@@ -17,10 +17,27 @@ export interface Schema<Input = unknown, Output = Input> {
   };
 }
 
+/** A job's name, and the options that BullMQ's `queue.add` has under the same names. */
+export interface JobSettings {
+  /** By default the route's job name, or else the topic. */
+  name?: string | undefined;
+  /** From 1, the most urgent, to 2,097,151. Jobs with 0 or none run before all of those. */
+  priority?: number | undefined;
+  attempts?: number | undefined;
+  /** A number is a fixed delay in milliseconds. */
+  backoff?: number | { type: string; delay?: number | undefined; jitter?: number | undefined } | undefined;
+}
+
+interface TopicOptions {
+  /** The settings of the topic's jobs, where an event has none of its own. */
+  job: JobSettings;
+}
+
 /** A topic's name with the type that producers give (`Input`) and the type that consumers get (`Output`). */
 export interface Topic<Input = unknown, Output = unknown> {
   readonly name: string;
   readonly schema: Schema<Input, Output> | undefined;
+  readonly job?: JobSettings | undefined;
   /** Gives a job's data its type, and checks it where the topic has a schema. */
   parse(data: unknown): Promise<Output>;
 }
@@ -45,14 +62,21 @@ export function check(name: string, schema: Schema, data: unknown): unknown {
 }
 
 /** Types a topic once for both sides. A schema describes the payload as JSON, which is how the consumer sees it. */
-export function defineTopic<Payload>(name: string): Topic<Payload, Received<Payload>>;
-export function defineTopic<Input, Output>(name: string, schema: Schema<Input, Output>): Topic<Input, Output>;
-export function defineTopic(name: string, schema?: Schema): Topic {
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function')
+export function defineTopic<Payload>(name: string, options?: TopicOptions): Topic<Payload, Received<Payload>>;
+export function defineTopic<Input, Output>(
+  name: string,
+  schema: Schema<Input, Output>,
+  options?: TopicOptions,
+): Topic<Input, Output>;
+export function defineTopic(name: string, second?: Schema | TopicOptions, third?: TopicOptions): Topic {
+  const hasSchema = typeof (second as Schema | undefined)?.['~standard']?.validate === 'function';
+  if (second !== undefined && !hasSchema && !('job' in Object(second)))
     throw new OutdeckSdkError('BAD_ARGUMENT', `The schema of "${name}" is not a Standard Schema, such as Zod's.`);
+  const schema = hasSchema ? (second as Schema) : undefined;
   return {
     name,
     schema,
+    job: (third ?? (hasSchema ? undefined : (second as TopicOptions | undefined)))?.job,
     parse: async (data) => (schema ? check(name, schema, data) : data),
   };
 }

@@ -25,12 +25,13 @@ export async function insertReplays(tx: Transaction, run: RunRecord, ids: string
   const added = await insertMessages(
     tx,
     sql`
-      SELECT c.nth AS ordinal, event_id, topic, payload, key, tenant, headers,
+      SELECT c.nth AS ordinal, event_id, topic, payload, key, tenant, headers, caused_by, root_event_id, caused_in,
              nullif(coalesce(${usualJob}, '{}') - 'reprocess' - 'source' || ${reprocess}::jsonb, '{}') AS job,
              ${run.delivery}::bigint AS delivery, m.id AS replay_of, now() AS due_at,
              coalesce(${run.options.queue ?? null}, queue) AS queue, NULL::text AS error, NULL::text AS error_group
       FROM ${messagesWithIds(ids)} CROSS JOIN LATERAL ${byId('sent', '', 'm.id')} still_sent`,
     {
+      keepsCause: true,
       epilogue: sql`
         noted AS (${insertSteps('replayed', run, sql`SELECT id FROM numbered`)}),
         remembered AS (

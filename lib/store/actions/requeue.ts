@@ -51,9 +51,10 @@ export async function fanOut(tx: Transaction, copies: Move[]): Promise<string[]>
             FROM ${moveRows(copies)} JOIN outdeck.ready r ON r.id = move.id ORDER BY r.position) ordered
     ), stored AS (
       INSERT INTO outdeck.messages
-        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
+        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload,
+         caused_by, root_event_id, caused_in)
       SELECT copy.id, copy.created_at, event_id, delivery, size, copy.route_id, topic, copy.queue, key, tenant,
-             replay_of, job, headers, payload
+             replay_of, job, headers, payload, caused_by, root_event_id, caused_in
       FROM copy JOIN outdeck.messages m ON m.id = copy.original
     )
     SELECT id, queue, position FROM copy`);

@@ -66,13 +66,15 @@ export async function releaseKeys(tx: Transaction, queue: string, keys: readonly
  * `ordinal` (any sortable type), `event_id uuid, topic, payload, key, tenant, headers jsonb, job jsonb,
  * delivery bigint, replay_of bigint, due_at timestamptz`, `queue` (null to follow the routes), and
  * `error, error_group` (set to store the message as failed). `epilogue` adds CTEs that may read `numbered`,
- * which is `source` with each new message's `id` and `target` queue.
+ * which is `source` with each new message's `id` and `target` queue. With `keepsCause`, `source` also gives
+ * `caused_by, root_event_id, caused_in`.
  */
 export function insertMessages(
   tx: Transaction,
   source: Sql,
-  { prelude, epilogue }: { prelude?: Sql; epilogue?: Sql } = {},
+  { prelude, epilogue, keepsCause }: { prelude?: Sql; epilogue?: Sql; keepsCause?: boolean } = {},
 ): Promise<number> {
+  const cause = keepsCause ? sql`, caused_by, root_event_id, caused_in` : empty;
   return counted(
     tx,
     sql`${prelude ? sql`${prelude},` : empty} source AS MATERIALIZED (${source}),
@@ -89,9 +91,9 @@ export function insertMessages(
       ) ordered
     ), stored AS (
       INSERT INTO outdeck.messages
-        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload)
+        (id, created_at, event_id, delivery, size, route_id, topic, queue, key, tenant, replay_of, job, headers, payload ${cause})
       SELECT id, created_at, event_id, delivery, octet_length(payload), target_route, topic, target, key, tenant,
-             replay_of, job, headers, payload
+             replay_of, job, headers, payload ${cause}
       FROM numbered
     ), due AS (
       INSERT INTO outdeck.ready (id, due_at, queue, position) SELECT id, due_at, target, id FROM numbered WHERE error IS NULL

@@ -87,7 +87,8 @@ test('a batch stores what its events store one by one, and refuses what they ref
     ['plain', null, 'the payload is SQL NULL'],
     ['plain', '{', 'invalid input syntax for type json'],
   ]) {
-    const batch = 'outdeck.enqueue_many(ARRAY[($1::text, $2::text, NULL, NULL, NULL, NULL, NULL)::outdeck.event])';
+    const batch =
+      'outdeck.enqueue_many(ARRAY[($1::text, $2::text, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::outdeck.event])';
     for (const call of ['outdeck.enqueue($1, $2::text)', batch])
       await expect(t.sql(`SELECT ${call}`, [topic, payload])).rejects.toThrow(refusal);
   }
