@@ -13,6 +13,7 @@ import {
   ScrollText,
   Split,
   Users,
+  Waypoints,
 } from 'lucide-react';
 import { hasRole } from '@/lib/domain/actors';
 import { outboxPath } from '@/lib/domain/links';
@@ -34,6 +35,7 @@ export function pagesOf({ outbox, outboxes, viewer, demo }: Session): PageLink[]
   const pages: (PageLink | false)[] = [
     outboxes.length > 1 && { group: 'Watch', title: 'All outboxes', href: '/', icon: LayoutGrid, letter: 'f' },
     { group: 'Watch', title: 'Overview', href: at(''), icon: Activity, letter: 'o' },
+    { group: 'Watch', title: 'Map', href: at('map'), icon: Waypoints, letter: 'n' },
     { group: 'Watch', title: 'Messages', href: at('messages'), icon: Inbox, letter: 'm' },
     { group: 'Watch', title: 'Queues', href: at('queues'), icon: Layers, letter: 'q' },
     { group: 'Watch', title: 'Workers', href: at('workers'), icon: Cpu, letter: 'w' },

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { exitCodes } from '../failure';
 import { doctorText, queuesText, statusText, workersText } from '../health-text';
+import { mapText } from '../map-text';
 import { operate } from '../operate';
 import { type CommonOptions, outboxCommand } from '../options';
 import { report } from '../output';
@@ -36,6 +37,12 @@ export function registerHealth(program: Command): void {
     .action(async (options: CommonOptions) => {
       const loading = import('@/lib/operations/queues').then(({ queues }) => queues);
       report(options, await operate(options, loading, (queues, outbox) => queues.list({ outbox })), queuesText);
+    });
+
+  outboxCommand(program, 'map')
+    .description('list where each topic goes, with its rate, its consumers and what is wrong there')
+    .action(async (options: CommonOptions) => {
+      report(options, await operate(options, loadHealth(), (health, outbox) => health.map({ outbox })), mapText);
     });
 
   outboxCommand(program, 'workers')

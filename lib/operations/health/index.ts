@@ -6,6 +6,7 @@ import { outboxInput, outboxOperation } from '../operation';
 import { charts } from './charts';
 import { doctor } from './doctor';
 import { fleet, outboxes } from './fleet';
+import { map } from './map';
 import { status } from './status';
 
 const workers = outboxOperation('viewer')
@@ -22,4 +23,4 @@ const workers = outboxOperation('viewer')
     incidents: await recentIncidents(outbox.db),
   }));
 
-export const health = { status, charts, doctor, fleet, outboxes, workers };
+export const health = { status, charts, doctor, fleet, map, outboxes, workers };
