@@ -6,6 +6,9 @@ const TOLERANCE = 0.1;
 /** How many standard errors must fit in the tolerance. */
 const STANDARD_ERRORS = 2.5;
 
+/** So many rows are worth counting one by one where a sample leaves their number in doubt. */
+export const EXACT_IN_DOUBT = 80_000;
+
 export function totalOf(counts: readonly Count[]): Count {
   const sum = (of: (count: Count) => number): number => counts.reduce((total, count) => total + of(count), 0);
   if (!counts.some(({ atLeast }) => atLeast))

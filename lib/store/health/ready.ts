@@ -1,5 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
-import { isTrusted, lowerBound } from '@/lib/domain/counts';
+import { EXACT_IN_DOUBT, isTrusted, lowerBound } from '@/lib/domain/counts';
 import type { Count } from '@/lib/domain/messages';
 import type { Queryable } from '../database';
 
@@ -90,8 +90,6 @@ export interface ReadyHistogram {
 
 const EXACT_PER_QUEUE = 10_000;
 const EXACT_IN_ALL = 12_000;
-/** So many rows are worth counting where a sample leaves their number in doubt. */
-const EXACT_IN_DOUBT = 80_000;
 const EXACT_AT_LEAST = 200;
 const PROBES_IN_ALL = 192;
 const PROBES_AT_LEAST = 16;

@@ -1,4 +1,4 @@
-import { estimate, lowerBound, type Sighting } from '@/lib/domain/counts';
+import { EXACT_IN_DOUBT, estimate, lowerBound, type Sighting } from '@/lib/domain/counts';
 import { type Count, DEFAULT_SCAN } from '@/lib/domain/messages';
 import type { Query } from '@/lib/domain/query/terms';
 import { filterIds, passingPayloads } from './filter';
@@ -15,8 +15,6 @@ import { type IdRange, lesser, readStreams, type Source } from './streams';
 const NEWEST = 1_000;
 /** So few matches are worth counting in full even where an estimate would do. */
 const FEW = 10_000;
-/** So many messages are worth reading where no estimate would do. */
-const AFFORDABLE = 80_000;
 const WINDOWS = 512;
 const FIRST_WIDTH = 2;
 const MAX_WIDTH = 256;
@@ -154,11 +152,11 @@ export async function sampleMatches(scope: Scope, query: Query): Promise<Sample>
   const sample = await sampleRest(scope, rest, newest.ids);
   if (!sample.windows) return sample;
   const { likely, shown } = estimate(sightingOf(sample.ids, sample.windows));
-  if (likely > (shown.atLeast ? AFFORDABLE : FEW)) return sample;
+  if (likely > (shown.atLeast ? EXACT_IN_DOUBT : FEW)) return sample;
 
   const pace = newest.examined / lengthOf({ low: newest.stoppedAt, high: plan.range.high });
-  const isAffordable = (plan.exact && plan.sources.length === 1) || pace * lengthOf(rest.range) <= AFFORDABLE;
-  const bound = isAffordable ? AFFORDABLE : DEFAULT_SCAN - newest.examined;
+  const isAffordable = (plan.exact && plan.sources.length === 1) || pace * lengthOf(rest.range) <= EXACT_IN_DOUBT;
+  const bound = isAffordable ? EXACT_IN_DOUBT : DEFAULT_SCAN - newest.examined;
   if (bound <= 0) return sample;
   const older = await findMatches(scope, rest, { order: 'newest', wanted: bound, bound });
   return older.stoppedAt === undefined ? { ids: [...newest.ids, ...older.ids], exact: true } : sample;
