@@ -1,3 +1,4 @@
+import sql from 'sql-template-tag';
 import type { Queryable, Transaction } from './database';
 
 /** Settings that producers, workers and consoles must agree on, and so live in the database. */
@@ -8,14 +9,18 @@ export interface OutboxSettings {
   completedJobSeconds: number;
 }
 
-const select = { maxPayloadBytes: true, idempotencySeconds: true, overdueSeconds: true, completedJobSeconds: true };
-
-export function readOutboxSettings(db: Queryable): Promise<OutboxSettings> {
-  return db.records(({ outbox }) => outbox.findFirstOrThrow({ select }));
+/** This is SQL because `status` reads it, and loading Prisma would double that command's time. */
+export async function readOutboxSettings(db: Queryable): Promise<OutboxSettings> {
+  const [settings] = await db.query<OutboxSettings>(sql`
+    SELECT max_payload_bytes AS "maxPayloadBytes", idempotency_seconds AS "idempotencySeconds",
+           overdue_seconds AS "overdueSeconds", completed_job_seconds AS "completedJobSeconds"
+    FROM outdeck.outbox`);
+  return settings as OutboxSettings;
 }
 
-export function updateOutboxSettings(db: Queryable, data: Partial<OutboxSettings>): Promise<OutboxSettings> {
-  return db.records(({ outbox }) => outbox.update({ where: { singleton: true }, data, select }));
+export async function updateOutboxSettings(db: Queryable, data: Partial<OutboxSettings>): Promise<OutboxSettings> {
+  await db.records(({ outbox }) => outbox.updateMany({ data }));
+  return readOutboxSettings(db);
 }
 
 type Area = 'routes' | 'queues' | 'retention' | 'settings';

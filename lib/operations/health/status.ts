@@ -21,9 +21,8 @@ export interface Checkup {
 /** A frozen server, or a network that drops packets, gives no error of its own. */
 const DEADLINE_MS = 9_000;
 
+/** Reads nothing through Prisma, which would take as long to load as the rest of `outdeck status` takes. */
 export async function checkUp(outbox: Outbox): Promise<Checkup> {
-  // On a busy machine loading Prisma takes seconds, which must not be mistaken for a silent Postgres.
-  await outbox.db.prisma();
   const silence = `Postgres at ${outbox.db.address} did not answer within ${DEADLINE_MS / 1000} s.`;
   try {
     const message = new OutdeckError('POSTGRES_UNAVAILABLE', silence);

@@ -102,9 +102,11 @@ export async function oldestPreparedTransaction(db: Queryable): Promise<Prepared
 }
 
 /** The latest losses in Redis, newest first. */
-export async function recentIncidents(db: Queryable, where: { resent?: boolean } = {}): Promise<Incident[]> {
-  const rows = await db.records((prisma) => prisma.incident.findMany({ where, orderBy: { id: 'desc' }, take: 100 }));
-  return rows.map((row) => ({ ...row, id: String(row.id), noticedAt: row.noticedAt.toISOString() }));
+export async function recentIncidents(db: Queryable, { leftStuck = false } = {}): Promise<Incident[]> {
+  const rows = await db.query<Omit<Incident, 'noticedAt'> & { noticedAt: Date }>(sql`
+    SELECT loss.id::text, noticed_at AS "noticedAt", queue, messages, resent
+    FROM outdeck.incidents loss WHERE NOT (resent AND ${leftStuck}) ORDER BY loss.id DESC LIMIT 100`);
+  return rows.map((row) => ({ ...row, noticedAt: row.noticedAt.toISOString() }));
 }
 
 export interface QueueLoss {
@@ -114,26 +116,15 @@ export interface QueueLoss {
 }
 
 /** What each queue lost and is being sent again since a time, largest first. */
-export async function lossesSince(db: Queryable, since: Date): Promise<QueueLoss[]> {
-  const rows = await db.records((prisma) =>
-    prisma.incident.groupBy({
-      by: 'queue',
-      where: { resent: true, noticedAt: { gt: since } },
-      _sum: { messages: true },
-      _max: { noticedAt: true },
-      orderBy: [{ _sum: { messages: 'desc' } }, { queue: 'asc' }],
-    }),
-  );
-  return rows.map(({ queue, _sum, _max }) => ({
-    queue,
-    messages: _sum.messages ?? 0,
-    noticedAt: _max.noticedAt ?? since,
-  }));
+export function lossesSince(db: Queryable, since: Date): Promise<QueueLoss[]> {
+  return db.query<QueueLoss>(sql`
+    SELECT queue, sum(messages)::float8 AS messages, max(noticed_at) AS "noticedAt"
+    FROM outdeck.incidents WHERE resent AND noticed_at > ${since} GROUP BY queue ORDER BY 2 DESC, queue`);
 }
 
 /** For each queue that still has messages which a loss left stuck, the latest such loss. The largest comes first. */
 export async function lossesLeftStuck(db: Queryable): Promise<Incident[]> {
-  const losses = await recentIncidents(db, { resent: false });
+  const losses = await recentIncidents(db, { leftStuck: true });
   if (losses.length === 0) return [];
   const rows = await db.query<{ queue: string }>(sql`
     SELECT DISTINCT named.queue FROM unnest(${losses.map(({ queue }) => queue)}::text[]) named (queue), LATERAL (

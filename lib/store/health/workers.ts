@@ -2,7 +2,6 @@ import sql from 'sql-template-tag';
 import { isRunning, stopsRelaying, type WorkerHealth } from '@/lib/domain/health';
 import { databaseNow } from '../clock';
 import type { Queryable } from '../database';
-import type { Worker } from '../generated/client';
 
 /** How one loop is doing. `error` is that of its latest pass, and is absent once a pass succeeds. */
 export type LoopReport = {
@@ -27,11 +26,16 @@ export const SILENT_SECONDS = 10;
 /** A loop's error is shown once it has lasted this long. */
 const FAILING_MS = 3_000;
 const STALLED_MS = 20_000;
-const DAY_MS = 86_400_000;
 const LISTED_WORKERS = 100;
 
-function healthOf({ startedAt, seenAt, stoppedAt, sent, ...worker }: Worker, now: Date): WorkerHealth {
-  const reports = worker.loops as Heartbeat['loops'];
+interface WorkerRow extends Heartbeat {
+  startedAt: Date;
+  seenAt: Date;
+  stoppedAt: Date | null;
+  now: Date;
+}
+
+function healthOf({ startedAt, seenAt, stoppedAt, loops: reports, now, ...worker }: WorkerRow): WorkerHealth {
   // A worker's times are compared only with each other, because its clock may differ from this one.
   const workerNow = Math.max(0, ...Object.values(reports).map(({ okAt }) => (okAt ? Date.parse(okAt) : 0)));
   const loops = Object.entries(reports).map(([name, { okAt, error }]) => {
@@ -45,7 +49,6 @@ function healthOf({ startedAt, seenAt, stoppedAt, sent, ...worker }: Worker, now
   return {
     ...worker,
     state: stoppedAt ? 'stopped' : isSilent ? 'lost' : running,
-    sent: Number(sent),
     startedAt: startedAt.toISOString(),
     seenAt: seenAt.toISOString(),
     loops: loops.sort((a, b) => a.name.localeCompare(b.name)),
@@ -54,15 +57,11 @@ function healthOf({ startedAt, seenAt, stoppedAt, sent, ...worker }: Worker, now
 
 /** The workers of the last day: those that run, newest first, and then the others, last seen first. */
 export async function readWorkers(db: Queryable): Promise<WorkerHealth[]> {
-  const now = await databaseNow(db);
-  const rows = await db.records((prisma) =>
-    prisma.worker.findMany({
-      where: { seenAt: { gt: new Date(Number(now) - DAY_MS) } },
-      orderBy: { seenAt: 'desc' },
-      take: LISTED_WORKERS,
-    }),
-  );
-  const workers = rows.map((row) => healthOf(row, now));
+  const rows = await db.query<WorkerRow>(sql`
+    SELECT id, host, pid, version, loops, sent::float8, started_at AS "startedAt", seen_at AS "seenAt",
+           stopped_at AS "stoppedAt", now()
+    FROM outdeck.workers WHERE seen_at > now() - interval '24 h' ORDER BY seen_at DESC LIMIT ${LISTED_WORKERS}`);
+  const workers = rows.map(healthOf);
   const running = workers.filter(isRunning).sort((a, b) => b.startedAt.localeCompare(a.startedAt));
   return [...running, ...workers.filter((worker) => !isRunning(worker))];
 }
