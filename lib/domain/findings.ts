@@ -5,7 +5,7 @@ interface FindingKind {
   isOutage?: true;
   /** It cannot be checked during an outage, so its alert stays open until the outage ends. */
   hiddenByOutage?: true;
-  /** How long it must last before an alert goes out, where the default is too short. */
+  /** How long it must last before an alert goes out, where that is not the default. */
   alertAfterSeconds?: number;
   /** For findings about one queue's messages: the search that lists them on every queue. */
   query?: string;
@@ -34,7 +34,11 @@ const kinds = {
   'messages-failed': { query: 'cause:failed' },
   'messages-overdue': { hiddenByOutage: true, query: 'cause:overdue' },
   'consumers-failing': { query: 'cause:consumer' },
+  'wrong-prefix': { hiddenByOutage: true },
   'no-consumer': { hiddenByOutage: true },
+  'paused-in-bullmq': { hiddenByOutage: true },
+  'consumer-hung': { hiddenByOutage: true, alertAfterSeconds: 8 },
+  'consumer-slow': { hiddenByOutage: true, alertAfterSeconds: 8 },
   'key-held': { hiddenByOutage: true },
   'queue-paused': {},
   'tenant-paused': {},
@@ -62,6 +66,8 @@ export const findingShape = z.object({
   code: z.enum(findingCodes),
   severity: z.enum(severities),
   subject: z.string().nullable().describe('The queue, table or loop concerned. With the code, it names the finding.'),
+  subjects: z.array(z.string()).optional().describe('In an alert that stands for many findings, the subject of each'),
+  reason: z.string().optional().describe('What tells causes of one kind apart, such as the error of failing consumers'),
   message: z.string(),
   evidence: z.array(z.string()),
   next: z.object({
@@ -73,9 +79,10 @@ export const findingShape = z.object({
 export type Finding = z.infer<typeof findingShape>;
 
 /** A failed message that later blocks its key keeps its id, so that its alert is not resolved and opened again. */
-export function findingId({ code, subject }: Pick<Finding, 'code' | 'subject'>): string {
+export function findingId({ code, subject, reason }: Pick<Finding, 'code' | 'subject' | 'reason'>): string {
   const kind = code === 'key-blocked' ? 'messages-failed' : code;
-  return subject === null ? kind : `${kind}:${subject}`;
+  if (subject !== null) return `${kind}:${subject}`;
+  return reason === undefined ? kind : `${kind} because ${reason}`;
 }
 
 /** These share a rank, so that the queue with the most stuck messages comes first whatever their cause. */

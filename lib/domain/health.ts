@@ -72,9 +72,17 @@ const jobCountsShape = z.object({
   failed: count,
   completed: count,
   consumers: count.nullable().describe('Null where Redis does not allow CLIENT LIST'),
+  listening: z.boolean().describe('Whether a consumer has given a sign of life lately. It needs no CLIENT LIST'),
   paused: z.boolean().describe('Whether the queue is paused in BullMQ, which stops its consumers'),
 });
 export type JobCounts = z.infer<typeof jobCountsShape>;
+
+export const runningJobShape = z.object({
+  id: z.string(),
+  since: time,
+  consumer: z.string().describe("The BullMQ worker's name, or else the start of its id"),
+});
+export type RunningJob = z.infer<typeof runningJobShape>;
 
 export const queueShape = z.object({
   name: z.string(),

@@ -1,5 +1,5 @@
 import { isOutdeckError } from '@/lib/domain/errors';
-import type { JobCounts } from '@/lib/domain/health';
+import type { JobCounts, RunningJob } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { masterNodes, unlessRefused } from './health-server';
 import { queueKey } from './keys';
@@ -7,63 +7,123 @@ import { luaScript } from './script';
 import type { QueueServer } from './server';
 
 export interface QueueReport extends JobCounts {
+  prefix: string;
   /** The job that a consumer would take next. It is given only while there is no sign of a consumer at work. */
   unattendedJob: string | undefined;
   /** When that job was added, started or fell due. */
   unattendedSince: Date | undefined;
+  /** Since when the oldest waiting or running job could have run. Time in a delay or in back-off does not count. */
+  runnableSince: Date | undefined;
+  /** The jobs that have run longest under a live consumer, longest first. */
+  running: RunningJob[];
+  rateLimited: boolean;
 }
 
-type Reply = [
-  waiting: number,
-  waitingChildren: number,
-  active: number,
-  delayed: number,
-  failed: number,
-  completed: number,
-  paused: number,
-  unattendedId?: string,
-  unattendedSince?: string | null,
-];
+interface Reply extends Omit<JobCounts, 'consumers'> {
+  rateLimited: boolean;
+  unattendedJob?: string;
+  unattendedMs?: number;
+  runnableMs?: number;
+  running?: { id: string; startedMs: number; consumer: string }[];
+}
+
+const SAMPLED = 10;
 
 /**
  * Reads a queue in one command. BullMQ's getters need ten, and cannot tell whether a consumer is at work. A working
  * consumer holds the lock of an active job or has hit its rate limit, and any live one renews `stalled-check`.
+ * Jobs leave the wait list at its right end, and join the active list at its left.
  */
-const readQueue = luaScript<Reply>(
+const readQueue = luaScript<string>(
   'outdeckReadQueue',
   `
 local base = KEYS[1]
-local function size(command, key) return redis.call(command, base .. key) end
-local function has(key) return redis.call('EXISTS', base .. key) == 1 end
-local function first(command, key, index, ...) return unpack(redis.call(command, base .. key, index, index, ...)) end
+local function call(command, key, ...) return redis.call(command, base .. key, ...) end
+local function has(key) return call('EXISTS', key) == 1 end
+local function at(command, key, index, ...) return unpack(call(command, key, index, index, ...)) end
 
 -- BullMQ 5 moves the jobs of a paused queue to a list of their own.
-local waiting = size('LLEN', 'wait') + size('LLEN', 'paused') + size('ZCARD', 'prioritized')
-local active, delayed = size('LLEN', 'active'), size('ZCARD', 'delayed')
-local paused = redis.call('HEXISTS', base .. 'meta', 'paused')
+local listed, prioritized = call('LLEN', 'wait') + call('LLEN', 'paused'), call('ZCARD', 'prioritized')
+local queue = {
+  waiting = listed + prioritized, waitingChildren = call('ZCARD', 'waiting-children'), active = call('LLEN', 'active'),
+  delayed = call('ZCARD', 'delayed'), failed = call('ZCARD', 'failed'), completed = call('ZCARD', 'completed'),
+  paused = call('HEXISTS', 'meta', 'paused') == 1, rateLimited = has('limiter'),
+}
 
-local function unattended()
-  if waiting + active + delayed == 0 then return end
-  if paused == 0 then
-    if has('limiter') then return end
-    for _, id in ipairs(redis.call('LRANGE', base .. 'active', 0, 9)) do
-      if has(id .. ':lock') then return end
-    end
+-- BullMQ does not record when a job left a delay, so that time is worked out from its options. It stays unknown after
+-- a back-off of the consumer's own kind, and where a job was started again without having failed. True if it is known.
+local function noteRunnable(id, isActive)
+  local job = call('HMGET', id, 'timestamp', 'processedOn', 'ats', 'atm', 'opts')
+  local isJson, options = pcall(cjson.decode, job[5] or '{}')
+  if not (job[1] and isJson) then return end
+  local failures, since = tonumber(job[4]) or 0, nil
+  if (tonumber(job[3]) or 0) - (isActive and 1 or 0) ~= failures then return end
+  if failures == 0 then
+    since = job[1] + (tonumber(options.delay) or 0)
+  elseif job[2] and not isActive then
+    local backoff = type(options.backoff) == 'table' and options.backoff or { type = 'fixed' }
+    local factor = ({ fixed = 1, exponential = 2 ^ math.min(failures - 1, 64) })[backoff.type]
+    since = factor and job[2] + factor * (tonumber(backoff.delay) or 0)
   end
-  if waiting > 0 then
-    local id = first('LRANGE', 'paused', -1) or first('LRANGE', 'wait', -1) or first('ZRANGE', 'prioritized', 0)
-    return id, redis.call('HGET', base .. id, 'timestamp')
-  end
-  if active > 0 and not has('stalled-check') then
-    local id = first('LRANGE', 'active', -1)
-    return id, redis.call('HGET', base .. id, 'processedOn')
-  end
-  -- A delayed job's score is its due time, shifted left by 12 bits.
-  local id, score = first('ZRANGE', 'delayed', 0, 'WITHSCORES')
-  if id then return id, string.format('%.0f', math.floor(score / 4096)) end
+  if since then queue.runnableMs = math.min(queue.runnableMs or since, since) end
+  return since ~= nil
 end
 
-return { waiting, size('ZCARD', 'waiting-children'), active, delayed, size('ZCARD', 'failed'), size('ZCARD', 'completed'), paused, unattended() }`,
+local function noteFirstKnown(ids, from, to, step)
+  for index = from, to, step do
+    if noteRunnable(ids[index]) then return end
+  end
+end
+
+if listed > 0 then
+  local ids = call('LRANGE', 'wait', -${SAMPLED}, -1)
+  noteFirstKnown(ids, #ids, 1, -1)
+end
+if prioritized > 0 then
+  -- A score is the priority, shifted left by 32 bits. The jobs of the lowest priority may starve.
+  local _, last = at('ZRANGE', 'prioritized', -1, 'WITHSCORES')
+  for _, score in ipairs({ 0, last - last % 2 ^ 32 }) do
+    local ids = call('ZRANGE', 'prioritized', score, '+inf', 'BYSCORE', 'LIMIT', 0, ${SAMPLED})
+    noteFirstKnown(ids, 1, #ids, 1)
+  end
+end
+
+-- A lock holds its consumer's id. The oldest active jobs may be those of a dead consumer, while a live one runs others.
+local function noteRunning(from, to)
+  for _, id in ipairs(call('LRANGE', 'active', from, to)) do
+    local token = call('GET', id .. ':lock')
+    if token then
+      local started, name = unpack(call('HMGET', id, 'processedOn', 'pb'))
+      queue.running = queue.running or {}
+      table.insert(queue.running, { id = id, startedMs = tonumber(started), consumer = name or string.sub(token, 1, 8) })
+      noteRunnable(id, true)
+    end
+  end
+end
+if queue.active > 0 then noteRunning(-${SAMPLED}, -1) end
+if queue.active > ${SAMPLED} and not queue.running then noteRunning(0, ${SAMPLED - 1}) end
+local isAtWork = queue.running ~= nil or queue.rateLimited
+queue.listening = queue.running ~= nil or has('stalled-check')
+
+local function unattended()
+  if isAtWork and not queue.paused then return end
+  if queue.waiting > 0 then
+    local id = at('LRANGE', 'paused', -1) or at('LRANGE', 'wait', -1) or at('ZRANGE', 'prioritized', 0)
+    return id, call('HGET', id, 'timestamp')
+  end
+  if queue.active > 0 and not queue.listening then
+    local id = at('LRANGE', 'active', -1)
+    return id, call('HGET', id, 'processedOn')
+  end
+  if queue.delayed == 0 then return end
+  -- A delayed job's score is its due time, shifted left by 12 bits.
+  local id, score = at('ZRANGE', 'delayed', 0, 'WITHSCORES')
+  return id, math.floor(score / 4096)
+end
+
+local id, since = unattended()
+queue.unattendedJob, queue.unattendedMs = id, tonumber(since or '')
+return cjson.encode(queue)`,
 );
 
 /** Counts clients by name, without the suffix that names one worker. Undefined where CLIENT LIST is not allowed. */
@@ -78,25 +138,25 @@ function countClients(server: QueueServer): Promise<Map<string, number> | undefi
   });
 }
 
+const timeOf = (ms: number | undefined): Date | undefined => (ms === undefined ? undefined : new Date(ms));
+
 async function inspectQueue(server: QueueServer, name: string, clients?: Map<string, number>): Promise<QueueReport> {
-  const [waiting, waitingChildren, active, delayed, failed, completed, paused, id, since] = await server.use((client) =>
-    readQueue(client, [queueKey(server.prefixOf(name), name, '')], []),
-  );
+  const prefix = server.prefixOf(name);
+  const reply: Reply = JSON.parse(await server.use((client) => readQueue(client, [queueKey(prefix, name, '')], [])));
+  const { unattendedJob, unattendedMs, runnableMs, running = [], ...counts } = reply;
   // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
-  const named = (spelling: string): number => clients?.get(`${server.prefixOf(name)}:${spelling}`) ?? 0;
-  const consumers = clients ? named(Buffer.from(name).toString('base64')) + named(name) : null;
-  const unattendedSince = since ? new Date(Number(since)) : undefined;
+  const named = (spelling: string): number => clients?.get(`${prefix}:${spelling}`) ?? 0;
   return {
-    waiting,
-    waitingChildren,
-    active,
-    delayed,
-    failed,
-    completed,
-    paused: paused === 1,
-    consumers,
-    unattendedJob: id,
-    unattendedSince,
+    ...counts,
+    prefix,
+    consumers: clients ? named(Buffer.from(name).toString('base64')) + named(name) : null,
+    unattendedJob,
+    unattendedSince: timeOf(unattendedMs),
+    runnableSince: timeOf(runnableMs),
+    running: running
+      .filter(({ startedMs }) => startedMs)
+      .sort((a, b) => a.startedMs - b.startedMs)
+      .map(({ startedMs, ...job }) => ({ ...job, since: new Date(startedMs).toISOString() })),
   };
 }
 

@@ -1,9 +1,16 @@
 import { type Finding, findingKinds, type Notice, severities } from '@/lib/domain/findings';
 import type { Database } from '@/lib/store/database';
-import { type AlertChanges, type AlertRow, recordOpenFindings, saveAlertChanges } from '@/lib/store/health/alerts';
+import {
+  type AlertChanges,
+  type AlertRow,
+  lockAlerts,
+  recordOpenFindings,
+  saveAlertChanges,
+} from '@/lib/store/health/alerts';
 import type { Checkup } from '../health/status';
 import type { Outbox } from '../outbox';
 import type { Channel } from './channels';
+import { mergeAlike } from './merge';
 
 export interface AlertPolicy {
   channels: Channel[];
@@ -54,8 +61,12 @@ export function evaluateAlerts(
 
   return home.transaction(async (tx) => {
     const changes: AlertChanges = { announced: [], hidden: [], closed: [], notices: [] };
-    for (const alert of await recordOpenFindings(tx, outbox.name, findings.filter(isWanted))) {
-      const { id, finding, announced, hasWorsened, seenForSeconds, unseenForSeconds } = alert;
+    const before = await lockAlerts(tx, outbox.name);
+    const warnings = new Set(before.filter(({ finding }) => finding.severity === 'warning').map(({ id }) => id));
+    await recordOpenFindings(tx, outbox.name, mergeAlike(outbox.name, findings.filter(isWanted), before));
+    for (const alert of await lockAlerts(tx, outbox.name)) {
+      const { id, finding, announced, seenForSeconds, unseenForSeconds } = alert;
+      const hasWorsened = warnings.has(id) && finding.severity === 'critical';
       if (unseenForSeconds === 0) {
         if (announced ? !hasWorsened : seenForSeconds < alertAfterSeconds(finding)) continue;
         changes.announced.push(id);

@@ -4,6 +4,7 @@ import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { finishedJobBytes, inspectQueues, type QueueReport } from '@/lib/queue/health-queues';
 import { inspectNodes, type NodeReport, writeRefusal } from '@/lib/queue/health-server';
 import { hasMarker } from '@/lib/queue/relay/marker';
+import type { Binding } from '@/lib/store/relay/binding';
 import type { Outbox } from '../outbox';
 import { describeBinding, loadBinding, namesOfRedis } from '../relay/binding';
 
@@ -16,6 +17,8 @@ export interface RedisView {
   refusal?: string;
   nodes: NodeReport[];
   queues: Map<string, QueueReport>;
+  /** By unattended queue, another prefix under which a consumer listens for it. */
+  otherPrefixes: Map<string, string>;
   /** By queue. Measured only once memory is scarce. */
   finishedBytes: Map<string, number>;
 }
@@ -31,9 +34,8 @@ const MEASURED_QUEUES = 20;
 const DEADLINE_MS = 4_000;
 
 /** The read-only form of `requireOwnRedis`. Only the relay may write a missing marker. */
-async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
+async function refuseAnotherRedis(outbox: Outbox, binding: Binding): Promise<void> {
   const { redis } = outbox;
-  const binding = await loadBinding(outbox);
   if (binding.marker === null) return;
   if (binding.prefix === redis.prefix) {
     if (await hasMarker(redis, binding.outboxId, binding.marker)) return;
@@ -48,13 +50,13 @@ async function refuseAnotherRedis(outbox: Outbox): Promise<void> {
 
 /**
  * A busy consumer can be caught between two jobs. So an old job counts as unattended only if a second look finds it still
- * unattended. Jobs that an earlier check has confirmed need no second look.
+ * unattended. Jobs that an earlier check has confirmed need no second look. Gives, by queue, since when such a job waits.
  */
 async function confirmUnattendedJobs(
   { redis, health }: Outbox,
   queues: Map<string, QueueReport>,
   now: Date,
-): Promise<void> {
+): Promise<Map<string, Date>> {
   const old = [...queues].filter(
     ([, { unattendedSince: since }]) => since && Number(now) - Number(since) >= UNATTENDED_SECONDS * 1000,
   );
@@ -70,16 +72,19 @@ async function confirmUnattendedJobs(
         Object.assign(report, { unattendedJob: undefined, unattendedSince: undefined });
   }
   health.unattendedJobs = new Map(old.map(([name, { unattendedJob }]) => [name, unattendedJob]));
+  return new Map(old.flatMap(([name, { unattendedSince: since }]) => (since ? [[name, since]] : [])));
 }
 
 async function inspect(outbox: Outbox, names: string[], now: Date): Promise<RedisView> {
   const { redis } = outbox;
   const nodes = await inspectNodes(redis);
-  await refuseAnotherRedis(outbox);
+  const binding = await loadBinding(outbox);
+  await refuseAnotherRedis(outbox, binding);
   // A write to a replica would make the client reconnect.
   const refusal = nodes.some(({ readOnly }) => readOnly) ? undefined : await writeRefusal(redis);
   const queues = await inspectQueues(redis, names.slice(0, INSPECTED_QUEUES));
-  await confirmUnattendedJobs(outbox, queues, now);
+  const unattended = await confirmUnattendedJobs(outbox, queues, now);
+  const otherPrefixes = await outbox.health.prefixSearch.find(redis, binding.outboxId, unattended);
   const finishedBytes = new Map<string, number>();
   if (nodes.some(({ usedBytes, availableBytes }) => usedBytes > availableBytes * CROWDED)) {
     const finished = [...queues].map(([name, { completed, failed }]) => ({ name, count: completed + failed }));
@@ -87,7 +92,7 @@ async function inspect(outbox: Outbox, names: string[], now: Date): Promise<Redi
     for (const { name, count } of largest.slice(0, MEASURED_QUEUES))
       finishedBytes.set(name, await finishedJobBytes(redis, name, count));
   }
-  return { nodes, refusal, queues, finishedBytes };
+  return { nodes, refusal, queues, otherPrefixes, finishedBytes };
 }
 
 export async function observeRedis(outbox: Outbox, queues: string[], now: Date): Promise<RedisView> {
@@ -101,6 +106,13 @@ export async function observeRedis(outbox: Outbox, queues: string[], now: Date):
     });
   } catch (error) {
     if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'REDIS_MOVED', 'QUEUE_REFUSED')) throw error;
-    return { error, isUnset: !outbox.redis.url, nodes: [], queues: new Map(), finishedBytes: new Map() };
+    return {
+      error,
+      isUnset: !outbox.redis.url,
+      nodes: [],
+      queues: new Map(),
+      otherPrefixes: new Map(),
+      finishedBytes: new Map(),
+    };
   }
 }

@@ -30,6 +30,11 @@ import { observeRedis, type RedisView } from './observe-redis';
 import { findQueueGroups, groupedLast, type QueueGroup } from './queue-groups';
 import { shared } from './sharing';
 
+interface ConsumerError {
+  error: string;
+  isCommonest: boolean;
+}
+
 /** All that is known about an outbox at one moment. Status, findings, queues and metrics are views of it. */
 export interface Observation {
   outbox: string;
@@ -49,8 +54,8 @@ export interface Observation {
   latency: number[];
   /** By queue: a failed message, by preference one that blocks its key. */
   failures: Map<string, StuckSample>;
-  /** By queue: an error of its consumers, as a line of evidence. */
-  consumerErrors: Map<string, string>;
+  /** By queue: an error of its consumers. */
+  consumerErrors: Map<string, ConsumerError>;
   /** By ordered queue, the keys whose first job keeps others waiting, longest first. Missing where that is unknown. */
   jobHolds: Map<string, JobHold[]>;
   /** By queue, its first paused tenant and how many it has. */
@@ -70,17 +75,17 @@ const SAMPLED_JOBS = 50;
 const LOSS_SHOWN_MS = 60_000;
 
 /** Each queue's commonest error among the latest failures. A queue that is not among those gets any one of its errors. */
-async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promise<Map<string, string>> {
+async function readConsumerErrors({ db }: Outbox, queues: QueueFigures[]): Promise<Map<string, ConsumerError>> {
   const failing = queues.filter(({ causes }) => causes.consumer > 0);
   if (failing.length === 0) return new Map();
   return searching(db, [], async (scope) => {
     const commonest = await commonConsumerErrors(scope.db);
     const groups = failing.every(({ name }) => commonest.has(name)) ? [] : ((await allErrorGroups(scope)) ?? []);
-    return new Map([
+    return new Map<string, ConsumerError>([
       ...groups
         .filter(({ hold }) => hold === 'consumer')
-        .map(({ queue, error }) => [queue, `Error: ${error}`] as const),
-      ...[...commonest].map(([queue, error]) => [queue, `Commonest error: ${error}`] as const),
+        .map(({ queue, error }) => [queue, { error, isCommonest: false }] as const),
+      ...[...commonest].map(([queue, error]) => [queue, { error, isCommonest: true }] as const),
     ]);
   });
 }

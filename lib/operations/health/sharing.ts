@@ -1,3 +1,4 @@
+import { PrefixSearch } from '@/lib/queue/prefix-search';
 import { lastAuditId } from '@/lib/store/health/evidence';
 import type { Outbox } from '../outbox';
 import type { Checkup } from './status';
@@ -13,6 +14,7 @@ export class HealthCache {
   readonly readings = new Map<string, Reading[]>();
   /** By queue, the id of the job that the last check found no consumer taking. */
   unattendedJobs = new Map<string, string | undefined>();
+  readonly prefixSearch = new PrefixSearch();
   /** The check that the fleet's page is waiting for. */
   running?: Promise<Checkup>;
   /** Set once a check has kept the fleet's page waiting too long, and until one is quick again. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
-import { queueShape } from '@/lib/domain/health';
+import { queueShape, runningJobShape } from '@/lib/domain/health';
 import { textShape } from '@/lib/domain/text';
 import { observe } from '../health/observe';
 import { groupedLast } from '../health/queue-groups';
@@ -43,12 +43,13 @@ const list = outboxOperation('viewer')
 const get = outboxOperation('viewer')
   .route({ method: 'GET', path: `${path}/{queue}`, summary: "Show a queue's figures and settings", tags })
   .input(z.object({ ...outboxInput, queue: nameShape }))
-  .output(queueShape)
+  .output(queueShape.extend({ running: z.array(runningJobShape).describe('Some of the running jobs, longest first') }))
   .handler(async ({ input, context: { outbox } }) => {
     const name = await nameMeant(outbox.db, 'queue', input.queue);
     const { queues, redis } = await observe(outbox);
     const queue = queues.find((known) => known.name === name);
-    if (queue) return { ...queue, jobs: redis.queues.get(name) ?? null };
+    const jobs = redis.queues.get(name) ?? null;
+    if (queue) return { ...queue, jobs, running: jobs?.running ?? [] };
     throw new OutdeckError('NOT_FOUND', (await queueWarning(outbox.db, name)) ?? `There is no queue ${name}.`);
   });
 

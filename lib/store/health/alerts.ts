@@ -1,4 +1,4 @@
-import sql, { raw, type Sql } from 'sql-template-tag';
+import sql from 'sql-template-tag';
 import { type Finding, findingId, type Notice } from '@/lib/domain/findings';
 import { databaseNow } from '../clock';
 import type { Queryable } from '../database';
@@ -8,8 +8,6 @@ export interface AlertRow {
   finding: Finding;
   firstSeenAt: Date;
   announced: boolean;
-  /** It was a warning until now, and is critical. */
-  hasWorsened: boolean;
   seenForSeconds: number;
   unseenForSeconds: number;
 }
@@ -21,29 +19,28 @@ interface NoticeRow {
   attempts: number;
 }
 
-const NOTICE_KEPT_MS = 86_400_000;
+/** A notice that is older than this is given up. */
+const keptSince = sql`now() - interval '24 h'`;
 
-/** Records that these findings are open now, and gives all of the outbox's alerts, locked. */
-export async function recordOpenFindings(tx: Queryable, outbox: string, findings: Finding[]): Promise<AlertRow[]> {
-  const isCritical = (finding: string): Sql => raw(`${finding} ->> 'severity' = 'critical'`);
-  const warnings = await tx.query<{ id: string }>(sql`
-    SELECT id FROM outdeck.alerts WHERE outbox = ${outbox} AND NOT ${isCritical('finding')} FOR UPDATE`);
-  if (findings.length > 0) {
-    // An alert stays critical, so that one which goes back and forth is not announced each time.
-    await tx.query(sql`
-      INSERT INTO outdeck.alerts AS old (outbox, finding_id, finding, first_seen_at, last_seen_at)
-      SELECT ${outbox}, seen.*, now(), now()
-      FROM unnest(${findings.map(findingId)}::text[], ${findings.map((finding) => JSON.stringify(finding))}::jsonb[]) seen
-      ON CONFLICT (outbox, finding_id) DO UPDATE SET last_seen_at = now(),
-        finding = CASE WHEN ${isCritical('old.finding')} AND NOT ${isCritical('excluded.finding')}
-                  THEN old.finding ELSE excluded.finding END`);
-  }
+/** All of the outbox's alerts, oldest first. */
+export function lockAlerts(tx: Queryable, outbox: string): Promise<AlertRow[]> {
   return tx.query<AlertRow>(sql`
     SELECT id, finding, first_seen_at AS "firstSeenAt", announced,
-           id = ANY (${warnings.map(({ id }) => id)}::uuid[]) AND ${isCritical('finding')} AS "hasWorsened",
            date_part('epoch', now() - first_seen_at) AS "seenForSeconds",
            date_part('epoch', now() - last_seen_at) AS "unseenForSeconds"
     FROM outdeck.alerts WHERE outbox = ${outbox} ORDER BY first_seen_at FOR UPDATE`);
+}
+
+/** An alert stays critical, so that one which goes back and forth is not announced each time. */
+export async function recordOpenFindings(tx: Queryable, outbox: string, findings: Finding[]): Promise<void> {
+  if (findings.length === 0) return;
+  await tx.query(sql`
+    INSERT INTO outdeck.alerts AS old (outbox, finding_id, finding, first_seen_at, last_seen_at)
+    SELECT ${outbox}, seen.*, now(), now()
+    FROM unnest(${findings.map(findingId)}::text[], ${findings.map((finding) => JSON.stringify(finding))}::jsonb[]) seen
+    ON CONFLICT (outbox, finding_id) DO UPDATE SET last_seen_at = now(),
+      finding = CASE WHEN old.finding ->> 'severity' = 'critical' AND excluded.finding ->> 'severity' <> 'critical'
+                THEN old.finding ELSE excluded.finding END`);
 }
 
 export interface AlertChanges {
@@ -82,10 +79,10 @@ export async function adoptAlert(db: Queryable, { alertId, outbox, finding, open
 /** Takes a channel's next notice for a while. A resolution waits until its opening has been delivered. */
 export async function claimNotice(db: Queryable, channel: string, forMs: number): Promise<NoticeRow | undefined> {
   const [claimed] = await db.query<NoticeRow>(sql`
-    WITH expired AS (DELETE FROM outdeck.alert_notices WHERE created_at < now() - ${NOTICE_KEPT_MS} * interval '1 ms'),
+    WITH expired AS (DELETE FROM outdeck.alert_notices WHERE created_at < ${keptSince}),
     next AS (
       SELECT id FROM outdeck.alert_notices due
-      WHERE channel = ${channel} AND next_attempt_at <= now() AND created_at >= now() - ${NOTICE_KEPT_MS} * interval '1 ms' AND NOT EXISTS (
+      WHERE channel = ${channel} AND next_attempt_at <= now() AND created_at >= ${keptSince} AND NOT EXISTS (
         SELECT FROM outdeck.alert_notices earlier
         WHERE channel = due.channel AND id < due.id AND notice ->> 'alertId' = due.notice ->> 'alertId')
       ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
@@ -104,11 +101,13 @@ export async function noticeFailed(db: Queryable, id: string, error: string, ret
   await db.records((prisma) => prisma.alertNotice.updateMany({ where: { id: BigInt(id) }, data }));
 }
 
-export async function undeliveredNotices(db: Queryable): Promise<{ count: number; error: string | null }> {
-  const keptSince = new Date(Number(await databaseNow(db)) - NOTICE_KEPT_MS);
-  const where = { error: { not: null }, createdAt: { gte: keptSince } };
-  const { _count, _max } = await db.records((prisma) =>
-    prisma.alertNotice.aggregate({ where, _count: true, _max: { error: true } }),
-  );
-  return { count: _count, error: _max.error };
+interface Undelivered {
+  count: number;
+  error: string | null;
+}
+
+export async function undeliveredNotices(db: Queryable): Promise<Undelivered> {
+  const [undelivered] = await db.query<Undelivered>(sql`
+    SELECT count(error)::int, max(error) AS error FROM outdeck.alert_notices WHERE created_at >= ${keptSince}`);
+  return undelivered as Undelivered;
 }

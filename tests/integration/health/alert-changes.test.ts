@@ -27,12 +27,29 @@ async function notices(w) {
     .filter((line) => !/no-worker|not-persistent/.test(line));
 }
 
-test('each failing queue has its own alert, however many there are', async () => {
+test('each of a few failing queues has its own alert', async () => {
   const w = await searchWorld();
   await w.put(times(5, (n) => failing(`q${n}`)));
   expect(await notices(w)).toHaveLength(5);
   await w.put([failing('payments')]);
   expect(await notices(w)).toEqual(['finding.opened warning consumers-failing payments']);
+});
+
+test('a hundred queues that fail for one reason make one alert, which hides no other reason and no later failure', async () => {
+  const w = await searchWorld();
+  await w.put([failing('first')]);
+  await notices(w);
+  await w.put(times(100, (n) => failing(`q${n}`)));
+  expect(await notices(w)).toEqual(['finding.opened warning consumers-failing']);
+  await w.put([failing('straggler'), { ...failing('mail'), error: 'No such host' }]);
+  expect(await notices(w)).toEqual(['finding.opened warning consumers-failing mail']);
+
+  await w.sql(`UPDATE outdeck.alerts SET first_seen_at = first_seen_at - interval '1 h'`);
+  await w.put([failing('payments')]);
+  expect(await notices(w)).toEqual(['finding.opened warning consumers-failing payments']);
+  await w.sql(`DELETE FROM outdeck.held WHERE queue LIKE 'q%' OR queue = 'straggler';
+    DELETE FROM outdeck.tallies WHERE queue LIKE 'q%' OR queue = 'straggler'`);
+  expect(await notices(w)).toEqual(['finding.resolved warning consumers-failing']);
 });
 
 test('a failure that comes to block a key is not resolved by that', async () => {

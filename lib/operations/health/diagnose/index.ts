@@ -1,15 +1,24 @@
 import { byUrgency, type Finding, findingCodes, findingKinds } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
+import type { QueueFigures } from '../figures';
 import type { Observation } from '../observe';
 import { namesIn } from '../queue-groups';
+import { consumerTrouble } from './consumers';
 import { keyHeld, tenantPaused } from './lines';
 import { losses } from './losses';
 import { consumerFailures, relayFailures } from './messages';
 import { longTransaction, preparedTransaction } from './postgres';
-import { behind, isUnconsumed, noConsumer, paused, refusing, throttled, tooManyQueues } from './queues';
+import { behind, isUnconsumed, paused, refusing, throttled, tooManyQueues } from './queues';
 import { redisOutage, redisRisks } from './redis';
 import { messagesLink, outdeckCommand } from './wording';
 import { failingLoops, workerTrouble } from './workers';
+
+/** A hung consumer's finding does not say which keys it holds up. Any other trouble of consumers explains them. */
+function jobTrouble(seen: Observation, queue: QueueFigures): (Finding | undefined)[] {
+  const trouble = consumerTrouble(seen, queue);
+  if (!trouble) return [keyHeld(seen, queue) ?? throttled(seen, queue)];
+  return trouble.code === 'consumer-hung' ? [trouble, keyHeld(seen, queue)] : [trouble];
+}
 
 /**
  * Turns an observation into findings. Each rule is a pure function in this folder, and is called here. A symptom,
@@ -31,7 +40,7 @@ export function diagnose(seen: Observation): Finding[] {
           paused(seen, queue),
           tenantPaused(seen, queue),
           outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
-          outage ? undefined : (noConsumer(seen, queue) ?? keyHeld(seen, queue) ?? throttled(seen, queue)),
+          ...(outage ? [] : jobTrouble(seen, queue)),
           seen.leftStuck.some((loss) => loss.queue === queue.name) ? undefined : relayFailures(seen, queue),
           consumerFailures(seen, queue),
         ],
@@ -67,6 +76,18 @@ function nextForAll(outbox: string, { code, next }: Finding, others: Finding[]):
   };
 }
 
+/** One finding that stands for `first` and for others of its kind. */
+export function merged(outbox: string, first: Finding, others: Finding[]): Finding {
+  return {
+    ...first,
+    subject: null,
+    reason: others.every(({ reason }) => reason === first.reason) ? first.reason : undefined,
+    message: `${first.message} The same goes for ${plural(others.length, 'other')}.`,
+    evidence: others.slice(0, ALIKE_SHOWN).map(({ message }) => message),
+    next: nextForAll(outbox, first, others),
+  };
+}
+
 /** Many findings of one kind would bury the others, so they become one. Those about `keptQueue` stay as they are. */
 export function condensed(outbox: string, findings: Finding[], keptQueue?: string): Finding[] {
   const foldable = findings.filter(({ subject }) => subject !== keptQueue);
@@ -74,14 +95,6 @@ export function condensed(outbox: string, findings: Finding[], keptQueue?: strin
   return findings.flatMap((finding) => {
     const alike = byCode.get(finding.code) ?? [];
     if (alike.length <= ALIKE_SHOWN || finding.subject === keptQueue) return finding;
-    if (finding !== alike[0]) return [];
-    const others = alike.slice(1);
-    return {
-      ...finding,
-      subject: null,
-      message: `${finding.message} The same goes for ${plural(others.length, 'other')}.`,
-      evidence: others.slice(0, ALIKE_SHOWN).map(({ message }) => message),
-      next: nextForAll(outbox, finding, others),
-    };
+    return finding === alike[0] ? merged(outbox, finding, alike.slice(1)) : [];
   });
 }

@@ -71,15 +71,18 @@ export function relayFailures(seen: Observation, queue: QueueFigures): Finding |
 export function consumerFailures(seen: Observation, queue: QueueFigures): Finding | undefined {
   const { name, causes } = queue;
   if (causes.consumer === 0) return undefined;
-  const error = seen.quotesErrors && seen.consumerErrors.get(name);
+  const sample = seen.quotesErrors ? seen.consumerErrors.get(name) : undefined;
   const query = `cause:consumer ${formatTerm('queue', name)}`;
   return {
     code: 'consumers-failing',
     severity: 'warning',
     subject: name,
+    reason: sample?.error.replaceAll(name, '<queue>'),
     message: `Consumers of ${name} are failing: ${plural(causes.consumer, 'job')} used up every attempt.`,
     evidence: [
-      error || 'Each message has its error and stack on record',
+      sample
+        ? `${sample.isCommonest ? 'Commonest error' : 'Error'}: ${sample.error}`
+        : 'Each message has its error and stack on record',
       ...(isBlockedByConsumers(seen, queue)
         ? [`${plural(causes.blocked, 'later message')} blocked behind them, to keep each key's order`]
         : []),

@@ -7,7 +7,6 @@ import { outboxPath } from '@/lib/domain/links';
 import { formatTerm, quoteValue } from '@/lib/domain/query/format';
 import { type QueueFigures, RATE_SECONDS } from '../figures';
 import type { Observation } from '../observe';
-import { UNATTENDED_SECONDS } from '../observe-redis';
 import type { QueueGroup } from '../queue-groups';
 import { ago, backlogEvidence, messagesLink, outdeckCommand, pauseEvidence, secondsSince } from './wording';
 
@@ -50,36 +49,11 @@ export function refusing(seen: Observation, queue: QueueFigures): Finding | unde
   };
 }
 
-/** Goes by what happens to jobs. The count of clients is only evidence, because many Redis users may not ask for it. */
-export function noConsumer(seen: Observation, { name, throttled }: QueueFigures): Finding | undefined {
-  const jobs = seen.redis.queues.get(name);
-  if (!jobs?.unattendedSince || secondsSince(seen, jobs.unattendedSince) < UNATTENDED_SECONDS) return undefined;
-  const { paused, consumers, waiting, active, unattendedSince } = jobs;
-  const [message, text] = paused
-    ? [`${name} is paused in BullMQ, so no consumer takes its jobs.`, "Call the queue's resume() in BullMQ."]
-    : [
-        `No consumer is taking jobs from ${name}.`,
-        consumers ? 'Resume or restart its consumers.' : 'Start a BullMQ worker for it, or route its topics elsewhere.',
-      ];
-  return {
-    ...queueWarning(seen, name, text, 'queues'),
-    code: 'no-consumer',
-    message,
-    evidence: [
-      waiting > 0
-        ? `${plural(waiting, 'job')} waiting in Redis, the next added ${ago(seen, unattendedSince)}`
-        : `A job that ${active > 0 ? 'was started' : 'fell due'} ${ago(seen, unattendedSince)} is not running`,
-      ...(consumers === null || paused ? [] : [`${plural(consumers, 'consumer')} connected`]),
-      ...(throttled ? ['Back-pressure holds further messages in Postgres'] : []),
-    ],
-  };
-}
-
 /** Queues for each tenant are meant, and have consumers. Those of a mistake have none, or are not even valid. */
 export function isUnconsumed({ redis, now }: Observation, { samples }: QueueGroup): boolean {
   const unconsumed = samples.filter(({ name }) => {
     const since = redis.queues.get(name)?.unattendedSince;
-    return queueNameProblem(name) || (since && since <= now);
+    return queueNameProblem(name) || (since && since <= now && !redis.otherPrefixes.has(name));
   });
   return unconsumed.length > samples.length / 2;
 }

@@ -1,0 +1,82 @@
+import { masterNodes, unlessRefused } from './health-server';
+import { queueKey } from './keys';
+import type { QueueServer } from './server';
+
+/** Every live BullMQ worker renews this key of its queue, also while it gets no job. */
+const CONSUMER_KEY = /^(.*):([^:]+):stalled-check$/s;
+const MARKER_KEY = /^(.*):outdeck:([^:]+):marker$/s;
+/** A glob has no alternatives. This one fits "stalled-check" and "marker", and little else. */
+const EITHER_KEY = '*:[sm][ta][ar][lk][le][er]*';
+/** These are tried at once, however long the scan takes. */
+const COMMON_PREFIXES = ['bull', '{bull}'];
+const KEYS_PER_SCAN = 5_000;
+const SLICE_MS = 500;
+/** After each slice the scan rests for this many times as long, which bounds its share of Redis's time. */
+const REST = 10;
+
+/**
+ * Finds consumers that listen for a queue under another key prefix. That takes a scan of Redis, so it runs only for
+ * queues that nobody consumes, and in a large Redis each call goes on where the last one stopped.
+ */
+export class PrefixSearch {
+  private readonly cursors = new Map<string, string>();
+  /** By queue, the prefixes under which the scan has met a consumer. */
+  private readonly candidates = new Map<string, Set<string>>();
+  /** By prefix, the outboxes that relay to it. */
+  private readonly outboxes = new Map<string, Set<string>>();
+  private restUntil = 0;
+
+  /** `unattended` gives, by queue, since when a job has waited. The answer has a prefix for some of those queues. */
+  async find(server: QueueServer, outboxId: string, unattended: Map<string, Date>): Promise<Map<string, string>> {
+    const found = new Map<string, string>();
+    for (const queue of this.candidates.keys()) if (!unattended.has(queue)) this.candidates.delete(queue);
+    if (unattended.size === 0) return found;
+    if (Date.now() >= this.restUntil) await this.scan(server, unattended);
+    const tries = [...unattended].flatMap(([queue, since]) =>
+      [...new Set([...COMMON_PREFIXES, ...(this.candidates.get(queue) ?? [])])].map(async (prefix) => {
+        const isOfAnotherOutbox = this.outboxes.get(prefix)?.has(outboxId) === false;
+        if (prefix === server.prefixOf(queue) || isOfAnotherOutbox) return;
+        if (await listensInVain(server, prefix, queue, since)) found.set(queue, prefix);
+      }),
+    );
+    await Promise.all(tries);
+    return found;
+  }
+
+  private async scan(server: QueueServer, wanted: Map<string, Date>): Promise<void> {
+    const startedAt = Date.now();
+    await server.use((client) =>
+      Promise.all(
+        masterNodes(client).map(async (node) => {
+          const address = `${node.options.host}:${node.options.port}`;
+          let cursor = this.cursors.get(address) ?? '0';
+          do {
+            const reply = await unlessRefused(node.scan(cursor, 'MATCH', EITHER_KEY, 'COUNT', KEYS_PER_SCAN));
+            for (const key of reply?.[1] ?? []) this.note(key, wanted);
+            cursor = reply?.[0] ?? '0';
+          } while (cursor !== '0' && Date.now() - startedAt < SLICE_MS);
+          this.cursors.set(address, cursor);
+        }),
+      ),
+    );
+    this.restUntil = Date.now() + Math.min(Date.now() - startedAt, SLICE_MS) * REST;
+  }
+
+  private note(key: string, wanted: Map<string, Date>): void {
+    const [, prefix = '', queue = ''] = CONSUMER_KEY.exec(key) ?? [];
+    if (wanted.has(queue)) this.candidates.set(queue, new Set(this.candidates.get(queue)).add(prefix));
+    const [, owned = '', outboxId] = MARKER_KEY.exec(key) ?? [];
+    if (outboxId) this.outboxes.set(owned, new Set(this.outboxes.get(owned)).add(outboxId));
+  }
+}
+
+/** A consumer that has had jobs of its own since ours began to wait serves another application or environment. */
+function listensInVain(server: QueueServer, prefix: string, queue: string, since: Date): Promise<boolean> {
+  return server.use(async (client) => {
+    if (!(await unlessRefused(client.exists(queueKey(prefix, queue, 'stalled-check'))))) return false;
+    const events = await unlessRefused(
+      client.xrange(queueKey(prefix, queue, 'events'), Number(since), '+', 'COUNT', 1),
+    );
+    return !events?.length;
+  });
+}
