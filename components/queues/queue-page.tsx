@@ -1,15 +1,16 @@
 'use client';
 
 import { useQuery } from '@tanstack/react-query';
-import { ChartLine } from 'lucide-react';
+import { List } from 'lucide-react';
 import { redirect } from 'next/navigation';
 import { useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
+import { Charts } from '@/components/overview/charts';
 import { Findings } from '@/components/overview/findings';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { useStatus } from '@/components/shell/status';
 import { ButtonLink } from '@/components/ui/button';
-import { Page } from '@/components/ui/page';
+import { Page, Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Stat, Stats } from '@/components/ui/stats';
 import { formatEstimate } from '@/lib/domain/counts';
@@ -17,7 +18,9 @@ import { formatCount, formatDuration, plural } from '@/lib/domain/format';
 import { countOf, type QueueHealth } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
+import { Consumers } from './consumers';
 import { HeldKeys } from './held-keys';
+import { QueueRoutes } from './queue-routes';
 import { Controls, QueueBadges } from './queue-row';
 import { QueueSettings } from './queue-settings';
 import { Tenants } from './tenants';
@@ -86,8 +89,8 @@ function OneQueue({ name }: { name: string }) {
       }
       actions={
         <>
-          <ButtonLink size="sm" variant="ghost" href={outboxPath(outbox, '', { queue: name })}>
-            <ChartLine /> Charts
+          <ButtonLink size="sm" variant="ghost" href={outboxPath(outbox, 'messages', { q: formatTerm('queue', name) })}>
+            <List /> Messages
           </ButtonLink>
           {canOperate && query.data && <Controls queue={query.data} />}
         </>
@@ -98,9 +101,16 @@ function OneQueue({ name }: { name: string }) {
           <>
             {findings && findings.length > 0 && <Findings findings={findings} queue={name} />}
             <Figures queue={queue} />
-            <QueueSettings queue={queue} />
+            <Charts outbox={outbox} queue={name} scope={formatTerm('queue', name)} />
+            <div className="grid gap-6 lg:grid-cols-2">
+              <Consumers queue={queue} now={query.dataUpdatedAt} />
+              <QueueRoutes name={name} />
+            </div>
             <HeldKeys queue={queue} />
             <Tenants queue={queue} />
+            <Section title="Settings">
+              <QueueSettings queue={queue} />
+            </Section>
           </>
         )}
       </Loaded>

@@ -1,0 +1,79 @@
+import clsx from 'clsx';
+import Link from 'next/link';
+import { useOutbox } from '@/components/shell/session';
+import { Dot, type Tone } from '@/components/ui/badge';
+import { Section } from '@/components/ui/page';
+import { formatCount, formatDuration, plural } from '@/lib/domain/format';
+import type { JobCounts, QueueHealth, RunningJob } from '@/lib/domain/health';
+import { parseJobId } from '@/lib/domain/jobs';
+import { outboxPath } from '@/lib/domain/links';
+import { formatTerm } from '@/lib/domain/query/format';
+
+const SHOWN = 5;
+
+function presenceOf(jobs: JobCounts | null): { tone: Tone; text: string } {
+  if (!jobs) return { tone: 'neutral', text: 'Unknown, because Redis could not be asked' };
+  if (jobs.paused) return { tone: 'warning', text: 'Paused in BullMQ' };
+  if (jobs.consumers) return { tone: 'success', text: `${plural(jobs.consumers, 'consumer')} connected` };
+  if (jobs.consumers === null && jobs.listening) return { tone: 'success', text: 'At least one consumer is listening' };
+  return { tone: jobs.waiting > 0 ? 'danger' : 'neutral', text: 'No consumer is listening' };
+}
+
+function JobRow({ job, queue, now }: { job: RunningJob; queue: QueueHealth; now: number }) {
+  const outbox = useOutbox();
+  const ranMs = Math.max(1, now - Date.parse(job.since));
+  const q = `${formatTerm('event', job.id)} ${formatTerm('queue', queue.name)}`;
+  return (
+    <li className="flex h-9 items-center gap-3 px-4">
+      <span className="max-w-1/3 shrink-0 truncate font-mono text-xs">{job.consumer}</span>
+      <span className="min-w-0 flex-1 truncate text-muted text-xs">
+        runs{' '}
+        {parseJobId(job.id) ? (
+          <Link href={outboxPath(outbox, 'messages', { q })} className="font-mono underline-offset-2 hover:underline">
+            {job.id}
+          </Link>
+        ) : (
+          <span className="font-mono">{job.id}</span>
+        )}
+      </span>
+      <span
+        className={clsx(
+          'whitespace-nowrap tabular-nums',
+          ranMs > queue.settings.finishWithinSeconds * 1_000 && 'font-medium text-danger',
+        )}
+      >
+        {formatDuration(ranMs)}
+      </span>
+    </li>
+  );
+}
+
+/** `now` is when the queue was read. */
+export function Consumers({ queue, now }: { queue: QueueHealth & { running: RunningJob[] }; now: number }) {
+  const { jobs, running } = queue;
+  const { tone, text } = presenceOf(jobs);
+  const counts = jobs && {
+    waiting: jobs.waiting,
+    'behind their key': jobs.waitingChildren,
+    running: jobs.active,
+    delayed: jobs.delayed,
+  };
+  const parts = Object.entries(counts ?? {}).flatMap(([state, count]) =>
+    count > 0 ? `${formatCount(count)} ${state}` : [],
+  );
+  return (
+    <Section title="Consumers" description="Who listens, and the jobs that have run longest.">
+      <ul aria-label="Consumers" className="divide-y rounded-lg border">
+        <li className="flex min-h-9 flex-wrap items-center justify-between gap-x-4 px-4 py-2">
+          <span className="flex items-center gap-2">
+            <Dot tone={tone} /> {text}
+          </span>
+          {jobs && <span className="text-muted text-xs">{parts.join(' · ') || 'No unfinished job'}</span>}
+        </li>
+        {running.slice(0, SHOWN).map((job) => (
+          <JobRow key={job.id} job={job} queue={queue} now={now} />
+        ))}
+      </ul>
+    </Section>
+  );
+}
