@@ -318,6 +318,25 @@ test.each([false, true])('tenants take turns, and one that is alone gets it all 
   expect([t.doneOf('s'), t.doneOf('n7')]).toEqual([[1, 2, 3], numbers(1, 3_000).filter((n) => n % 50 === 7)]);
 });
 
+test('an event behind a large commit goes before that is sorted, unless its key or its tenant is in it', async () => {
+  const t = await orderedScene({ ordered: false, fair: true });
+  await emitFor(t, 'noisy', 6_000);
+  await t.enqueue('q', { n: -1 }, { tenant: 'middle', key: 'shared' });
+  await emitFor(t, 'noisy', 1_000);
+  await t.enqueue('q', { n: -2 }, { tenant: 'other', key: 'shared' });
+  await t.enqueue('q', { n: -3 }, { tenant: 'middle' });
+  await t.enqueue('q', { n: -4 }, { tenant: 'small', key: 'own' });
+  await t.enqueue('q', { n: -5 });
+  const probes = async () => (await t.numbers('q')).filter((n) => n < 0);
+
+  await relayTurn(t.outbox, 'q', { maxMessages: 1_000, upTo: 'Infinity' });
+  expect([await probes(), (await t.places()).ready]).toEqual([[-4, -5], 2_005]);
+
+  t.run(undefined, { concurrency: 1 });
+  await t.until(() => t.done.flatMap(({ n }) => (n < 0 ? n : []))).toHaveLength(5);
+  expect(t.doneOf('shared')).toEqual([-1, -2]);
+});
+
 test.each([false, true])(
   "a tenant's pause holds its messages, and later ones with their keys (fair: %s)",
   async (fair) => {

@@ -238,18 +238,23 @@ BEGIN
   FROM batch b ORDER BY b.position;
 END $$;
 
--- Moves the first ready messages of a fair queue into their tenants' lines.
+-- Moves some of a fair queue's ready messages into their tenants' lines. A tenth of them are the newest, so that an
+-- event behind a large commit need not wait until all of that is sorted.
 CREATE FUNCTION outdeck.queue_by_tenant(
   lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], up_to numeric, max_rows integer
 ) RETURNS integer LANGUAGE plpgsql SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   moved integer;
 BEGIN
-  WITH taken AS (
-    DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM outdeck.ready
-      WHERE queue = lane_queue AND position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers)) AND position <= up_to
-      ORDER BY position LIMIT max_rows))
+  WITH oldest AS (
+    SELECT ctid AS place, position FROM outdeck.ready
+    WHERE queue = lane_queue AND position > (SELECT outdeck.scan_start(floor, provisional_floor, long_writers)) AND position <= up_to
+    ORDER BY position LIMIT max_rows - max_rows / 10
+  ), newest AS (
+    SELECT ctid FROM outdeck.ready WHERE queue = lane_queue AND position > (SELECT max(position) FROM oldest) AND position <= up_to
+    ORDER BY position DESC LIMIT max_rows / 10
+  ), taken AS (
+    DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(SELECT place FROM oldest UNION ALL TABLE newest))
     RETURNING *
   )
   INSERT INTO outdeck.held (id, since, hold, attempts, queue, key, position, line)
@@ -290,6 +295,23 @@ BEGIN
   FROM walk WHERE position IS NOT NULL LIMIT max_lines;
 END $$;
 
+-- Whether a message in a tenant's line must wait for an earlier one of its key or its tenant that is still in `ready`.
+-- `first_id` is the lowest id there. A key with too many messages to check waits, because its order is a promise.
+CREATE FUNCTION outdeck.follows_ready(lane_queue text, own_key text, own_tenant text, own_position numeric, first_id bigint)
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  -- With `=` in place of these ranges, the planner could walk the primary key, through the whole backlog.
+  RETURN EXISTS (
+    SELECT FROM (
+      (SELECT id, false FROM outdeck.messages
+       WHERE (tenant, id) >= (own_tenant, first_id) AND tenant <= own_tenant ORDER BY tenant, id LIMIT 20)
+      UNION ALL
+      (SELECT id, row_number() OVER (ORDER BY key, id) > 100 FROM outdeck.messages
+       WHERE (key, id) >= (own_key, first_id) AND key <= own_key)
+    ) near (id, is_too_many)
+    WHERE is_too_many OR (SELECT queue = lane_queue AND position < own_position FROM outdeck.ready r WHERE r.id = near.id));
+END $$;
+
 -- Like `claim`, from the front of lines. It leaves what is behind a ready message or a due scheduled one, which go first.
 CREATE FUNCTION outdeck.claim_queued(
   lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], lines text[], counts integer[], max_bytes integer
@@ -304,12 +326,14 @@ BEGIN
     SELECT h.ctid AS place, row_number() OVER (PARTITION BY share.n ORDER BY h.position) AS rank, share.n,
            (SELECT outdeck.job_bytes(m.size, m.key, m.headers) FROM outdeck.messages m WHERE m.id = h.id) AS bytes
     FROM unnest(lines, counts) WITH ORDINALITY share (line, count, n), LATERAL (
-      SELECT ctid, id, position, since FROM outdeck.held h
-      WHERE h.queue = lane_queue AND h.hold = 'queued' AND h.line = share.line AND h.position < coalesce(
-        (SELECT outdeck.first_ready(lane_queue, outdeck.scan_start(floor, provisional_floor, long_writers))), 'Infinity')
-      ORDER BY position LIMIT share.count
+      SELECT ctid, id, key, position, since FROM outdeck.held h
+      WHERE h.queue = lane_queue AND h.hold = 'queued' AND h.line = share.line ORDER BY position LIMIT share.count
     ) h
-    WHERE h.since <= coalesce((SELECT min(due.until) FROM outdeck.held due WHERE due.queue = lane_queue), 'infinity')
+    WHERE h.since <= coalesce((SELECT min(due.until) FROM outdeck.held due WHERE due.queue = lane_queue), 'infinity') AND CASE
+      WHEN h.position > (SELECT outdeck.first_ready(lane_queue, outdeck.scan_start(floor, provisional_floor, long_writers)))
+      THEN share.line LIKE 't%'
+        AND NOT outdeck.follows_ready(lane_queue, h.key, substr(share.line, 2), h.position, (SELECT min(id) FROM outdeck.ready))
+      ELSE true END
   ), taken AS (
     DELETE FROM outdeck.held h WHERE ctid = ANY (ARRAY(
       SELECT place FROM (SELECT place, sum(bytes) OVER (ORDER BY rank, n) - bytes AS bytes_ahead FROM front) summed
