@@ -1,12 +1,12 @@
 export { type CancelResult, type CancelTarget, cancel } from './cancel.js';
-export type { Adapter, Client } from './clients.js';
 export { type EmitResult, emit, emitMany } from './emit.js';
+export { fromDrizzle, fromKnex, fromKysely, fromPostgres, fromTypeOrm } from './adapters.js';
+export type { Adapter, Client, LibraryAdapter } from './clients.js';
 export { OutdeckSdkError } from './errors.js';
 export type { OutboxEvent } from './event.js';
 export { type InboxOptions, type Skipped, withInbox } from './inbox.js';
 export { claimEvent, inboxSql, installInbox, pruneInbox } from './inbox-table.js';
 export { type DeliveredEvent, eventOf } from './job.js';
 export { type RawJson, type Received, rawJson } from './json.js';
-export { fromKysely } from './kysely.js';
 export type { Statement } from './statement.js';
 export { defineTopic, type JobSettings, type PayloadOf, type Topic } from './topic.js';

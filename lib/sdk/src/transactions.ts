@@ -1,9 +1,17 @@
-import { type Client, isAdapter, isPg, isPgPool, isPrisma, isPrismaRoot, run } from './clients.js';
+import {
+  type Client,
+  isAdapter,
+  isLibrary,
+  isPg,
+  isPgPool,
+  isPrisma,
+  isPrismaRoot,
+  type PgLike,
+  run,
+} from './clients.js';
 import { OutdeckSdkError } from './errors.js';
 import { checkExtensions } from './prisma-extensions.js';
 import { sql } from './statement.js';
-
-const BEGIN_FIRST = `Await client.query('BEGIN') first.`;
 
 function refuse(caller: string, found: string, fix: string): never {
   throw new OutdeckSdkError(
@@ -15,14 +23,22 @@ function refuse(caller: string, found: string, fix: string): never {
 export function refuseEnded(caller: string): never {
   refuse(
     caller,
-    'a connection that is not in a transaction, or no longer',
-    `${BEGIN_FIRST} Await ${caller} before you end it.`,
+    'a transaction that has ended or has not begun',
+    `Await the call before the transaction ends. With pg, await client.query('BEGIN') first.`,
   );
 }
 
-/** Older releases of pg do not keep the transaction's status, so Postgres must be asked. */
+/**
+ * Whether only Postgres can say that the next statement will run in the transaction. Older releases of pg do not keep
+ * its status. On a busy client the status is out of date, because the statement on its way may be a ROLLBACK.
+ */
 export function hidesItsStatus(client: Client): boolean {
-  return isPg(client) && !client.getTransactionStatus;
+  if (isLibrary(client)) return client.hidesItsStatus();
+  return isPg(client) && (!client.getTransactionStatus || client.readyForQuery === false);
+}
+
+export function pgSaysNoTransaction(client: PgLike): boolean {
+  return client.getTransactionStatus !== undefined && !['T', 'E'].includes(client.getTransactionStatus() ?? 'I');
 }
 
 /** Refuses, without waiting, a client that says that its statement would commit apart from the caller's other writes. */
@@ -34,17 +50,20 @@ export function refuseAutocommit(client: Client, caller: string): void {
       'the root Prisma client',
       `Pass the transaction: prisma.$transaction(async (tx) => ${caller}(tx, …)).`,
     );
+  } else if (isLibrary(client)) {
+    if (client.isRoot)
+      refuse(caller, `the root ${client.library} client`, `Pass the transaction: ${client.example(caller)}.`);
+    if (client.hasEnded()) {
+      const found = `a ${client.library} transaction that has ended or has not begun`;
+      refuse(caller, found, `Await the call before the transaction ends: ${client.example(caller)}.`);
+    }
   } else if (isAdapter(client)) {
     if (!client.inTransaction)
       refuse(caller, 'a connection that is not in a transaction', 'Pass the transaction object.');
   } else if (isPgPool(client)) {
     refuse(caller, 'a pg pool', `Take a client with pool.connect(), await client.query('BEGIN') and pass that client.`);
-  } else if (
-    isPg(client) &&
-    client.getTransactionStatus &&
-    !['T', 'E'].includes(client.getTransactionStatus() ?? 'I')
-  ) {
-    refuse(caller, 'a pg client that is not in a transaction', BEGIN_FIRST);
+  } else if (isPg(client) && pgSaysNoTransaction(client)) {
+    refuse(caller, 'a pg client that is not in a transaction', `Await client.query('BEGIN') first.`);
   }
 }
 
