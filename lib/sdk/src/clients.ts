@@ -70,13 +70,14 @@ const ADAPTERS = [
   ['batchInsert', 'Knex', 'fromKnex(trx)'],
 ] as const;
 
-export function refuseUnknown(client: unknown, role: string): never {
-  const [, library, call] = ADAPTERS.find(([method]) => has(client, method)) ?? [];
+/** Refuses a client that the SDK cannot use, and names its adapter if it has one. */
+export function refuseUnknown(client: unknown, role: string, otherwise: string): never {
+  const [, library, adapter] = ADAPTERS.find(([method]) => has(client, method)) ?? [];
   throw new OutdeckSdkError(
     'BAD_ARGUMENT',
     library
-      ? `${role} comes from ${library}, so wrap it in its adapter: ${call}.`
-      : `${role} must come from Prisma or pg, or from fromDrizzle, fromPostgres, fromKnex, fromTypeOrm or fromKysely. For another library, write an adapter: { inTransaction, run }.`,
+      ? `${role} comes from ${library}, so wrap it in its adapter: ${adapter}.`
+      : otherwise,
   );
 }
 
@@ -84,5 +85,5 @@ export async function run<Row>(client: Client, statement: Statement): Promise<Ro
   if (isPrisma(client)) return (await client.$queryRawUnsafe(statement.text, ...statement.values)) as Row[];
   if (isAdapter(client)) return (await client.run(statement)) as Row[];
   if (isPg(client)) return (await client.query(statement.text, statement.values)).rows as Row[];
-  refuseUnknown(client, 'The first argument');
+  refuseUnknown(client, 'The first argument', 'The first argument must come from Prisma or pg, or from fromDrizzle, fromPostgres, fromKnex, fromTypeOrm or fromKysely. For another library, write an adapter: { inTransaction, run }.');
 }

@@ -1,6 +1,6 @@
 import { type Client, run } from './clients.js';
 import { explainMissing, OutdeckSdkError } from './errors.js';
-import { eventOf, type JobLike } from './job.js';
+import { eventOf, isOutdeckJob, type JobLike } from './job.js';
 import { type Statement, sql } from './statement.js';
 import { requireTransaction } from './transactions.js';
 
@@ -38,13 +38,33 @@ function query<Row>(db: Client, statement: Statement): Promise<Row[]> {
   });
 }
 
+export interface ClaimOptions {
+  /** Each consumer has its own memory of events. By default, the queue's name. */
+  consumer?: string | undefined;
+  /** Also takes jobs from `queue.add`, and makes each such job take effect once. By default they fail. */
+  allowPlainJobs?: boolean | undefined;
+}
+
 /**
- * Records the job's event in your transaction, and tells whether the work is still to be done.
- * A concurrent repeat waits here until the first transaction has committed or rolled back.
+ * A job from `queue.add` has no event id, so it is recorded under a hash of its queue, id and time. The time tells it
+ * from a later job with the same id: a `jobId` is free again once its job is removed, and counters restart in a new Redis.
  */
-export async function claimEvent(tx: Client, job: JobLike, consumer: string = job.queueName): Promise<boolean> {
+async function recordPlainJob(tx: Client, job: JobLike, consumer: string): Promise<boolean> {
+  const identity = JSON.stringify([job.queueName, job.id, job.timestamp]);
+  const added = await query(
+    tx,
+    sql`INSERT INTO outdeck_inbox.events (consumer, event_id, reprocess)
+        VALUES (${consumer}::text, left(encode(sha256(convert_to(${identity}::text, 'UTF8')), 'hex'), 32)::uuid, '')
+        ON CONFLICT DO NOTHING RETURNING repeats`,
+  );
+  return added.length > 0;
+}
+
+/** `claimEvent`, for a caller that has opened the transaction itself. */
+export async function recordJob(tx: Client, job: JobLike, options: ClaimOptions): Promise<boolean> {
+  const { consumer = job.queueName, allowPlainJobs } = options;
+  if (allowPlainJobs && !isOutdeckJob(job)) return recordPlainJob(tx, job, consumer);
   const { id, reprocess } = eventOf(job);
-  await requireTransaction(tx, 'claimEvent');
   // A repeat renews the row, because a replay can itself be replayed for another retention period.
   // The settings last for the transaction, and `outdeck.enqueue` reads them as the cause of the events emitted there.
   const record = (replay: string): Promise<{ repeats: number }[]> =>
@@ -59,6 +79,15 @@ export async function claimEvent(tx: Client, job: JobLike, consumer: string = jo
   const plain = await record('');
   const [row] = reprocess ? await record(reprocess) : plain;
   return row?.repeats === 0;
+}
+
+/**
+ * Records the job's event in your transaction, and tells whether the work is still to be done.
+ * A concurrent repeat waits here until the first transaction has committed or rolled back.
+ */
+export async function claimEvent(tx: Client, job: JobLike, consumer: string | ClaimOptions = {}): Promise<boolean> {
+  await requireTransaction(tx, 'claimEvent');
+  return recordJob(tx, job, typeof consumer === 'string' ? { consumer } : consumer);
 }
 
 /**

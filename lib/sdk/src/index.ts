@@ -6,7 +6,7 @@ export { OutdeckSdkError } from './errors.js';
 export type { OutboxEvent } from './event.js';
 export { type InboxOptions, type Skipped, withInbox } from './inbox.js';
 export { claimEvent, inboxSql, installInbox, pruneInbox } from './inbox-table.js';
-export { type DeliveredEvent, eventOf } from './job.js';
+export { type DeliveredEvent, eventOf, isOutdeckJob } from './job.js';
 export { type RawJson, type Received, rawJson } from './json.js';
 export type { Statement } from './statement.js';
 export { defineTopic, type JobSettings, type PayloadOf, type Topic } from './topic.js';

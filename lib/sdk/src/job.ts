@@ -7,6 +7,8 @@ export interface JobLike {
   queueName: string;
   data: unknown;
   opts: object;
+  /** When the job was added. */
+  timestamp?: number;
 }
 
 /** What travels beside a job's data. */
@@ -23,13 +25,18 @@ export interface DeliveredEvent {
 
 const JOB_ID = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-\d+$/;
 
+/** False for a job that came from `queue.add`. */
+export function isOutdeckJob(job: JobLike): boolean {
+  return JOB_ID.test(job.id ?? '');
+}
+
 /** The event that a job delivers. */
 export function eventOf(job: JobLike): DeliveredEvent {
   const id = JOB_ID.exec(job.id ?? '')?.[1];
   if (!id) {
     throw new OutdeckSdkError(
       'BAD_ARGUMENT',
-      `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit.`,
+      `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit, or give the inbox { allowPlainJobs: true }.`,
     );
   }
   const { topic, key, tenant, headers, reprocess } = (job.opts as { outdeck?: Partial<DeliveredEvent> }).outdeck ?? {};
