@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { inboxSql, installInbox, pruneInbox, withInbox } from 'outdeck-sdk';
+import { inboxSql, installInbox, isOutdeckJob, pruneInbox, withInbox } from 'outdeck-sdk';
 import { jobFor } from 'outdeck-sdk/testing';
 import { describe, expect, test } from 'vitest';
+import { drain } from '@/lib/operations/drain';
 import { testOutbox } from '../../support/outbox';
 import { testShop } from '../../support/shop';
 
@@ -85,4 +86,35 @@ test('the clean-up outlasts retention, counted from the last delivery', async ()
   expect(await pruneInbox(t.pool, { retentionDays: 90 })).toBe(0);
   expect(await pruneInbox(t.pool, { retentionDays: 7 })).toBe(6_000);
   expect(await processor(replayed)).toEqual({ skipped: true });
+});
+
+test('a queue can mix events with jobs from queue.add, and each such job takes effect once', async () => {
+  const t = await testOutbox();
+  await installInbox(t.pool);
+  await t.sql('CREATE TABLE effects (id serial, source text)');
+  const processor = withInbox({ db: t.pool, allowPlainJobs: true }, async (job, tx) => {
+    await tx.query('INSERT INTO effects (source) VALUES ($1)', [isOutdeckJob(job) ? 'emit' : job.name]);
+  });
+  // Each job's first attempt fails after its commit, as it does when a consumer dies at that moment.
+  const results = [];
+  const diesOnce = async (job) => {
+    const result = await processor(job);
+    if (job.attemptsMade === 0) throw new Error('died');
+    return result;
+  };
+  t.consume('refunds', diesOnce).on('completed', (_job, result) => results.push(result));
+  const finished = (count) => expect.poll(() => results.length).toBe(count);
+
+  const options = { attempts: 2, jobId: 'refund-1', removeOnComplete: true };
+  const { timestamp } = await t.queue('refunds').add('first', {}, options);
+  await finished(1);
+  await t.queue('refunds').add('same id again', {}, { ...options, timestamp: timestamp + 1 });
+  await finished(2);
+  await t.sql(`SELECT outdeck.enqueue('refunds', '{}', job => '{"attempts": 2, "backoff": 0}')`);
+  await drain(t.outbox);
+  await finished(3);
+
+  expect(results).toEqual(Array(3).fill({ skipped: true }));
+  const sources = (await t.sql('SELECT source FROM effects ORDER BY id')).map(({ source }) => source);
+  expect(sources).toEqual(['first', 'same id again', 'emit']);
 });
