@@ -9,7 +9,8 @@ import { withOptionNames } from './host-log';
 import { migrations } from './migrations';
 import { databaseOptions, fleetOf, outboxOptions, readOptions } from './options';
 import { RunningWorker } from './running';
-import type { DatabaseOptions, MigrateResult, Relay, RelayOptions, ResetResult } from './types';
+import { testKit } from './test-kit';
+import type { DatabaseOptions, MigrateResult, Relay, RelayOptions, ResetResult, TestKit } from './types';
 import { Worker } from './worker';
 
 export type * from './types';
@@ -61,4 +62,13 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     drain: async (given) => running.drain(readOptions('drain', drainOptions, given)).catch(rethrow),
     stop: async () => void (await running.stop()),
   };
+}
+
+/** Connects the helpers for an application's tests. They work beside the application's own relay, or without one. */
+export async function startTestKit(options: RelayOptions): Promise<TestKit> {
+  const fleet = fleetOf(readOptions('startTestKit', outboxOptions, options));
+  await requireCurrentSchema(fleet.outbox('default').db).catch((error: unknown) =>
+    fleet.close().then(() => rethrow(error)),
+  );
+  return testKit(fleet, actor());
 }

@@ -68,3 +68,49 @@ export interface ResetResult {
   jobs: number;
   interruptedJobs: number;
 }
+
+type Identifier = string | number | bigint;
+
+/** Selects events. Each field that is given must match. */
+export interface EventFilter {
+  /** A name, or a topic from `defineTopic`. */
+  topic?: string | { readonly name: string } | undefined;
+  queue?: string | undefined;
+  key?: Identifier | undefined;
+  tenant?: Identifier | undefined;
+  /** The id that `emit` gave. */
+  id?: string | undefined;
+  /** An object matches a payload that has at least its fields. */
+  payload?: unknown;
+}
+
+/** An event on one of its queues. */
+export interface TestEvent {
+  id: string;
+  topic: string;
+  queue: string;
+  payload: unknown;
+  key: string | null;
+  tenant: string | null;
+  headers: Record<string, string>;
+  /** Null unless it is still scheduled. */
+  sendAt: Date | null;
+  /** `sent`: its job has not finished. `removed`: someone removed its job from BullMQ. */
+  state: 'scheduled' | 'pending' | 'sent' | 'completed' | 'removed' | 'stuck' | 'cancelled' | 'discarded';
+}
+
+/** A check that fails rejects with an AssertionError, which lists the events that are there instead. */
+export interface TestKit {
+  /** The matching events, oldest first, cancelled ones included. It checks nothing. */
+  events(filter?: EventFilter): Promise<TestEvent[]>;
+  /** Checks that a matching event has been committed and not cancelled. It does not wait. */
+  emitted(filter?: EventFilter): Promise<TestEvent[]>;
+  /** Relays, and waits until the jobs of all matching events have completed: for 4 seconds at most, by default. */
+  consumed(filter?: EventFilter, options?: { timeoutMs?: number | undefined }): Promise<TestEvent[]>;
+  /** Sends the matching scheduled events now, in the order of their times, and gives their number. Fails if there is none. */
+  makeDue(filter?: EventFilter): Promise<number>;
+  /** Empties the outbox and the inbox beside it, and removes the outbox's jobs. Routes and settings stay. */
+  reset(): Promise<void>;
+  /** Closes the kit's connections. */
+  stop(): Promise<void>;
+}

@@ -128,10 +128,12 @@ export async function expectConsumed(outbox: Outbox, wanted: Wanted, timeoutMs: 
       if (messages.length > 0 && open.length === 0) return messages;
 
       const matching = `the events that match ${JSON.stringify(wanted)}`;
-      if (open.some(isHopeless)) return await fail(outbox, `Of ${matching}, these will not be consumed:`, open.filter(isHopeless));
+      if (open.some(isHopeless))
+        return await fail(outbox, `Of ${matching}, these will not be consumed:`, open.filter(isHopeless));
       if (open.length > 0 && leftMs <= 0)
         return await fail(outbox, `Of ${matching}, these were not consumed within ${timeoutMs} ms:`, open);
-      if (open.length === 0 && (atWork.length === 0 || leftMs <= 0)) return await failWithoutMatch(outbox, 'event', wanted);
+      if (open.length === 0 && (atWork.length === 0 || leftMs <= 0))
+        return await failWithoutMatch(outbox, 'event', wanted);
       if (atWork.length > 0) await activity.next(atWork, Math.min(leftMs, LOOK_AGAIN_MS));
     }
   } finally {

@@ -16,12 +16,19 @@ async function administer(statement) {
   await client.query(statement).finally(() => client.end());
 }
 
-/** The URL of a database that belongs to this test. */
-export async function testDatabase({ migrated = true, template = migrated ? 'migrated' : 'template0' } = {}) {
+/** A database for several tests to share. Its user drops it. */
+export async function createDatabase({ migrated = true, template = migrated ? 'migrated' : 'template0' } = {}) {
   const name = `t${randomUUID().replaceAll('-', '')}`;
   await administer(`CREATE DATABASE ${name} TEMPLATE ${template} STRATEGY FILE_COPY`);
-  onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`));
-  return inject('postgresUrl').replace(/postgres$/, name);
+  const drop = () => administer(`DROP DATABASE ${name} WITH (FORCE)`);
+  return { url: inject('postgresUrl').replace(/postgres$/, name), drop };
+}
+
+/** The URL of a database that belongs to this test. */
+export async function testDatabase(options = {}) {
+  const { url, drop } = await createDatabase(options);
+  onTestFinished(drop);
+  return url;
 }
 
 /** A Redis server that belongs to this test. */

@@ -156,8 +156,6 @@ export function fromTypeOrm<Manager extends TypeOrmManager>(
 
 interface KyselyLike<Trx> {
   readonly isTransaction: boolean;
-  readonly isCommitted?: boolean;
-  readonly isRolledBack?: boolean;
   executeQuery(query: never): Promise<{ rows: Rows }>;
   transaction(): { execute(work: (trx: Trx) => Promise<unknown>): Promise<unknown> };
 }
@@ -169,14 +167,18 @@ export function fromKysely<Trx>(db: KyselyLike<Trx>): LibraryAdapter<Trx> {
     // What Kysely's CompiledQuery.raw builds.
     const query = { kind: 'RawNode', sqlFragments: [text], parameters: [] };
     const compiled = { sql: text, parameters: values, query, queryId: { queryId: 'outdeck' } };
-    return (await db.executeQuery(compiled as never)).rows;
+    const { rows } = await db.executeQuery(compiled as never).catch((error: Error) => {
+      if (/^Transaction is already (committed|rolled back)$/.test(error.message)) refuseEnded('The SDK');
+      throw error;
+    });
+    return rows;
   };
   return adapt({
     library: 'Kysely',
     example: (caller) => `db.transaction().execute((trx) => ${caller}(fromKysely(trx), …))`,
     isRoot: !db.isTransaction,
-    hasEnded: () => Boolean(db.isCommitted || db.isRolledBack),
-    // The `trx` of a callback goes on running statements after the callback has returned.
+    hasEnded: () => false,
+    // Kysely may still run a statement of a callback's `trx` after it has sent the ROLLBACK.
     hidesItsStatus: () => true,
     run: execute,
     open: (work) => db.transaction().execute((trx) => work(fromKysely(trx as KyselyLike<unknown>), trx)),

@@ -75,9 +75,7 @@ export function refuseUnknown(client: unknown, role: string, otherwise: string):
   const [, library, adapter] = ADAPTERS.find(([method]) => has(client, method)) ?? [];
   throw new OutdeckSdkError(
     'BAD_ARGUMENT',
-    library
-      ? `${role} comes from ${library}, so wrap it in its adapter: ${adapter}.`
-      : otherwise,
+    library ? `${role} comes from ${library}, so wrap it in its adapter: ${adapter}.` : otherwise,
   );
 }
 
@@ -85,5 +83,9 @@ export async function run<Row>(client: Client, statement: Statement): Promise<Ro
   if (isPrisma(client)) return (await client.$queryRawUnsafe(statement.text, ...statement.values)) as Row[];
   if (isAdapter(client)) return (await client.run(statement)) as Row[];
   if (isPg(client)) return (await client.query(statement.text, statement.values)).rows as Row[];
-  refuseUnknown(client, 'The first argument', 'The first argument must come from Prisma or pg, or from fromDrizzle, fromPostgres, fromKnex, fromTypeOrm or fromKysely. For another library, write an adapter: { inTransaction, run }.');
+  refuseUnknown(
+    client,
+    'The first argument',
+    'The first argument must come from Prisma or pg, or from fromDrizzle, fromPostgres, fromKnex, fromTypeOrm or fromKysely. For another library, write an adapter: { inTransaction, run }.',
+  );
 }

@@ -21,6 +21,8 @@ export function withInbox<Db extends Database, Job extends JobLike, Result>(
   const inTransaction = transactionsOn(options.db, options.transaction);
   return (job, token, signal) =>
     inTransaction<Result | Skipped>(async (client, tx) =>
-      (await recordJob(client, job, options)) ? handler(job, tx as TransactionOf<Db>, token, signal) : { skipped: true },
+      (await recordJob(client, job, options))
+        ? handler(job, tx as TransactionOf<Db>, token, signal)
+        : { skipped: true },
     );
 }

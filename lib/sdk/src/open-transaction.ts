@@ -131,7 +131,9 @@ function opener(db: Database, prismaOptions: object): InTransaction {
   if (isLibrary(db) && db.isRoot && !db.hasOneConnection) return (work) => inLibraryTransaction(db, work);
   if (isLibrary(db)) {
     const found = db.isRoot ? 'has a single connection, which jobs would share' : 'is a transaction';
-    refuse(`withInbox opens a transaction for each job, and \`db\` ${found}. Adapt a ${db.library} client with a pool.`);
+    refuse(
+      `withInbox opens a transaction for each job, and \`db\` ${found}. Adapt a ${db.library} client with a pool.`,
+    );
   }
   refuseUnknown(
     db,

@@ -25,26 +25,27 @@ function toEvent({ id, topic, payload, key, tenant, headers, send_at }: StoredRo
   return { id, topic, payload: JSON.parse(payload), key, tenant, headers: JSON.parse(headers ?? '{}'), sendAt };
 }
 
-/** The events in a real outbox, oldest first and each once, however many queues it goes to. Needs no Redis. */
+/** The events in a real outbox, oldest first and each once, however many queues it goes to. Cancelled ones are left out. */
 export async function emittedEvents(
   db: Client,
   { topic, key }: { topic?: Topic | string; key?: string | number | bigint } = {},
 ): Promise<EmittedEvent[]> {
   const name = typeof topic === 'object' ? topic.name : topic;
-  const rows = await run<StoredRow>(
+  const rows = await run<StoredRow & { due: string | null }>(
     db,
     sql`
-      SELECT event_id::text AS id, topic, payload, key, tenant, headers::text, to_json(until) #>> '{}' AS send_at
+      SELECT event_id::text AS id, topic, payload, key, tenant, headers::text, to_json(until) #>> '{}' AS due
       FROM (
         SELECT DISTINCT ON (m.event_id) m.*, h.until
-        FROM outdeck.messages m LEFT JOIN outdeck.held h ON h.id = m.id AND h.hold = 'scheduled'
-        WHERE ${name ?? ''}::text IN ('', m.topic)
+        FROM outdeck.messages m LEFT JOIN outdeck.held h ON h.id = m.id AND h.hold IN ('scheduled', 'discarded')
+        WHERE h.is_cancelled IS NULL AND ${name ?? ''}::text IN ('', m.topic)
           AND ${String(key ?? '')}::text IN ('', m.key)
         ORDER BY m.event_id, m.id
       ) event
       ORDER BY event.id`,
   );
-  return rows.map(toEvent);
+  // Some libraries rename a column whose name has two words.
+  return rows.map((row) => toEvent({ ...row, send_at: row.due }));
 }
 
 /** Undoes the forms of `emit`'s values: a JSON array or one event's arguments, and then a transaction. */

@@ -1,5 +1,5 @@
-import { cancel, defineTopic, emit, installInbox, withInbox } from 'outdeck-sdk';
 import { startRelay, startTestKit } from 'outdeck-relay';
+import { cancel, defineTopic, emit, installInbox, withInbox } from 'outdeck-sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { testOutbox } from '../../support/outbox';
 
@@ -22,39 +22,43 @@ async function setUp() {
   return { t, kit, options, commit };
 }
 
-test.each(['alone', "beside the application's relay"])('the kit follows a test from reset to reset, %s', async (how) => {
-  const { t, kit, options, commit } = await setUp();
-  if (how !== 'alone') onTestFinished((await startRelay(options)).stop);
-  const placed = defineTopic('placed');
-  const at = new Date();
-  const handled = [];
-  const emitsPaid = withInbox({ db: t.pool }, (job, tx) => emit(tx, { topic: 'paid', payload: job.data, key: 1 }));
-  t.consume('placed', emitsPaid, { removeOnComplete: { count: 0 } });
-  for (const queue of ['paid', 'reminder']) t.consume(queue, async ({ data }) => void handled.push(data.day ?? queue));
+test.each(['alone', "beside the application's relay"])(
+  'the kit follows a test from reset to reset, %s',
+  async (how) => {
+    const { t, kit, options, commit } = await setUp();
+    if (how !== 'alone') onTestFinished((await startRelay(options)).stop);
+    const placed = defineTopic('placed');
+    const at = new Date();
+    const handled = [];
+    const emitsPaid = withInbox({ db: t.pool }, (job, tx) => emit(tx, { topic: 'paid', payload: job.data, key: 1 }));
+    t.consume('placed', emitsPaid, { removeOnComplete: { count: 0 } });
+    for (const queue of ['paid', 'reminder'])
+      t.consume(queue, async ({ data }) => void handled.push(data.day ?? queue));
 
-  // The second round uses the same idempotency keys, as a new order 1 would.
-  for (const _round of [1, 2]) {
-    await kit.reset();
-    handled.length = 0;
-    expect(await kit.events()).toEqual([]);
-    await commit(async (tx) => {
-      await emit(tx, { topic: placed, payload: { id: 1n, at, lines: [{ sku: 'mug', n: 2 }] }, idempotencyKey: 1 });
-      for (const day of [30, 7, 14])
-        await emit(tx, { topic: 'reminder', payload: { day }, sendAt: inDays(day), idempotencyKey: day });
-    });
-    await commit((tx) => cancel(tx, { topic: 'reminder', idempotencyKey: 14 }));
+    // The second round uses the same idempotency keys, as a new order 1 would.
+    for (const _round of [1, 2]) {
+      await kit.reset();
+      handled.length = 0;
+      expect(await kit.events()).toEqual([]);
+      await commit(async (tx) => {
+        await emit(tx, { topic: placed, payload: { id: 1n, at, lines: [{ sku: 'mug', n: 2 }] }, idempotencyKey: 1 });
+        for (const day of [30, 7, 14])
+          await emit(tx, { topic: 'reminder', payload: { day }, sendAt: inDays(day), idempotencyKey: day });
+      });
+      await commit((tx) => cancel(tx, { topic: 'reminder', idempotencyKey: 14 }));
 
-    expect(await kit.emitted({ topic: placed, payload: { id: 1n, at, lines: [{ n: 2 }] } })).toHaveLength(1);
-    expect(await kit.consumed({ topic: 'paid', key: 1 }, patient)).toMatchObject([
-      { queue: 'paid', key: '1', payload: { id: '1' }, state: 'completed' },
-    ]);
-    const states = (await kit.events({ topic: 'reminder' })).map(({ state }) => state);
-    expect(states).toEqual(['scheduled', 'scheduled', 'cancelled']);
-    expect(await kit.makeDue({ topic: 'reminder' })).toBe(2);
-    expect(await kit.consumed({}, patient)).toHaveLength(4);
-    expect(handled).toEqual(['paid', 7, 30]);
-  }
-});
+      expect(await kit.emitted({ topic: placed, payload: { id: 1n, at, lines: [{ n: 2 }] } })).toHaveLength(1);
+      expect(await kit.consumed({ topic: 'paid', key: 1 }, patient)).toMatchObject([
+        { queue: 'paid', key: '1', payload: { id: '1' }, state: 'completed' },
+      ]);
+      const states = (await kit.events({ topic: 'reminder' })).map(({ state }) => state);
+      expect(states).toEqual(['scheduled', 'scheduled', 'cancelled']);
+      expect(await kit.makeDue({ topic: 'reminder' })).toBe(2);
+      expect(await kit.consumed({}, patient)).toHaveLength(4);
+      expect(handled).toEqual(['paid', 7, 30]);
+    }
+  },
+);
 
 test('a failed check says what was there instead, and at once where waiting cannot help', async () => {
   const { t, kit } = await setUp();
@@ -62,10 +66,13 @@ test('a failed check says what was there instead, and at once where waiting cann
   await expect(kit.events({ topik: 'placed' })).rejects.toThrow('Unrecognized key: "topik"');
 
   await t.enqueue('reminder', { lines: [1, 2] }, { key: '7', sendAt: new Date('2100-01-01') });
-  const reminder = 'reminder, key 7, queue reminder, {"lines":[1,2]}: scheduled for 2100-01-01T00:00:00.000Z; makeDue()';
+  const reminder =
+    'reminder, key 7, queue reminder, {"lines":[1,2]}: scheduled for 2100-01-01T00:00:00.000Z; makeDue()';
   await expect(kit.emitted({ topic: 'placed' })).rejects.toThrow(`The outbox holds, newest first:\n  ${reminder}`);
   for (const miss of [{ key: 8 }, { tenant: 'a' }, { payload: { lines: [1] } }, { payload: null }, { id: 'x' }])
-    await expect(kit.emitted({ topic: 'reminder', ...miss })).rejects.toThrow(`topic has, newest first:\n  ${reminder}`);
+    await expect(kit.emitted({ topic: 'reminder', ...miss })).rejects.toThrow(
+      `topic has, newest first:\n  ${reminder}`,
+    );
   await expect(kit.consumed({ key: 7 }, patient)).rejects.toThrow(`will not be consumed:\n  ${reminder}`);
 
   await t.sql(`SELECT outdeck.enqueue('refund', '{}', job => '{"attempts": 1}')`);

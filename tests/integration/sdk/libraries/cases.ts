@@ -10,8 +10,8 @@ const declined = () => Promise.reject(new Error('card declined'));
 
 /** Runs the same cases on each library. `libraries` maps a name to a function that connects to a URL. */
 export function testLibraries(libraries) {
-  let database;
-  let pool;
+  let database = null;
+  let pool = null;
   beforeAll(async () => {
     database = await createDatabase();
     pool = new pg.Pool({ connectionString: database.url }).on('error', () => {});
@@ -20,9 +20,9 @@ export function testLibraries(libraries) {
   afterAll(() => pool.end().then(database.drop));
 
   // Each test has a topic of its own, so all can share one database.
-  let topic;
-  let event;
-  let effect;
+  let topic = '';
+  let event = null;
+  let effect = '';
   beforeEach(() => {
     topic = randomUUID();
     event = { topic, payload: {} };
@@ -34,7 +34,7 @@ export function testLibraries(libraries) {
   });
 
   describe.each(Object.entries(libraries))('%s', (_name, connect) => {
-    let lib;
+    let lib = null;
     beforeAll(async () => {
       lib = await connect(database.url);
       await installInbox(lib.adapt(lib.db));

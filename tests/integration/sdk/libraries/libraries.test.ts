@@ -9,7 +9,15 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openShop } from '@/lib/demo/shop/database';
 import { testDatabase } from '../../../support/outbox';
 import { testLibraries } from './cases';
-import { drizzleClient, knexClient, kyselyClient, pgClient, postgresClient, prismaClient, typeOrmClient } from './clients';
+import {
+  drizzleClient,
+  knexClient,
+  kyselyClient,
+  pgClient,
+  postgresClient,
+  prismaClient,
+  typeOrmClient,
+} from './clients';
 
 // tests/deployments/older-libraries.test.ts runs the same cases on Prisma 6 and TypeORM 0.3.
 testLibraries({
