@@ -168,7 +168,7 @@ export function fromKysely<Trx>(db: KyselyLike<Trx>): LibraryAdapter<Trx> {
     const query = { kind: 'RawNode', sqlFragments: [text], parameters: [] };
     const compiled = { sql: text, parameters: values, query, queryId: { queryId: 'outdeck' } };
     const { rows } = await db.executeQuery(compiled as never).catch((error: Error) => {
-      if (/^Transaction is already (committed|rolled back)$/.test(error.message)) refuseEnded('The SDK');
+      if (/^Transaction is already (commit|rolled back)/.test(error.message)) refuseEnded('The SDK');
       throw error;
     });
     return rows;
@@ -178,7 +178,7 @@ export function fromKysely<Trx>(db: KyselyLike<Trx>): LibraryAdapter<Trx> {
     example: (caller) => `db.transaction().execute((trx) => ${caller}(fromKysely(trx), …))`,
     isRoot: !db.isTransaction,
     hasEnded: () => false,
-    // Kysely may still run a statement of a callback's `trx` after it has sent the ROLLBACK.
+    // Older releases of Kysely go on running the statements of a `trx` after its end.
     hidesItsStatus: () => true,
     run: execute,
     open: (work) => db.transaction().execute((trx) => work(fromKysely(trx as KyselyLike<unknown>), trx)),

@@ -1,7 +1,7 @@
-export { type CancelResult, type CancelTarget, cancel } from './cancel.js';
-export { type EmitResult, emit, emitMany } from './emit.js';
 export { fromDrizzle, fromKnex, fromKysely, fromPostgres, fromTypeOrm } from './adapters.js';
+export { type CancelResult, type CancelTarget, cancel } from './cancel.js';
 export type { Adapter, Client, LibraryAdapter } from './clients.js';
+export { type EmitResult, emit, emitMany } from './emit.js';
 export { OutdeckSdkError } from './errors.js';
 export type { OutboxEvent } from './event.js';
 export { type InboxOptions, type Skipped, withInbox } from './inbox.js';
