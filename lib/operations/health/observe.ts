@@ -15,6 +15,7 @@ import {
   sampleBlockers,
 } from '@/lib/store/health/evidence';
 import { recentLatency } from '@/lib/store/health/history';
+import { readDrainDeadline } from '@/lib/store/health/next-drain';
 import { readWorkers } from '@/lib/store/health/workers';
 import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
 import { type PausedTenant, readFirstPauses } from '@/lib/store/lines/tenants';
@@ -45,6 +46,8 @@ export interface Observation {
   inTables: Figures | undefined;
   totals: Figures;
   workers: WorkerHealth[];
+  /** Where a cron job drains the outbox: by when its next drain must come, or should have. */
+  drainDeadline: Date | undefined;
   lastLoss: Incident | undefined;
   /** The last minute's losses that are being sent again. */
   recentLosses: QueueLoss[];
@@ -126,6 +129,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
       queueGroups,
       latency: await recentLatency(tx, RATE_SECONDS),
       workers: await readWorkers(tx),
+      drainDeadline: await readDrainDeadline(tx),
       lastLoss: (await recentIncidents(tx))[0],
       recentLosses: await lossesSince(tx, new Date(Number(now) - LOSS_SHOWN_MS)),
       leftStuck: await lossesLeftStuck(tx),

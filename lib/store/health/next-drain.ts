@@ -1,3 +1,4 @@
+import sql from 'sql-template-tag';
 import { NEXT_DRAIN } from '../clock';
 import type { Queryable } from '../database';
 import { releaseLeases, takeLease } from './workers';
@@ -18,5 +19,8 @@ export function expectNoDrain(db: Queryable): Promise<void> {
 
 /** By when the next drain must come, or should have. */
 export async function readDrainDeadline(db: Queryable): Promise<Date | undefined> {
-  return (await db.records((prisma) => prisma.lease.findUnique({ where: { name: NEXT_DRAIN } })))?.takenUntil;
+  const [lease] = await db.query<{ until: Date }>(
+    sql`SELECT taken_until AS until FROM outdeck.duties WHERE name = ${NEXT_DRAIN}`,
+  );
+  return lease?.until;
 }

@@ -1,6 +1,6 @@
 import { openPeerSlot, peerInsert, peerTable, rowsSql, STANDARD, scaled } from '../support/backlogs';
 import { alternate, timeArrivals } from '../support/measure';
-import { handTunedDrain, outdeckDrain } from '../support/relays';
+import { embeddedDrain, handTunedDrain, outdeckDrain } from '../support/relays';
 import { printRow } from '../support/report';
 import { baseline, startRig } from '../support/rig';
 
@@ -16,8 +16,9 @@ const peerDrain = (rig, controller) => () =>
 
 export async function drain(rig) {
   const logical = await startRig({ wal_level: 'logical' });
-  const { keyed, oneKey, keyless, threeLoops, oneLoop, segment, parallel } = await alternate({
+  const { keyed, embedded, oneKey, keyless, threeLoops, oneLoop, segment, parallel } = await alternate({
     keyed: outdeckDrain(rig, STANDARD),
+    embedded: embeddedDrain(rig, STANDARD),
     threeLoops: handTunedDrain(rig, STANDARD, 3),
     oneKey: outdeckDrain(rig, { ...STANDARD, keys: 1 }),
     oneLoop: handTunedDrain(rig, STANDARD, 1),
@@ -27,6 +28,7 @@ export async function drain(rig) {
   }).finally(() => logical.stop());
   printRow('200,000 on 1,000 keys, beside three loops', '/s', keyed.rate, threeLoops.rate, { atLeast: 2 });
   printRow('the same, beside the peer', '/s', keyed.rate, Math.max(segment.rate, parallel.rate), { atLeast: 40 });
+  printRow('the same by outdeck-relay, beside outdeck worker', '/s', embedded.rate, keyed.rate, { atLeast: 0.9 });
   printRow('one key, beside one loop', '/s', oneKey.rate, oneLoop.rate, { atLeast: 2 });
   printRow('keyless, beside one loop', '/s', keyless.rate, oneLoop.rate, { atLeast: 2 });
 }

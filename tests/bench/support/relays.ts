@@ -10,13 +10,16 @@ const sentCount = async (db) =>
   )[0].sent;
 
 /** Starts a worker and times it until the backlog is in Redis and marked. */
-export async function timeWorker(db, shape) {
-  const worker = db.start([CLI, 'worker']);
+export async function timeWorker(db, shape, command = [CLI, 'worker']) {
+  const worker = db.start(command);
   const rate = await timeArrivals(db, shape, async () => (await sentCount(db)) >= shape.count);
   return { rate, megabytes: megabytes(worker.pid, 'VmHWM') };
 }
 
 export const outdeckDrain = (rig, shape) => () => rig.on(outdeckBacklog(shape), (db) => timeWorker(db, shape));
+
+export const embeddedDrain = (rig, shape) => () =>
+  rig.on(outdeckBacklog(shape), (db) => timeWorker(db, shape, [baseline('embedded')]));
 
 /** Its last UPDATE is not waited for, which flatters it a little. */
 export const handTunedDrain = (rig, shape, loops) => () =>

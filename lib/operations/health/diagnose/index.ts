@@ -1,5 +1,6 @@
 import { byUrgency, type Finding, findingCodes, findingKinds } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
+import { isRunning } from '@/lib/domain/health';
 import type { QueueFigures } from '../figures';
 import type { Observation } from '../observe';
 import { namesIn } from '../queue-groups';
@@ -27,7 +28,7 @@ function jobTrouble(seen: Observation, queue: QueueFigures): (Finding | undefine
 export function diagnose(seen: Observation): Finding[] {
   const outage = redisOutage(seen);
   const workers = workerTrouble(seen, outage);
-  const relaying = !outage && workers?.severity !== 'critical';
+  const relaying = !outage && seen.workers.some(isRunning) && workers?.severity !== 'critical';
   const lost = losses(seen);
   const unconsumedGroups = seen.queueGroups.filter((group) => isUnconsumed(seen, group));
   const madeByMistake = namesIn(unconsumedGroups);

@@ -8,7 +8,9 @@ import { ago, backlogEvidence, outdeckCommand, secondsSince } from './wording';
 
 const nameOf = ({ host, pid }: WorkerHealth): string => `${host} (process ${pid})`;
 
-function noWorker(seen: Observation): Finding {
+function noWorker(seen: Observation): Finding | undefined {
+  const { drainDeadline, now } = seen;
+  if (drainDeadline && drainDeadline > now) return undefined;
   const [last] = seen.workers;
   const ending = last?.state === 'stopped' ? 'was stopped' : 'fell silent';
   return {
@@ -17,10 +19,15 @@ function noWorker(seen: Observation): Finding {
     subject: null,
     message: 'No worker is alive, so nothing is being sent.',
     evidence: [
+      ...(drainDeadline ? [`The last moment for a scheduled drain passed ${ago(seen, drainDeadline)}`] : []),
       last ? `The last one, on ${nameOf(last)}, ${ending} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
       ...backlogEvidence(seen.totals),
     ],
-    next: { text: 'Start a worker.', link: outboxPath(seen.outbox, 'workers'), command: 'outdeck worker' },
+    next: {
+      text: drainDeadline ? 'Check the cron job, or start a worker.' : 'Start a worker.',
+      link: outboxPath(seen.outbox, 'workers'),
+      command: 'outdeck worker',
+    },
   };
 }
 
