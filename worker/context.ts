@@ -21,19 +21,29 @@ export interface LoopContext {
 /** How long a leased loop waits when its worker is killed. A clean stop hands it over at once. */
 const LEASE_MS = 10_000;
 
-/** Lets one worker at a time run the loop. Its pass must be short, and harmless if it overlaps another worker's. */
-export function leased({ outbox, workerId }: LoopContext, loop: Loop): Loop {
+/** Gives a function that says whether this worker has a loop's lease. It takes a free one, and renews its own. */
+export function leaseOf({ outbox, workerId }: LoopContext, name: string, forMs: number): () => Promise<boolean> {
   let leasedAt: number | undefined;
+  return async () => {
+    const now = performance.now();
+    if (leasedAt === undefined || now - leasedAt >= forMs / 2)
+      leasedAt = (await leaseLoop(outbox, name, workerId, forMs)) ? now : undefined;
+    return leasedAt !== undefined;
+  };
+}
+
+/** Lets one worker at a time run the loop. Its pass must be short, and harmless if it overlaps another worker's. */
+export function leased(context: LoopContext, loop: Loop): Loop {
+  const lease = leaseOf(context, loop.name, LEASE_MS);
+  let isHeld = false;
   return {
     ...loop,
     async pass() {
-      const now = performance.now();
-      if (leasedAt === undefined || now - leasedAt >= LEASE_MS / 2)
-        leasedAt = (await leaseLoop(outbox, loop.name, workerId, LEASE_MS)) ? now : undefined;
-      return leasedAt === undefined ? Math.max(loop.everyMs, LEASE_MS / 5) : loop.pass();
+      isHeld = await lease();
+      return isHeld ? loop.pass() : Math.max(loop.everyMs, LEASE_MS / 5);
     },
     // Once another worker has the lease, any failure is that worker's to report.
-    isRepeatingWork: () => leasedAt !== undefined && loop.isRepeatingWork?.() === true,
+    isRepeatingWork: () => isHeld && loop.isRepeatingWork?.() === true,
   };
 }
 

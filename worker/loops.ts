@@ -1,4 +1,5 @@
 import { foldHistory, notePresence } from '@/lib/operations/health/timeline';
+import { JobLogs } from '@/lib/operations/outcomes/job-log';
 import { completedJobsRotation, removeOldCompletedJobs } from '@/lib/operations/outcomes/remove-completed';
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
@@ -6,12 +7,15 @@ import { retentionPass } from '@/lib/operations/retention/pass';
 import { advanceRuns, expireRuns } from '@/lib/operations/runs/drive';
 import { chunked, type LoopContext, leased } from './context';
 import { every, type Loop } from './scheduler';
+import { settlingLoop } from './settling';
 
 export function outcomeLoops(context: LoopContext): Loop[] {
-  const sweeper = new Sweeper(context.outbox);
+  const logs = new JobLogs(context.outbox);
+  const sweeper = new Sweeper(context.outbox, logs);
   const rotation = completedJobsRotation();
   return [
-    chunked(context, 'outcomes', 1_000, () => sweeper.sweep()),
+    settlingLoop(context, logs),
+    chunked(context, 'outcomes', 2_000, () => sweeper.sweep()),
     chunked(context, 'completed jobs', 15_000, () => removeOldCompletedJobs(context.outbox, rotation)),
     chunked(context, 'empty lanes', 30_000, () => retireEmptyLanes(context.outbox)),
   ];

@@ -65,6 +65,7 @@ export function statusOf(place: StoredPlace, overdue = false): Status {
 /** What a row of the table `steps` records. */
 export const stepKinds = [
   'attempt-failed',
+  'consumer-attempt-failed',
   'consumer-failed',
   'consumer-recovered',
   'lost',

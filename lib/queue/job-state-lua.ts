@@ -74,11 +74,14 @@ local function stateOfMissing(id, key, batch)
   return ending and 'completed' or 'removed'
 end
 
+-- The fields that stateOf read of each job that has finished and is still stored.
+local finishedJobs = {}
 local function stateOf(id, batch)
   local key = prefix .. id
   local job = redis.pcall('HMGET', key, 'timestamp', 'processedOn', 'finishedOn', 'atm')
   if job.err and not string.find(job.err, 'WRONGTYPE') then error(job) end
   if not job[1] then return stateOfMissing(id, key, batch) end
+  if job[3] then finishedJobs[id] = job end
   if job[3] and (call('ZSCORE', prefix .. 'completed', id) or call('HEXISTS', completions, key) == 1) then return 'completed' end
   local hasFailed = job[3] and (call('ZSCORE', prefix .. 'failed', id) or not isQueued(id))
   -- A failed job goes back into the ledger too, because someone may retry it in BullMQ.

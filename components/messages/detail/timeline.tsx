@@ -13,6 +13,7 @@ const kinds: Record<TimelineEntry['kind'], [label: string, tone?: Tone]> = {
   queued: ['Queued'],
   completed: ['Completed', 'success'],
   'attempt-failed': ['Could not be relayed', 'danger'],
+  'consumer-attempt-failed': ['An attempt failed', 'warning'],
   'consumer-failed': ['Failed in the consumer', 'danger'],
   'consumer-recovered': ['Retried in BullMQ'],
   lost: ['Lost by Redis', 'warning'],

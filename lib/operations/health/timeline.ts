@@ -6,6 +6,7 @@ import {
   PRESENCE_GAP_SECONDS,
   recordPresence,
 } from '@/lib/store/health/history';
+import { foldFinishes } from '@/lib/store/outcomes/finishes';
 import type { Outbox } from '../outbox';
 
 /** Notes that a worker runs now, so that the charts can show when none did. */
@@ -14,8 +15,8 @@ export function notePresence({ db }: Outbox): Promise<void> {
 }
 
 /** Merges old chart history into coarser steps. True if more is left. */
-export function foldHistory({ db }: Outbox): Promise<boolean> {
-  return foldRollups(db);
+export async function foldHistory({ db }: Outbox): Promise<boolean> {
+  return [await foldRollups(db), await foldFinishes(db)].includes(true);
 }
 
 export interface Timeline {

@@ -1,3 +1,4 @@
+import type { JobTimes } from '@/lib/domain/finish';
 import { type JobState, readJobStates, readStacks } from '@/lib/queue/outcomes/job-states';
 import { forgetFinished } from '@/lib/queue/outcomes/ledger-entries';
 import type { Followed, FollowedLane } from '@/lib/store/outcomes/followed';
@@ -7,6 +8,7 @@ import { releaseKeys } from '@/lib/store/relay/moves';
 import type { Outbox } from '../outbox';
 import { withLanes } from '../relay/lanes';
 import { repairLines } from '../relay/ordering';
+import type { JobLog } from './job-log';
 
 /** Stacks can be long, so they are read and stored a few at a time. */
 const FAILURES_AT_ONCE = 100;
@@ -18,7 +20,14 @@ export interface Inspection {
   lost: Lost[];
 }
 
-async function recordFailures({ db, redis }: Outbox, lane: FollowedLane, failures: ConsumerFailure[]): Promise<void> {
+const hasEnded = (job: JobState | undefined): boolean => job?.state === 'completed' || job?.state === 'failed';
+
+async function recordFailures(
+  { db, redis }: Outbox,
+  lane: FollowedLane,
+  failures: ConsumerFailure[],
+  unseenForMs: number | null,
+): Promise<void> {
   for (let from = 0; from < failures.length; from += FAILURES_AT_ONCE) {
     const some = failures.slice(from, from + FAILURES_AT_ONCE);
     const stacks = await readStacks(
@@ -29,6 +38,7 @@ async function recordFailures({ db, redis }: Outbox, lane: FollowedLane, failure
     await recordConsumerFailures(
       db,
       some.map((failure, index) => ({ ...failure, stack: stacks[index] || null })),
+      unseenForMs,
     );
   }
 }
@@ -52,36 +62,46 @@ export async function inspectJobs(
   outbox: Outbox,
   lane: FollowedLane,
   messages: readonly Followed[],
+  log: JobLog,
   options: { thorough?: boolean } = {},
 ): Promise<Inspection | undefined> {
   const { db, redis } = outbox;
   const jobs = messages.length > 0 ? await readJobStates(redis, lane, messages, options) : [];
   if (!jobs) return undefined;
+  const lacksTimes = ({ jobId, isUnsettled }: Followed, index: number): boolean =>
+    isUnsettled && hasEnded(jobs[index]) && !jobs[index]?.endedMs && !log.timesOf(jobId).endedMs;
+  if (messages.some(lacksTimes)) await log.read(lane);
 
   const failures: ConsumerFailure[] = [];
   const lost: Lost[] = [];
   const finished: string[] = [];
   const stoppedKeys = new Set<string>();
-  const settled: Record<'completed' | 'removed', Followed[]> = { completed: [], removed: [] };
+  const settled: Record<'completed' | 'removed', (Followed & JobTimes)[]> = { completed: [], removed: [] };
   const recovered: Record<'completed' | 'running', Followed[]> = { completed: [], running: [] };
   for (const [index, message] of messages.entries()) {
     const job = jobs[index] as JobState;
     const { id, batch, key } = message;
-    if (job.state === 'completed' || job.state === 'failed') finished.push(message.jobId);
+    const { startedMs, endedMs } = job.endedMs ? job : log.timesOf(message.jobId);
+    if (hasEnded(job)) finished.push(message.jobId);
+    if (message.isUnsettled) log.addAttempts(message.jobId, job.failedAttempts ?? []);
     if (batch === null) {
       // Removing a failed job fixes nothing, so its message stays stuck.
       if (job.state === 'completed') recovered.completed.push(message);
       // A failure that holds its key does so until its retried job has completed.
       else if (key === null && (job.state === 'open' || job.state === 'untouched')) recovered.running.push(message);
     } else if (job.state === 'stops-line') stoppedKeys.add(key ?? '');
-    else if (job.state === 'failed') failures.push({ message, stack: null, ...job });
+    else if (job.state === 'failed') failures.push({ message, stack: null, ...job, startedMs, endedMs });
     else if (job.state === 'lost') lost.push({ id, batch });
-    else if (job.state === 'completed' || job.state === 'removed') settled[job.state].push(message);
+    else if (job.state === 'completed') settled.completed.push({ ...message, startedMs, endedMs });
+    else if (job.state === 'removed') settled.removed.push(message);
   }
 
-  await recordFailures(outbox, lane, failures);
-  await settle(db, settled.completed, 'completed');
-  await settle(db, settled.removed, 'gone');
+  const unseenForMs = log.caughtUpAt === undefined ? null : performance.now() - log.caughtUpAt;
+  await log.saveAttempts(lane.queue);
+  await recordFailures(outbox, lane, failures, unseenForMs);
+  await settle(db, settled.completed, 'completed', unseenForMs);
+  await settle(db, settled.removed, 'gone', unseenForMs);
+  log.forget(finished);
   await recoverCompleted(outbox, lane, recovered.completed);
   await recover(db, recovered.running, lane.lastBatch, null);
   await forgetFinished(redis, lane, finished);

@@ -10,6 +10,7 @@ import {
   readLedgerSummary,
 } from '@/lib/queue/outcomes/ledger-entries';
 import {
+  type Followed,
   type FollowedLane,
   followedByJob,
   lanesToFollow,
@@ -20,7 +21,8 @@ import type { Lost } from '@/lib/store/relay/losses';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from '../relay/binding';
 import { repairLoss, withLanes } from '../relay/lanes';
-import { inspectJobs } from './inspect';
+import { type Inspection, inspectJobs } from './inspect';
+import { JobLogs } from './job-log';
 
 const CHUNK = { first: 100, later: 1_000 };
 /** How many queues on which nothing moved are looked at in one sweep. */
@@ -61,7 +63,10 @@ export class Sweeper {
   private memories = new Map<string, Memory>();
   private readonly quiet = new Rotation(QUIET_LANES);
 
-  constructor(private readonly outbox: Outbox) {}
+  constructor(
+    private readonly outbox: Outbox,
+    private readonly logs = new JobLogs(outbox),
+  ) {}
 
   /** One sweep of the queues. It yields after each chunk of work, so the caller can pause or stop it. */
   async *sweep(): AsyncGenerator<void> {
@@ -70,6 +75,7 @@ export class Sweeper {
       this.memories.get(queue) ?? { lastBatch: 0, hasMoved: true, strays: new Map() };
     const followed = lanes.map((lane) => ({ lane, memory: remembered(lane.queue) }));
     this.memories = new Map(followed.map(({ lane, memory }) => [lane.queue, memory]));
+    this.logs.dropUnused();
     if (lanes.length === 0) return;
     await requireOwnRedis(this.outbox);
 
@@ -93,7 +99,16 @@ export class Sweeper {
     }
   }
 
+  private inspect(
+    lane: FollowedLane,
+    messages: Followed[],
+    options = { thorough: false },
+  ): Promise<Inspection | undefined> {
+    return inspectJobs(this.outbox, lane, messages, this.logs.of(lane.queue), options);
+  }
+
   private async *sweepLane(lane: FollowedLane, memory: Memory, laneCount: number): AsyncGenerator<void> {
+    const startedAt = performance.now();
     const summary = await readLedgerSummary(this.outbox.redis, lane);
     if (!summary) return;
     const { seen, walked } = memory;
@@ -113,6 +128,8 @@ export class Sweeper {
     if (summary.finished > 0) yield* this.inspectFinished(lane, memory);
     if (lane.ordered !== null && summary.failedSet !== seen?.failedSet) await this.inspectNewestFailures(lane);
     if (lane.hasFailures) await this.inspectKnownFailures(lane, memory, summary);
+    const log = this.logs.of(lane.queue);
+    log.caughtUpAt = Math.max(startedAt, log.caughtUpAt ?? 0);
     Object.assign(memory, { seen: summary, lastBatch: lane.lastBatch, hasMoved });
   }
 
@@ -131,7 +148,7 @@ export class Sweeper {
       const startedAt = performance.now();
       const count = afterBatch === 0 && !all ? CHUNK.first : CHUNK.later;
       const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, count);
-      const found = await inspectJobs(this.outbox, lane, messages, { thorough });
+      const found = await this.inspect(lane, messages, { thorough });
       if (!found) return undefined;
       if (found.lost.length > 0) lost.push(found.lost);
       tookMs += performance.now() - startedAt;
@@ -161,7 +178,7 @@ export class Sweeper {
       const jobIds = new Set([...finished.completed, ...finished.failed, ...expired]);
       const jobs = [...jobIds].flatMap((jobId) => parseJobId(jobId) ?? []);
       const messages = await followedByJob(db, lane.queue, jobs);
-      if (!(await inspectJobs(this.outbox, lane, messages))) return;
+      if (!(await this.inspect(lane, messages))) return;
 
       const known = new Set(messages.map(({ jobId }) => jobId));
       for (const ending of ['completed', 'failed'] as const) {
@@ -186,8 +203,7 @@ export class Sweeper {
       lane.queue,
       jobIds.flatMap((jobId) => parseJobId(jobId) ?? []),
     );
-    await inspectJobs(
-      this.outbox,
+    await this.inspect(
       lane,
       messages.filter(({ batch }) => batch !== null),
     );
@@ -200,7 +216,7 @@ export class Sweeper {
       memory.failedSet = failedSet;
     }
     const failures = await nextFailures(this.outbox.db, lane.queue, memory.failuresAfter ?? '0', CHUNK.later);
-    await inspectJobs(this.outbox, lane, failures);
+    await this.inspect(lane, failures);
     memory.failuresAfter = failures[CHUNK.later - 1]?.id;
   }
 }

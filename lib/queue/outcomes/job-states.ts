@@ -1,14 +1,19 @@
+import type { FailedAttempt, JobTimes } from '@/lib/domain/finish';
 import { keyLinesLua } from '../key-lines';
 import type { LaneName } from '../keys';
 import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
+import { type AttemptsReply, attemptsOf, failedAttemptsLua } from './attempts';
 
-export type JobState =
+type State =
   /** `untouched` has never been given to a consumer. `removed` was removed on purpose. `lost` will never run. */
   | { state: 'untouched' | 'open' | 'completed' | 'removed' | 'lost' }
   /** It is in its key's line on an ordered queue, and it or the line's first job has failed or is lost. */
   | { state: 'stops-line' }
   | { state: 'failed'; error: string; attempts: number | null };
+
+/** A finished job has its times and its earlier attempts too, unless it was removed. */
+export type JobState = State & JobTimes & { failedAttempts?: FailedAttempt[] };
 
 export interface AskedJob {
   jobId: string;
@@ -17,11 +22,13 @@ export interface AskedJob {
   key: string | null;
 }
 
-const read = laneScript<(string | [string, string])[] | null>(
+type Stored = [index: number, startedMs: string | null, endedMs: string, attempts: AttemptsReply | null];
+
+const read = laneScript<[(string | [string, string])[], Stored[]] | null>(
   'outdeckJobStates',
   `
 if (tonumber(call('HGET', receipt, 'last')) or 0) < tonumber(ARGV[2]) then return nil end
-${keyLinesLua}
+${keyLinesLua} ${failedAttemptsLua}
 mayReadLists = mayReadLists or ARGV[3] == '1'
 
 local states, lines = {}, {}
@@ -45,7 +52,15 @@ for line, exists in pairs(lines) do isStopped[line] = exists == 1 and advance(li
 for i, state in ipairs(states) do
   if state == 'untouched' and ARGV[3 * i + 2] ~= '' and isStopped[lineOf(ARGV[3 * i + 3])] then states[i] = 'stops-line' end
 end
-return states`,
+local stored = {}
+for i = 1, #states do
+  local id = ARGV[3 * i + 1]
+  local job = finishedJobs[id] or passedGates[id] and call('HMGET', prefix .. id, 'timestamp', 'processedOn', 'finishedOn', 'atm')
+  if job and job[3] and ARGV[3 * i + 2] ~= '' then
+    stored[#stored + 1] = { i - 1, job[2], job[3], (tonumber(job[4]) or 0) > 1 and failedAttempts(id) }
+  end
+end
+return { states, stored }`,
 );
 
 /**
@@ -60,12 +75,19 @@ export async function readJobStates(
 ): Promise<JobState[] | undefined> {
   const newestBatch = jobs.reduce((newest, { batch }) => Math.max(newest, batch ?? 0), 0);
   const asked = jobs.flatMap(({ jobId, batch, key }) => [jobId, batch ?? '', lane.ordered === null ? '' : (key ?? '')]);
-  const states = await read(redis, lane, [newestBatch, Number(thorough), ...asked]);
-  return states?.map((state) =>
-    typeof state === 'string'
-      ? ({ state } as JobState)
-      : { state: 'failed', error: state[0], attempts: Number(state[1]) || null },
+  const reply = await read(redis, lane, [newestBatch, Number(thorough), ...asked]);
+  if (!reply) return undefined;
+  const states = reply[0].map(
+    (state): JobState =>
+      typeof state === 'string'
+        ? ({ state } as State)
+        : { state: 'failed', error: state[0], attempts: Number(state[1]) || null },
   );
+  for (const [index, startedMs, endedMs, attempts] of reply[1]) {
+    const times = { startedMs: Number(startedMs) || undefined, endedMs: Number(endedMs) };
+    states[index] = { ...(states[index] as State), ...times, failedAttempts: attemptsOf(attempts) };
+  }
+  return states;
 }
 
 const readLastStacks = laneScript<string[]>(

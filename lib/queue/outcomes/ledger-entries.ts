@@ -63,17 +63,20 @@ export async function clearDamage(
   await repaired(redis, lane, [damage.ledgerId, damage.newestJob, lane.lastBatch]);
 }
 
-const sample = laneScript<[string[], string[]]>(
-  'outdeckFinishedJobs',
-  `
-local function idsIn(hash)
+/** Lua for a `laneScript`. `someIdsIn(hash, count)` picks jobs at random from `completions` or `failures`. */
+export const finishedJobsLua = `
+local function someIdsIn(hash, count)
   local ids = {}
-  for _, key in ipairs(call('HRANDFIELD', hash, ARGV[2])) do
+  for _, key in ipairs(call('HRANDFIELD', hash, count)) do
     if key ~= KEEPER then ids[#ids + 1] = string.sub(key, #prefix + 1) end
   end
   return ids
-end
-return { idsIn(completions), idsIn(failures) }`,
+end`;
+
+const sample = laneScript<[string[], string[]]>(
+  'outdeckFinishedJobs',
+  `${finishedJobsLua}
+return { someIdsIn(completions, ARGV[2]), someIdsIn(failures, ARGV[2]) }`,
 );
 
 /** The ids of up to `count` completed and `count` failed jobs in the ledger, picked at random. */

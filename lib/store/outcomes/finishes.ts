@@ -4,14 +4,15 @@ import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
 import { foldTiers, STORED_STEPS } from '../health/history';
 import { jobIdOf } from './followed';
+import { runningNow } from './running';
 
 /**
  * A statement that counts ended jobs for the figures. `ended` names rows with `queue, ending, sent_at, relay_ms,
  * started_at, finished_at`. They must come from the same statement's change to `sent`, so that no job counts twice.
- * Jobs whose time is unknown ended since `unseenForMs` ago, and are spread evenly over that span.
+ * Jobs whose time is unknown are spread evenly over the last `unseenForMs`, or over all the time since they were sent.
  */
-export function countFinishes(ended: Sql, unseenForMs: number | undefined): Sql {
-  const earliest = sql`greatest(sent_at, now() - ${unseenForMs ?? null}::float8 * interval '1 ms')`;
+export function countFinishes(ended: Sql, unseenForMs: number | null): Sql {
+  const earliest = sql`greatest(sent_at, now() - ${unseenForMs}::float8 * interval '1 ms')`;
   const sumOfTimed = (milliseconds: Sql): Sql =>
     sql`coalesce(sum(greatest(0, ${milliseconds})) FILTER (WHERE is_timed), 0)`;
   return sql`
@@ -85,10 +86,6 @@ export const unsettledCounts = sql`
   SELECT queue, sum(CASE place WHEN 'sent' THEN delta ELSE -delta END)::float8 AS count
   FROM outdeck.tallies WHERE place IN ('sent', 'settled') GROUP BY queue
   HAVING sum(CASE place WHEN 'sent' THEN delta ELSE -delta END) > 0`;
-
-/** The rows of `running` whose messages are unsettled. */
-export const runningNow = sql`(
-  SELECT r.* FROM outdeck.running r, LATERAL (SELECT outcome FROM outdeck.sent WHERE id = r.id ${plannerFence}) s WHERE s.outcome IS NULL)`;
 
 export interface UnsettledQueue {
   queue: string;

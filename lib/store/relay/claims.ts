@@ -135,11 +135,12 @@ export async function markSent(tx: Transaction, batches: readonly SentBatch[]): 
     sent_ms: sentMs,
     ids: numberArray(messages.map((message) => message.id)),
     positions: numberArray(messages.map((message) => message.position)),
+    relay_ms: numberArray(messages.map((message) => String(Math.max(0, Math.round(sentMs - message.due_ms))))),
   }));
   await tx.query(sql`
-    INSERT INTO outdeck.sent (id, position, sent_at, batch, queue)
-    SELECT unnest(ids), unnest(positions), to_timestamp(sent_ms / 1000), number, queue
-    FROM json_to_recordset(${JSON.stringify(rows)}) batch(queue text, number bigint, sent_ms float8, ids bigint[], positions numeric[])`);
+    INSERT INTO outdeck.sent (id, position, relay_ms, sent_at, batch, queue)
+    SELECT unnest(ids), unnest(positions), unnest(relay_ms), to_timestamp(sent_ms / 1000), number, queue
+    FROM json_to_recordset(${JSON.stringify(rows)}) batch(queue text, number bigint, sent_ms float8, ids bigint[], positions numeric[], relay_ms real[])`);
 }
 
 /** A claimed message that goes to `held` instead of being sent. */

@@ -48,7 +48,7 @@ export function startConsumers(redisUrl, queues, { redisLosesData }) {
         // BullMQ hands out an evicted job as an empty one. Completing it is the answer most likely to mislead.
         if (data.warmUp || (redisLosesData && data.n === undefined)) return;
         const failed = data.n % FAIL_ONE_IN === 0;
-        received[queue].push({ n: data.n, id, name, failed });
+        received[queue].push({ n: data.n, id, name, failed, at: performance.now() });
         if (!failed) return;
         if (Worker === earlyBullmq5.Worker) failDespiteFullRedis(job);
         throw new UnrecoverableError(`Event ${data.n} was declined`);

@@ -39,12 +39,13 @@ export function faultRun({ cli, brokenRelay, forgetsToOrder, workers = 3, log = 
 async function drive(
   stand,
   consumers,
-  { seed, events, faults, loss, ordered, kinds, sweepAtEnd, progress = () => {} },
+  { seed, events, faults, loss, flushOnly, ordered, kinds, sweepAtEnd, progress = () => {} },
 ) {
   const began = Date.now();
   const producers = new Producers(stand.producerUrls);
-  const plan = planFaults(seed, faults, kinds ?? Object.keys(harmless), { loss, ordered });
+  const plan = planFaults(seed, faults, kinds ?? Object.keys(harmless), { loss, flushOnly, ordered });
   const struck = {};
+  const lossTimes = [];
   let started = 0;
   let striking = true;
   let retries = 0;
@@ -76,6 +77,7 @@ async function drive(
       stand.log(`fault ${started}: ${kind}`);
       progress({ faults: started, committed: producers.acknowledged, received: consumers.count() });
       await { ...harmless, ...consumerFaults, ...losses }[kind](stand, dice(seed, `fault ${started}`));
+      if (kind in losses) lossTimes.push({ kind, at: performance.now() });
       struck[kind] = (struck[kind] ?? 0) + 1;
     }
   };
@@ -113,6 +115,7 @@ async function drive(
   const verdict = ordered ? await judgeOrdered() : check({ ...producers, received: consumers.received, shown });
   const record = {
     ...stand.tally,
+    ...(loss && !ordered && { repeats: repeatsByLoss(consumers.received, lossTimes) }),
     incidents: (await stand.sql('SELECT FROM outdeck.incidents')).length,
     attemptsSpent: (await stand.sql(`SELECT FROM outdeck.steps WHERE kind = 'attempt-failed'`)).length,
   };
@@ -125,7 +128,7 @@ async function drive(
  * Every kind comes up once before any comes up again. With `loss`, every fifth fault makes Redis forget. With
  * `ordered`, another fifth kills a consumer, and nothing is evicted, since promise 9 does not cover that.
  */
-function planFaults(seed, count, kinds, { loss, ordered }) {
+function planFaults(seed, count, kinds, { loss, flushOnly, ordered }) {
   const roll = dice(seed, 'plan');
   const dealer = (cards) => {
     let deck = [];
@@ -135,11 +138,36 @@ function planFaults(seed, count, kinds, { loss, ordered }) {
     };
   };
   const nextFault = dealer(kinds);
-  const nextLoss = dealer(Object.keys(losses).filter((kind) => !(ordered && kind === 'Redis evicts keys')));
+  const lossKinds = Object.keys(losses).filter((kind) => !(ordered && kind === 'Redis evicts keys'));
+  const nextLoss = dealer(flushOnly ? ['Redis is flushed'] : lossKinds);
   return Array.from({ length: count }, (_, index) => {
     if (ordered && index % 5 === 1) return KILLED_CONSUMER;
     return loss && index % 5 === 2 ? nextLoss() : nextFault();
   });
+}
+
+/** By kind of loss, how many jobs ran again. A repeat is blamed on the last loss before it, or else on the first. */
+function repeatsByLoss(received, lossTimes) {
+  const counts = lossTimes.map(() => 0);
+  for (const jobs of Object.values(received)) {
+    const seen = new Set();
+    for (const { n, at } of jobs) {
+      if (seen.has(n))
+        counts[
+          Math.max(
+            0,
+            lossTimes.findLastIndex((loss) => loss.at <= at),
+          )
+        ]++;
+      seen.add(n);
+    }
+  }
+  return Object.fromEntries(
+    [...new Set(lossTimes.map(({ kind }) => kind))].map((kind) => {
+      const each = counts.filter((_, index) => lossTimes[index].kind === kind);
+      return [kind, { perLoss: Math.round(each.reduce((sum, count) => sum + count) / each.length), each: each.join() }];
+    }),
+  );
 }
 
 /** What the outboxes show of each queue's events, for the checker. */
