@@ -4,7 +4,7 @@ import { storableText } from '@/lib/domain/failures';
 import { plural } from '@/lib/domain/format';
 import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
 import { inspectQueues } from '@/lib/queue/health-queues';
-import { congestedQueue, countReplayFailures } from '@/lib/store/actions/pacing';
+import { congestedQueue, countReplayFailures, queueWithLongLines } from '@/lib/store/actions/pacing';
 import {
   changeStatus,
   deleteExpiredRuns,
@@ -28,18 +28,21 @@ async function reasonToHalt({ db }: Outbox, run: RunRecord): Promise<string | un
   return `It paused itself, because ${failures} of its jobs failed in their consumer. Fix that, then resume it.`;
 }
 
+const pacingNote = (queue: string, jobs: string): string =>
+  `It keeps pace with the consumers of ${queue}, which have ${jobs} to do. Set a rate to choose the pace yourself.`;
+
 /**
  * Why a replay must let consumers catch up, if it must. At the relay's speed it would fill Redis, put all of its jobs
  * ahead of live ones, and end before its first failure could halt it.
  */
-async function reasonToWait({ redis }: Outbox, run: RunRecord, queues: string[]): Promise<string | undefined> {
+async function reasonToWait({ db, redis }: Outbox, run: RunRecord, queues: string[]): Promise<string | undefined> {
   if (!definitions[run.action].onlyAdds || run.cursor < MAX_LEAD || run.options.ratePerSecond !== undefined)
     return undefined;
   for (const [queue, { waiting, active, consumers, paused }] of await inspectQueues(redis, queues)) {
-    if (waiting >= MAX_LEAD && (consumers ?? active) > 0 && !paused)
-      return `It keeps pace with the consumers of ${queue}, which have ${plural(waiting, 'job')} to do. Set a rate to choose the pace yourself.`;
+    if (waiting >= MAX_LEAD && (consumers ?? active) > 0 && !paused) return pacingNote(queue, plural(waiting, 'job'));
   }
-  return undefined;
+  const queue = await queueWithLongLines(db, queues);
+  return queue && pacingNote(queue, `over ${plural(MAX_LEAD, 'job')}`);
 }
 
 const backPressureNote = (queue: string): string =>

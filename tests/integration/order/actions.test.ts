@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { congestedQueue } from '@/lib/store/actions/pacing';
+import { driveRun } from '@/lib/operations/runs/drive';
+import { queueWithLongLines } from '@/lib/store/actions/pacing';
 import { counts } from '../actions/rig';
 import { linesRig } from './lines';
 
@@ -59,7 +60,7 @@ test('a message in line is pending however long it waits, and actions treat it a
   expect(counts((await t.run('start', { id: preview.id })).skipped)).toEqual({ changed: 1 });
 });
 
-test('a replay waits for long lines, but not for those of a paused tenant', async () => {
+test('a replay waits for long lines, but not for those of a paused tenant, and a retry never does', async () => {
   const t = await linesRig();
   await t.enqueue('mail');
   await t.drain();
@@ -67,7 +68,13 @@ test('a replay waits for long lines, but not for those of a paused tenant', asyn
     INSERT INTO outdeck.workers (id, host, pid, version) VALUES (gen_random_uuid(), 'here', 1, '0');
     UPDATE outdeck.lanes SET last_sent_at = now() + interval '1 hour';
     INSERT INTO outdeck.held (id, hold, queue, position, line) SELECT n, 'queued', 'mail', n, 'tbig' FROM generate_series(10, 10010) n`);
-  expect(await congestedQueue(t.outbox.db, ['mail'])).toEqual({ queue: 'mail', throttled: true });
+  expect(await queueWithLongLines(t.outbox.db, ['mail'])).toBe('mail');
+
+  await t.sql(`SELECT setval('outdeck.messages_id_seq', 20000)`);
+  await t.hold('mail', ['failed', 'blocked'], { key: 'a' });
+  const { id } = await t.act('retry', { q: 'state:stuck', ratePerSecond: 4 });
+  expect(await driveRun(t.outbox, id, 20_000)).toMatchObject({ status: 'done', changed: 2 });
+
   await t.queues('pause', { queue: 'mail', tenant: 'big' });
-  expect(await congestedQueue(t.outbox.db, ['mail'])).toBeUndefined();
+  expect(await queueWithLongLines(t.outbox.db, ['mail'])).toBeUndefined();
 });
