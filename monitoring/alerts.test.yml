@@ -65,3 +65,31 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 241m
         exp_samples: [{ labels: '{alertname="OutdeckQueueLeftPaused"}', value: 1 }]
+
+  - name: late jobs are one alert for all queues, by each queue's own limit, and a job in back-off is not late
+    interval: 1m
+    input_series:
+      - { series: 'outdeck_postgres_up{outbox="shop"}', values: 1x30 }
+      - { series: 'outdeck_findings{outbox="shop", code="consumer-hung", severity="warning"}', values: 1x30 }
+      - { series: 'outdeck_consumer_lag_seconds{outbox="shop", queue="orders"}', values: 0+60x30 }
+      - { series: 'outdeck_finish_within_seconds{outbox="shop", queue="orders"}', values: 300x30 }
+      - { series: 'outdeck_consumer_lag_seconds{outbox="shop", queue="mail"}', values: 0+59x30 }
+      - { series: 'outdeck_finish_within_seconds{outbox="shop", queue="mail"}', values: 300x30 }
+      - { series: 'outdeck_consumer_lag_seconds{outbox="shop", queue="video"}', values: 7200x30 }
+      - { series: 'outdeck_finish_within_seconds{outbox="shop", queue="video"}', values: 3600x30 }
+      - { series: 'outdeck_consumer_lag_seconds{outbox="shop", queue="hooks"}', values: 7200x30 }
+      - { series: 'outdeck_oldest_running_seconds{outbox="shop", queue="hooks"}', values: 1x30 }
+      - { series: 'outdeck_finish_within_seconds{outbox="shop", queue="hooks"}', values: 300x30 }
+      - { series: 'outdeck_queue_jobs{outbox="shop", queue="hooks", state="delayed"}', values: 1x30 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{ labels: '{alertname="OutdeckConsumerFault"}', value: 1 }]
+    alert_rule_test:
+      - alertname: OutdeckConsumerLagHigh
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: critical, outbox: shop }
+            exp_annotations:
+              summary: A job of outbox shop has been unfinished for 25m 0s.
+              description: "Run: outdeck queues --outbox shop"

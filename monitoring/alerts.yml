@@ -21,12 +21,21 @@ groups:
           description: "Run: outdeck status --outbox {{ $labels.outbox }}"
 
       - alert: OutdeckWarningFinding
-        expr: max by (outbox, code) (outdeck_findings{severity="warning", code!~"queue-paused|tenant-paused"}) > 0
+        expr: max by (outbox, code) (outdeck_findings{severity="warning", code!~"queue-paused|tenant-paused|no-consumer|wrong-prefix|paused-in-bullmq|consumer-hung|consumer-slow"}) > 0
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "Outbox {{ $labels.outbox }} reports {{ $labels.code }}."
+          description: "Run: outdeck status --outbox {{ $labels.outbox }}"
+
+      - alert: OutdeckConsumerFault
+        expr: max by (outbox, code) (outdeck_findings{code=~"no-consumer|wrong-prefix|paused-in-bullmq|consumer-hung|consumer-slow"}) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Jobs of outbox {{ $labels.outbox }} are not being finished: {{ $labels.code }}."
           description: "Run: outdeck status --outbox {{ $labels.outbox }}"
 
       - alert: OutdeckRedisLostJobs
@@ -44,6 +53,23 @@ groups:
           severity: critical
         annotations:
           summary: "Outbox {{ $labels.outbox }} is {{ $value | humanizeDuration }} behind."
+          description: "Run: outdeck queues --outbox {{ $labels.outbox }}"
+
+      # A job in back-off is unfinished on purpose, so a queue that has one counts only by its running jobs.
+      - alert: OutdeckConsumerLagHigh
+        expr: |
+          max by (outbox) (
+            (
+              max by (outbox, queue) (outdeck_consumer_lag_seconds)
+                unless on (outbox, queue) outdeck_queue_jobs{state="delayed"} > 0
+              or max by (outbox, queue) (outdeck_oldest_running_seconds)
+            ) > 3 * max by (outbox, queue) (outdeck_finish_within_seconds)
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A job of outbox {{ $labels.outbox }} has been unfinished for {{ $value | humanizeDuration }}."
           description: "Run: outdeck queues --outbox {{ $labels.outbox }}"
 
       - alert: OutdeckQueueLeftPaused

@@ -11,6 +11,7 @@ import { Button } from '@/components/ui/button';
 import { Code } from '@/components/ui/code';
 import { Page, Section } from '@/components/ui/page';
 import { Empty, Loaded } from '@/components/ui/states';
+import { hasLateJobs } from '@/lib/domain/findings';
 import { Breakages } from './breakages';
 import { CrashLab } from './crash-lab';
 import { OrderDrawer } from './order-drawer';
@@ -36,7 +37,7 @@ function RunningDemo() {
         )
       }
     >
-      {status?.readable && <Headline outbox={outbox} figures={status} scope="" />}
+      {status?.readable && <Headline outbox={outbox} figures={status} isLate={hasLateJobs(status.findings)} scope="" />}
       <Loaded query={state}>
         {(demo) => (
           <>

@@ -3,12 +3,13 @@
 import { useQuery } from '@tanstack/react-query';
 import Link from 'next/link';
 import { api, LIVE_MS } from '@/components/api/client';
-import { CountCell, LagCell } from '@/components/queues/cells';
+import { CountCell, LagCell, OldestJobCell } from '@/components/queues/cells';
 import { Dot, EnvironmentBadge, type Tone } from '@/components/ui/badge';
 import { Page } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
-import { formatCompact, plural } from '@/lib/domain/format';
+import { hasLateJobs } from '@/lib/domain/findings';
+import { formatRate, plural } from '@/lib/domain/format';
 import type { FleetEntry } from '@/lib/domain/health';
 import { countOf } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
@@ -40,9 +41,10 @@ function OutboxRow({ entry }: { entry: FleetEntry }) {
       <CountCell count={figures && countOf(figures, 'stuck')} trouble={Boolean(figures?.stuck)} />
       <CountCell count={figures?.sent} className="max-lg:hidden" />
       <Td numeric muted={!figures?.outPerSecond} className="max-lg:hidden">
-        {figures ? `${formatCompact(figures.outPerSecond)}/s` : '–'}
+        {figures ? formatRate(figures.outPerSecond) : '–'}
       </Td>
-      <LagCell figures={figures} />
+      <LagCell figures={figures} className="max-md:px-1.5" />
+      <OldestJobCell finish={figures} isLate={hasLateJobs(figures?.findings ?? [])} />
       <CountCell count={figures?.workers} trouble={figures?.workers === 0} className="max-md:hidden" />
     </Tr>
   );
@@ -68,7 +70,10 @@ export function Fleet() {
                 <Th numeric className="max-lg:hidden">
                   Rate
                 </Th>
-                <Th numeric>Lag</Th>
+                <Th numeric className="max-md:px-1.5">
+                  Lag
+                </Th>
+                <Th numeric>Oldest job</Th>
                 <Th numeric className="max-md:hidden">
                   Workers
                 </Th>

@@ -1,6 +1,8 @@
 import type { Zone } from '@/components/ui/time-zone';
-import type { ChartPoint, ChartRange } from '@/lib/domain/charts';
-import { formatCompact, formatDuration } from '@/lib/domain/format';
+import type { ChartRange, Charts } from '@/lib/domain/charts';
+import { formatCompact, formatDuration, formatRate } from '@/lib/domain/format';
+
+export type Point = Charts['points'][number];
 
 export interface ChartSpec {
   title: string;
@@ -9,12 +11,25 @@ export interface ChartSpec {
   /** The axis reaches at least this high, so that a quiet system draws a flat line and not magnified noise. */
   floor: number;
   isDuration?: boolean;
-  series: { label: string; color: string; value(point: ChartPoint): number | null }[];
+  /** The series are parts of one whole. */
+  isStacked?: boolean;
+  /** What a missing value means, where that is not that it is unknown. */
+  gap?: string;
+  series: { label: string; color: string; value(point: Point): number | null }[];
 }
 
 const MAIN = 'var(--accent)';
 const BESIDE = 'var(--series)';
 
+export const finishStages = [
+  { field: 'relayMs', label: 'Relay', color: BESIDE },
+  { field: 'waitingMs', label: 'Waiting', color: 'var(--waiting)' },
+  { field: 'runningMs', label: 'Running', color: MAIN },
+] as const;
+
+const inMs = (seconds: number | null): number | null => seconds && seconds * 1_000;
+
+/** In pairs: a figure of the relay, and its counterpart for the consumers. */
 export const chartSpecs: ChartSpec[] = [
   {
     title: 'Lag',
@@ -25,7 +40,19 @@ export const chartSpecs: ChartSpec[] = [
     series: [{ label: 'Highest', color: MAIN, value: (point) => point.lagSeconds * 1_000 }],
   },
   {
+    title: 'Oldest job',
+    meaning: 'Age of the oldest that has not finished',
+    format: formatDuration,
+    isDuration: true,
+    floor: 1_000,
+    series: [
+      { label: 'Running', color: BESIDE, value: (point) => inMs(point.oldestRunningSeconds) },
+      { label: 'Any', color: MAIN, value: (point) => inMs(point.consumerLagSeconds) },
+    ],
+  },
+  {
     title: 'Latency',
+    gap: 'Nothing was sent',
     meaning: 'From commit to queue',
     format: formatDuration,
     isDuration: true,
@@ -36,13 +63,36 @@ export const chartSpecs: ChartSpec[] = [
     ],
   },
   {
+    title: 'Time to finish',
+    meaning: 'From commit, on average',
+    gap: 'No job was timed',
+    format: formatDuration,
+    isDuration: true,
+    isStacked: true,
+    floor: 10,
+    series: finishStages.map(({ field, ...stage }) => ({
+      ...stage,
+      value: (point) => point.timeToFinish?.[field] ?? null,
+    })),
+  },
+  {
     title: 'Throughput',
     meaning: 'Messages a second',
-    format: (rate) => `${formatCompact(rate)}/s`,
+    format: formatRate,
     floor: 1,
     series: [
       { label: 'In', color: BESIDE, value: (point) => point.inPerSecond },
       { label: 'Out', color: MAIN, value: (point) => point.outPerSecond },
+    ],
+  },
+  {
+    title: 'Finished',
+    meaning: 'Jobs a second',
+    format: formatRate,
+    floor: 1,
+    series: [
+      { label: 'Failed', color: 'var(--danger)', value: (point) => point.failedPerSecond },
+      { label: 'Completed', color: MAIN, value: (point) => point.completedPerSecond },
     ],
   },
   {
@@ -51,6 +101,13 @@ export const chartSpecs: ChartSpec[] = [
     format: formatCompact,
     floor: 10,
     series: [{ label: 'Messages', color: MAIN, value: (point) => point.backlog }],
+  },
+  {
+    title: 'Unfinished',
+    meaning: 'Jobs that wait or run',
+    format: formatCompact,
+    floor: 10,
+    series: [{ label: 'Jobs', color: MAIN, value: (point) => point.unfinished }],
   },
 ];
 

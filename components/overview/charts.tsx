@@ -59,11 +59,11 @@ export function Charts({ outbox, queue, scope }: { outbox: string; queue?: strin
               {chartSpecs.map((spec) => (
                 <figure key={spec.title} aria-label={spec.title} className="min-w-0 bg-surface px-4 pt-3 pb-2">
                   <Caption spec={spec} />
-                  <div className="relative mt-2 h-40">
+                  <div className="relative mt-2 h-32">
                     <Plot spec={spec} charts={charts} onPeriod={list} />
                     {charts.points.every((point) => spec.series.every(({ value }) => value(point) === null)) && (
-                      <p className="pointer-events-none absolute inset-x-0 top-14 text-center text-muted text-xs">
-                        Nothing was sent in this period.
+                      <p className="pointer-events-none absolute inset-x-0 top-10 text-center text-muted text-xs">
+                        {spec.gap ? `${spec.gap} in this period.` : 'Unknown, because no worker ran or Redis is away.'}
                       </p>
                     )}
                   </div>

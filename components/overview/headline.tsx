@@ -1,10 +1,13 @@
+import type { ReactNode } from 'react';
 import { Stat, Stats } from '@/components/ui/stats';
 import { formatEstimate } from '@/lib/domain/counts';
-import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
+import type { Finish } from '@/lib/domain/finish';
+import { formatCompact, formatCount, formatDuration, formatRate } from '@/lib/domain/format';
 import { countOf, type Figures } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import type { Count } from '@/lib/domain/messages';
 import { causes } from '@/lib/domain/states';
+import { FinishStats } from './finish-stats';
 
 function Counted({ count }: { count: Count }) {
   if (count.exact || count.atLeast) return formatEstimate(count);
@@ -37,44 +40,51 @@ function drainNote({ backlog, drainSeconds, inLine, lineWaitSeconds }: Figures):
 
 interface HeadlineProps {
   outbox: string;
-  figures: Shown;
+  figures: Shown & Finish;
+  isLate: boolean;
   /** A query term that narrows each figure's list, such as a queue. */
   scope: string;
+  /** One more figure. */
+  afterPending?: ReactNode;
 }
 
-export function Headline({ outbox, figures, scope }: HeadlineProps) {
+export function Headline({ outbox, figures, isLate, scope, afterPending }: HeadlineProps) {
   const { pending, stuck, sent, lagSeconds, inTables = 0, inPerSecond, outPerSecond } = figures;
-  const list = (state: string): string => outboxPath(outbox, 'messages', { q: `state:${state} ${scope}`.trim() });
+  const list = (terms: string): string => outboxPath(outbox, 'messages', { q: `${terms} ${scope}`.trim() });
   const parts = causes.filter((cause) => figures.causes[cause] > 0);
   return (
-    <Stats>
-      <Stat
-        label="Pending"
-        href={inTables > pending / 2 ? outboxPath(outbox, 'attach') : list('pending')}
-        value={<Counted count={countOf(figures, 'pending')} />}
-        note={pendingNote(figures)}
-      />
-      <Stat
-        label="Stuck"
-        href={list('stuck')}
-        tone={stuck > 0 ? 'danger' : undefined}
-        value={<Counted count={countOf(figures, 'stuck')} />}
-        note={
-          parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to fix'
-        }
-      />
-      <Stat
-        label="Sent"
-        href={list('sent')}
-        value={formatCount(sent)}
-        note={`${formatCompact(inPerSecond)}/s in · ${formatCompact(outPerSecond)}/s out`}
-      />
-      <Stat
-        label="Lag"
-        tone={figures.causes.overdue > 0 ? 'danger' : undefined}
-        value={formatDuration(lagSeconds * 1_000)}
-        note={lagSeconds < 1 && figures.backlog > 0 ? 'Keeping up' : drainNote(figures)}
-      />
-    </Stats>
+    <div className="flex flex-col gap-3">
+      <Stats>
+        <Stat
+          label="Pending"
+          href={inTables > pending / 2 ? outboxPath(outbox, 'attach') : list('state:pending')}
+          value={<Counted count={countOf(figures, 'pending')} />}
+          note={pendingNote(figures)}
+        />
+        {afterPending}
+        <Stat
+          label="Stuck"
+          href={list('state:stuck')}
+          tone={stuck > 0 ? 'danger' : undefined}
+          value={<Counted count={countOf(figures, 'stuck')} />}
+          note={
+            parts.map((cause) => `${formatCompact(figures.causes[cause])}\u00a0${cause}`).join(' · ') || 'None to fix'
+          }
+        />
+        <Stat
+          label="Sent"
+          href={list('state:sent')}
+          value={formatCount(sent)}
+          note={`${formatRate(inPerSecond)} in · ${formatRate(outPerSecond)} out`}
+        />
+        <Stat
+          label="Lag"
+          tone={figures.causes.overdue > 0 ? 'danger' : undefined}
+          value={formatDuration(lagSeconds * 1_000)}
+          note={lagSeconds < 1 && figures.backlog > 0 ? 'Keeping up' : drainNote(figures)}
+        />
+      </Stats>
+      <FinishStats finish={figures} isLate={isLate} list={list} />
+    </div>
   );
 }

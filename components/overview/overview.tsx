@@ -12,6 +12,7 @@ import { Notice } from '@/components/ui/notice';
 import { Page } from '@/components/ui/page';
 import { Select } from '@/components/ui/select';
 import { Loaded } from '@/components/ui/states';
+import { hasLateJobs } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
 import { formatTerm } from '@/lib/domain/query/format';
 import { Charts } from './charts';
@@ -72,7 +73,14 @@ export function Overview() {
           return (
             <>
               <Findings findings={current.findings} queue={queue} />
-              {figures && <Headline outbox={outbox} figures={figures} scope={scope} />}
+              {figures && (
+                <Headline
+                  outbox={outbox}
+                  figures={figures}
+                  isLate={hasLateJobs(current.findings, queue)}
+                  scope={scope}
+                />
+              )}
               {!figures && matches && <Notice>This outbox has no queue named {queue}.</Notice>}
               <Charts outbox={outbox} queue={queue || undefined} scope={scope} />
             </>

@@ -3,8 +3,8 @@
 import { type MouseEvent as ReactMouseEvent, useEffect, useEffectEvent, useState } from 'react';
 import { Area, AreaChart, CartesianGrid, ReferenceArea, Tooltip, XAxis, YAxis } from 'recharts';
 import { formatTime, useZone } from '@/components/ui/time-zone';
-import type { ChartPoint, Charts } from '@/lib/domain/charts';
-import { type ChartSpec, timeTicks, valueTicks } from './chart-specs';
+import type { Charts } from '@/lib/domain/charts';
+import { type ChartSpec, type Point, timeTicks, valueTicks } from './chart-specs';
 
 interface PlotProps {
   spec: ChartSpec;
@@ -15,10 +15,10 @@ interface PlotProps {
 const Y_AXIS_WIDTH = 54;
 const RIGHT_MARGIN = 4;
 
-const startOf = (point: ChartPoint): number => Date.parse(point.at);
+const startOf = (point: Point): number => Date.parse(point.at);
 const axis = { axisLine: false, tickLine: false, tick: { fill: 'var(--muted)', fontSize: 11 } };
 
-function Readout({ spec, point }: { spec: ChartSpec; point: ChartPoint }) {
+function Readout({ spec, point }: { spec: ChartSpec; point: Point }) {
   const zone = useZone();
   return (
     <div className="popup min-w-36 px-2.5 py-2 text-xs/5">
@@ -29,7 +29,9 @@ function Readout({ spec, point }: { spec: ChartSpec; point: ChartPoint }) {
           <p key={label} className="flex items-center gap-1.5">
             <span className="h-0.5 w-2.5" style={{ background: color }} />
             <span className="flex-1 pr-3">{label}</span>
-            <span className="font-medium tabular-nums">{amount === null ? 'nothing sent' : spec.format(amount)}</span>
+            <span className="font-medium tabular-nums">
+              {amount === null ? (spec.gap?.toLowerCase() ?? 'unknown') : spec.format(amount)}
+            </span>
           </p>
         );
       })}
@@ -87,10 +89,14 @@ export default function Plot({ spec, charts, onPeriod }: PlotProps) {
   const zone = useZone();
   const times = points.map(startOf);
   const [first = 0, last = 0] = [times[0], times.at(-1)];
-  const highest = Math.max(spec.floor, ...points.flatMap((point) => spec.series.map(({ value }) => value(point) ?? 0)));
+  const heights = points.flatMap((point) => {
+    const values = spec.series.map(({ value }) => value(point) ?? 0);
+    return spec.isStacked ? values.reduce((sum, value) => sum + value) : values;
+  });
+  const highest = Math.max(spec.floor, ...heights);
   const ticks = valueTicks(highest, spec.isDuration);
   // A line at zero would say that all was well before there was an outbox.
-  const existed = (point: ChartPoint): boolean => startOf(point) + stepSeconds * 1_000 > Date.parse(createdAt);
+  const existed = (point: Point): boolean => startOf(point) + stepSeconds * 1_000 > Date.parse(createdAt);
 
   const [drag, startDrag] = useDrag(times, (from, to) => onPeriod(from, to + stepSeconds * 1_000));
 
@@ -137,11 +143,12 @@ export default function Plot({ spec, charts, onPeriod }: PlotProps) {
           <Area
             key={label}
             name={label}
-            dataKey={(point: ChartPoint) => (existed(point) ? value(point) : value(point) || null)}
+            dataKey={(point: Point) => (existed(point) ? value(point) : value(point) || null)}
             stroke={color}
             strokeWidth={1.5}
             fill={color}
-            fillOpacity={0.07}
+            fillOpacity={spec.isStacked ? 0.25 : 0.07}
+            stackId={spec.isStacked ? 'whole' : undefined}
             isAnimationActive={false}
             activeDot={{ r: 3, stroke: 'var(--surface)' }}
             // A value between two gaps has no line, so it is drawn as a dot.

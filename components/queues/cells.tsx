@@ -2,6 +2,7 @@ import clsx from 'clsx';
 import Link from 'next/link';
 import { Td } from '@/components/ui/table';
 import { formatEstimate } from '@/lib/domain/counts';
+import type { Finish } from '@/lib/domain/finish';
 import { formatDuration } from '@/lib/domain/format';
 import type { Figures } from '@/lib/domain/health';
 import type { Count } from '@/lib/domain/messages';
@@ -32,6 +33,26 @@ export function CountCell({ count: given, trouble, href, className }: CountCellP
       ) : (
         text
       )}
+    </Td>
+  );
+}
+
+interface OldestJobCellProps {
+  finish: Finish | undefined;
+  isLate: boolean;
+  className?: string;
+}
+
+export function OldestJobCell({ finish, isLate, className }: OldestJobCellProps) {
+  const seconds = finish?.consumerLagSeconds ?? null;
+  return (
+    <Td
+      numeric
+      muted={!seconds}
+      title={finish?.unknown.consumerLagSeconds}
+      className={clsx(isLate && 'font-medium text-danger', className)}
+    >
+      {seconds === null ? 'Unknown' : formatDuration(seconds * 1_000)}
     </Td>
   );
 }

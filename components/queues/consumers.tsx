@@ -49,8 +49,8 @@ function JobRow({ job, queue, now }: { job: RunningJob; queue: QueueHealth; now:
 }
 
 /** `now` is when the queue was read. */
-export function Consumers({ queue, now }: { queue: QueueHealth & { running: RunningJob[] }; now: number }) {
-  const { jobs, running } = queue;
+export function Consumers({ queue, now }: { queue: QueueHealth & { runningJobs: RunningJob[] }; now: number }) {
+  const { jobs, runningJobs } = queue;
   const { tone, text } = presenceOf(jobs);
   const counts = jobs && {
     waiting: jobs.waiting,
@@ -70,7 +70,7 @@ export function Consumers({ queue, now }: { queue: QueueHealth & { running: Runn
           </span>
           {jobs && <span className="text-muted text-xs">{parts.join(' · ') || 'No unfinished job'}</span>}
         </li>
-        {running.slice(0, SHOWN).map((job) => (
+        {runningJobs.slice(0, SHOWN).map((job) => (
           <JobRow key={job.id} job={job} queue={queue} now={now} />
         ))}
       </ul>

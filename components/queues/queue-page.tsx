@@ -7,15 +7,16 @@ import { useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
 import { Charts } from '@/components/overview/charts';
 import { Findings } from '@/components/overview/findings';
+import { Headline } from '@/components/overview/headline';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { useStatus } from '@/components/shell/status';
 import { ButtonLink } from '@/components/ui/button';
 import { Page, Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
-import { Stat, Stats } from '@/components/ui/stats';
-import { formatEstimate } from '@/lib/domain/counts';
-import { formatCount, formatDuration, plural } from '@/lib/domain/format';
-import { countOf, type QueueHealth } from '@/lib/domain/health';
+import { Stat } from '@/components/ui/stats';
+import { hasLateJobs } from '@/lib/domain/findings';
+import { formatCount, formatDuration } from '@/lib/domain/format';
+import type { QueueHealth } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { Consumers } from './consumers';
@@ -25,51 +26,20 @@ import { Controls, QueueBadges } from './queue-row';
 import { QueueSettings } from './queue-settings';
 import { Tenants } from './tenants';
 
-function Figures({ queue }: { queue: QueueHealth }) {
+function Figures({ queue, isLate }: { queue: QueueHealth; isLate: boolean }) {
   const outbox = useOutbox();
-  const { name, stuck, inLine, lineWaitSeconds, lagSeconds, causes, jobs } = queue;
-  const list = (terms: string): string =>
-    outboxPath(outbox, 'messages', { q: `${terms} ${formatTerm('queue', name)}` });
-  const parts = Object.entries(causes).flatMap(([cause, count]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
-  return (
-    <Stats>
-      <Stat
-        label="Pending"
-        value={formatEstimate(countOf(queue, 'pending'))}
-        note={`Lag ${formatDuration(lagSeconds * 1_000)}`}
-        href={list('state:pending')}
-      />
-      <Stat
-        label="In line"
-        value={formatCount(inLine)}
-        note={lineWaitSeconds > 0 ? `The oldest for ${formatDuration(lineWaitSeconds * 1_000)}` : 'For a key or a turn'}
-        href={list('waiting:turn')}
-      />
-      <Stat
-        label="Stuck"
-        value={formatEstimate(countOf(queue, 'stuck'))}
-        note={parts.join(' · ') || 'Nothing needs a person'}
-        tone={stuck > 0 ? 'danger' : undefined}
-        href={list('state:stuck')}
-      />
-      <Stat
-        label="Waiting jobs"
-        value={jobs ? formatCount(jobs.waiting + jobs.waitingChildren) : '–'}
-        note={jobs ? `${formatCount(jobs.waitingChildren)} behind their key` : 'Unknown'}
-      />
-      <Stat
-        label="Active jobs"
-        value={jobs ? formatCount(jobs.active) : '–'}
-        note={
-          jobs &&
-          [
-            `${formatCount(jobs.delayed)} delayed`,
-            ...(jobs.consumers === null ? [] : [plural(jobs.consumers, 'consumer')]),
-          ].join(' · ')
-        }
-      />
-    </Stats>
+  const { name, settings, inLine, lineWaitSeconds } = queue;
+  const scope = formatTerm('queue', name);
+  const hasLines = settings.ordered || settings.fair || inLine > 0;
+  const line = hasLines && (
+    <Stat
+      label="In line"
+      value={formatCount(inLine)}
+      note={lineWaitSeconds > 0 ? `The oldest for ${formatDuration(lineWaitSeconds * 1_000)}` : 'For a key or a turn'}
+      href={outboxPath(outbox, 'messages', { q: `waiting:turn ${scope}` })}
+    />
   );
+  return <Headline outbox={outbox} figures={queue} isLate={isLate} scope={scope} afterPending={line} />;
 }
 
 function OneQueue({ name }: { name: string }) {
@@ -100,12 +70,12 @@ function OneQueue({ name }: { name: string }) {
         {(queue) => (
           <>
             {findings && findings.length > 0 && <Findings findings={findings} queue={name} />}
-            <Figures queue={queue} />
-            <Charts outbox={outbox} queue={name} scope={formatTerm('queue', name)} />
+            <Figures queue={queue} isLate={hasLateJobs(findings ?? [], name)} />
             <div className="grid gap-6 lg:grid-cols-2">
               <Consumers queue={queue} now={query.dataUpdatedAt} />
               <QueueRoutes name={name} />
             </div>
+            <Charts outbox={outbox} queue={name} scope={formatTerm('queue', name)} />
             <HeldKeys queue={queue} />
             <Tenants queue={queue} />
             <Section title="Settings">

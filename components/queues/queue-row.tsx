@@ -16,7 +16,7 @@ import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath, queuePath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
-import { CountCell, LagCell } from './cells';
+import { CountCell, LagCell, OldestJobCell } from './cells';
 import { announceResume, LimitDialog, PauseDialog, ResumeDialog } from './queue-dialogs';
 
 const badges = {
@@ -99,7 +99,7 @@ export function Controls({ queue }: { queue: QueueHealth }) {
   );
 }
 
-export function QueueRow({ queue }: { queue: QueueHealth }) {
+export function QueueRow({ queue, isLate }: { queue: QueueHealth; isLate: boolean }) {
   const outbox = useOutbox();
   const canOperate = useCan('operator');
   const { name, jobs } = queue;
@@ -140,6 +140,7 @@ export function QueueRow({ queue }: { queue: QueueHealth }) {
       <CountCell count={jobs?.active} className="max-lg:hidden" />
       <CountCell count={jobs?.delayed} className="max-xl:hidden" />
       <CountCell count={jobs?.failed} className="max-lg:hidden" />
+      <OldestJobCell finish={queue} isLate={isLate} className="max-md:hidden" />
       <CountCell count={jobs?.consumers} trouble={unattended} className="max-md:hidden" />
       {canOperate && (
         <Td className="w-0 pr-1.5 pl-0">

@@ -5,11 +5,13 @@ import { Layers } from 'lucide-react';
 import { useQueryState } from 'nuqs';
 import { api, LIVE_MS } from '@/components/api/client';
 import { useCan, useOutbox } from '@/components/shell/session';
+import { useStatus } from '@/components/shell/status';
 import { Input } from '@/components/ui/input';
 import { Notice } from '@/components/ui/notice';
 import { Page } from '@/components/ui/page';
 import { Empty, Loaded } from '@/components/ui/states';
 import { ActionsTh, Table, Th } from '@/components/ui/table';
+import { hasLateJobs } from '@/lib/domain/findings';
 import { formatCount } from '@/lib/domain/format';
 import type { QueueHealth } from '@/lib/domain/health';
 import { QueueRow } from './queue-row';
@@ -19,6 +21,7 @@ const SHOWN = 200;
 
 function QueueTable({ queues }: { queues: QueueHealth[] }) {
   const canOperate = useCan('operator');
+  const findings = useStatus().data?.findings ?? [];
   return (
     <Table label="Queues">
       <thead>
@@ -30,7 +33,7 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
           <th scope="colgroup" colSpan={3} className="px-3 pt-2 text-right font-normal xl:hidden">
             Messages in the outbox
           </th>
-          <th scope="colgroup" colSpan={6} className="border-l px-3 pt-2 font-normal">
+          <th scope="colgroup" colSpan={7} className="border-l px-3 pt-2 font-normal">
             Jobs in BullMQ
           </th>
         </tr>
@@ -64,6 +67,9 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
             Failed
           </Th>
           <Th numeric className="max-md:hidden">
+            Oldest
+          </Th>
+          <Th numeric className="max-md:hidden">
             Consumers
           </Th>
           {canOperate && <ActionsTh />}
@@ -71,7 +77,7 @@ function QueueTable({ queues }: { queues: QueueHealth[] }) {
       </thead>
       <tbody>
         {queues.map((queue) => (
-          <QueueRow key={queue.name} queue={queue} />
+          <QueueRow key={queue.name} queue={queue} isLate={hasLateJobs(findings, queue.name)} />
         ))}
       </tbody>
     </Table>

@@ -1,5 +1,6 @@
 import type { Finding } from '@/lib/domain/findings';
-import { formatCompact, formatCount, formatDuration } from '@/lib/domain/format';
+import type { Finish, FinishFigure } from '@/lib/domain/finish';
+import { formatCount, formatDuration, formatRate } from '@/lib/domain/format';
 import {
   type Figures,
   type Incident,
@@ -27,6 +28,33 @@ function findingsText(findings: Finding[]): string {
   return blocks.join('\n\n');
 }
 
+/** How far the consumers have got. */
+export function finishLines(finish: Finish): string[] {
+  const { unfinished, running, consumerLagSeconds, oldestRunningSeconds, timeToFinish: times, unknown } = finish;
+  const line = (label: string, figure: FinishFigure, text: string): string =>
+    `${label.padEnd(16)}${unknown[figure] ? `unknown. ${unknown[figure]}` : text}`;
+  const seconds = (value: number | null): string => formatDuration((value ?? 0) * 1000);
+  const stages =
+    times &&
+    `${formatDuration(times.totalMs)} (relay ${formatDuration(times.relayMs)}, waiting ${formatDuration(times.waitingMs)}, running ${formatDuration(times.runningMs)})`;
+  return [
+    line('Unfinished', 'unfinished', formatCount(unfinished ?? 0)),
+    line(
+      'Running',
+      'running',
+      running ? `${formatCount(running)}, the longest for ${seconds(oldestRunningSeconds)}` : '0',
+    ),
+    line('Consumer lag', 'consumerLagSeconds', seconds(consumerLagSeconds)),
+    line('Caught up', 'catchUpSeconds', finish.catchUpSeconds ? `in about ${seconds(finish.catchUpSeconds)}` : 'yes'),
+    line(
+      'Finishing',
+      'completedPerSecond',
+      `${formatRate(finish.completedPerSecond ?? 0)} completed, ${formatRate(finish.failedPerSecond ?? 0)} failed`,
+    ),
+    line('Time to finish', 'timeToFinish', stages ?? ''),
+  ];
+}
+
 export function statusText(status: Status): string {
   if (!status.readable) return findingsText(status.findings);
   const { stuck, sent, estimated, causes, lagSeconds, drainSeconds, inTables } = status;
@@ -41,11 +69,11 @@ export function statusText(status: Status): string {
     `Stuck    ${counted(status, 'stuck')}${stuck > 0 ? ` (${parts.join(', ')})` : ''}`,
     `Sent     ${formatCount(sent)}`,
     `Lag      ${formatDuration(lagSeconds * 1000)}${drainSeconds ? `, drained in about ${formatDuration(drainSeconds * 1000)}` : ''}`,
-    `Rate     ${formatCompact(status.inPerSecond)}/s in, ${formatCompact(status.outPerSecond)}/s out`,
+    `Rate     ${formatRate(status.inPerSecond)} in, ${formatRate(status.outPerSecond)} out`,
     `Workers  ${status.workers}`,
     ...(estimated.pending || estimated.stuck ? ['~ marks an estimate, and + a lower bound.'] : []),
   ];
-  return `${lines.join('\n')}\n\n${findingsText(status.findings)}`;
+  return [lines.join('\n'), finishLines(status).join('\n'), findingsText(status.findings)].join('\n\n');
 }
 
 export function doctorText({ checks, findings }: { checks: Check[]; findings: Finding[] }): string {
@@ -70,8 +98,21 @@ export function queuesText({ items, redisError }: { items: QueueHealth[]; redisE
     formatDuration(queue.lagSeconds * 1000),
     queue.jobs && queue.jobs.waiting + queue.jobs.waitingChildren,
     ...(['active', 'failed', 'consumers'] as const).map((field) => queue.jobs?.[field]),
+    queue.consumerLagSeconds === null ? null : formatDuration(queue.consumerLagSeconds * 1000),
   ]);
-  const head = ['queue', 'state', 'pending', 'stuck', 'sent', 'lag', 'waiting', 'active', 'failed', 'consumers'];
+  const head = [
+    'queue',
+    'state',
+    'pending',
+    'stuck',
+    'sent',
+    'lag',
+    'waiting',
+    'active',
+    'failed',
+    'consumers',
+    'consumer lag',
+  ];
   return [table(head, rows), redisError].filter(Boolean).join('\n\n');
 }
 

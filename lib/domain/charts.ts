@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { finishPointShape } from './finish';
 
 /** Latencies are counted in buckets that grow by a quarter of a doubling, so a percentile is off by 9% at most. */
 const BUCKETS_PER_DOUBLING = 4;
@@ -43,7 +44,7 @@ export const chartsShape = z.object({
   stepSeconds: z.number(),
   createdAt: z.iso.datetime().describe('When the outbox was created. Earlier steps are empty.'),
   estimated: z.boolean().describe('Whether arrivals and backlog come partly from a sample'),
-  points: z.array(pointShape),
+  points: z.array(pointShape.extend(finishPointShape.shape)),
   outages: z.array(z.object({ from: z.iso.datetime(), to: z.iso.datetime() })).describe('When no worker ran'),
 });
 export type Charts = z.infer<typeof chartsShape>;

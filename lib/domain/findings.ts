@@ -66,7 +66,7 @@ export const findingShape = z.object({
   code: z.enum(findingCodes),
   severity: z.enum(severities),
   subject: z.string().nullable().describe('The queue, table or loop concerned. With the code, it names the finding.'),
-  subjects: z.array(z.string()).optional().describe('In an alert that stands for many findings, the subject of each'),
+  subjects: z.array(z.string()).optional().describe('Where this stands for many findings, the subject of each'),
   reason: z.string().optional().describe('What tells causes of one kind apart, such as the error of failing consumers'),
   message: z.string(),
   evidence: z.array(z.string()),
@@ -83,6 +83,15 @@ export function findingId({ code, subject, reason }: Pick<Finding, 'code' | 'sub
   const kind = code === 'key-blocked' ? 'messages-failed' : code;
   if (subject !== null) return `${kind}:${subject}`;
   return reason === undefined ? kind : `${kind} because ${reason}`;
+}
+
+const lateCodes: FindingCode[] = ['wrong-prefix', 'no-consumer', 'paused-in-bullmq', 'consumer-hung', 'consumer-slow'];
+
+/** Whether jobs are not being finished in time, on this queue or else on any. */
+export function hasLateJobs(findings: Finding[], queue?: string): boolean {
+  return findings.some(
+    ({ code, subject, subjects = [subject] }) => lateCodes.includes(code) && (!queue || subjects.includes(queue)),
+  );
 }
 
 /** These share a rank, so that the queue with the most stuck messages comes first whatever their cause. */

@@ -16,6 +16,11 @@ export function formatCompact(count: number): string {
   return count < 1 ? brief.format(count) : compact.format(count);
 }
 
+/** 1.2K/s */
+export function formatRate(perSecond: number): string {
+  return `${formatCompact(perSecond)}/s`;
+}
+
 /** 1 message, 2 messages */
 export function plural(count: number, noun: string, many = `${noun}s`): string {
   return `${formatCount(count)} ${count === 1 ? noun : many}`;

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { findingShape } from './findings';
+import { type Finish, finishShape } from './finish';
+import { formatDuration } from './format';
 import type { Count } from './messages';
 import { queueSettingsShape } from './queue-settings';
 
@@ -34,11 +36,19 @@ export function countOf(
   return { count: counts[state], exact: !estimated[state], ...(atLeast[state] && { atLeast: true }) };
 }
 
+export function catchUpText({ catchUpSeconds, unknown }: Finish): string {
+  if (catchUpSeconds === null) return `Time to catch up is unknown. ${unknown.catchUpSeconds}`;
+  return catchUpSeconds === 0
+    ? 'Consumers keep up'
+    : `Consumers catch up in about ${formatDuration(catchUpSeconds * 1000)}`;
+}
+
 const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };
 
 export const statusShape = z.discriminatedUnion('readable', [
   z.object({
     ...figures,
+    ...finishShape.shape,
     ...always,
     readable: z.literal(true),
     workers: count.describe('Workers that are alive'),
@@ -50,6 +60,7 @@ export const statusShape = z.discriminatedUnion('readable', [
       stuck: z.null(),
       sent: z.null(),
       lagSeconds: z.null(),
+      consumerLagSeconds: z.null(),
       ...always,
       readable: z.literal(false),
     })
@@ -87,6 +98,7 @@ export type RunningJob = z.infer<typeof runningJobShape>;
 export const queueShape = z.object({
   name: z.string(),
   ...figures,
+  ...finishShape.shape,
   lastSentAt: time.nullable(),
   pause: z
     .object({ at: time.nullable(), until: time.nullable(), by: z.string().nullable(), reason: z.string().nullable() })

@@ -1,6 +1,11 @@
 import { expect, expectAccessible, test } from './support/test';
 
-test("a queue's page sets order and fairness, frees a held key and pauses a tenant", async ({ page, deck }) => {
+test.use({ expectedErrors: /status of 400/ });
+
+test("a queue's page sets order and fairness, frees a held key, pauses a tenant and shows a hung consumer", async ({
+  page,
+  deck,
+}) => {
   const name = 'ledger/eu 1';
   await deck.json('route', 'set', 'entry', name);
   await page.goto('/o/default/queues');
@@ -52,4 +57,29 @@ test("a queue's page sets order and fairness, frees a held key and pauses a tena
 
   await page.goto('/o/default/messages?message=5');
   await expect(dialog).toContainText("It waits for its tenant's turn.");
+
+  await test.step('a consumer that hangs shows in the findings, the figures and the list of consumers', async () => {
+    await deck.json('route', 'set', 'invoice-*', 'mail', 'archive');
+    await deck.enqueueOrders('invoice-sent', 3);
+    deck.startWorker();
+    deck.consume('mail', () => new Promise(() => {}));
+    await page.setViewportSize({ width: 1280, height: 800 });
+    await page.goto('/o/default/queues/view?name=mail');
+    await expect(page.getByRole('list', { name: 'Routes' })).toContainText(/invoice-\*.*also to.*archive/);
+
+    await page.getByLabel('Finish within').fill('soon');
+    await press('Change');
+    await expect(dialog).toContainText('"soon" is not a duration');
+    await press('Cancel');
+    await page.getByLabel('Finish within').fill('1 second');
+    await press('Change');
+    await press('Save');
+    await expect(page.getByLabel('Finish within')).toHaveValue('1s');
+
+    await expect(page.getByRole('region', { name: 'Findings' })).toContainText('A consumer of mail hangs');
+    await expect(page.getByRole('group', { name: 'Unfinished' })).toContainText('Unfinished31 running');
+    await expect(page.getByRole('list', { name: 'Consumers' })).toContainText(/1 consumer connected.*2 waiting.*runs/);
+    await expect(page.getByRole('figure', { name: 'Oldest job' }).getByRole('application')).toBeVisible();
+    await expectAccessible(page);
+  });
 });

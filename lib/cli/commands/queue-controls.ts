@@ -6,6 +6,7 @@ import { type HeldKeys, holdWords, type Tenants } from '@/lib/domain/lines';
 import { describeSettings, failurePolicies, type QueueSettings } from '@/lib/domain/queue-settings';
 import { describeStop, type Stop } from '@/lib/domain/seen';
 import { confirmIfAsked } from '../confirm';
+import { finishLines } from '../health-text';
 import { operate } from '../operate';
 import { type CommonOptions, outboxCommand, wholeNumber } from '../options';
 import { report, table } from '../output';
@@ -43,7 +44,9 @@ function queueText(queue: QueueHealth & { keys: HeldKeys; tenants: Tenants }): s
     `Stuck    ${formatEstimate(countOf(queue, 'stuck'))}`,
     `Jobs     ${jobs ? `${formatCount(jobs.waiting)} waiting, ${formatCount(jobs.waitingChildren)} behind their key, ${formatCount(jobs.active)} active` : 'unknown'}`,
   ];
-  return [lines.join('\n'), keysText(queue.keys), tenantsText(queue.tenants)].join('\n\n');
+  return [lines.join('\n'), finishLines(queue).join('\n'), keysText(queue.keys), tenantsText(queue.tenants)].join(
+    '\n\n',
+  );
 }
 
 const controls = async () => (await import('@/lib/operations/queues')).queues;
@@ -61,7 +64,7 @@ function subject({ queue, tenant }: { queue: string; tenant?: string | undefined
 function registerQueue(program: Command): void {
   const group = program.command('queue').description("show or change a queue's order, fairness and time to finish");
   outboxCommand(group, 'show <name>')
-    .description("show a queue's settings, its held keys and its largest tenants")
+    .description("show a queue's settings and figures, its held keys and its largest tenants")
     .action(async (queue: string, options: Options) => {
       const shown = await operate(options, controls(), async (api, outbox) => ({
         ...(await api.get({ outbox, queue })),

@@ -32,7 +32,6 @@ export function mergeAlike(outbox: string, findings: Finding[], alerts: AlertRow
     const members = new Set(isNews ? fresh.filter(({ subject }) => covered.has(subject)) : fresh);
     const [first, ...others] = members;
     if (!first || others.length === 0) return alike;
-    const subjects = [...members].flatMap(({ subject }) => subject ?? []);
-    return [{ ...merged(outbox, first, others), subjects }, ...alike.filter((finding) => !members.has(finding))];
+    return [merged(outbox, first, others), ...alike.filter((finding) => !members.has(finding))];
   });
 }

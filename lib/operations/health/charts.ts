@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { type ChartRange, type Charts, chartRangeNames, chartRanges, chartsShape } from '@/lib/domain/charts';
+import {
+  type ChartPoint,
+  type ChartRange,
+  type Charts,
+  chartRangeNames,
+  chartRanges,
+  chartsShape,
+} from '@/lib/domain/charts';
+import type { FinishPoint } from '@/lib/domain/finish';
 import { textShape } from '@/lib/domain/text';
 import { readClock } from '@/lib/store/clock';
 import { inSnapshot, readTallies } from '@/lib/store/health/counts';
@@ -9,11 +17,15 @@ import { readyHistograms } from '@/lib/store/health/ready';
 import { lineHistograms } from '@/lib/store/lines/waits';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
+import { readFinishFigures } from '../outcomes/figures';
+import { readFinishPoints } from '../outcomes/history';
 import { shared } from './sharing';
 import { chartPoints, outagesBetween } from './timeline';
 
-function readCharts({ db }: Outbox, range: ChartRange, queue: string | undefined): Promise<Charts> {
-  return inSnapshot(db, async (tx): Promise<Charts> => {
+type RelayCharts = Omit<Charts, 'points'> & { points: ChartPoint[]; queues: string[] };
+
+function readRelayCharts({ db }: Outbox, range: ChartRange, queue: string | undefined): Promise<RelayCharts> {
+  return inSnapshot(db, async (tx): Promise<RelayCharts> => {
     const { seconds, stepSeconds } = chartRanges[range];
     const { now } = await readClock(tx);
     const nowMs = now.getTime();
@@ -40,6 +52,7 @@ function readCharts({ db }: Outbox, range: ChartRange, queue: string | undefined
     return {
       range,
       queue: queue ?? null,
+      queues: queues.map(({ name }) => name),
       stepSeconds,
       createdAt: (presence[0]?.since ?? now).toISOString(),
       estimated: histograms.some(({ estimated }) => estimated),
@@ -49,11 +62,20 @@ function readCharts({ db }: Outbox, range: ChartRange, queue: string | undefined
   });
 }
 
+async function readCharts(outbox: Outbox, range: ChartRange, queue: string | undefined): Promise<Charts> {
+  const { queues, points, ...charts } = await readRelayCharts(outbox, range, queue);
+  // What is unsent matters only for the time to catch up, which has no chart.
+  const unsent = queues.map((name) => ({ name, backlog: 0, inLine: 0, inPerSecond: 0 }));
+  const { total: present } = await readFinishFigures(outbox, unsent, { canAskRedis: true });
+  const finishes = await readFinishPoints(outbox, { queue, stepSeconds: charts.stepSeconds, points, present });
+  return { ...charts, points: points.map((point, index) => ({ ...point, ...(finishes[index] as FinishPoint) })) };
+}
+
 export const charts = outboxOperation('viewer')
   .route({
     method: 'GET',
     path: '/outboxes/{outbox}/charts',
-    summary: 'Lag, latency, throughput and backlog over time',
+    summary: 'Lag, latency, throughput and backlog over time, of the relay and of the consumers',
     tags: ['Health'],
   })
   .input(

@@ -1,5 +1,6 @@
 import type { AttachmentView } from '@/lib/domain/attach/views';
 import { totalOf } from '@/lib/domain/counts';
+import type { Finish } from '@/lib/domain/finish';
 import { countOf, type Figures, type QueueHealth } from '@/lib/domain/health';
 import type { Count } from '@/lib/domain/messages';
 import { type Cause, type State, statusOf } from '@/lib/domain/states';
@@ -16,7 +17,7 @@ import {
 import { type QueueRow, readQueueRows } from '@/lib/store/health/queues';
 import { lineHistograms, readLineWaits } from '@/lib/store/lines/waits';
 
-export type QueueFigures = Omit<QueueHealth, 'jobs'>;
+export type QueueFigures = Omit<QueueHealth, 'jobs' | keyof Finish>;
 
 /** Rates cover about this long. They start on a multiple of ten seconds, because arrivals are recorded in those steps. */
 export const RATE_SECONDS = 20;

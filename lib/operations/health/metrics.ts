@@ -1,11 +1,12 @@
 import { Gauge, Registry } from 'prom-client';
+import type { Finish } from '@/lib/domain/finish';
 import { workerShape } from '@/lib/domain/health';
 import { operation } from '../operation';
 import type { Fleet } from '../outbox';
 import { totalFigures } from './figures';
 import { checkFleet } from './fleet';
 import type { Observation } from './observe';
-import { groupedLast } from './queue-groups';
+import { groupedLast, namesIn } from './queue-groups';
 import { percentile } from './timeline';
 
 export const metricsContentType = Registry.PROMETHEUS_CONTENT_TYPE;
@@ -34,10 +35,61 @@ const gauges = {
   queue_paused: ['Whether relaying to the queue is paused.', 'queue'],
   queue_jobs: ['Jobs in BullMQ by state.', 'queue', 'state'],
   queue_consumers: ['BullMQ workers that are connected.', 'queue'],
+  consumer_lag_seconds: ['The age of the oldest sent message whose job has not finished.', 'queue'],
+  oldest_running_seconds: ['How long the oldest running job has run.', 'queue'],
+  finish_within_seconds: ['How long a job may stay unfinished before a finding opens.', 'queue'],
+  messages_unfinished: ['Sent messages whose jobs wait or run.', 'queue'],
+  completed_per_second: ['Jobs that completed, over the last 20 seconds.', 'queue'],
+  failed_per_second: ['Jobs that failed for good, over the last 20 seconds.', 'queue'],
+  time_to_finish_seconds: ['The mean time from commit to completion, over the last 20 seconds.', 'queue', 'stage'],
+  catch_up_seconds: ['Until the consumers have finished all that is due.', 'queue'],
   last_loss_timestamp_seconds: ['When Redis was last found to have lost jobs.'],
 } as const;
 
 type Recorder = (name: keyof typeof gauges, value: number, labels?: Record<string, string>) => void;
+
+const add = (a: number, b: number): number => a + b;
+
+/** Each gauge, its figure, and how the figures of several queues make one. */
+const finishGauges = [
+  ['consumer_lag_seconds', 'consumerLagSeconds', Math.max],
+  ['oldest_running_seconds', 'oldestRunningSeconds', Math.max],
+  ['catch_up_seconds', 'catchUpSeconds', Math.max],
+  ['messages_unfinished', 'unfinished', add],
+  ['completed_per_second', 'completedPerSecond', add],
+  ['failed_per_second', 'failedPerSecond', add],
+] as const;
+
+function recordFinish(record: Recorder, queue: string, finishes: Finish[]): void {
+  for (const [gauge, figure, join] of finishGauges) {
+    const known = finishes.flatMap((finish) => finish[figure] ?? []);
+    if (known.length > 0 && known.length === finishes.length)
+      record(
+        gauge,
+        known.reduce((a, b) => join(a, b)),
+        { queue },
+      );
+  }
+}
+
+/** Queues that are named after ids share the label of the others. */
+function recordFinishes(record: Recorder, { queues, queueGroups }: Observation, labelled: Set<string>): void {
+  const grouped = namesIn(queueGroups);
+  const isApart = ({ name }: { name: string }): boolean => labelled.has(name) && !grouped.has(name);
+  recordFinish(
+    record,
+    OTHER_QUEUES,
+    queues.filter((queue) => !isApart(queue)),
+  );
+  for (const finish of queues.filter(isApart)) {
+    const { name: queue, settings, timeToFinish } = finish;
+    recordFinish(record, queue, [finish]);
+    record('finish_within_seconds', settings.finishWithinSeconds, { queue });
+    if (!timeToFinish) continue;
+    for (const stage of ['relay', 'waiting', 'running'] as const)
+      record('time_to_finish_seconds', timeToFinish[`${stage}Ms`] / 1000, { queue, stage });
+  }
+}
 
 function recordQueues(record: Recorder, seen: Observation): void {
   const { queues, queueGroups, redis, inTables } = seen;
@@ -58,6 +110,7 @@ function recordQueues(record: Recorder, seen: Observation): void {
     record('inflow_per_second', figures.inPerSecond, { queue });
     record('outflow_per_second', figures.outPerSecond, { queue });
   }
+  recordFinishes(record, seen, new Set(labelled.map(({ name }) => name)));
   if (inTables) {
     record('messages', inTables.pending, { queue: ATTACHED_TABLES, state: 'pending' });
     record('lag_seconds', inTables.lagSeconds, { queue: ATTACHED_TABLES });

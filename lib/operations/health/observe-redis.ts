@@ -29,7 +29,7 @@ export const CROWDED = 0.4;
 export const UNATTENDED_SECONDS = 10;
 const SECOND_LOOK_MS = 150;
 /** This bounds the Redis commands of one check, however many queues there are. */
-const INSPECTED_QUEUES = 200;
+export const INSPECTED_QUEUES = 200;
 const MEASURED_QUEUES = 20;
 const DEADLINE_MS = 4_000;
 

@@ -1,5 +1,7 @@
 import type { Finding } from '@/lib/domain/findings';
-import type { Figures, Incident, WorkerHealth } from '@/lib/domain/health';
+import type { Finish } from '@/lib/domain/finish';
+import { type Figures, type Incident, isRunning, type WorkerHealth } from '@/lib/domain/health';
+import type { Queryable } from '@/lib/store/database';
 import { inSnapshot } from '@/lib/store/health/counts';
 import {
   commonConsumerErrors,
@@ -19,15 +21,17 @@ import { readDrainDeadline } from '@/lib/store/health/next-drain';
 import { readWorkers } from '@/lib/store/health/workers';
 import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
 import { type PausedTenant, readFirstPauses } from '@/lib/store/lines/tenants';
+import { readUnsettledQueues } from '@/lib/store/outcomes/finishes';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
 import { searching } from '@/lib/store/search/scope';
 import { viewAttachments } from '../attachments';
 import { type JobHold, readJobHolds } from '../held-keys';
 import type { Outbox } from '../outbox';
+import { readFinishFigures } from '../outcomes/figures';
 import { requireCurrentSchema } from '../schema';
 import { attachmentFindings } from './diagnose/attachments';
 import { type QueueFigures, RATE_SECONDS, readQueueFigures, tableFigures, totalFigures } from './figures';
-import { observeRedis, type RedisView } from './observe-redis';
+import { INSPECTED_QUEUES, observeRedis, type RedisView } from './observe-redis';
 import { findQueueGroups, groupedLast, type QueueGroup } from './queue-groups';
 import { shared } from './sharing';
 
@@ -40,11 +44,13 @@ interface ConsumerError {
 export interface Observation {
   outbox: string;
   now: Date;
-  queues: QueueFigures[];
+  queues: (QueueFigures & Finish)[];
   queueGroups: QueueGroup[];
   /** The rows of attached tables that no worker has taken yet. Undefined where no table is relayed. */
   inTables: Figures | undefined;
   totals: Figures;
+  /** How far the consumers of all queues have got. */
+  finish: Finish;
   workers: WorkerHealth[];
   /** Where a cron job drains the outbox: by when its next drain must come, or should have. */
   drainDeadline: Date | undefined;
@@ -115,6 +121,15 @@ async function observeJobHolds(
   return found;
 }
 
+/** Redis is asked about only so many queues. A fault of consumers shows in old jobs, so those queues come first. */
+async function inOrderOfInspection(db: Queryable, queues: QueueFigures[]): Promise<QueueFigures[]> {
+  if (queues.length <= INSPECTED_QUEUES) return queues;
+  const unsettled = await readUnsettledQueues(db, { queue: undefined, maxQueues: 1, maxJobs: 0 });
+  const sentAt = new Map(unsettled.map(({ queue, oldestSentAt }) => [queue, Number(oldestSentAt)]));
+  const rank = ({ name }: QueueFigures): number => sentAt.get(name) ?? Number.MAX_SAFE_INTEGER;
+  return queues.toSorted((a, b) => rank(a) - rank(b));
+}
+
 async function readObservation(outbox: Outbox): Promise<Observation> {
   await requireCurrentSchema(outbox.db);
   const stored = await inSnapshot(outbox.db, async (tx) => {
@@ -140,7 +155,8 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
     };
   });
   const samples = stored.queueGroups.flatMap((group) => group.samples);
-  const names = new Set([...samples, ...groupedLast(stored.queues, stored.queueGroups)].map(({ name }) => name));
+  const inspected = await inOrderOfInspection(outbox.db, stored.queues);
+  const names = new Set([...samples, ...groupedLast(inspected, stored.queueGroups)].map(({ name }) => name));
   const quotesErrors = outbox.maskedPaths.length === 0;
   const [redis, tables] = await Promise.all([observeRedis(outbox, [...names], stored.now), viewAttachments(outbox.db)]);
   const consumerErrors = await readConsumerErrors(outbox, stored.queues);
@@ -148,7 +164,22 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
   const attached = await attachmentFindings(outbox, tables);
   const inTables = tableFigures(tables);
   const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
-  return { ...stored, outbox: outbox.name, quotesErrors, consumerErrors, jobHolds, redis, attached, inTables, totals };
+  const options = { canAskRedis: !redis.error, hasWorker: stored.workers.some(isRunning) };
+  const finishes = await readFinishFigures(outbox, stored.queues, options);
+  const queues = stored.queues.map((queue) => ({ ...queue, ...(finishes.queues.get(queue.name) as Finish) }));
+  return {
+    ...stored,
+    queues,
+    finish: finishes.total,
+    outbox: outbox.name,
+    quotesErrors,
+    consumerErrors,
+    jobHolds,
+    redis,
+    attached,
+    inTables,
+    totals,
+  };
 }
 
 /** Throws when Postgres is down or its schema does not match. A fault of Redis is part of the answer. */

@@ -30,6 +30,7 @@ export async function checkUp(outbox: Outbox): Promise<Checkup> {
     const findings = diagnose(seen);
     const status: Status = {
       ...seen.totals,
+      ...seen.finish,
       inTables: seen.inTables?.pending ?? 0,
       outbox: outbox.name,
       at: seen.now.toISOString(),
@@ -39,7 +40,7 @@ export async function checkUp(outbox: Outbox): Promise<Checkup> {
     };
     return { status, findings, seen };
   } catch (error) {
-    const unknown = { pending: null, stuck: null, sent: null, lagSeconds: null };
+    const unknown = { pending: null, stuck: null, sent: null, lagSeconds: null, consumerLagSeconds: null };
     const findings = [unreadable(outbox.name, error)];
     return {
       findings,

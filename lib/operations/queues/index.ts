@@ -43,13 +43,15 @@ const list = outboxOperation('viewer')
 const get = outboxOperation('viewer')
   .route({ method: 'GET', path: `${path}/{queue}`, summary: "Show a queue's figures and settings", tags })
   .input(z.object({ ...outboxInput, queue: nameShape }))
-  .output(queueShape.extend({ running: z.array(runningJobShape).describe('Some of the running jobs, longest first') }))
+  .output(
+    queueShape.extend({ runningJobs: z.array(runningJobShape).describe('Some of the running jobs, longest first') }),
+  )
   .handler(async ({ input, context: { outbox } }) => {
     const name = await nameMeant(outbox.db, 'queue', input.queue);
     const { queues, redis } = await observe(outbox);
     const queue = queues.find((known) => known.name === name);
     const jobs = redis.queues.get(name) ?? null;
-    if (queue) return { ...queue, jobs, running: jobs?.running ?? [] };
+    if (queue) return { ...queue, jobs, runningJobs: jobs?.running ?? [] };
     throw new OutdeckError('NOT_FOUND', (await queueWarning(outbox.db, name)) ?? `There is no queue ${name}.`);
   });
 

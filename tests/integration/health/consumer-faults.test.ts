@@ -4,7 +4,9 @@ import { call } from '@orpc/server';
 import { DelayedError, Queue, Worker } from 'bullmq';
 import { Queue as Queue5, Worker as Worker5 } from 'bullmq-5';
 import { expect, onTestFinished, test } from 'vitest';
+import { statusText } from '@/lib/cli/health-text';
 import { drain } from '@/lib/operations/drain';
+import { fleetMetrics } from '@/lib/operations/health/metrics';
 import { router } from '@/lib/operations/router';
 import { watchedOutbox } from './support';
 
@@ -111,6 +113,16 @@ test('without CLIENT LIST, each fault of a BullMQ 5 or 6 consumer gets its own n
   expect(healthy).toBe(false);
   expect(about('prefixed-v5').message).toContain('"shop:eu"');
   expect(about('hung-v6').evidence[0]).toMatch(/^Consumer mailer started job /);
+
+  // No worker runs, so ages are known and rates are not.
+  const status = await box.status();
+  expect(status).toMatchObject({ lagSeconds: 0, completedPerSecond: null });
+  expect(Math.min(status.consumerLagSeconds, status.oldestRunningSeconds)).toBeGreaterThan(5);
+  expect(statusText(status)).toMatch(/^Consumer lag +\d.*^Finishing +unknown. No worker/ms);
+  const metrics = await (await fleetMetrics(box.fleet)).metrics();
+  expect(metrics).toContain('outdeck_messages_unfinished{outbox="default",queue="hung-v5"} 3');
+  expect(metrics).toContain('outdeck_consumer_lag_seconds{outbox="default",queue="idle-v5"} 0');
+  expect(metrics).not.toContain('outdeck_completed_per_second{');
 
   await Promise.all(repairs.map((repair) => repair()));
   await expect.poll(() => drain(box.outbox).then(named), { interval: 250 }).toEqual([]);

@@ -1,5 +1,7 @@
 import type { Finding } from '@/lib/domain/findings';
-import { formatDuration, plural } from '@/lib/domain/format';
+import type { Finish } from '@/lib/domain/finish';
+import { formatDuration, formatRate, plural } from '@/lib/domain/format';
+import { catchUpText } from '@/lib/domain/health';
 import { queuePath } from '@/lib/domain/links';
 import type { QueueReport } from '@/lib/queue/health-queues';
 import type { QueueFigures } from '../figures';
@@ -74,7 +76,7 @@ function hung(seen: Observation, queue: QueueFigures, { running, waiting, active
   };
 }
 
-function slow(seen: Observation, queue: QueueFigures, jobs: QueueReport): Trouble | undefined {
+function slow(seen: Observation, queue: QueueFigures & Finish, jobs: QueueReport): Trouble | undefined {
   const { waiting, waitingChildren, active, runnableSince, rateLimited } = jobs;
   if (jobs.unattendedSince || jobs.paused || waiting + active === 0) return undefined;
   // On an ordered or fair queue, most of a backlog waits in Postgres. A line may also wait for a job in back-off.
@@ -87,6 +89,7 @@ function slow(seen: Observation, queue: QueueFigures, jobs: QueueReport): Troubl
     message: `Consumers of ${queue.name} are too slow: its jobs take over ${limitOf(queue)} to finish.`,
     evidence: [
       `${plural(waiting + waitingChildren + queue.inLine, 'job')} waiting and ${active} running, the oldest unfinished for ${formatDuration(seconds * 1000)}`,
+      ...(queue.completedPerSecond ? [`${formatRate(queue.completedPerSecond)} complete. ${catchUpText(queue)}`] : []),
       ...(rateLimited ? ['The consumers have a rate limit in BullMQ'] : []),
     ],
     advice: 'Add consumers or raise their concurrency. If jobs may wait this long, raise --finish-within.',
@@ -94,7 +97,7 @@ function slow(seen: Observation, queue: QueueFigures, jobs: QueueReport): Troubl
 }
 
 /** The one reason, if any, why a queue's jobs are not finished in time. */
-export function consumerTrouble(seen: Observation, queue: QueueFigures): Finding | undefined {
+export function consumerTrouble(seen: Observation, queue: QueueFigures & Finish): Finding | undefined {
   const { name, throttled } = queue;
   const jobs = seen.redis.queues.get(name);
   if (!jobs) return undefined;

@@ -1,4 +1,5 @@
 import { byUrgency, type Finding, findingCodes, findingKinds } from '@/lib/domain/findings';
+import type { Finish } from '@/lib/domain/finish';
 import { plural } from '@/lib/domain/format';
 import { isRunning } from '@/lib/domain/health';
 import type { QueueFigures } from '../figures';
@@ -15,7 +16,7 @@ import { messagesLink, outdeckCommand } from './wording';
 import { failingLoops, workerTrouble } from './workers';
 
 /** A hung consumer's finding does not say which keys it holds up. Any other trouble of consumers explains them. */
-function jobTrouble(seen: Observation, queue: QueueFigures): (Finding | undefined)[] {
+function jobTrouble(seen: Observation, queue: QueueFigures & Finish): (Finding | undefined)[] {
   const trouble = consumerTrouble(seen, queue);
   if (!trouble) return [keyHeld(seen, queue) ?? throttled(seen, queue)];
   return trouble.code === 'consumer-hung' ? [trouble, keyHeld(seen, queue)] : [trouble];
@@ -82,6 +83,7 @@ export function merged(outbox: string, first: Finding, others: Finding[]): Findi
   return {
     ...first,
     subject: null,
+    subjects: [first, ...others].flatMap(({ subject }) => subject ?? []),
     reason: others.every(({ reason }) => reason === first.reason) ? first.reason : undefined,
     message: `${first.message} The same goes for ${plural(others.length, 'other')}.`,
     evidence: others.slice(0, ALIKE_SHOWN).map(({ message }) => message),
