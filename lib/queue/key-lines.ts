@@ -90,11 +90,13 @@ export interface Occupancy {
   /** Jobs that a consumer could take now, other producers' too. */
   runnable: number;
   active: number;
+  /** Jobs that wait for an earlier one with their key. */
+  successors: number;
   /** For each key that was asked about, how many jobs it has in Redis. -1 where its first job has failed or is lost. */
   lineLengths: number[];
 }
 
-const occupancy = laneScript<[number, number, number[]]>(
+const occupancy = laneScript<[number, number, number, number[]]>(
   'outdeckOccupancy',
   `${keyLinesLua}
 local lengths = {}
@@ -102,12 +104,13 @@ for i = 2, #ARGV do
   local line = lineOf(ARGV[i])
   lengths[i - 1] = advance(line) and -1 or call('LLEN', line)
 end
-return { call('LLEN', wait) + call('LLEN', paused) + call('ZCARD', prefix .. 'prioritized'), call('LLEN', prefix .. 'active'), lengths }`,
+return { call('LLEN', wait) + call('LLEN', paused) + call('ZCARD', prefix .. 'prioritized'), call('LLEN', prefix .. 'active'),
+  call('ZCARD', waitingChildren), lengths }`,
 );
 
 export async function readOccupancy(redis: QueueServer, lane: LaneName, keys: readonly string[]): Promise<Occupancy> {
-  const [runnable, active, lineLengths] = await occupancy(redis, lane, keys);
-  return { runnable, active, lineLengths };
+  const [runnable, active, successors, lineLengths] = await occupancy(redis, lane, keys);
+  return { runnable, active, successors, lineLengths };
 }
 
 /** A line whose first job will not complete. */
@@ -209,5 +212,30 @@ export async function adoptJobs(
     redis,
     lane,
     jobs.flatMap(({ jobId, key }) => [jobId, key]),
+  );
+}
+
+const forgetMissing = laneScript<null>(
+  'outdeckForgetMissingJobs',
+  `
+for i = 2, #ARGV, 2 do
+  local id, key = ARGV[i], prefix .. ARGV[i]
+  -- While its line still names it, the entry tells that it was withdrawn and not removed.
+  if call('SISMEMBER', unfinished, key) == 1 and call('EXISTS', key) == 0 and not call('LPOS', ledger .. ':key:' .. ARGV[i + 1], id) then
+    countEntries(-call('SREM', unfinished, key))
+  end
+end`,
+);
+
+/** A job that was withdrawn or lost stays in the ledger until it is sent again. This is for those that never will be. */
+export async function forgetMissingJobs(
+  redis: QueueServer,
+  lane: LaneName,
+  jobs: readonly { jobId: string; key: string | null }[],
+): Promise<void> {
+  await forgetMissing(
+    redis,
+    lane,
+    jobs.flatMap(({ jobId, key }) => [jobId, key ?? '']),
   );
 }

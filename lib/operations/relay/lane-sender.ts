@@ -17,7 +17,7 @@ import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
 import { claimQueued, INTAKE_ROWS, KEY_LINE, queueByTenant } from '@/lib/store/relay/lines';
 import { type LaneProgress, Rollup } from '@/lib/store/relay/turns';
 import type { Watermark } from '@/lib/store/watermark';
-import { keyWindow, type Refill } from './refill';
+import { keyWindow, maxSuccessors, type Refill } from './refill';
 import { type BatchSorter, batchSorter, type SortedBatch } from './sort-batch';
 
 /** Redis did not take a whole batch. The turn must roll back, and the receipt tells the next one what was added. */
@@ -228,6 +228,7 @@ export class LaneSender {
       number,
       jobs,
       keyWindow: lane.ordered ? keyWindow(lane) : undefined,
+      maxSuccessors: maxSuccessors(lane),
     };
     const added = await addJobs(this.turn.redis, lane, batch);
     if (added.outcome === 'refused') this.turn.refusals.set(jobs[added.index]?.id ?? '', added.error);

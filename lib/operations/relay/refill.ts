@@ -10,6 +10,12 @@ import { KEY_LINE, nextLines, type Share, TENANT_LINE } from '@/lib/store/relay/
 /** How many jobs one key may have in Redis. Few on a fair queue, where a key's successors would use other tenants' turns. */
 export const keyWindow = ({ fair }: TakenLane): number => (fair ? 8 : 200);
 
+/**
+ * Jobs that wait for their key have a limit of their own under back-pressure. If they counted against the runnable
+ * ones, one held key could stop all the others.
+ */
+export const maxSuccessors = ({ maxDepth }: TakenLane): number => maxDepth ?? Number.MAX_SAFE_INTEGER;
+
 /** How many lines a round looks at: few while they fill its batch, and many to get past those that cannot send. */
 const LINES_AT_ONCE = { few: 100, many: 1_000 };
 /** A fair queue has about this much of its consumers' work in Redis, so a new tenant's event waits no longer. */
@@ -63,12 +69,14 @@ export class Refill {
     if (keys.length + tenants.length === 0) return plan;
 
     const names = lane.ordered ? keys.map(({ line }) => line.slice(1)) : [];
-    const { runnable, active, lineLengths } = await readOccupancy(redis, lane, names);
+    const { runnable, active, successors, lineLengths } = await readOccupancy(redis, lane, names);
     plan.stoppedKeys = names.filter((_, index) => lineLengths[index] === -1);
     const window = lane.ordered ? keyWindow(lane) : BATCH_ROWS;
+    const spare = lane.ordered ? Math.max(0, maxSuccessors(lane) - successors) : Infinity;
     const keysWithRoom = keys.flatMap(({ line }, index) => {
       const length = lineLengths[index] ?? 0;
-      return length >= 0 && length <= window * 0.75 ? { line, count: window - length } : [];
+      const count = Math.min(window - length, (length === 0 ? 1 : 0) + Math.floor(spare / keys.length));
+      return length >= 0 && length <= window * 0.75 && count > 0 ? { line, count } : [];
     });
 
     const room = Math.min(BATCH_ROWS, maxMessages, lane.fair ? this.fairRoom(runnable, active) : BATCH_ROWS);

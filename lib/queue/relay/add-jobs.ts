@@ -27,6 +27,8 @@ export interface Batch {
   jobs: readonly NewJob[];
   /** On an ordered queue, how many jobs one key may have in Redis. */
   keyWindow: number | undefined;
+  /** On an ordered queue, how many jobs of all keys may wait behind another. */
+  maxSuccessors?: number;
 }
 
 export type Added =
@@ -52,7 +54,9 @@ local function queueJob(id, priority)
 end`;
 
 const orderedLua = `${keyLinesLua}
-local window, keys, lines = tonumber(ARGV[7]), split(ARGV[12]), {}
+local window, maxSuccessors = string.match(ARGV[7], '(%d+) (%d+)')
+window = tonumber(window)
+local keys, lines, spare = split(ARGV[12]), {}, maxSuccessors - call('ZCARD', waitingChildren)
 local function readLine(name)
   local last = call('LINDEX', name, -1)
   local job = last and call('HMGET', prefix .. last, 'timestamp', 'adopted', 'processedOn') or {}
@@ -68,7 +72,7 @@ end
 local function hasRoom(i)
   if keys[i] == '' then return true end
   lines[keys[i]] = lines[keys[i]] or openLine(lineOf(keys[i]))
-  return lines[keys[i]].length < window
+  return lines[keys[i]].length < (spare > 0 and window or 1)
 end
 local function queueJob(id, priority, i)
   local line = lines[keys[i]]
@@ -77,7 +81,7 @@ local function queueJob(id, priority, i)
     if line.mayLink then link(previous, id, priority) end
     line.length, line.last, line.mayLink = call('RPUSH', line.name, id), id, true
   end
-  if previous then call('ZADD', waitingChildren, timestamp, id) else makeRunnable(id, priority) end
+  if previous then spare = spare - call('ZADD', waitingChildren, timestamp, id) else makeRunnable(id, priority) end
   return previous and 'waiting-children' or 'waiting'
 end`;
 
@@ -198,12 +202,13 @@ const addOrdered = laneScript<Reply>('outdeckAddOrderedJobs', addLua(orderedLua)
 
 /** Adds a batch in order. After a throw, only the receipt can tell whether it was added. */
 export async function addJobs(redis: QueueServer, lane: LaneName, batch: Batch): Promise<Added> {
-  const { owner, marked, follows, number, jobs, keyWindow } = batch;
+  const { owner, marked, follows, number, jobs, keyWindow, maxSuccessors = Number.MAX_SAFE_INTEGER } = batch;
   // Each argument costs both sides more than splitting does, so the short fields travel as columns.
   // Text from Postgres never holds a NUL.
   const column = (field: keyof NewJob): string => jobs.map((job) => job[field] ?? '').join('\0');
   const columns = [column('id'), column('name'), column('options'), column('priority'), keyWindow ? column('key') : ''];
-  const args = [owner, marked, follows, number, Date.now(), keyWindow ?? 0, ...columns, ...jobs.map((job) => job.data)];
+  const windows = `${keyWindow ?? 0} ${maxSuccessors}`;
+  const args = [owner, marked, follows, number, Date.now(), windows, ...columns, ...jobs.map((job) => job.data)];
   const reply = await (keyWindow ? addOrdered : addUnordered)(redis, lane, args);
   if (reply[0] === 'added') return { outcome: 'added', turnedAway: reply[1] };
   return reply[0] === 'refused' ? { outcome: 'refused', index: reply[1], error: reply[2] } : { outcome: reply[0] };

@@ -49,6 +49,7 @@ export interface Located {
   queue: string;
   key: string | null;
   routeId: number | null;
+  jobId: string;
   /** Whether it is sent and its job has not been seen to finish. */
   unsettled: boolean;
   skip: SkipCode | null;
@@ -58,7 +59,7 @@ export async function locate(tx: Transaction, ids: readonly string[], rules: rea
   // The rules make the statement look costly to Postgres, and compiling it would take longer than running it.
   await tx.script('SET LOCAL jit = off');
   return tx.query(sql`
-    SELECT id, place, position, version, topic, queue, key, route_id AS "routeId",
+    SELECT id, place, position, version, topic, queue, key, route_id AS "routeId", event_id::text || '-' || delivery::text AS "jobId",
            place = 'sent' AND outcome IS NULL AS unsettled, ${skipReason(rules)} AS skip
     FROM (${located(listed(ids))}) l`);
 }

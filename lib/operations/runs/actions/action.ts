@@ -3,6 +3,7 @@ import { jobIdOf } from '@/lib/domain/jobs';
 import type { Query } from '@/lib/domain/query/terms';
 import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
 import type { RunOptions } from '@/lib/domain/runs';
+import { forgetMissingJobs } from '@/lib/queue/key-lines';
 import { removeJobs } from '@/lib/queue/remove-jobs';
 import type { Slice } from '@/lib/store/actions/chunks';
 import type { Selection } from '@/lib/store/actions/freeze';
@@ -11,6 +12,7 @@ import { renewDeliveries } from '@/lib/store/actions/requeue';
 import type { Destination } from '@/lib/store/actions/reroute';
 import type { RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
+import { readBinding } from '@/lib/store/relay/binding';
 import type { Outbox } from '../../outbox';
 import type { HeldLanes } from '../../relay/lanes';
 
@@ -132,4 +134,18 @@ export async function withoutFailedJobs(work: Work, messages: Located[], { once 
   const cleared = work.totals.skipWhere(messages, ({ id }) => left.get(id));
   await renewDeliveries(work.tx, idsOf(inPlace('consumer', cleared)), { once });
   return cleared;
+}
+
+/** For messages that leave their queues unsent. Some may have had a job there, which was withdrawn or lost. */
+export async function leaveLedgers({ outbox, tx, redisAsked }: Work, messages: Located[]): Promise<void> {
+  const unsent = messages.filter(({ place }) => place !== 'sent' && place !== 'consumer' && place !== 'scheduled');
+  if (!redisAsked || unsent.length === 0) return;
+  const { outboxId } = await readBinding(tx);
+  for (const queue of new Set(unsent.map((message) => message.queue))) {
+    const jobs = unsent.filter((message) => message.queue === queue);
+    // An entry that stays only takes room, which is no reason to refuse the action.
+    await forgetMissingJobs(outbox.redis, { outboxId, queue, server: null }, jobs).catch((error: unknown) => {
+      if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
+    });
+  }
 }

@@ -3,7 +3,7 @@ import { forecasts, releasingFollowers } from '@/lib/store/actions/freeze';
 import { requeue } from '@/lib/store/actions/requeue';
 import { freeDestinations, moveMessages, moveScheduled } from '@/lib/store/actions/reroute';
 import { recordSteps } from '@/lib/store/actions/steps';
-import { type ActionDefinition, idsOf, withoutFailedJobs } from './action';
+import { type ActionDefinition, idsOf, leaveLedgers, withoutFailedJobs } from './action';
 
 export const redirect: ActionDefinition = {
   select: ({ queue = '' }) => ({
@@ -23,6 +23,7 @@ export const redirect: ActionDefinition = {
     const possible = new Map((await freeDestinations(tx, ids, work.destinations)).map((move) => [move.id, move]));
     const movable = totals.skipWhere(selected, ({ id }) => !possible.has(id) && 'already-there');
     const messages = await withoutFailedJobs(work, movable);
+    await leaveLedgers(work, messages);
     const moves = messages.flatMap(({ id }) => possible.get(id) ?? []);
 
     await recordSteps(tx, 'redirected', run, idsOf(messages));

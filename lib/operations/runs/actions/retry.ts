@@ -5,7 +5,7 @@ import { type Located, stillBlocked } from '@/lib/store/actions/locate';
 import { fanOut, requeue } from '@/lib/store/actions/requeue';
 import { type Destination, freeDestinations, type Move, moveMessages, unpinned } from '@/lib/store/actions/reroute';
 import { recordSteps } from '@/lib/store/actions/steps';
-import { type ActionDefinition, idsOf, inPlace, type Work, withoutFailedJobs } from './action';
+import { type ActionDefinition, idsOf, inPlace, leaveLedgers, type Work, withoutFailedJobs } from './action';
 
 interface Rerouting {
   /** Messages that stay on their queue, under another route than before. */
@@ -79,6 +79,10 @@ export const retry: ActionDefinition = {
     const { moves, copies } = await reroute(work, idsOf(free.filter(({ id }) => leaving.has(id))));
     await moveMessages(tx, [...renewed, ...moves]);
     const moved = new Set(idsOf(moves));
+    await leaveLedgers(
+      work,
+      free.filter(({ id }) => moved.has(id)),
+    );
     const messages = totals.skipWhere(free, ({ id, place }) => isDue(place) && !moved.has(id) && 'already-due');
     const retried = await requeue(tx, messages, moves);
     const added = await fanOut(tx, copies);

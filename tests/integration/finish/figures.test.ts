@@ -1,0 +1,164 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as bullmq6 from 'bullmq';
+import * as bullmq5 from 'bullmq-5';
+import * as earlyBullmq5 from 'bullmq-5-early';
+import { startRelay } from 'outdeck-relay';
+import { expect, onTestFinished, test } from 'vitest';
+import { whyUnknown } from '@/lib/domain/finish';
+import { foldHistory, notePresence } from '@/lib/operations/health/timeline';
+import { readFinishFigures } from '@/lib/operations/outcomes/figures';
+import { readFinishPoints } from '@/lib/operations/outcomes/history';
+import { JobLogs } from '@/lib/operations/outcomes/job-log';
+import { Settler } from '@/lib/operations/outcomes/settler';
+import { sweepOnce } from '@/lib/operations/outcomes/sweep';
+import { connectionTo } from '../../faults/run/consumers';
+import { actionRig } from '../actions/rig';
+
+const REMOVES = { removeOnComplete: { count: 0 }, removeOnFail: { count: 0 } };
+const consumers = {
+  six: { bullmq: bullmq6, options: REMOVES },
+  five: { bullmq: bullmq5, options: REMOVES },
+  early: { bullmq: earlyBullmq5, options: REMOVES },
+  kept: { bullmq: bullmq6, options: {} },
+};
+const names = Object.keys(consumers);
+
+const figures = (t, queues, canAskRedis = true) =>
+  readFinishFigures(
+    t.outbox,
+    queues.map((name) => ({ name, backlog: 0, inLine: 0, inPerSecond: 0 })),
+    { canAskRedis },
+  );
+const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
+const expectNear = (value, truth) => expect(Math.abs(value / truth - 1), `${value} for ${truth}`).toBeLessThan(0.1);
+const unsettled = async (t) => (await t.sql('SELECT FROM outdeck.sent WHERE outcome IS NULL')).length;
+
+test("the figures agree with the consumers' own logs, under two workers and whatever is removed", async () => {
+  const t = await actionRig();
+  await notePresence(t.outbox);
+  await t.sql(`UPDATE outdeck.presence SET since = since - interval '1 min'`);
+  for (const queue of names) await t.enqueueMany(queue, 40);
+  const [{ committedMs }] = await t.sql(
+    `SELECT date_part('epoch', max(created_at)) * 1000 AS "committedMs" FROM outdeck.messages`,
+  );
+  await t.sql(`UPDATE outdeck.ready SET due_at = to_timestamp($1 / 1000.0) - interval '30 s'`, [committedMs]);
+  const options = { databaseUrl: t.env.DATABASE_URL, redisUrl: t.env.REDIS_URL, logger: false as const };
+  const relays = await Promise.all([startRelay(options), startRelay(options)]);
+  onTestFinished(async () => void (await Promise.all(relays.map((relay) => relay.stop()))));
+  await expect.poll(() => unsettled(t)).toBe(160);
+
+  const logs = Object.fromEntries(names.map((queue) => [queue, []]));
+  for (const [queue, { bullmq, options }] of Object.entries(consumers)) {
+    const work = async ({ data, timestamp }) => {
+      const entry = { addedMs: timestamp, startedMs: Date.now(), endedMs: 0, failed: data.n % 10 === 0 };
+      await sleep(600);
+      logs[queue].push({ ...entry, endedMs: Date.now() });
+      if (entry.failed) throw new bullmq.UnrecoverableError('declined');
+    };
+    const worker = new bullmq.Worker(queue, work, {
+      connection: connectionTo(t.env.REDIS_URL),
+      concurrency: 10,
+      ...options,
+    });
+    onTestFinished(() => worker.close(true));
+  }
+  await expect.poll(() => unsettled(t)).toBe(0);
+  // Rates leave out the last second, and end on a whole one.
+  const lastMs = Math.max(...Object.values(logs).flatMap((log) => log.map(({ endedMs }) => endedMs)));
+  const toMs = Math.ceil(Math.max(lastMs + 300, Date.now() - 1_000) / 1000) * 1000;
+  await sleep(toMs + 1_010 - Date.now());
+  const { queues, total } = await figures(t, names);
+
+  for (const [queue, log] of Object.entries(logs)) {
+    const { completedPerSecond, failedPerSecond, timeToFinish, ...rest } = queues.get(queue);
+    const completed = log.filter(({ failed }) => !failed);
+    const seconds = (toMs - Math.min(...log.map(({ startedMs }) => startedMs))) / 1000;
+    expectNear(completedPerSecond, completed.length / seconds);
+    expectNear(failedPerSecond, 4 / seconds);
+    expectNear(timeToFinish.relayMs, mean(completed.map(({ addedMs }) => addedMs - committedMs + 30_000)));
+    expectNear(timeToFinish.waitingMs, mean(completed.map(({ addedMs, startedMs }) => startedMs - addedMs)));
+    expectNear(timeToFinish.runningMs, mean(completed.map(({ startedMs, endedMs }) => endedMs - startedMs)));
+    expect(rest).toEqual({
+      unfinished: 0,
+      running: 0,
+      consumerLagSeconds: 0,
+      oldestRunningSeconds: 0,
+      catchUpSeconds: 0,
+      unknown: {},
+    });
+  }
+  expectNear(total.completedPerSecond, 4 * mean(names.map((queue) => queues.get(queue).completedPerSecond)));
+
+  await t.sql(`UPDATE outdeck.finishes SET at = at - interval '2 h'`);
+  await foldHistory(t.outbox);
+  const points = [3, 1].map((hours) => ({
+    at: new Date(Date.now() - hours * 3_600_000).toISOString(),
+    sent: 0,
+    noWorker: false,
+  }));
+  const [past, present] = await readFinishPoints(t.outbox, {
+    queue: undefined,
+    stepSeconds: 7_200,
+    points,
+    present: total,
+  });
+  expect([past.completedPerSecond, past.failedPerSecond]).toEqual([144 / 7_200, 16 / 7_200]);
+  expectNear(past.timeToFinish.totalMs, total.timeToFinish.totalMs);
+  expect(present).toMatchObject({ completedPerSecond: 0, timeToFinish: null });
+});
+
+test('lag is read from Redis while no worker runs, and what cannot be known says why', async () => {
+  const t = await actionRig();
+  const read = async (canAskRedis = true) => (await figures(t, ['q'], canAskRedis)).queues.get('q');
+  await t.enqueueMany('q', 300);
+  await t.drain();
+  await t.sql(`UPDATE outdeck.sent SET sent_at = sent_at - interval '100 s'`);
+  await t.enqueueMany('q', 100, { from: 301 });
+  await t.drain();
+  expect(await read()).toMatchObject({
+    unfinished: 400,
+    running: 0,
+    oldestRunningSeconds: 0,
+    completedPerSecond: null,
+  });
+  expectNear((await read()).consumerLagSeconds, 100);
+
+  t.consume('q', ({ data }) => (data.n > 300 ? new Promise(() => {}) : Promise.resolve()), {
+    concurrency: 2,
+    ...REMOVES,
+  });
+  await expect.poll(read).toMatchObject({ unfinished: 100, running: 2 });
+  const hung = await read();
+  expect(hung.consumerLagSeconds).toBeLessThan(90);
+  expect(hung.oldestRunningSeconds).toBeGreaterThan(0);
+  const { noWorker, noRedis } = whyUnknown;
+  expect(hung.unknown).toEqual({
+    completedPerSecond: noWorker,
+    failedPerSecond: noWorker,
+    timeToFinish: noWorker,
+    catchUpSeconds: noWorker,
+  });
+  expect(await read(false)).toMatchObject({ consumerLagSeconds: null, unknown: { consumerLagSeconds: noRedis } });
+
+  // The jobs' times are gone. They still count, once, though a sweep and the settler meet them together.
+  await t.redis.del('bull:q:events');
+  await notePresence(t.outbox);
+  await t.sql(`UPDATE outdeck.presence SET since = since - interval '1 min'`);
+  const settler = new Settler(t.outbox, new JobLogs(t.outbox));
+  await Promise.all([settler.round(await settler.lanes()), sweepOnce(t.outbox)]);
+  expect(
+    await t.sql('SELECT sum(completed)::int AS completed, sum(timed)::int AS timed FROM outdeck.finishes'),
+  ).toEqual([{ completed: 300, timed: 0 }]);
+  const spread = await read();
+  expect(spread).toMatchObject({ unfinished: 100, timeToFinish: null, unknown: { timeToFinish: whyUnknown.noTimes } });
+  expect(spread.catchUpSeconds === null).toBe('catchUpSeconds' in spread.unknown);
+
+  await t.sql(`UPDATE outdeck.rollups SET at = at - interval '10 s'`);
+  const { catchUpSeconds, completedPerSecond } = await read();
+  expectNear(catchUpSeconds, 100 / completedPerSecond);
+  await t.sql('DELETE FROM outdeck.finishes');
+  expect(await read()).toMatchObject({
+    completedPerSecond: 0,
+    unknown: { catchUpSeconds: whyUnknown.nothingFinishes },
+  });
+});

@@ -1,0 +1,53 @@
+import { call } from '@orpc/server';
+import { expect, test } from 'vitest';
+import { JobLogs } from '@/lib/operations/outcomes/job-log';
+import { Settler } from '@/lib/operations/outcomes/settler';
+import { queues } from '@/lib/operations/queues';
+import { actionRig } from '../actions/rig';
+
+async function orderedRig() {
+  const t = await actionRig();
+  await call(queues.set, { outbox: 'default', queue: 'q', ordered: true }, t.as());
+  await t.route('q', ['q'], { options: { attempts: 1 } });
+  return t;
+}
+
+test('jobs with successors are settled without a sweep, and withdrawn ones leave the ledger with their messages', async () => {
+  const t = await orderedRig();
+  await t.enqueueMany('q', 6, { keys: 1 });
+  await t.drain();
+  t.consume('q', async ({ data }) => data.n === 3 && Promise.reject(new Error('no')), {
+    removeOnComplete: { count: 0 },
+  });
+  const settler = new Settler(t.outbox, new JobLogs(t.outbox));
+  await expect.poll(() => t.queue('q').getFailedCount()).toBe(1);
+  await t.enqueue('q', { n: 7 });
+  await t.drain();
+  await expect
+    .poll(async () => settler.round(await settler.lanes()).then(t.places))
+    .toEqual({ sent: 3, consumer: 1, blocked: 3 });
+
+  const [unfinished] = await t.redis.keys('bull:q:outdeck:????????:dependencies');
+  const entries = async () => (await t.redis.scard(unfinished)) - 1;
+  await expect.poll(entries).toBe(4);
+  await t.act('purge', { ids: ['4', '5'], reason: 'not wanted' });
+  await t.act('redirect', { ids: ['6'], queue: 'other' });
+  expect(await entries()).toBe(1);
+});
+
+test('back-pressure limits the jobs that wait for their key, and a held key still stops no other', async () => {
+  const t = await orderedRig();
+  await call(queues.limit, { outbox: 'default', queue: 'q', maxDepth: 10 }, t.as());
+  await t.enqueueMany('q', 150, { keys: 3 });
+  await t.drain();
+  expect(await t.queue('q').getJobCounts('prioritized', 'waiting-children')).toEqual({
+    prioritized: 3,
+    'waiting-children': 10,
+  });
+
+  const done = [];
+  await t.enqueue('q', { n: 151 }, { key: 'free' });
+  await t.enqueue('q', { n: 152 }, { key: 'free' });
+  t.consume('q', async ({ data }) => (data.n > 150 ? done.push(data.n) : new Promise(() => {})), { concurrency: 5 });
+  await expect.poll(() => t.drain().then(() => done)).toEqual([151, 152]);
+});
