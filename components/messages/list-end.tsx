@@ -21,7 +21,10 @@ const whenEmpty = new Map([
   ['state:sent', ['No sent messages', 'A message shows here once Redis confirms its job, until retention removes it.']],
   [
     'state:discarded',
-    ['Nothing is discarded', 'Purged messages wait here and can be restored, until retention removes them.'],
+    [
+      'Nothing is discarded',
+      'Purged and cancelled messages stay here until retention removes them. Purged ones can be restored.',
+    ],
   ],
 ]);
 const NONE_STUCK = [

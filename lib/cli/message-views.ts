@@ -1,5 +1,6 @@
 import type { AuditPage } from '@/lib/domain/audit';
 import { qualifierOf } from '@/lib/domain/counts';
+import { describeJobOptions } from '@/lib/domain/jobs';
 import { waitReasons } from '@/lib/domain/lines';
 import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
@@ -15,7 +16,8 @@ function toSeconds(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
 }
 
-function statusText({ state, cause, waiting, paused, outcome }: Message): string {
+function statusText({ state, cause, waiting, paused, outcome, cancelled }: Message): string {
+  if (cancelled) return `${state} (cancelled)`;
   const why = cause ?? (paused ? 'paused' : waiting) ?? outcome;
   return why && why !== 'due' ? `${state} (${why})` : state;
 }
@@ -77,6 +79,8 @@ export function renderDetail(message: MessageDetail): string {
     ['Tenant', message.tenant],
     ['Headers', message.headers],
     ['Replays', message.replayOf && `message ${message.replayOf}`],
+    ['Job name', message.eventJob.name],
+    ['Options', describeJobOptions(message.eventJob)],
     ['Job', job && `${job.id}: ${job.state}${job.problem ? `. ${job.problem}` : ''}`],
   ];
   const steps = message.timeline.map(({ at, kind, actor, note }) => [at, kind, actor, brief(note)]);

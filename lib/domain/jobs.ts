@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { formatDuration, plural } from './format';
 
 const count = z
   .int()
@@ -22,9 +23,28 @@ export const jobOptionsShape = z.strictObject({
 });
 export type JobOptions = z.infer<typeof jobOptionsShape>;
 
+/** What an event may say about its own jobs. `outdeck.enqueue` checks it. */
+export const eventJobShape = z.object({
+  name: z.string().optional(),
+  ...jobOptionsShape.pick({ priority: true, attempts: true, backoff: true }).shape,
+});
+export type EventJob = z.infer<typeof eventJobShape>;
+
+/** An event's job options in words, such as "priority 1, 5 attempts, fixed back-off of 2 s". */
+export function describeJobOptions({ priority, attempts, backoff }: EventJob): string {
+  const delay = backoff?.delay === undefined ? '' : ` of ${formatDuration(backoff.delay)}`;
+  const jitter = backoff?.jitter ? ` with jitter ${backoff.jitter}` : '';
+  return [
+    priority !== undefined && (priority > 0 ? `priority ${priority}` : 'no priority'),
+    attempts && plural(attempts, 'attempt'),
+    backoff && `${backoff.type} back-off${delay}${jitter}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
 /** The column `messages.job`: what sets one message's job apart from its route's. */
-export interface JobOverrides extends Pick<JobOptions, 'priority' | 'attempts' | 'backoff'> {
-  name?: string;
+export interface JobOverrides extends EventJob {
   /** Set by a retry for one delivery. They win over the event's own options, which stay for later deliveries. */
   options?: JobOptions;
   /** Set by a replay that should run again even where an inbox has seen the event. */

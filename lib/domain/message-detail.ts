@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { eventJobShape } from './jobs';
 import { waitReasonShape } from './lines';
 import { messageShape } from './messages';
 import { type Masks, maskPayload } from './payloads/mask';
@@ -42,6 +43,7 @@ export const messageDetailShape = messageShape.extend({
   reason: z.string().nullable().describe('Why it was discarded'),
   blockedBy: z.string().nullable().describe('The message that this one waits behind'),
   waitsFor: waitReasonShape.nullable().describe("Its key, its tenant's turn, or the end of its tenant's pause"),
+  eventJob: eventJobShape.describe('The job name and options that the event was emitted with'),
   job: jobShape.nullable().describe('Null until a job was added'),
   timeline: z.array(momentShape),
   earlierSteps: z.number().describe('How many steps are left out of a very long timeline'),

@@ -37,6 +37,7 @@ export const messageShape = z.object({
   cause: z.enum(causes).nullable().describe('Why it is stuck'),
   waiting: z.enum(waits).nullable().describe('What it waits for, while it is pending'),
   paused: z.boolean().describe('It is pending on a paused or back-pressured queue, or its tenant is paused'),
+  cancelled: z.boolean().describe('It is discarded because the application cancelled or replaced its event'),
   outcome: z.enum(['completed', 'gone']).nullable().describe('What was seen of its job. Null until it is settled'),
   tenant: z.string().nullable(),
   createdAt: z.string(),

@@ -9,6 +9,8 @@ const skipWording = {
   gone: 'not found: deleted, or never there',
   sent: 'already sent',
   discarded: 'already discarded',
+  cancelled: 'cancelled by the application, which is final: emit the event again',
+  locked: 'being cancelled or deleted by a transaction that is still open: look again',
   'already-due': 'already due, and waiting only for a worker, Redis or a paused queue',
   'behind-failed': 'blocked behind a failed message with the same key: retry or purge that one',
   'retried-elsewhere': 'already retried in BullMQ, so nothing was sent',

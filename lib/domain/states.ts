@@ -75,6 +75,7 @@ export const stepKinds = [
   'replayed',
   'purged',
   'restored',
+  'cancelled',
   'sibling-deleted',
   'sibling-purged',
 ] as const;

@@ -5,7 +5,7 @@ import { inspectQueues } from '@/lib/queue/health-queues';
 import { readClock } from '@/lib/store/clock';
 import { countReady, readTallies } from '@/lib/store/health/counts';
 import { readLineWaits } from '@/lib/store/lines/waits';
-import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
+import { promoteDue } from '@/lib/store/relay/due';
 import { type DueQueue, findDueQueues, lowerWrongFloors } from '@/lib/store/relay/lanes';
 import { latestPosition, type QueueShare, sharesOfOldest } from '@/lib/store/relay/turns';
 import { type HandedOver, handOverAll } from './attachments/hand-over';
@@ -39,7 +39,7 @@ export interface Drained {
 
 /** Makes all of a lane's scheduled and retrying messages ready that are due. */
 export async function promoteAllDue(outbox: Outbox, queue: string): Promise<void> {
-  while ((await withLanes(outbox, [queue], ({ tx }) => promoteDue(tx, queue))) === PROMOTION_ROWS);
+  while ((await withLanes(outbox, [queue], ({ tx }) => promoteDue(tx, queue))).hasMore);
 }
 
 interface Progress {

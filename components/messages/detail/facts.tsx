@@ -3,6 +3,7 @@ import { useOutbox } from '@/components/shell/session';
 import { Badge, type Tone } from '@/components/ui/badge';
 import { CopyButton } from '@/components/ui/copy-button';
 import { Fact, Facts } from '@/components/ui/facts';
+import { describeJobOptions } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import type { JobState, MessageDetail } from '@/lib/domain/message-detail';
 import { formatTerm } from '@/lib/domain/query/format';
@@ -50,6 +51,7 @@ function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error }
 
 export function MessageFacts({ message }: { message: MessageDetail }) {
   const names = { Queue: 'queue', Topic: 'topic', Key: 'key', Tenant: 'tenant' } as const;
+  const jobOptions = describeJobOptions(message.eventJob);
   return (
     <Facts>
       {Object.entries(names).map(([label, field]) => {
@@ -66,6 +68,12 @@ export function MessageFacts({ message }: { message: MessageDetail }) {
         <Identifier value={message.eventId} label="Copy the event id" />
       </Fact>
       {message.attempts > 0 && message.cause !== 'consumer' && <Fact label="Attempts">{message.attempts}</Fact>}
+      {message.eventJob.name && (
+        <Fact label="Job name">
+          <span className="font-mono text-xs">{message.eventJob.name}</span>
+        </Fact>
+      )}
+      {jobOptions && <Fact label="Job options">{jobOptions}</Fact>}
       {message.job && <Job job={message.job} />}
     </Facts>
   );

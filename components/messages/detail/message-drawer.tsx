@@ -117,6 +117,7 @@ export function MessageDrawer({ id, previous, next, onOpen, onClose }: MessageDr
       }
       footer={
         message &&
+        !message.cancelled &&
         canOperate && (
           <>
             <ActionButtons actions={actions} states={[message.state]} target={asShown([message])} />

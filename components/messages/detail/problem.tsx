@@ -15,11 +15,26 @@ const headlines: Record<Cause, string> = {
   overdue: 'It is healthy, but has been due for too long.',
 };
 
+function Cancelled({ message: { timeline } }: { message: MessageDetail }) {
+  const outbox = useOutbox();
+  const replacedBy = timeline.find(({ kind }) => kind === 'cancelled')?.detail?.replacedBy;
+  if (typeof replacedBy !== 'string') return <Notice>The application cancelled it, so it will never be sent.</Notice>;
+  return (
+    <Notice>
+      The application replaced it, so it will never be sent.{' '}
+      <Link className="link" href={outboxPath(outbox, 'messages', { q: `event:${replacedBy}` })}>
+        See the new event
+      </Link>
+    </Notice>
+  );
+}
+
 /** What is wrong with a message or holds it back. Nothing for one that is simply on its way or sent. */
 export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id: string): void }) {
   const outbox = useOutbox();
   const mayRoute = useCan('admin');
   const { state, cause, error, stack, blockedBy, waitsFor, dueAt } = message;
+  if (message.cancelled) return <Cancelled message={message} />;
   if (state === 'discarded') return <Notice>Purged{message.reason ? `: ${message.reason}` : '.'}</Notice>;
   const openAhead = blockedBy && (
     <button type="button" className="link" onClick={() => onOpen(blockedBy)}>

@@ -10,10 +10,10 @@ const byCause: Record<Cause, [string, Tone]> = {
   overdue: ['Overdue', 'warning'],
 };
 
-function describe({ state, cause, waiting, paused }: Message): [string, Tone] {
+function describe({ state, cause, waiting, paused, cancelled }: Message): [string, Tone] {
   if (cause) return byCause[cause];
   if (state === 'sent') return ['Sent', 'success'];
-  if (state === 'discarded') return ['Discarded', 'neutral'];
+  if (state === 'discarded') return [cancelled ? 'Cancelled' : 'Discarded', 'neutral'];
   if (waiting === 'scheduled') return ['Scheduled', 'neutral'];
   if (paused) return ['Paused', 'neutral'];
   if (waiting === 'turn') return ['In line', 'accent'];

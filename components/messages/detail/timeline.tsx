@@ -23,6 +23,7 @@ const kinds: Record<TimelineEntry['kind'], [label: string, tone?: Tone]> = {
   replayed: ['Replayed', 'accent'],
   purged: ['Purged', 'accent'],
   restored: ['Restored', 'accent'],
+  cancelled: ['Cancelled by the application'],
   'sibling-deleted': ["The event's sent message was deleted"],
   'sibling-purged': ["The event's message was purged"],
 };

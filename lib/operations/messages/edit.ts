@@ -36,6 +36,7 @@ async function requireEditable(db: Queryable, { id, payload, delivery }: Edit): 
   const conflict = (text: string): OutdeckError => new OutdeckError('CONFLICT', `Message ${id} ${text}`);
   if (message.place === 'gone') throw new OutdeckError('NOT_FOUND', `There is no message ${id}.`);
   if (message.place === 'sent') throw conflict('has been sent, so it can no longer be edited.');
+  if (message.isCancelled) throw conflict('was cancelled by the application, and will never be sent.');
   if (message.place === 'discarded') throw conflict('is discarded. Restore it, then edit it.');
   if (delivery !== undefined && message.delivery !== delivery)
     throw conflict(`was changed by ${message.lastActor ?? 'someone else'} after you read it. Look at it again.`);

@@ -111,6 +111,7 @@ export const get = outboxOperation('viewer')
       keyEvents: record.keyEvents.map(scrubbed),
       stack: record.stack && scrub(record.stack),
       reason: record.reason && scrub(record.reason),
+      eventJob: mapStrings(record.eventJob, scrub),
       job: job && { ...job, error: job.error && scrub(storableText(job.error)) },
       timeline: timelineOf(
         record,

@@ -13,7 +13,7 @@ import {
   type Setback,
   type TakenLane,
 } from '@/lib/store/relay/claims';
-import { PROMOTION_ROWS, promoteDue } from '@/lib/store/relay/due';
+import { NOTHING_UNDECIDED, promoteDue } from '@/lib/store/relay/due';
 import { claimQueued, INTAKE_ROWS, KEY_LINE, queueByTenant } from '@/lib/store/relay/lines';
 import { type LaneProgress, Rollup } from '@/lib/store/relay/turns';
 import type { Watermark } from '@/lib/store/watermark';
@@ -56,6 +56,7 @@ export class LaneSender {
   private hasQueued: boolean;
   private floor: Floor;
   private lastBatch: number;
+  private undecided = NOTHING_UNDECIDED;
   private watermark?: Watermark;
   private readonly takenAt = performance.now();
 
@@ -110,7 +111,7 @@ export class LaneSender {
     }
     for (let mayPromote = hasDueHolds; ; ) {
       if (mayPromote) {
-        mayPromote = (await promoteDue(tx, this.lane.queue)) === PROMOTION_ROWS;
+        ({ hasMore: mayPromote, undecided: this.undecided } = await promoteDue(tx, this.lane.queue));
         // The promoted messages may lie below what was claimed.
         this.floor = await readFloor(tx, this.lane.queue);
       }
@@ -133,12 +134,19 @@ export class LaneSender {
   private async sendQueued(maxMessages: number): Promise<boolean> {
     const { tx, redis, refusals } = this.turn;
     const refill = this.refill();
-    const { shares, hasQueued, stoppedKeys } = await refill.plan(tx, redis, this.lane, maxMessages);
+    const { shares, hasQueued, stoppedKeys } = await refill.plan(
+      tx,
+      redis,
+      this.lane,
+      maxMessages,
+      this.undecided.keys,
+    );
     this.hasQueued = hasQueued;
     for (const key of stoppedKeys) this.stoppedKeys.add(key);
-    const claimed = shares.length > 0 ? await claimQueued(tx, this.lane.queue, this.floor, shares) : [];
+    const claimed =
+      shares.length > 0 ? await claimQueued(tx, this.lane.queue, this.floor, shares, this.undecided.ids) : [];
     this.claimed += claimed.length;
-    const { adding } = await this.add(claimed, batchSorter(this.lane, refusals));
+    const { adding } = await this.add(claimed, batchSorter(this.lane, refusals, this.undecided.keys));
     if (adding) await this.confirm(await adding, { wasInLine: true });
     refill.took(claimed.length);
     return claimed.length >= BATCH_ROWS / 2;
@@ -147,7 +155,7 @@ export class LaneSender {
   /** In a backlog, Redis adds one batch while Postgres marks the one before and claims the next. */
   private async sendReady(stopAt: number, upTo: string, first?: Claimed[]): Promise<boolean> {
     // The sorter remembers the keys that it held back. A promotion may free them, so it lasts only for this call.
-    const sort = batchSorter(this.lane, this.turn.refusals);
+    const sort = batchSorter(this.lane, this.turn.refusals, this.undecided.keys);
     let hasMore = true;
     const counted = (claimed: Claimed[], maxRows: number): Claimed[] => {
       this.claimed += claimed.length;
@@ -158,7 +166,12 @@ export class LaneSender {
       const maxRows = Math.min(BATCH_ROWS, stopAt - this.claimed);
       if (!hasMore || maxRows <= 0 || (isBacklog && this.turn.isOver())) return [];
       const mayWait = this.lane.mayWait || this.hasQueued;
-      const claimed = await claim(this.turn.tx, this.lane.queue, this.floor, { upTo, maxRows, mayWait });
+      const claimed = await claim(this.turn.tx, this.lane.queue, this.floor, {
+        upTo,
+        maxRows,
+        mayWait,
+        passOver: this.undecided.ids,
+      });
       this.raiseFloor(claimed.at(-1)?.position);
       return counted(claimed, maxRows);
     };
@@ -166,7 +179,7 @@ export class LaneSender {
     let claimed = first ? counted(first, BATCH_ROWS) : await claimNext(false);
     if (hasMore) this.watermark ??= await this.turn.readWatermark();
     // Where messages may be put in lines, the next claim must see that.
-    while ((this.lane.ordered || this.lane.mayWait) && claimed.length > 0) {
+    while ((this.lane.ordered || this.lane.mayWait || this.undecided.keys.size > 0) && claimed.length > 0) {
       const { adding } = await this.add(claimed, sort);
       if (adding) await this.confirm(await adding);
       claimed = await claimNext(true);

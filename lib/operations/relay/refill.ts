@@ -57,11 +57,19 @@ export class Refill {
   private offered = 0;
   private wasShort = false;
 
-  async plan(tx: Transaction, redis: QueueServer, lane: TakenLane, maxMessages: number): Promise<Plan> {
+  /** The lines of `waitingKeys` get no share. */
+  async plan(
+    tx: Transaction,
+    redis: QueueServer,
+    lane: TakenLane,
+    maxMessages: number,
+    waitingKeys: ReadonlySet<string | null>,
+  ): Promise<Plan> {
     const linesOf = (kind: keyof typeof this.servedLast) =>
       nextLines(tx, lane.queue, kind, this.servedLast[kind], this.linesAtOnce);
     const [allKeys, allTenants] = [await linesOf(KEY_LINE), await linesOf(TENANT_LINE)];
-    const [keys, tenants] = [allKeys.filter(({ isOpen }) => isOpen), allTenants.filter(({ isOpen }) => isOpen)];
+    const keys = allKeys.filter(({ line, isOpen }) => isOpen && !waitingKeys.has(line.slice(1)));
+    const tenants = allTenants.filter(({ isOpen }) => isOpen);
     const plan: Plan = { shares: [], hasQueued: allKeys.length + allTenants.length > 0, stoppedKeys: [] };
     const before = { ...this.servedLast };
     this.servedLast = { [KEY_LINE]: allKeys.at(-1)?.line ?? '', [TENANT_LINE]: allTenants.at(-1)?.line ?? '' };

@@ -20,9 +20,13 @@ type Route = RouteLimits & { shared: SharedOptions };
 
 /**
  * Gives a function that splits a lane's batches, one after the other, into jobs to add and messages to hold back.
- * `refusals` has Redis's reason for each job that it is known to refuse.
+ * `refusals` has Redis's reason for each job that it is known to refuse. Messages with `waitingKeys` go into their key's line.
  */
-export function batchSorter({ queue, ordered, fair }: TakenLane, refusals: ReadonlyMap<string, string>): BatchSorter {
+export function batchSorter(
+  { queue, ordered, fair }: TakenLane,
+  refusals: ReadonlyMap<string, string>,
+  waitingKeys: ReadonlySet<string | null>,
+): BatchSorter {
   const nameProblem = queueNameProblem(queue);
   const heldKeys = new Set<string | null>();
   const kind = ordered ? 'ordered' : 'unordered';
@@ -78,7 +82,7 @@ export function batchSorter({ queue, ordered, fair }: TakenLane, refusals: Reado
 
   return (claimed) => {
     const sorted: SortedBatch = { messages: [], jobs: [], setbacks: [] };
-    const queuedKeys = new Set<string | null>();
+    const queuedKeys = new Set(waitingKeys);
     for (const message of claimed) {
       const { key, payload } = message;
       if (message.route !== null) latestRoute = routeOf(message.route);

@@ -4,7 +4,7 @@ import type { RunStatus } from '@/lib/domain/runs';
 import { holdsKeyUp, isDue, type Place, timedPlaces } from '@/lib/domain/states';
 import { nextSlice, recordChanged, type Slice } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
-import { type Located, locate } from '@/lib/store/actions/locate';
+import { type Located, locate, lockCancellable } from '@/lib/store/actions/locate';
 import { keepKeysHeld, releaseKeysOn } from '@/lib/store/actions/requeue';
 import { type Destination, resolveTopics } from '@/lib/store/actions/reroute';
 import { lockRun, type RunRecord, saveProgress } from '@/lib/store/actions/runs';
@@ -61,8 +61,12 @@ async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   const definition = definitions[run.action];
   if (definition.needsRedis && !work.redisAsked) throw refuseWithoutRedis(`A ${run.action}`);
   if (!definition.onlyRemoves) await promoteEverythingDue(tx, lanes);
+  const locked = await lockCancellable(tx, slice.ids);
   const found = await locate(tx, slice.ids, definition.select(run.options).skips);
-  const messages = totals.skipWhere(found, (message) => message.skip ?? changeSincePreview(message, slice));
+  const messages = totals.skipWhere(
+    found,
+    (message) => message.skip ?? (locked.has(message.id) ? 'locked' : changeSincePreview(message, slice)),
+  );
   const changed = messages.length > 0 ? await definition.apply(work, idsOf(messages), messages) : [];
 
   const taken = new Set(changed);

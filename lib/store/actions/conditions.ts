@@ -25,6 +25,8 @@ export function isNotAsSeen(seen: Record<string, State>): Sql {
     END`;
 }
 
+export const isCancelled = sql`l.place = 'discarded' AND ${byId('held', 'is_cancelled', 'l.id')} IS TRUE`;
+
 export const isHistoryOnHold = sql`l.place = 'sent' AND (SELECT held_until > now() FROM outdeck.retention)`;
 
 const isRoutedTo = (queue: Sql): Sql => sql`EXISTS (SELECT FROM outdeck.resolve(l.topic) r WHERE r.queue = ${queue})`;

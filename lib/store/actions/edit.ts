@@ -2,10 +2,12 @@ import type { DatabaseError } from 'pg';
 import sql from 'sql-template-tag';
 import { type Queryable, sqlState, type Transaction } from '../database';
 import { keyHolds } from '../fragments';
+import { isCancelled } from './conditions';
 import { type Located, located } from './locate';
 
 export interface Editable extends Pick<Located, 'id' | 'place' | 'queue'> {
   delivery: string;
+  isCancelled: boolean;
   samePayload: boolean;
   maxBytes: number;
   /** Who last acted on it. */
@@ -14,7 +16,7 @@ export interface Editable extends Pick<Located, 'id' | 'place' | 'queue'> {
 
 export async function readEditable(db: Queryable, id: string, payload: string): Promise<Editable> {
   const [message] = await db.query<Editable>(sql`
-    SELECT l.id, l.place, l.queue, l.delivery,
+    SELECT l.id, l.place, l.queue, l.delivery, ${isCancelled} AS "isCancelled",
            (SELECT payload = ${payload} FROM outdeck.messages WHERE id = l.id) AS "samePayload",
            (SELECT max_payload_bytes FROM outdeck.outbox) AS "maxBytes",
            (SELECT actor FROM outdeck.steps WHERE message_id = l.id AND actor IS NOT NULL

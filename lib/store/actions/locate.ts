@@ -64,6 +64,18 @@ export async function locate(tx: Transaction, ids: readonly string[], rules: rea
     FROM (${located(listed(ids))}) l`);
 }
 
+/**
+ * A cancel takes no lane. So an action locks the messages that one could change, before it looks at them. This gives
+ * those that another transaction has locked, which the action must leave: it would keep the lane while it waited.
+ */
+export async function lockCancellable(tx: Transaction, ids: readonly string[]): Promise<Set<string>> {
+  const cancellable = sql`SELECT id FROM outdeck.held WHERE id = ANY (${idArray(ids)}) AND hold::text IN ('scheduled', 'discarded')`;
+  const rows = await tx.query<{ id: string }>(
+    sql`${cancellable} AND id NOT IN (${cancellable} FOR UPDATE SKIP LOCKED)`,
+  );
+  return new Set(rows.map((row) => row.id));
+}
+
 /** Those of the messages that are behind a held one with their key, not counting those in `moving`. */
 export async function stillBlocked(db: Queryable, messages: Located[], moving: string[]): Promise<Set<string>> {
   if (messages.length === 0) return new Set();

@@ -92,10 +92,11 @@ export function claim(
   tx: Transaction,
   queue: string,
   { settled, provisional, longWriters }: Floor,
-  { upTo, maxRows, mayWait }: { upTo: string; maxRows: number; mayWait: boolean },
+  { upTo, maxRows, mayWait, passOver }: { upTo: string; maxRows: number; mayWait: boolean; passOver: string[] },
 ): Promise<Claimed[]> {
   return tx.query(sql`
-    SELECT * FROM outdeck.claim(${queue}, ${settled}, ${provisional}, ${longWriters}, ${upTo}, ${maxRows}, ${BATCH_BYTES}, ${mayWait})`);
+    SELECT * FROM outdeck.claim(
+      ${queue}, ${settled}, ${provisional}, ${longWriters}, ${upTo}, ${maxRows}, ${BATCH_BYTES}, ${mayWait}, ${numberArray(passOver)})`);
 }
 
 export async function readFloor(tx: Transaction, queue: string): Promise<Floor> {

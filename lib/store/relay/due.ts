@@ -3,14 +3,60 @@ import type { Queryable, Transaction } from '../database';
 import { idArray, keyHolds, MAX_ID } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from './moves';
 
-export const PROMOTION_ROWS = 5_000;
+const PROMOTION_ROWS = 5_000;
 
-/** Moves a batch of a lane's scheduled and retrying messages that are due into `ready`, and gives their number. */
-export async function promoteDue(tx: Transaction, queue: string): Promise<number> {
-  const due = await tx.query<{ id: string; key: string | null; hold: string }>(sql`
-    SELECT id, key, hold FROM outdeck.held WHERE queue = ${queue} AND until <= statement_timestamp()
-    ORDER BY until, id LIMIT ${PROMOTION_ROWS}`);
-  if (due.length === 0) return 0;
+/**
+ * Due messages that cannot be made ready yet: those that an open transaction is cancelling, and the scheduled ones
+ * behind them with the same key. The cancel may still roll back, so their keys wait for it, and only those.
+ */
+export interface Undecided {
+  ids: string[];
+  keys: ReadonlySet<string | null>;
+}
+
+export const NOTHING_UNDECIDED: Undecided = { ids: [], keys: new Set() };
+
+interface Due {
+  id: string;
+  key: string | null;
+  hold: string;
+  isLocked: boolean;
+}
+
+interface Promotion {
+  hasMore: boolean;
+  undecided: Undecided;
+}
+
+/** Locks the next due messages of a lane, reading on past the undecided ones however many they are. */
+async function lockDue(tx: Transaction, queue: string): Promise<Promotion & { due: Due[] }> {
+  const due: Due[] = [];
+  const undecided = { ids: [] as string[], keys: new Set<string | null>() };
+  for (let limit = PROMOTION_ROWS; ; limit *= 2) {
+    const page = await tx.query<Due>(sql`
+      WITH page AS MATERIALIZED (
+        SELECT ctid, id, key, hold, until FROM outdeck.held
+        WHERE queue = ${queue} AND until <= statement_timestamp() AND id NOT IN (SELECT unnest(${idArray(undecided.ids)}))
+        ORDER BY until, id LIMIT ${limit}
+      )
+      SELECT id, key, hold, id NOT IN (
+        SELECT id FROM outdeck.held WHERE ctid = ANY (ARRAY(SELECT ctid FROM page)) FOR UPDATE SKIP LOCKED) AS "isLocked"
+      FROM page ORDER BY until, id`);
+    for (const message of page) {
+      if (message.isLocked || (message.hold === 'scheduled' && undecided.keys.has(message.key))) {
+        undecided.ids.push(message.id);
+        if (message.key !== null) undecided.keys.add(message.key);
+      } else due.push(message);
+    }
+    const hasMore = page.length === limit;
+    if (due.length > 0 || !hasMore) return { due, hasMore, undecided };
+  }
+}
+
+/** Moves a batch of a lane's scheduled and retrying messages that are due into `ready`. */
+export async function promoteDue(tx: Transaction, queue: string): Promise<Promotion> {
+  const { due, ...promotion } = await lockDue(tx, queue);
+  if (due.length === 0) return promotion;
 
   // A scheduled message is placed just behind the newest message from before its due time, however late a worker gets
   // to it. Its position is that message's plus a fraction, so an open transaction with the next id still comes after
@@ -51,7 +97,7 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<number
     queue,
     due.flatMap(({ key, hold }) => (hold === 'retrying' && key !== null ? [key] : [])),
   );
-  return due.length;
+  return promotion;
 }
 
 async function queuesWithDueHolds(db: Queryable): Promise<string[]> {
@@ -63,6 +109,6 @@ async function queuesWithDueHolds(db: Queryable): Promise<string[]> {
 /** For an action that holds these lanes: what is due has its place already, though no worker has given it one yet. */
 export async function promoteEverythingDue(tx: Transaction, queues: string[]): Promise<void> {
   for (const queue of await queuesWithDueHolds(tx)) {
-    if (queues.includes(queue)) while ((await promoteDue(tx, queue)) === PROMOTION_ROWS);
+    if (queues.includes(queue)) while ((await promoteDue(tx, queue)).hasMore);
   }
 }

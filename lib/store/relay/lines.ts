@@ -52,11 +52,12 @@ export function claimQueued(
   queue: string,
   floor: Floor,
   shares: readonly Share[],
+  passOver: string[],
 ): Promise<Claimed[]> {
   return tx.query(sql`
     SELECT * FROM outdeck.claim_queued(
       ${queue}, ${floor.settled}, ${floor.provisional}, ${floor.longWriters},
-      ${shares.map(({ line }) => line)}, ${shares.map(({ count }) => count)}, ${BATCH_BYTES})`);
+      ${shares.map(({ line }) => line)}, ${shares.map(({ count }) => count)}, ${BATCH_BYTES}, ${idArray(passOver)})`);
 }
 
 /** More than this many are blocked as the relay gets to them, so that a very long line does not keep the lane. */

@@ -1,4 +1,5 @@
 import sql from 'sql-template-tag';
+import type { EventJob } from '@/lib/domain/jobs';
 import type { WaitReason } from '@/lib/domain/lines';
 import { MAX_SHOWN_LENGTH } from '@/lib/domain/message-detail';
 import type { Message } from '@/lib/domain/messages';
@@ -25,6 +26,7 @@ export interface Step {
 
 interface DetailRow extends Contents {
   delivery: string;
+  eventJob: EventJob;
   stack: string | null;
   reason: string | null;
   /** When the job that then failed in its consumer was added. */
@@ -59,6 +61,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const start = sql`m.key, m.tenant, substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1}) AS payload, m.headers::text, '{}'::text[] AS originals`;
   const [row] = await db.query<DetailRow>(sql`
     SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
+      coalesce(m.job, '{}') - '{options,reprocess,source}'::text[] AS "eventJob",
       (SELECT id FROM outdeck.held
        WHERE h.hold IN ('blocked', 'queued') AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ${keyHolds} ORDER BY position LIMIT 1) AS "blockedBy",

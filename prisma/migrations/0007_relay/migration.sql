@@ -196,11 +196,11 @@ END $$;
 
 -- Takes a lane's next messages out of `ready`: at least one, and otherwise within both bounds. It stops before a
 -- message that would overtake a scheduled one, which the relay must first make ready. `may_wait` says that the lane has
--- messages in lines, or a paused tenant.
+-- messages in lines, or a paused tenant. `pass_over` names the due messages that may be overtaken, as they are being cancelled.
 DROP FUNCTION outdeck.claim;
 CREATE FUNCTION outdeck.claim(
   lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], up_to numeric,
-  max_rows integer, max_bytes integer, may_wait boolean
+  max_rows integer, max_bytes integer, may_wait boolean, pass_over bigint[] = '{}'
 ) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_memoize = off
 SET enable_bitmapscan = off SET enable_sort = off SET plan_cache_mode = force_generic_plan AS $$
@@ -220,7 +220,9 @@ BEGIN
       ) head WINDOW earlier AS (ORDER BY head.position ROWS UNBOUNDED PRECEDING)
     ) summed
     WHERE bytes_so_far - bytes < max_bytes
-      AND latest_due_at <= coalesce((SELECT min(h.until) FROM outdeck.held h WHERE h.queue = lane_queue), 'infinity')
+      AND latest_due_at <= coalesce((
+        SELECT h.until FROM outdeck.held h WHERE h.queue = lane_queue AND h.until IS NOT NULL AND h.id NOT IN (SELECT unnest(pass_over))
+        ORDER BY h.until LIMIT 1), 'infinity')
   ), taken AS (
     DELETE FROM outdeck.ready WHERE ctid = ANY (ARRAY(SELECT place FROM batch))
   )
@@ -314,7 +316,8 @@ END $$;
 
 -- Like `claim`, from the front of lines. It leaves what is behind a ready message or a due scheduled one, which go first.
 CREATE FUNCTION outdeck.claim_queued(
-  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], lines text[], counts integer[], max_bytes integer
+  lane_queue text, floor numeric, provisional_floor numeric, long_writers bigint[], lines text[], counts integer[], max_bytes integer,
+  pass_over bigint[]
 ) RETURNS SETOF outdeck.claimed LANGUAGE plpgsql
 SET enable_bitmapscan = off SET enable_sort = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_variable
@@ -329,7 +332,9 @@ BEGIN
       SELECT ctid, id, key, position, since FROM outdeck.held h
       WHERE h.queue = lane_queue AND h.hold = 'queued' AND h.line = share.line ORDER BY position LIMIT share.count
     ) h
-    WHERE h.since <= coalesce((SELECT min(due.until) FROM outdeck.held due WHERE due.queue = lane_queue), 'infinity') AND CASE
+    WHERE h.since <= coalesce((
+      SELECT due.until FROM outdeck.held due WHERE due.queue = lane_queue AND due.until IS NOT NULL AND due.id NOT IN (SELECT unnest(pass_over))
+      ORDER BY due.until LIMIT 1), 'infinity') AND CASE
       WHEN h.position > (SELECT outdeck.first_ready(lane_queue, outdeck.scan_start(floor, provisional_floor, long_writers)))
       THEN share.line LIKE 't%'
         AND NOT outdeck.follows_ready(lane_queue, h.key, substr(share.line, 2), h.position, (SELECT min(id) FROM outdeck.ready))

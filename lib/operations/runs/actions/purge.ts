@@ -1,6 +1,6 @@
 import { namedCauses } from '@/lib/domain/query/terms';
 import { isDue } from '@/lib/domain/states';
-import { isHistoryOnHold, isIn, isNotIn, isOverdue } from '@/lib/store/actions/conditions';
+import { isCancelled, isHistoryOnHold, isIn, isNotIn, isOverdue } from '@/lib/store/actions/conditions';
 import { deleteHistory, discard, reschedule } from '@/lib/store/actions/discard';
 import { forecasts, independent, releasingFollowers } from '@/lib/store/actions/freeze';
 import type { SkipRule } from '@/lib/store/actions/locate';
@@ -48,7 +48,13 @@ export const purge: ActionDefinition = {
 };
 
 export const restore: ActionDefinition = {
-  select: () => ({ skips: [[isNotIn('discarded'), 'not-discarded']], compare: independent }),
+  select: () => ({
+    skips: [
+      [isNotIn('discarded'), 'not-discarded'],
+      [isCancelled, 'cancelled'],
+    ],
+    compare: independent,
+  }),
 
   async apply({ tx, totals, run }, ids, messages) {
     const scheduled = new Set(await reschedule(tx, ids));
