@@ -211,8 +211,8 @@ test('an open cancel delays only its own key, on every kind of queue, and keeps 
   await t.drain();
   expect(await sent()).toEqual(queues.map(() => [4, 7, 8, 6]));
   await undone.query('ROLLBACK');
-  await t.drain();
-  expect(await sent()).toEqual(queues.map(() => [4, 7, 8, 6, 1, 3, 5]));
+  // A fair queue sends from a key's line one round after its tenant's.
+  await expect.poll(() => t.drain().then(sent)).toEqual(queues.map(() => [4, 7, 8, 6, 1, 3, 5]));
 });
 
 test('replace cancels the waiting event and always adds its own, alike in emit, emitMany and the recording', async () => {

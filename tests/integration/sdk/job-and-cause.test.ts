@@ -40,13 +40,9 @@ test("an event's job settings win over its topic's and its route's, and make the
     { name: 'é "quoted"', priority: 2_097_151, backoff: { type: 'own' } },
     {},
   ];
-  const ids = await t.committed(async (tx) => [
-    ...(await emitMany(
-      tx,
-      settings.map((job) => ({ topic: topics[0], payload: {}, job })),
-    )),
-    ...(await Promise.all(settings.map((job) => emit(tx, { topic: topics[1], payload: {}, job })))),
-  ]);
+  const batch = settings.map((job) => ({ topic: topics[0], payload: {}, job }));
+  const ids = await t.committed((tx) => emitMany(tx, batch));
+  for (const job of settings) ids.push(await t.committed((tx) => emit(tx, { topic: topics[1], payload: {}, job })));
   await t.drain();
 
   async function stored(queue: string, id: string) {
