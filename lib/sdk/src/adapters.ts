@@ -98,17 +98,15 @@ export function fromDrizzle<Tx>(db: DrizzleLike<Tx>): LibraryAdapter<Tx> {
   });
 }
 
-interface KnexLike {
+interface KnexLike<Trx> {
   isTransaction?: boolean | undefined;
   isCompleted?(): boolean;
   raw(text: string, values: SqlValue[]): PromiseLike<unknown>;
-  transaction(work: (trx: never) => Promise<unknown>): PromiseLike<unknown>;
+  transaction(work: (trx: Trx) => Promise<unknown>): PromiseLike<unknown>;
 }
 
-type KnexTransaction<Knex> = Knex extends { transaction(work: (trx: infer Trx) => never): unknown } ? Trx : never;
-
 /** Adapts Knex: `knex.transaction((trx) => emit(fromKnex(trx), event))`. */
-export function fromKnex<Knex extends KnexLike>(knex: Knex): LibraryAdapter<KnexTransaction<Knex>> {
+export function fromKnex<Trx>(knex: KnexLike<Trx>): LibraryAdapter<Trx> {
   if (!has(knex, 'raw') || !has(knex, 'transaction')) refuse('fromKnex', 'a Knex instance or its transaction');
   return adapt({
     library: 'Knex',
@@ -118,14 +116,14 @@ export function fromKnex<Knex extends KnexLike>(knex: Knex): LibraryAdapter<Knex
     // Knex refuses a statement from the moment that it sends COMMIT or ROLLBACK.
     hidesItsStatus: () => false,
     run: async ({ strings, values }) => ((await knex.raw(strings.join('?'), values)) as { rows: Rows }).rows,
-    open: (work) => knex.transaction((trx) => work(fromKnex(trx), trx)),
+    open: (work) => knex.transaction((trx) => work(fromKnex(trx as KnexLike<unknown>), trx)),
   });
 }
 
 interface TypeOrmManager {
   readonly queryRunner?: { readonly isTransactionActive: boolean; readonly isReleased: boolean } | undefined;
   query(text: string, values: SqlValue[]): Promise<unknown>;
-  transaction(work: (manager: never) => Promise<unknown>): Promise<unknown>;
+  transaction(work: (manager: this) => Promise<unknown>): Promise<unknown>;
 }
 
 /**

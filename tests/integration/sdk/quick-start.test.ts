@@ -1,15 +1,11 @@
 import { existsSync } from 'node:fs';
-import { cp, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { expect, inject, onTestFinished, test } from 'vitest';
+import { blocksOf } from '../../support/markdown';
 import { testOutbox } from '../../support/outbox';
 import { scratchDirectory } from '../../support/scratch';
-
-async function blocksOf(page) {
-  const found = (await readFile(page, 'utf8')).matchAll(/^```(\w+)(?: title="(.+)")?\n([\s\S]*?)^```$/gm);
-  return [...found].map(([, language, title, text]) => ({ language, title, text }));
-}
 
 test('the quick start, followed as written, delivers an event and leaves no drift', { timeout: 400_000 }, async () => {
   const t = await testOutbox({ migrated: false });
@@ -37,7 +33,7 @@ test('the quick start, followed as written, delivers an event and leaves no drif
   const shell = (script, more) => execa('sh', ['-ec', script.replaceAll('~/', `${home}/`)], { ...options, ...more });
 
   let printed = '';
-  for (const { language, title, text } of await blocksOf('docs/quick-start.md')) {
+  for (const { language, title, text } of blocksOf('docs/quick-start.md')) {
     if (language !== 'sh') {
       await mkdir(dirname(join(project, title)), { recursive: true });
       await writeFile(

@@ -104,8 +104,8 @@ export async function typeOrmClient(DataSource, url) {
   };
 }
 
-export function kyselyClient(url) {
-  const db = new Kysely({ dialect: new PostgresDialect({ pool: newPool(url) }), plugins: [new CamelCasePlugin()] });
+export function kyselyClient(url, plugins = [new CamelCasePlugin()]) {
+  const db = new Kysely({ dialect: new PostgresDialect({ pool: newPool(url) }), plugins });
   return {
     db,
     adapt: fromKysely,

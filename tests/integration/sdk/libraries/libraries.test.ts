@@ -1,4 +1,5 @@
 import { drizzle } from 'drizzle-orm/node-postgres';
+import { execa } from 'execa';
 import { emit, fromDrizzle, fromTypeOrm, withInbox } from 'outdeck-sdk';
 import { emittedEvents } from 'outdeck-sdk/testing';
 import pg from 'pg';
@@ -56,4 +57,8 @@ test('the inbox refuses a client whose jobs would share a transaction, and an un
   expect(() => withInbox({ db: fromDrizzle(drizzle(new pg.Client())) }, handler)).toThrow('a single connection');
   const transaction = { isolationLevel: 'constructor' };
   expect(() => withInbox({ db: new pg.Pool(), transaction }, handler)).toThrow('is no isolation level');
+});
+
+test("the adapters take each library's own types, and handlers get them back", async () => {
+  await execa('tsc', ['-p', import.meta.dirname], { preferLocal: true });
 });
