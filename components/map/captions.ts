@@ -1,9 +1,11 @@
 import { formatEstimate, totalOf } from '@/lib/domain/counts';
-import { findingKinds } from '@/lib/domain/findings';
 import { formatCompact, formatCount, formatRelative, plural } from '@/lib/domain/format';
 import { countOf } from '@/lib/domain/health';
 import type { Flow, MappedQueue, OutboxMap, Trouble } from '@/lib/domain/map';
 import { formatTerm, quoteValue } from '@/lib/domain/query/format';
+import { parseQuery } from '@/lib/domain/query/parse';
+import { namedCauses } from '@/lib/domain/query/terms';
+import type { Cause } from '@/lib/domain/states';
 import { groupsOf, type MapEdge, type MapNode } from './graph';
 
 /** What a box says. */
@@ -24,6 +26,9 @@ export interface Rate {
   query: string | undefined;
 }
 
+const MAX_EXPLAINED = 3;
+
+const causesIn = ({ terms }: Trouble): Cause[] => namedCauses(parseQuery(terms));
 const flowKey = ({ topic, route, queue }: Flow): string => JSON.stringify([topic, route, queue]);
 const sum = <Item>(items: Item[], of: (item: Item) => number): number =>
   items.reduce((total, item) => total + of(item), 0);
@@ -82,11 +87,26 @@ export class Captions {
     if (node.column === 'route') return size > 1 ? { ...caption, title: plural(size, 'route') } : caption;
     if (node.column === 'topic') return this.ofTopics(node, caption);
     const queues = this.queuesOf(node);
-    const own = node.column === 'queue' ? ofQueues(queues) : ofConsumers(queues);
+    const { figures, otherwise, ...look } = node.column === 'queue' ? ofQueues(queues) : ofConsumers(queues);
+    const members = size > 1 && node.column === 'queue' && plural(size, 'queue');
     const trouble = queues.flatMap((queue) => queue.trouble).filter(({ at }) => at === node.column);
-    const marked = withTrouble({ ...caption, ...own }, trouble, queues);
-    if (size === 1 || node.column === 'consumers') return marked;
-    return { ...marked, note: parts(plural(size, 'queue'), marked.note !== NOTHING_WAITS && marked.note) };
+    const [worst] = trouble;
+    if (!worst) return { ...caption, ...look, note: parts(members, ...figures) || otherwise };
+
+    // The most urgent finding takes the note, and the link then lists the messages concerned.
+    const stuck = sum(queues, ({ causes }) => sum(causesIn(worst), (cause) => causes[cause]));
+    const isGrave = worst.severity === 'critical' || causesIn(worst).some((cause) => cause !== 'overdue');
+    return {
+      ...caption,
+      ...look,
+      note: parts(worst.label, members || (stuck > 0 ? `${formatCount(stuck)} stuck` : figures[0])),
+      tone: isGrave ? 'danger' : 'warning',
+      explanation: trouble
+        .slice(0, MAX_EXPLAINED)
+        .map(({ message }) => message)
+        .join(' '),
+      query: `${worst.terms} ${caption.query}`.trim(),
+    };
   }
 
   private queuesOf({ names }: MapNode): MappedQueue[] {
@@ -106,52 +126,34 @@ export class Captions {
   }
 }
 
-const NOTHING_WAITS = 'Nothing waits';
-
-function ofQueues(queues: MappedQueue[]): Partial<Caption> {
-  const pending = totalOf(queues.map((queue) => countOf(queue, 'pending')));
-  const waiting = sum(queues, ({ jobs }) => (jobs ? jobs.waiting + jobs.waitingChildren + jobs.delayed : 0));
-  const note = parts(
-    pending.count && `${formatEstimate(pending)} pending`,
-    waiting && `${formatCount(waiting)} waiting`,
-  );
-  return { note: note || (queues.every(({ jobs }) => jobs) ? NOTHING_WAITS : 'Nothing pending') };
+interface Summary extends Partial<Pick<Caption, 'title' | 'tone'>> {
+  figures: string[];
+  /** The note where there is no figure to give. */
+  otherwise: string;
 }
 
-function ofConsumers(queues: MappedQueue[]): Partial<Caption> {
-  if (queues.every(({ consumed }) => consumed === false))
-    return { title: 'No consumer', note: 'None is listening', tone: 'absent' };
-  if (queues.some(({ jobs }) => !jobs)) return { title: 'Consumers', note: 'Redis could not be asked' };
-  const connected = sum(queues, ({ jobs }) => jobs?.consumers ?? 0);
-  const running = sum(queues, ({ jobs }) => jobs?.active ?? 0);
-  const idle = queues.some(({ consumed }) => consumed) ? 'No job running' : 'None seen yet';
+const figure = (count: number, word: string): string[] => (count > 0 ? [`${formatCompact(count)} ${word}`] : []);
+
+function ofQueues(queues: MappedQueue[]): Summary {
+  const pending = totalOf(queues.map((queue) => countOf(queue, 'pending')));
+  const waiting = sum(queues, ({ jobs }) => (jobs ? jobs.waiting + jobs.waitingChildren + jobs.delayed : 0));
   return {
-    title: connected > 0 ? plural(connected, 'consumer') : 'Consumers',
-    note: running > 0 ? `${plural(running, 'job')} running` : idle,
+    figures: [...(pending.count > 0 ? [`${formatEstimate(pending)} pending`] : []), ...figure(waiting, 'waiting')],
+    otherwise: queues.every(({ jobs }) => jobs) ? 'Nothing waits' : 'Nothing pending',
   };
 }
 
-/** The most urgent finding takes the box's note, and its link then lists the messages concerned. */
-function withTrouble(caption: Caption, trouble: Trouble[], queues: MappedQueue[]): Caption {
-  const [worst] = trouble;
-  if (!worst) return caption;
-  const { query } = findingKinds[worst.code];
-  const failed = sum(queues, ({ causes }) => causes.consumer);
-  const stuck = worst.at === 'consumers' ? failed : sum(queues, (queue) => queue.stuck) - failed;
-  const isStuck = query?.startsWith('cause:') && stuck > 0;
-  const hasFailed = isStuck && worst.code !== 'messages-overdue';
-  const stuckQuery = worst.at === 'queue' ? 'cause:failed,blocked,overdue' : query;
+function ofConsumers(queues: MappedQueue[]): Summary {
+  if (queues.every(({ consumed }) => consumed === false))
+    return { title: 'No consumer', tone: 'absent', figures: [], otherwise: 'None is listening' };
+  if (queues.some(({ jobs }) => !jobs)) return { title: 'Consumers', figures: [], otherwise: 'Redis cannot be asked' };
+  const connected = sum(queues, ({ jobs }) => jobs?.consumers ?? 0);
   return {
-    ...caption,
-    note: parts(
-      worst.label,
-      isStuck ? `${formatCount(stuck)} stuck` : worst.at === 'queue' && /^\S*\d\S* \w+/.exec(caption.note)?.[0],
+    title: connected > 0 ? plural(connected, 'consumer') : 'Consumers',
+    figures: figure(
+      sum(queues, ({ jobs }) => jobs?.active ?? 0),
+      'running',
     ),
-    tone: worst.severity === 'critical' || hasFailed ? 'danger' : 'warning',
-    explanation: trouble
-      .slice(0, 3)
-      .map(({ message }) => message)
-      .join(' '),
-    query: [isStuck ? stuckQuery : query, caption.query].filter(Boolean).join(' '),
+    otherwise: 'Listening',
   };
 }

@@ -4,6 +4,7 @@ import { describeJobOptions } from '@/lib/domain/jobs';
 import { waitReasons } from '@/lib/domain/lines';
 import type { MessageDetail } from '@/lib/domain/message-detail';
 import type { Groups, Message, MessagePage } from '@/lib/domain/messages';
+import { chainText } from './chain-text';
 import { type Cell, table } from './output';
 
 const MAX_CELL_LENGTH = 70;
@@ -91,6 +92,7 @@ export function renderDetail(message: MessageDetail): string {
     ),
     message.error && `Error\n${message.stack ?? message.error}`,
     table(['time', 'step', 'by', 'note'], steps),
+    message.chain && chainText(message.chain, message.id, statusText),
     message.related.length > 0 && `The event's other messages\n${messageTable(message.related)}`,
     message.keyEvents.length > 1 && `With the same key\n${messageTable(message.keyEvents)}`,
     `Payload\n${payload.text}${payload.truncated ? rest : ''}`,

@@ -27,6 +27,7 @@ const troubleShape = z.object({
   at: z.enum(['queue', 'consumers']),
   label: z.string(),
   message: z.string(),
+  terms: z.string().describe("Search terms that narrow the queue's messages to those concerned"),
 });
 export type Trouble = z.infer<typeof troubleShape>;
 
@@ -42,7 +43,7 @@ const mappedQueueShape = queueShape
     jobs: true,
   })
   .extend({
-    consumed: z.boolean().nullable().describe('Whether it has a consumer. Null where that cannot be known'),
+    consumed: z.boolean().nullable().describe('Whether it has a consumer. Null where Redis cannot be asked'),
     trouble: z.array(troubleShape).describe('Its findings, the most urgent first'),
   });
 export type MappedQueue = z.infer<typeof mappedQueueShape>;
@@ -56,19 +57,25 @@ export const mapShape = z.object({
 });
 export type OutboxMap = z.infer<typeof mapShape>;
 
-/** Where the map marks each finding about a queue, and with which words. */
-export const troubleKinds: Partial<Record<FindingCode, Pick<Trouble, 'at' | 'label'>>> = {
-  'resending-stopped': { at: 'queue', label: 'Jobs lost' },
-  'queue-refusing': { at: 'queue', label: 'Redis refuses jobs' },
-  'redis-lost-data': { at: 'queue', label: 'Jobs sent again' },
-  'falling-behind': { at: 'queue', label: 'Falling behind' },
-  'key-blocked': { at: 'queue', label: 'Key blocked' },
-  'messages-failed': { at: 'queue', label: 'Not relayed' },
-  'messages-overdue': { at: 'queue', label: 'Overdue' },
-  'queue-paused': { at: 'queue', label: 'Paused' },
-  'tenant-paused': { at: 'queue', label: 'Tenant paused' },
-  'queue-throttled': { at: 'queue', label: 'At its limit' },
-  'consumers-failing': { at: 'consumers', label: 'Failing' },
-  'no-consumer': { at: 'consumers', label: 'Jobs not taken' },
-  'key-held': { at: 'consumers', label: 'Key held' },
+const NOT_RELAYED = 'cause:failed,blocked';
+
+/** Where the map marks each finding about a queue, with which words, and which of the queue's messages it concerns. */
+export const troubleKinds: Partial<Record<FindingCode, Pick<Trouble, 'at' | 'label' | 'terms'>>> = {
+  'resending-stopped': { at: 'queue', label: 'Jobs lost', terms: NOT_RELAYED },
+  'queue-refusing': { at: 'queue', label: 'Redis refuses jobs', terms: 'state:pending,stuck' },
+  'redis-lost-data': { at: 'queue', label: 'Jobs sent again', terms: '' },
+  'falling-behind': { at: 'queue', label: 'Falling behind', terms: 'state:pending,stuck' },
+  'key-blocked': { at: 'queue', label: 'Key blocked', terms: NOT_RELAYED },
+  'messages-failed': { at: 'queue', label: 'Not relayed', terms: NOT_RELAYED },
+  'messages-overdue': { at: 'queue', label: 'Overdue', terms: 'cause:overdue' },
+  'queue-paused': { at: 'queue', label: 'Paused', terms: 'state:pending' },
+  'tenant-paused': { at: 'queue', label: 'Tenant paused', terms: 'state:pending' },
+  'queue-throttled': { at: 'queue', label: 'At its limit', terms: 'state:pending' },
+  'paused-in-bullmq': { at: 'queue', label: 'Paused in BullMQ', terms: 'progress:waiting' },
+  'consumers-failing': { at: 'consumers', label: 'Failing', terms: 'cause:consumer' },
+  'no-consumer': { at: 'consumers', label: 'Jobs are not taken', terms: 'progress:waiting' },
+  'wrong-prefix': { at: 'consumers', label: 'Wrong prefix', terms: 'progress:waiting' },
+  'consumer-hung': { at: 'consumers', label: 'Hung', terms: 'progress:running' },
+  'consumer-slow': { at: 'consumers', label: 'Too slow', terms: 'progress:waiting,running' },
+  'key-held': { at: 'consumers', label: 'Key held', terms: 'progress:waiting,running' },
 };

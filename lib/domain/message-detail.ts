@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { chainShape } from './chain';
 import { eventJobShape } from './jobs';
 import { waitReasonShape } from './lines';
 import { messageShape } from './messages';
@@ -47,6 +48,7 @@ export const messageDetailShape = messageShape.extend({
   job: jobShape.nullable().describe('Null until a job was added'),
   timeline: z.array(momentShape),
   earlierSteps: z.number().describe('How many steps are left out of a very long timeline'),
+  chain: chainShape.nullable().describe('The events that led to it and that it led to. Null if there are none'),
   related: z.array(messageShape).describe("The event's other messages: its other queues and its replays"),
   keyEvents: z.array(messageShape).describe('The nearest messages with its key, itself included, oldest first'),
 });

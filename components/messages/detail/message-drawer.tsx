@@ -23,6 +23,7 @@ import { Problem } from './problem';
 import { Related } from './related';
 import { StateBadge } from './state-badge';
 import { Timeline } from './timeline';
+import { Waterfall } from './waterfall';
 
 interface MessageDrawerProps {
   id: string;
@@ -35,6 +36,7 @@ interface MessageDrawerProps {
 
 function Sections({ message, onOpen }: { message: MessageDetail; onOpen(id: string): void }) {
   const outbox = useOutbox();
+  const elsewhere = message.related.filter(({ id }) => !message.chain?.rows.some((row) => row.message?.id === id));
   const wholeKey = message.key !== null && (
     <Link
       className="link text-muted text-xs"
@@ -47,6 +49,7 @@ function Sections({ message, onOpen }: { message: MessageDetail; onOpen(id: stri
     <>
       <Problem message={message} onOpen={onOpen} />
       <MessageFacts message={message} />
+      {message.chain && <Waterfall chain={message.chain} current={message.id} onOpen={onOpen} />}
       <Timeline message={message} />
       <Payload message={message} />
       {message.headers && (
@@ -54,7 +57,7 @@ function Sections({ message, onOpen }: { message: MessageDetail; onOpen(id: stri
           <Json text={message.headers} />
         </Section>
       )}
-      <Related title="This event elsewhere" messages={message.related} current={message.id} onOpen={onOpen} />
+      <Related title="This event elsewhere" messages={elsewhere} current={message.id} onOpen={onOpen} />
       <Related
         title="This key, in order"
         actions={wholeKey}

@@ -107,6 +107,12 @@ function conditionOf(token: Token, text: string): Condition {
       const events = values.map((value) => required(value, eventIdIn, 'an event id', 'Give the whole UUID.'));
       return { field: 'identity', ids: [], events, keys: [] };
     }
+    case 'chain': {
+      const others = values.filter((value) => messageIdIn(value) === undefined);
+      const hint = 'Give a number, or the whole UUID.';
+      const events = others.map((value) => required(value, eventIdIn, 'a message id or an event id', hint));
+      return { field: name, ids: values.flatMap((value) => messageIdIn(value) ?? []), events };
+    }
     case 'after':
     case 'before':
       if (values.length > 1) throw badQuery(token, `${name} takes one time.`, 'For a period, use after and before.');

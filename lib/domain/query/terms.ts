@@ -22,6 +22,7 @@ export const queryFields = {
   group: 'exactly this group of errors',
   id: 'a message id',
   event: 'an event id or a job id',
+  chain: 'a message or event id, for all its causes and effects',
 } as const;
 export type QueryField = keyof typeof queryFields;
 
@@ -38,6 +39,8 @@ export type Condition =
   | { field: 'group'; values: string[] }
   | { field: 'payload'; path: PayloadPath; patterns: Pattern[] }
   | { field: 'after' | 'before'; moment: Moment }
+  /** The chains that these messages and events belong to. */
+  | { field: 'chain'; ids: string[]; events: string[] }
   /** `id:`, `event:` and bare words, which may be any of the three. */
   | { field: 'identity'; ids: string[]; events: string[]; keys: Pattern[] };
 

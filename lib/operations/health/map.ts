@@ -19,8 +19,9 @@ function isConsumed(name: string, jobs: QueueReport | undefined, findings: Findi
   if (queueNameProblem(name)) return false;
   if (!jobs) return null;
   if (jobs.consumers) return true;
-  if (findings.some(({ code }) => code === 'no-consumer')) return false;
-  return jobs.active > 0 || (jobs.consumers === null ? null : false);
+  // A consumer's sign of life outlasts it by up to half a minute.
+  if (findings.some(({ code }) => code === 'no-consumer' || code === 'wrong-prefix')) return false;
+  return jobs.listening || jobs.active > 0;
 }
 
 /** A health check asks Redis only about the queues in use, and only about so many. The map asks about the rest. */

@@ -12,12 +12,14 @@ import {
 import { type Message, messageIdShape } from '@/lib/domain/messages';
 import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
 import { readLiveJob } from '@/lib/queue/job-state';
+import { readChain } from '@/lib/store/search/chain';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
 import { maskMessage, scrubbersFor } from '@/lib/store/search/masking';
 import { searching } from '@/lib/store/search/scope';
 import { firstOfKey } from '../held-keys';
 import { outboxInput, outboxOperation } from '../operation';
 import { loadBinding } from '../relay/binding';
+import { shownChain } from './chain';
 
 export function noSuchMessage(id: string): OutdeckError {
   return new OutdeckError('NOT_FOUND', `There is no message ${id}. Retention or a purge may have removed it.`);
@@ -80,7 +82,11 @@ export const get = outboxOperation('viewer')
   .output(messageDetailShape)
   .handler(async ({ input: { id }, context: { outbox, actor } }) => {
     const masks = masksFor(outbox, actor);
-    const record = await searching(outbox.db, masks, (scope) => readMessageRecord(scope, id));
+    const [record, chain] = await searching(
+      outbox.db,
+      masks,
+      async (scope) => [await readMessageRecord(scope, id), await readChain(scope, id)] as const,
+    );
     if (!record) throw noSuchMessage(id);
     const { message, payload, originals: _, steps, stepCount, ...rest } = record;
     const hasJob = message.state === 'sent' || message.cause === 'consumer';
@@ -107,6 +113,7 @@ export const get = outboxOperation('viewer')
       ...maskMessage(message, masks, scrubber),
       payload: shownPayload(payload, masks),
       headers: scrubber.headers(),
+      chain: chain ? await shownChain(outbox, chain, scrubbed) : null,
       related: record.related.map(scrubbed),
       keyEvents: record.keyEvents.map(scrubbed),
       stack: record.stack && scrub(record.stack),

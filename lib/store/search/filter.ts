@@ -5,6 +5,7 @@ import { payloadHas, requiredText } from '@/lib/domain/payloads/scan';
 import type { Scrubber } from '@/lib/domain/payloads/scrub';
 import { mayRepeatMaskedValue } from '@/lib/domain/query/masking';
 import { allowedPlaces, type Condition, type Query, restrictsStatus, type Term } from '@/lib/domain/query/terms';
+import { isInChain } from './chain';
 import { byId, isOverdue, messagesWithIds, placeJoin } from './lookups';
 import { type Contents, contentColumns, type GroupKey, scrubbersFor, withShownLabels } from './masking';
 import { likeOf } from './names';
@@ -41,6 +42,8 @@ function conditionSql(condition: Condition): Sql | undefined {
     case 'identity':
       return sql`m.id = ANY(${condition.ids}::bigint[]) OR m.event_id = ANY(${condition.events}::uuid[])
         OR ${fits(sql`m.key`, condition.keys)}`;
+    case 'chain':
+      return isInChain(condition);
     case 'error':
       return sql`p.error ILIKE ANY(${condition.patterns.map(likeOf)}::text[])`;
     case 'group':

@@ -2,6 +2,7 @@ import sql, { join } from 'sql-template-tag';
 import { refuseMaskedTerms } from '@/lib/domain/query/masking';
 import { nameFields, type Query, type Term, termsOn } from '@/lib/domain/query/terms';
 import { momentAt } from '@/lib/domain/query/times';
+import { chainSource } from './chain';
 import { needsPayload } from './filter';
 import { nameSource } from './names';
 import { oncePerScope, type Scope } from './scope';
@@ -56,6 +57,7 @@ export async function planSearch(scope: Scope, query: Query): Promise<Plan> {
   const range = await idRange(scope, query);
   const wanted: (Source | undefined)[] = [];
   for (const term of termsOn(query, ...nameFields, 'identity')) wanted.push(await nameSource(scope, term));
+  for (const term of termsOn(query, 'chain')) wanted.push(term.negated ? undefined : await chainSource(scope, term));
   for (const term of termsOn(query, 'error', 'group')) {
     const labels = term.field === 'group' ? term.values : undefined;
     wanted.push(term.negated ? undefined : await errorSource(scope, query, labels));

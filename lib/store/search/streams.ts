@@ -14,7 +14,10 @@ const indexes = {
   queue: { table: 'messages', columns: ['queue'] },
   key: { table: 'messages', columns: ['key'] },
   tenant: { table: 'messages', columns: ['tenant'] },
+  chain: { table: 'messages', columns: ['root_event_id'] },
 } as const;
+
+const columnTypes: Record<string, string> = { hold: 'outdeck.hold', root_event_id: 'uuid' };
 
 /** The ids in one index under the given values of its leading columns. */
 export interface Stream {
@@ -68,8 +71,7 @@ function readStatement(
   const { table, columns } = indexes[index];
   const highs = reads.map(({ stream }) => stream.ceiling ?? MAX_ID);
   const arrays = columns.map(
-    (column, at) =>
-      sql`${reads.map(({ stream }) => stream.values[at])}::${raw(column === 'hold' ? 'outdeck.hold' : 'text')}[]`,
+    (column, at) => sql`${reads.map(({ stream }) => stream.values[at])}::${raw(columnTypes[column] ?? 'text')}[]`,
   );
   // With `= ANY`, Postgres keeps the first column in the order asked for. With `=` it would drop
   // it, and might then walk the primary key in the hope of meeting the value soon.
