@@ -22,6 +22,8 @@ export interface Caption {
 export interface Rate {
   perSecond: number;
   text: string;
+  /** False for completions while no worker follows the jobs. */
+  isKnown: boolean;
   /** Lists the messages on the line, unless it joins a group. */
   query: string | undefined;
 }
@@ -70,13 +72,15 @@ export class Captions {
       topic: 0,
       route: eventsPerSecond(flows),
       queue: sum(flows, (flow) => flow.perSecond),
-      consumers: sum(this.queuesOf(to), (queue) => queue.outPerSecond),
+      consumers: sum(this.queuesOf(to), (queue) => queue.completedPerSecond ?? 0),
     }[to.column];
+    const isKnown = to.column !== 'consumers' || this.queuesOf(to).every((queue) => queue.completedPerSecond !== null);
     const isRough = to.column !== 'consumers' && flows.some(({ estimated }) => estimated);
     const terms = (to.column === 'queue' ? [from, to] : [from]).map((node) => node.names.length === 1 && termOf(node));
     return {
       perSecond,
-      text: `${isRough ? '~' : ''}${formatCompact(perSecond)}/s`,
+      text: isKnown ? `${isRough ? '~' : ''}${formatCompact(perSecond)}/s` : 'unknown',
+      isKnown,
       query: terms.includes(false) ? undefined : terms.join(' '),
     };
   }

@@ -99,8 +99,8 @@ export function Diagram({ graph, captions }: { graph: Graph; captions: Captions 
             );
           })}
         </svg>
-        {drawn.map(({ id, rate, perSecond, text, query }) => {
-          if (perSecond === 0) return null;
+        {drawn.map(({ id, rate, perSecond, isKnown, text, query }) => {
+          if (perSecond === 0 && isKnown) return null;
           const look = {
             'aria-hidden': true,
             style: { left: share(rate.x), top: rate.y },

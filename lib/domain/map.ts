@@ -39,7 +39,7 @@ const mappedQueueShape = queueShape
     causes: true,
     estimated: true,
     atLeast: true,
-    outPerSecond: true,
+    completedPerSecond: true,
     jobs: true,
   })
   .extend({

@@ -37,7 +37,7 @@ async function mapQueues(
   return names.map((name) => {
     const own = findings.filter(({ subject }) => subject === name);
     return {
-      ...(figures.get(name) ?? totalFigures([])),
+      ...(figures.get(name) ?? { ...totalFigures([]), completedPerSecond: 0 }),
       name,
       jobs: reports.get(name) ?? null,
       consumed: isConsumed(name, reports.get(name), own),
