@@ -1,5 +1,5 @@
 import { formatEstimate, totalOf } from '@/lib/domain/counts';
-import { formatCompact, formatCount, formatRelative, plural } from '@/lib/domain/format';
+import { formatCompact, formatCount, formatRate, formatRelative, plural } from '@/lib/domain/format';
 import { countOf } from '@/lib/domain/health';
 import type { Flow, MappedQueue, OutboxMap, Trouble } from '@/lib/domain/map';
 import { formatTerm, quoteValue } from '@/lib/domain/query/format';
@@ -79,7 +79,7 @@ export class Captions {
     const terms = (to.column === 'queue' ? [from, to] : [from]).map((node) => node.names.length === 1 && termOf(node));
     return {
       perSecond,
-      text: isKnown ? `${isRough ? '~' : ''}${formatCompact(perSecond)}/s` : 'unknown',
+      text: isKnown ? `${isRough ? '~' : ''}${formatRate(perSecond)}` : 'unknown',
       isKnown,
       query: terms.includes(false) ? undefined : terms.join(' '),
     };

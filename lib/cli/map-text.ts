@@ -1,4 +1,4 @@
-import { formatCompact } from '@/lib/domain/format';
+import { formatRate } from '@/lib/domain/format';
 import type { MappedQueue, OutboxMap } from '@/lib/domain/map';
 import { table } from './output';
 
@@ -13,7 +13,7 @@ export function mapText({ flows, topics, queues, outages, complete }: OutboxMap)
   const rows = flows.map(({ topic, route, queue, perSecond, estimated }) => {
     const target = byName.get(queue);
     const trouble = target?.trouble.map(({ code }) => code).join(', ');
-    const rate = `${estimated ? '~' : ''}${formatCompact(perSecond)}/s`;
+    const rate = `${estimated ? '~' : ''}${formatRate(perSecond)}`;
     return [topic, route, queue, rate, target && consumersText(target), trouble || null];
   });
   const unconsumed = topics.filter((topic) => topic.unconsumed).map(({ name }) => name);

@@ -107,9 +107,9 @@ async function countMembers(db: Queryable, root: string): Promise<Count> {
   return count < MAX_COUNTED ? { count, exact: true } : lowerBound(count);
 }
 
-const failedJobStart = sql`(
-  SELECT max((detail ->> 'startedAt')::timestamptz) FROM outdeck.steps
-  WHERE message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
+const failedJob = sql`(
+  SELECT max((detail ->> 'startedAt')::timestamptz) AS started_at, max(at) AS ended_at FROM outdeck.steps
+  WHERE h.hold = 'consumer' AND message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
 
 const inMs = (time: Sql): Sql => sql`date_part('epoch', ${time}) * 1000`;
 
@@ -136,10 +136,11 @@ export async function readChain({ db, masks, now }: Scope, id: string): Promise<
     SELECT m.delivery, m.caused_by AS "causedBy", m.caused_in AS "causedIn",
            EXISTS (${membersOfEvent(sql`m.caused_by`, 1)}) AS "hasCause",
            ${inMs(sql`s.sent_at`)} - s.relay_ms AS "dueAt", ${inMs(sql`coalesce(s.sent_at, h.sent_at)`)} AS "sentAt",
-           ${inMs(sql`CASE WHEN h.hold = 'consumer' THEN ${failedJobStart} ELSE s.started_at END`)} AS "startedAt",
-           ${inMs(sql`CASE WHEN h.hold = 'consumer' THEN h.since ELSE s.finished_at END`)} AS "endedAt"
+           ${inMs(sql`coalesce(s.started_at, failed.started_at)`)} AS "startedAt",
+           ${inMs(sql`coalesce(s.finished_at, failed.ended_at)`)} AS "endedAt"
     FROM ${messagesWithIds(ids)}
-    LEFT JOIN LATERAL ${byId('sent', '*', 'm.id')} s ON true LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true
+    LEFT JOIN LATERAL ${byId('sent', '*', 'm.id')} s ON true LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true,
+      LATERAL ${failedJob} failed
     ORDER BY c.nth`);
   const messages = await readMessages(db, ids, masks);
   return {

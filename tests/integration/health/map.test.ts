@@ -5,8 +5,8 @@ import { mapText } from '@/lib/cli/map-text';
 import { MAX_MAPPED } from '@/lib/domain/map';
 import { drain } from '@/lib/operations/drain';
 import { router } from '@/lib/operations/router';
-import { readTopicFlows } from '@/lib/store/health/topics';
 import { searching } from '@/lib/store/search/scope';
+import { readTopicFlows } from '@/lib/store/search/topic-flows';
 import { testOutbox } from '../../support/outbox';
 
 async function mappedOutbox() {

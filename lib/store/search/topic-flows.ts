@@ -1,9 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Flow } from '@/lib/domain/map';
 import type { Queryable } from '../database';
-import { byId } from '../search/lookups';
-import { namesStartingWith } from '../search/names';
-import type { Scope } from '../search/scope';
+import { byId } from './lookups';
+import { namesStartingWith } from './names';
+import type { Scope } from './scope';
 
 /** Up to this many recent messages are all read. Of more, this many are a sample. */
 const SAMPLED = 2_000;
