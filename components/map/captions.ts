@@ -3,9 +3,7 @@ import { formatCompact, formatCount, formatRate, formatRelative, plural } from '
 import { countOf } from '@/lib/domain/health';
 import type { Flow, MappedQueue, OutboxMap, Trouble } from '@/lib/domain/map';
 import { formatTerm, quoteValue } from '@/lib/domain/query/format';
-import { parseQuery } from '@/lib/domain/query/parse';
-import { namedCauses } from '@/lib/domain/query/terms';
-import type { Cause } from '@/lib/domain/states';
+import { type Cause, causes } from '@/lib/domain/states';
 import { groupsOf, type MapEdge, type MapNode } from './graph';
 
 /** What a box says. */
@@ -30,7 +28,7 @@ export interface Rate {
 
 const MAX_EXPLAINED = 3;
 
-const causesIn = ({ terms }: Trouble): Cause[] => namedCauses(parseQuery(terms));
+const causesIn = ({ terms }: Trouble): Cause[] => causes.filter((cause) => terms.includes(cause));
 const flowKey = ({ topic, route, queue }: Flow): string => JSON.stringify([topic, route, queue]);
 const sum = <Item>(items: Item[], of: (item: Item) => number): number =>
   items.reduce((total, item) => total + of(item), 0);
@@ -98,7 +96,7 @@ export class Captions {
     if (!worst) return { ...caption, ...look, note: parts(members, ...figures) || otherwise };
 
     // The most urgent finding takes the note, and the link then lists the messages concerned.
-    const stuck = sum(queues, ({ causes }) => sum(causesIn(worst), (cause) => causes[cause]));
+    const stuck = sum(queues, (queue) => sum(causesIn(worst), (cause) => queue.causes[cause]));
     const isGrave = worst.severity === 'critical' || causesIn(worst).some((cause) => cause !== 'overdue');
     return {
       ...caption,

@@ -82,7 +82,8 @@ export async function recordConsumerFailures(
     )
     INSERT INTO outdeck.steps (message_id, at, kind, note, detail)
     SELECT id, greatest(sent_at, least(now(), finished_at)), 'consumer-failed', error,
-      jsonb_strip_nulls(jsonb_build_object('sentAt', sent_at, 'startedAt', started_at, 'attempts', attempts)) FROM taken`);
+      jsonb_strip_nulls(jsonb_build_object('sentAt', sent_at, 'relayMs', relay_ms, 'startedAt', started_at, 'attempts', attempts))
+    FROM taken`);
 }
 
 /** Makes consumer failures sent again, because someone retried their jobs in BullMQ. */

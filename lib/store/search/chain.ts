@@ -108,8 +108,9 @@ async function countMembers(db: Queryable, root: string): Promise<Count> {
 }
 
 const failedJob = sql`(
-  SELECT max((detail ->> 'startedAt')::timestamptz) AS started_at, max(at) AS ended_at FROM outdeck.steps
-  WHERE h.hold = 'consumer' AND message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
+  SELECT max((detail ->> 'startedAt')::timestamptz) AS started_at, max(at) AS ended_at,
+         max((detail ->> 'relayMs')::real) AS relay_ms
+  FROM outdeck.steps WHERE h.hold = 'consumer' AND message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
 
 const inMs = (time: Sql): Sql => sql`date_part('epoch', ${time}) * 1000`;
 
@@ -132,10 +133,11 @@ export async function readChain({ db, masks, now }: Scope, id: string): Promise<
   if (!own || members.length === 0) return undefined;
 
   const ids = members.slice(0, MAX_SHOWN).sort((a, b) => Number(a) - Number(b));
+  const sentAt = inMs(sql`coalesce(s.sent_at, h.sent_at)`);
   const rows = await db.query<Omit<Link, 'message'> & { delivery: string; hasCause: boolean }>(sql`
     SELECT m.delivery, m.caused_by AS "causedBy", m.caused_in AS "causedIn",
            EXISTS (${membersOfEvent(sql`m.caused_by`, 1)}) AS "hasCause",
-           ${inMs(sql`s.sent_at`)} - s.relay_ms AS "dueAt", ${inMs(sql`coalesce(s.sent_at, h.sent_at)`)} AS "sentAt",
+           ${sentAt} - coalesce(s.relay_ms, failed.relay_ms) AS "dueAt", ${sentAt} AS "sentAt",
            ${inMs(sql`coalesce(s.started_at, failed.started_at)`)} AS "startedAt",
            ${inMs(sql`coalesce(s.finished_at, failed.ended_at)`)} AS "endedAt"
     FROM ${messagesWithIds(ids)}
