@@ -2,9 +2,10 @@ import { readFile, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, describe, vi } from 'vitest';
+import { afterAll, describe, expect, test, vi } from 'vitest';
 import { testLibraries } from '../integration/sdk/libraries/cases';
 import { prismaClient, typeOrmClient } from '../integration/sdk/libraries/clients';
+import { testDatabase } from '../support/outbox';
 import { generateClient } from '../support/prisma-client';
 import { scratchDirectory } from '../support/scratch';
 
@@ -35,6 +36,10 @@ testLibraries({
 // Array transactions and the check of extensions rest on Prisma's internals, so their tests run again with this client.
 describe('with the shop on Prisma 6', async () => {
   vi.doMock('@/lib/demo/shop/database', async (original) => ({ ...(await original()), openShop }));
+  const { testShop } = await import('../support/shop');
+  test('the shop does use that client', async () => {
+    expect((await testShop(await testDatabase()))._clientVersion).toMatch(/^6\./);
+  });
   await import('../integration/sdk/emit.test');
   await import('../integration/sdk/extensions.test');
 });

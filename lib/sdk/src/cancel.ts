@@ -22,7 +22,7 @@ function refuseTarget(): never {
   );
 }
 
-function cancelStatement(given: CancelTarget): (onlyIn: string | null) => Statement {
+function cancelStatement(given: CancelTarget): Statement {
   const target = typeof given === 'string' ? { eventId: given } : given;
   if (typeof target !== 'object' || target === null) refuseTarget();
   // A misspelt tenant would otherwise give `not-found`, or cancel the event that has none.
@@ -30,13 +30,11 @@ function cancelStatement(given: CancelTarget): (onlyIn: string | null) => Statem
   if (Object.keys(target).some((field) => !fields.includes(field))) refuseTarget();
   if ('eventId' in target) {
     const id = eventIdText('id', target.eventId) ?? refuseTarget();
-    return (onlyIn) => sql`SELECT outdeck.cancel_event(${id}::text::uuid) AS result
-      WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)`;
+    return sql`SELECT outdeck.cancel_event(${id}::text::uuid) AS result`;
   }
   const key = identifier('idempotencyKey', target.idempotencyKey) || refuseTarget();
   const [topic, tenant] = [topicName(target.topic), identifier('tenant', target.tenant)];
-  return (onlyIn) => sql`SELECT outdeck.cancel(${topic}::text, ${key}::text, ${tenant}::text) AS result
-    WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)`;
+  return sql`SELECT outdeck.cancel(${topic}::text, ${key}::text, ${tenant}::text) AS result`;
 }
 
 /** Calls off an event that is not due yet, on all its queues and in your transaction. That frees its idempotency key. */

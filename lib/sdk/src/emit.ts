@@ -5,7 +5,7 @@ import { type ArrayStep, arrayStep } from './prisma-array.js';
 import { checkExtensions } from './prisma-extensions.js';
 import { type Statement, sql } from './statement.js';
 import type { Topic } from './topic.js';
-import { hidesItsStatus, refuseAutocommit, refuseEnded, transactionId } from './transactions.js';
+import { hidesItsStatus, markTransaction, onlyAfter, refuseAutocommit, refuseEnded } from './transactions.js';
 
 type Events<Topics extends readonly (Topic | string)[]> = { readonly [At in keyof Topics]: OutboxEvent<Topics[At]> };
 
@@ -22,14 +22,14 @@ interface WithStatus {
 
 /** A statement that changes the outbox, once the caller's arguments have been read. */
 interface Change {
-  /** With `onlyIn`, it does nothing and gives no row unless it runs in that transaction. */
-  statement(onlyIn: string | null): Statement;
+  /** A SELECT that a WHERE clause may follow. */
+  statement: Statement;
   rowCount: number;
   /** What must succeed before it is sent. */
   checks: Promise<unknown>[];
 }
 
-function enqueueStatement(rows: EventRow[], withStatus: boolean, onlyIn: string | null): Statement {
+function enqueueStatement(rows: EventRow[], withStatus: boolean): Statement {
   const [one] = rows;
   if (!one || rows.length > 1) {
     return sql`
@@ -37,18 +37,15 @@ function enqueueStatement(rows: EventRow[], withStatus: boolean, onlyIn: string 
         SELECT (topic, payload, key, tenant, headers::jsonb, send_at, idempotency_key, job::jsonb, caused_by, replace)::outdeck.event
         FROM json_to_recordset(${JSON.stringify(rows)}::text::json) AS event (
           topic text, payload text, key text, tenant text, headers text, send_at timestamptz, idempotency_key text,
-          job text, caused_by uuid, replace boolean)
-        WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)))`;
+          job text, caused_by uuid, replace boolean)))`;
   }
   if (withStatus || one.job || one.caused_by || one.replace) {
     return sql`SELECT id::text, status FROM outdeck.enqueue_with_status(${one.topic}::text, ${one.payload}::text, ${one.key}::text,
       ${one.tenant}::text, ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text,
-      ${one.job ?? null}::text::jsonb, ${one.caused_by ?? null}::text::uuid, ${one.replace ?? null}::text::boolean)
-      WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)`;
+      ${one.job ?? null}::text::jsonb, ${one.caused_by ?? null}::text::uuid, ${one.replace ?? null}::text::boolean)`;
   }
   return sql`SELECT outdeck.enqueue(${one.topic}::text, ${one.payload}::text, ${one.key}::text, ${one.tenant}::text,
-    ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id
-    WHERE coalesce(${onlyIn}::text = pg_current_xact_id()::text, true)`;
+    ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id`;
 }
 
 /** Reads the arguments at once, before the caller can change them. A bad one throws only when the result is used. */
@@ -80,11 +77,11 @@ export function write<Row, Result>(
     const extensions = isPrisma(tx) ? checkExtensions(tx, caller) : undefined;
     const waits = extensions ? [extensions, ...checks] : checks;
     const mustWait = waits.length > 0 || hidesItsStatus(tx);
-    const [onlyIn = null] = mustWait ? await Promise.all([isPrisma(client) ? null : transactionId(tx), ...waits]) : [];
-    const rows = await run<Row>(tx, statement(onlyIn)).catch((error: unknown) => {
+    const [mark] = mustWait ? await Promise.all([isPrisma(client) ? null : markTransaction(tx), ...waits]) : [];
+    const rows = await run<Row>(tx, mark ? onlyAfter(mark, statement) : statement).catch((error: unknown) => {
       throw explainMissing(error, 'This database has no outbox yet, or an older one. Run `outdeck migrate` on it.');
     });
-    if (onlyIn !== null && rows.length < rowCount) refuseEnded(caller);
+    if (mark && rows.length < rowCount) refuseEnded(caller);
     return pick(rows);
   };
   return isPrismaRoot(client) ? arrayStep(caller, client, send) : send(client);
@@ -93,7 +90,7 @@ export function write<Row, Result>(
 function enqueueing(events: readonly OutboxEvent[], options: WithStatus | undefined): Change {
   const { rows, checks } = readEvents(events);
   const withStatus = Boolean(options?.withStatus);
-  return { statement: (onlyIn) => enqueueStatement(rows, withStatus, onlyIn), rowCount: rows.length, checks };
+  return { statement: enqueueStatement(rows, withStatus), rowCount: rows.length, checks };
 }
 
 function resultsOf(rows: EmitResult[], options: WithStatus | undefined): (string | EmitResult)[] {

@@ -13,3 +13,9 @@ export interface Statement {
 export function sql(strings: TemplateStringsArray, ...values: SqlValue[]): Statement {
   return { text: strings.reduce((text, part, index) => `${text}$${index}${part}`), strings, values };
 }
+
+export function joined(first: Statement, second: Statement): Statement {
+  const seam = `${first.strings.at(-1)}${second.strings[0]}`;
+  const parts = [...first.strings.slice(0, -1), seam, ...second.strings.slice(1)];
+  return sql(Object.assign(parts, { raw: [...parts] }), ...first.values, ...second.values);
+}

@@ -48,10 +48,10 @@ export async function emittedEvents(
   return rows.map((row) => toEvent({ ...row, send_at: row.due }));
 }
 
-/** Undoes the forms of `emit`'s values: a JSON array or one event's arguments, and then a transaction. */
+/** Undoes the forms of `emit`'s values: a JSON array or one event's arguments. */
 function rowsIn(values: SqlValue[]): EventRow[] {
-  if (values.length === 2) return JSON.parse(values[0] as string);
-  const [topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace] = values.slice(0, -1);
+  if (values.length === 1) return JSON.parse(values[0] as string);
+  const [topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace] = values;
   return [{ topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace } as EventRow];
 }
 
@@ -93,8 +93,9 @@ export function recordingTransaction(): Adapter & { readonly events: EmittedEven
   const answer: Adapter['run'] = async ({ text, values }) => {
     if (text.includes('outdeck.cancel_event(')) return [{ result: cancel(values[0]?.toLowerCase()) }];
     if (text.includes('outdeck.cancel(')) return [{ result: cancel(holderOf(identityOf(...values))) }];
-    // The statement without values asks for the transaction's id.
-    return values.length > 0 ? rowsIn(values).map(record) : [{ id: '1' }];
+    if (text.includes('set_config(')) return [{ id: '1', count: '1' }];
+    // A statement that is tied to a mark of the transaction ends with that mark's two values.
+    return rowsIn(text.includes('outdeck.marks') ? values.slice(0, -2) : values).map(record);
   };
   return { events, inTransaction: true, run: answer };
 }

@@ -11,7 +11,7 @@ import {
 } from './clients.js';
 import { OutdeckSdkError } from './errors.js';
 import { checkExtensions } from './prisma-extensions.js';
-import { sql } from './statement.js';
+import { joined, type Statement, sql } from './statement.js';
 
 function refuse(caller: string, found: string, fix: string): never {
   throw new OutdeckSdkError(
@@ -67,16 +67,35 @@ export function refuseAutocommit(client: Client, caller: string): void {
   }
 }
 
-/** Two statements get the same id only if they run in one transaction. */
-export async function transactionId(client: Client): Promise<string> {
-  const [row] = await run<{ id: string }>(client, sql`SELECT pg_current_xact_id()::text AS id`);
-  return row?.id ?? '';
+/** A point in a transaction. Two marks have the same `id` only if they were made in one transaction. */
+interface Mark {
+  id: string;
+  /** How many marks the transaction has. A rollback to a savepoint takes the count back. */
+  count: string;
+}
+
+export async function markTransaction(client: Client): Promise<Mark> {
+  const [mark] = await run<Mark>(
+    client,
+    sql`SELECT pg_current_xact_id()::text AS id, set_config('outdeck.marks',
+      (concat('0', current_setting('outdeck.marks', true))::bigint + 1)::text, true) AS count`,
+  );
+  return mark as Mark;
+}
+
+/** Makes a SELECT do nothing, and give no row, if the mark's transaction has ended or its savepoint was rolled back. */
+export function onlyAfter({ id, count }: Mark, select: Statement): Statement {
+  return joined(
+    select,
+    sql` WHERE pg_current_xact_id()::text = ${id}::text
+      AND concat('0', current_setting('outdeck.marks', true))::bigint >= ${count}::text::bigint`,
+  );
 }
 
 export async function requireTransaction(client: Client, caller: string): Promise<void> {
   refuseAutocommit(client, caller);
   if (isPrisma(client)) await checkExtensions(client, caller);
   if (!hidesItsStatus(client)) return;
-  const first = await transactionId(client);
-  if ((await transactionId(client)) !== first) refuseEnded(caller);
+  const first = await markTransaction(client);
+  if ((await markTransaction(client)).id !== first.id) refuseEnded(caller);
 }

@@ -114,12 +114,12 @@ export function testLibraries(libraries) {
       expect(await committed()).toEqual({ effects: 0, events: 0 });
     });
 
-    test('an emit that races the rollback of a failed Promise.all writes nothing', async () => {
+    test('an emit that races the rollback of its transaction or savepoint writes nothing', async () => {
       const emits = [];
       for (const before of [0, 1, 2]) {
         const racing = async (tx) => {
           for (let done = 0; done < before; done++) await lib.execute(tx, 'SELECT 1');
-          await emit(lib.adapt(tx), event);
+          await Promise.all([emit(lib.adapt(tx), event), emitMany(lib.adapt(tx), [event, event])]);
         };
         const failing = lib.transaction((tx) => {
           emits.push(racing(tx).catch(() => {}));
@@ -129,6 +129,15 @@ export function testLibraries(libraries) {
         await Promise.all(emits);
       }
       expect(await committed()).toEqual({ effects: 0, events: 0 });
+
+      if (!lib.nested) return;
+      await lib.transaction(async (tx) => {
+        const emitTwice = (into) => [1, 2].map(() => emit(lib.adapt(into), event));
+        await Promise.all(emitTwice(tx));
+        await lib.nested(tx, (inner) => declined(emits.push(Promise.allSettled(emitTwice(inner))))).catch(() => {});
+        await Promise.all(emits);
+      });
+      expect(await committed()).toEqual({ effects: 0, events: 2 });
     });
 
     test("the inbox hands over the library's transaction, and an event takes effect once", async () => {
