@@ -22,11 +22,15 @@ export interface LoopContext {
 const LEASE_MS = 10_000;
 
 /** Gives a function that says whether this worker has a loop's lease. It takes a free one, and renews its own. */
-export function leaseOf({ outbox, workerId }: LoopContext, name: string, forMs: number): () => Promise<boolean> {
+export function leaseOf(
+  { outbox, workerId }: LoopContext,
+  name: string,
+  { forMs, renewAfterMs }: { forMs: number; renewAfterMs: number },
+): () => Promise<boolean> {
   let leasedAt: number | undefined;
   return async () => {
     const now = performance.now();
-    if (leasedAt === undefined || now - leasedAt >= forMs / 2)
+    if (leasedAt === undefined || now - leasedAt >= renewAfterMs)
       leasedAt = (await leaseLoop(outbox, name, workerId, forMs)) ? now : undefined;
     return leasedAt !== undefined;
   };
@@ -34,7 +38,7 @@ export function leaseOf({ outbox, workerId }: LoopContext, name: string, forMs: 
 
 /** Lets one worker at a time run the loop. Its pass must be short, and harmless if it overlaps another worker's. */
 export function leased(context: LoopContext, loop: Loop): Loop {
-  const lease = leaseOf(context, loop.name, LEASE_MS);
+  const lease = leaseOf(context, loop.name, { forMs: LEASE_MS, renewAfterMs: LEASE_MS / 2 });
   let isHeld = false;
   return {
     ...loop,

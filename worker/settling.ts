@@ -4,8 +4,8 @@ import { type LoopContext, leaseOf } from './context';
 import type { Loop } from './scheduler';
 
 /** Jobs go on finishing when this loop's worker is killed or frozen, so another takes over within about a second. */
-const LEASE_MS = 1_000;
-const STAND_BY_MS = 400;
+const LEASE = { forMs: 1_200, renewAfterMs: 300 };
+const STAND_BY_MS = 300;
 /** Rounds are spaced to find about this many finished jobs, since a round costs as much as a hundred jobs do. */
 const JOBS_PER_ROUND = 300;
 /** The longest rest is under the first backoff of a job, so that a failed attempt's error is read before it is gone. */
@@ -17,7 +17,7 @@ const REST_PER_WORK = { usual: 2, busy: 8 };
 export function settlingLoop(context: LoopContext, logs: JobLogs): Loop {
   const name = 'settling';
   const settler = new Settler(context.outbox, logs);
-  const lease = leaseOf(context, name, LEASE_MS);
+  const lease = leaseOf(context, name, LEASE);
   let isStandingBy = false;
   let lastRoundAt = 0;
   return {
@@ -27,6 +27,8 @@ export function settlingLoop(context: LoopContext, logs: JobLogs): Loop {
       const startedAt = performance.now();
       // A worker that stands by asks for the lease first, which is cheaper than listing the lanes.
       if (isStandingBy && !(await lease())) return STAND_BY_MS;
+      isStandingBy = false;
+      // This throws in a worker that cannot reach Redis, which then leaves the lease to the others.
       const lanes = await settler.lanes();
       isStandingBy = lanes.length > 0 && !(await lease());
       if (isStandingBy) {

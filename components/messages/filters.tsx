@@ -69,7 +69,7 @@ export function Filters({ facets, q, onSearch }: QueryProps & { facets: Facets |
         <MenuSeparator />
         <MenuItem onClick={() => setChoosing(true)}>Choose a period…</MenuItem>
       </Filter>
-      {(['queue', 'topic', 'tenant', 'cause'] as const).map((field) => (
+      {(['queue', 'topic', 'tenant', 'progress', 'cause'] as const).map((field) => (
         <FacetFilter key={field} field={field} facet={facets?.[field]} q={q} onSearch={onSearch} />
       ))}
       {choosing && <PeriodDialog q={q} onChoose={setPeriod} onClose={() => setChoosing(false)} />}

@@ -6,7 +6,7 @@ import type { State } from '@/lib/domain/states';
 
 /** The query's text is the one source of the view. Tabs, facets and the time range read it and rewrite it here. */
 
-export type FacetField = 'state' | 'cause' | 'queue' | 'topic' | 'tenant';
+export type FacetField = 'state' | 'cause' | 'progress' | 'queue' | 'topic' | 'tenant';
 
 function asserted<Field extends Term['field']>(q: string, fields: Field[]): (Term & { field: Field })[] {
   return checkQuery(q) ? [] : termsOn(parseQuery(q), ...fields).filter((term) => !term.negated);
@@ -38,7 +38,8 @@ export function withValueToggled(q: string, field: FacetField, value: string): s
   const chosen = chosenValues(q, field);
   const values = chosen.includes(value) ? chosen.filter((other) => other !== value) : [...chosen, value];
   const term = values.length > 0 ? formatTerm(field, ...values) : '';
-  return field === 'cause' ? withTerms(q, tabFields, `state:stuck ${term}`.trim()) : withTerms(q, [field], term);
+  if (field !== 'cause' && field !== 'progress') return withTerms(q, [field], term);
+  return withTerms(q, tabFields, `state:${field === 'cause' ? 'stuck' : 'sent'} ${term}`.trim());
 }
 
 /** The query's `after:` and `before:` terms, as they were typed. */

@@ -17,9 +17,9 @@ function toSeconds(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
 }
 
-function statusText({ state, cause, waiting, paused, outcome, cancelled }: Message): string {
+function statusText({ state, cause, waiting, progress, paused, outcome, cancelled }: Message): string {
   if (cancelled) return `${state} (cancelled)`;
-  const why = cause ?? (paused ? 'paused' : waiting) ?? outcome;
+  const why = cause ?? (paused ? 'paused' : waiting) ?? outcome ?? progress;
   return why && why !== 'due' ? `${state} (${why})` : state;
 }
 

@@ -15,7 +15,7 @@ export type ShownPayload = z.infer<typeof payloadShape>;
 
 const momentShape = z.object({
   kind: z.enum(['committed', 'queued', 'completed', ...stepKinds]),
-  at: z.string().nullable().describe('Null for a completion whose job no longer tells its time'),
+  at: z.string().nullable().describe('Null for a completion or a failed attempt whose time Redis no longer told'),
   actor: z.string().nullable(),
   note: z.string().nullable().describe('The error, or the reason that a person gave'),
   detail: z.record(z.string(), z.unknown()).nullable(),

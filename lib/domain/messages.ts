@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MAX_QUERY_LENGTH } from './query/terms';
-import { causes, states, waits } from './states';
+import { causes, progresses, states, waits } from './states';
 import { textShape } from './text';
 
 export const queryShape = textShape(MAX_QUERY_LENGTH)
@@ -36,6 +36,7 @@ export const messageShape = z.object({
   state: z.enum(states),
   cause: z.enum(causes).nullable().describe('Why it is stuck'),
   waiting: z.enum(waits).nullable().describe('What it waits for, while it is pending'),
+  progress: z.enum(progresses).nullable().describe('How far its job has got, once it is sent'),
   paused: z.boolean().describe('It is pending on a paused or back-pressured queue, or its tenant is paused'),
   cancelled: z.boolean().describe('It is discarded because the application cancelled or replaced its event'),
   outcome: z.enum(['completed', 'gone']).nullable().describe('What was seen of its job. Null until it is settled'),
@@ -81,6 +82,7 @@ export const facetsShape = z.object({
   total: countShape,
   state: facetShape,
   cause: facetShape,
+  progress: facetShape,
   queue: facetShape,
   topic: facetShape,
   tenant: facetShape,

@@ -44,6 +44,10 @@ export type Cause = (typeof causes)[number];
 
 export const waits = ['due', 'turn', 'scheduled', 'retrying'] as const;
 
+/** How far a sent message's job has got. `done` means settled: it completed, or someone removed it on purpose. */
+export const progresses = ['waiting', 'running', 'done'] as const;
+export type Progress = (typeof progresses)[number];
+
 /** The three fields by which the API and queries describe a message. */
 export interface Status {
   state: State;

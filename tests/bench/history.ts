@@ -16,7 +16,8 @@ const columnsOf = (total) => ({
   at: `(SELECT at FROM built) - (${total} - n) * ${SPAN_SECONDS / total} * interval '1 s'`,
 });
 
-function fillStatements({ sent, pending, stuck }) {
+/** The newest `unfinished` of the history are unsettled, and the first few of those run. */
+function fillStatements({ sent, pending, stuck, unfinished = 0 }) {
   const total = sent + stuck + pending;
   const { topic, queue, at } = columnsOf(total);
   const series = (from, to) => `generate_series(${from}::bigint, ${to}) n`;
@@ -32,12 +33,19 @@ function fillStatements({ sent, pending, stuck }) {
                  ELSE 'Timed out after ' || %s || ' ms' END`;
   return [
     messages(1, total),
-    `INSERT INTO outdeck.sent SELECT n, ${at}, n / 1000, 'completed', ${queue}, n FROM ${series(1, sent + stuck)} WHERE NOT ${isStuck}`,
+    `INSERT INTO outdeck.sent SELECT n, ${at}, n / 1000, CASE WHEN n <= ${sent + stuck - unfinished} THEN 'completed'::outdeck.outcome END, ${queue}, n FROM ${series(1, sent + stuck)} WHERE NOT ${isStuck}`,
     `INSERT INTO outdeck.ready SELECT n, ${at}, 0, ${queue}, n FROM ${series(sent + stuck + 1, total)}`,
     `INSERT INTO outdeck.held (id, since, hold, attempts, queue, key, position, error, error_group)
      SELECT n, ${at}, (CASE WHEN n % 11 = 0 THEN 'blocked' WHEN n % 3 = 0 THEN 'failed' ELSE 'consumer' END)::outdeck.hold, 3,
             ${queue}, 'order-' || n / 4, n, ${error.replace('%s', 'n % 900')}, ${error.replace('%s', "'<n>'")}
      FROM ${series(1, sent + stuck)} WHERE ${isStuck}`,
+    `INSERT INTO outdeck.running SELECT n, now(), ${queue} FROM ${series(sent + stuck - unfinished + 1, sent + stuck)} LIMIT 100`,
+    // A week of history for each queue, in the steps that folding leaves.
+    `INSERT INTO outdeck.finishes (at, step_seconds, completed, failed, removed, timed, relay_ms, waiting_ms, running_ms,
+       oldest_sent_at, peak_lag_seconds, queue)
+     SELECT at, step, 100, 1, 0, 100, 500, 2000, 9000, at, 1, queue
+     FROM (VALUES (10, 390), (300, 300), (3600, 192)) tier (step, steps), generate_series(1, steps) nth,
+       LATERAL (SELECT now() - nth * step * interval '1 s' AS at) moment, (SELECT DISTINCT ${queue} AS queue FROM ${series(1, 100)}) queues`,
     `INSERT INTO outdeck.audit (actor, actor_kind, action, target)
      SELECT 'operator@example.com', 'person', 'queue.pause', 'emails' FROM ${series(1, Math.ceil(total / 100))}`,
     `INSERT INTO outdeck.lanes (queue) SELECT DISTINCT ${queue} FROM ${series(1, 100)}`,

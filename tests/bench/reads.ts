@@ -12,20 +12,29 @@ import { bundle } from '../../scripts/bundle.js';
 import { scratchDirectory } from '../support/scratch';
 import { buildHistory } from './history';
 
-/** 1 is 10 million sent, 1 million pending and 1 million stuck. */
+/** 1 is 10 million sent, of which about 1 million are unfinished, 1 million pending and 1 million stuck. */
 const SCALE = Number(process.env.OUTDECK_BENCH_SCALE ?? 1);
 /** A folder that keeps the databases between runs. Empty it when the schema changes. */
 const KEPT = process.env.OUTDECK_BENCH_DATA;
 /** Runs only the reads whose names match. */
 const ONLY = new RegExp(process.env.OUTDECK_BENCH_ONLY ?? '');
-const SMALL = { sent: 50_000, pending: 10_000, stuck: 40_000 };
-const LARGE = { sent: 10_000_000 * SCALE, pending: 1_000_000 * SCALE, stuck: 1_000_000 * SCALE };
+const SMALL = { sent: 50_000, pending: 10_000, stuck: 40_000, unfinished: 20_000 };
+const LARGE = {
+  sent: 10_000_000 * SCALE,
+  pending: 1_000_000 * SCALE,
+  stuck: 1_000_000 * SCALE,
+  unfinished: 1_100_000 * SCALE,
+};
 
 const FILTERS = [
   '',
   'state:pending',
   'state:stuck',
   'state:sent',
+  'progress:waiting',
+  'progress:running',
+  'progress:done',
+  'progress:waiting topic:order-*',
   'topic:order-*',
   'topic:refund-issued',
   'queue:legacy state:pending',
@@ -35,6 +44,7 @@ const LISTS = [
   ...[
     'state:discarded',
     'cause:overdue',
+    'progress:waiting,running queue:legacy',
     'cause:blocked queue:emails',
     'tenant:tiny',
     'topic:*-issued',
@@ -66,6 +76,7 @@ const COMMANDS = [
 const inputs = {
   'messages.list': [
     ...LISTS.map((q) => ({ q })),
+    { q: 'progress:waiting', order: 'oldest' },
     { q: 'state:sent', cursor: '5000' },
     { q: 'topic:order-* state:stuck', cursor: '5000' },
   ],

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { bundle } from '../../scripts/bundle.js';
@@ -20,15 +20,13 @@ const plan = new Command('npm run faults --')
   .option('--loss', 'also flush Redis, roll it back and make it evict keys; jobs may then run twice')
   .option('--ordered', 'use ordered queues, and consumer processes that run many jobs at once, fail and are killed')
   .option('--flush-only', 'with --loss, make every loss a flush')
-  .option('--cli <file>', "another build's outdeck.js to run, for a comparison")
   .parse()
   .opts();
 plan.seed ??= randomInt(1, 1_000_000);
 
 const folder = join(import.meta.dirname, '../../.outdeck');
 const build = join(folder, `faults-build-${process.pid}`);
-if (!plan.cli) await bundle(build);
-await mkdir(folder, { recursive: true });
+await bundle(build);
 const logFile = createWriteStream(join(folder, `faults-${plan.seed}.log`));
 const interrupted = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
@@ -36,14 +34,14 @@ console.error(`Seed ${plan.seed}. The faults and the workers' output go to ${log
 
 const report = await faultRun({
   ...plan,
-  cli: plan.cli ?? join(build, 'outdeck.js'),
+  cli: join(build, 'outdeck.js'),
   longFreezes: 0.2,
   signal: interrupted.signal,
   log: (line) => logFile.write(`${new Date().toISOString()} ${line}\n`),
   progress({ faults, committed, received }) {
     if (faults % 10 === 0) console.error(`${faults} faults, ${committed} events committed, ${received} jobs received`);
   },
-}).finally(() => rm(build, { recursive: true, force: true }));
+}).finally(() => rm(build, { recursive: true }));
 
 const forbidden = [
   'lost',

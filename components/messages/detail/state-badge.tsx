@@ -1,7 +1,7 @@
 import clsx from 'clsx';
 import { Dot, type Tone } from '@/components/ui/badge';
 import type { Message } from '@/lib/domain/messages';
-import type { Cause } from '@/lib/domain/states';
+import type { Cause, Progress } from '@/lib/domain/states';
 
 const byCause: Record<Cause, [string, Tone]> = {
   failed: ['Failed', 'danger'],
@@ -10,9 +10,16 @@ const byCause: Record<Cause, [string, Tone]> = {
   overdue: ['Overdue', 'warning'],
 };
 
-function describe({ state, cause, waiting, paused, cancelled }: Message): [string, Tone] {
+const byProgress: Record<Progress, [string, Tone]> = {
+  waiting: ['Waiting', 'neutral'],
+  running: ['Running', 'accent'],
+  done: ['Done', 'success'],
+};
+
+function describe({ state, cause, waiting, progress, outcome, paused, cancelled }: Message): [string, Tone] {
   if (cause) return byCause[cause];
-  if (state === 'sent') return ['Sent', 'success'];
+  if (outcome === 'gone') return ['Removed', 'neutral'];
+  if (progress) return byProgress[progress];
   if (state === 'discarded') return [cancelled ? 'Cancelled' : 'Discarded', 'neutral'];
   if (waiting === 'scheduled') return ['Scheduled', 'neutral'];
   if (paused) return ['Paused', 'neutral'];

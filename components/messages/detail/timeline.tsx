@@ -13,7 +13,7 @@ const kinds: Record<TimelineEntry['kind'], [label: string, tone?: Tone]> = {
   queued: ['Queued'],
   completed: ['Completed', 'success'],
   'attempt-failed': ['Could not be relayed', 'danger'],
-  'consumer-attempt-failed': ['An attempt failed', 'warning'],
+  'consumer-attempt-failed': ['An attempt did not finish', 'warning'],
   'consumer-failed': ['Failed in the consumer', 'danger'],
   'consumer-recovered': ['Retried in BullMQ'],
   lost: ['Lost by Redis', 'warning'],
@@ -36,8 +36,10 @@ function Moment({
   before?: string | null;
 }) {
   const outbox = useOutbox();
-  const [label, tone] = kinds[kind];
-  const { run, from, queue, original } = detail ?? {};
+  const [name, tone] = kinds[kind];
+  const { run, from, queue, original, attempt, attempts, startedAt } = detail ?? {};
+  const isAttempt = kind === 'consumer-attempt-failed';
+  const label = isAttempt && typeof attempt === 'number' ? `Attempt ${attempt} failed` : name;
   return (
     <li className="group relative flex gap-3 pb-2.5 last:pb-0">
       <span className="absolute top-4.5 -bottom-0.5 left-[2.5px] border-line-strong border-l group-last:hidden" />
@@ -49,6 +51,10 @@ function Moment({
           <p className="flex-1">
             <span className="whitespace-nowrap">{label}</span>
             <span className="text-muted">
+              {typeof attempts === 'number' && attempts > 1 && ` on attempt ${attempts}`}
+              {at &&
+                typeof startedAt === 'string' &&
+                ` after running ${formatDuration(Date.parse(at) - Date.parse(startedAt))}`}
               {typeof from === 'string' && ` from ${from}`}
               {typeof queue === 'string' && ` on ${queue}`}
               {actor && ` by ${actor}`}{' '}
@@ -69,6 +75,7 @@ function Moment({
             {note}
           </p>
         )}
+        {isAttempt && !note && <p className="text-muted text-xs/5">BullMQ no longer had its error.</p>}
         {typeof original === 'string' && (
           <details className="text-muted text-xs/6">
             <summary>The payload before{detail?.originalTruncated === true && ' (only its start)'}</summary>

@@ -1,15 +1,20 @@
 import type { Message } from '../messages';
 import { fitsAny } from '../patterns';
-import { causes, states, waits } from '../states';
+import { causes, progresses, states, waits } from '../states';
 import { quoteValue } from './format';
 import { MAX_QUERY_LENGTH, nameFields, type Query, queryFields, type Term, termsOn } from './terms';
 import { momentAt } from './times';
 
 const MAX_PHRASE_LENGTH = 200;
 
-const vocabulary: Record<string, readonly string[]> = { state: states, cause: causes, waiting: waits };
+const vocabulary: Record<string, readonly string[]> = {
+  state: states,
+  cause: causes,
+  waiting: waits,
+  progress: progresses,
+};
 
-/** The term that a state, cause or wait belongs in. */
+/** The term that a state, cause, wait or progress belongs in. */
 export function termFor(word: string): string | undefined {
   const field = Object.keys(vocabulary).find((name) => vocabulary[name]?.includes(word));
   return field && `${field}:${word}`;

@@ -1,7 +1,7 @@
 import { likelyMeant } from '../input-problems';
 import { parseJobId } from '../jobs';
 import { parsePayloadPath } from '../payloads/paths';
-import { causes, states, waits } from '../states';
+import { causes, progresses, states, waits } from '../states';
 import { termFor } from './hints';
 import {
   badQuery,
@@ -89,6 +89,8 @@ function conditionOf(token: Token, text: string): Condition {
       return { field: name, values: values.map((value) => oneOf(name, causes, value)) };
     case 'waiting':
       return { field: name, values: values.map((value) => oneOf(name, waits, value)) };
+    case 'progress':
+      return { field: name, values: values.map((value) => oneOf(name, progresses, value)) };
     case 'topic':
     case 'queue':
     case 'key':

@@ -1,7 +1,17 @@
 import { isOutdeckError, OutdeckError } from '../errors';
 import type { Pattern } from '../patterns';
 import type { PayloadPath } from '../payloads/paths';
-import { type Cause, places, type State, type Status, type StoredPlace, statusOf, timedPlaces } from '../states';
+import {
+  type Cause,
+  type Progress,
+  places,
+  progresses,
+  type State,
+  type Status,
+  type StoredPlace,
+  statusOf,
+  timedPlaces,
+} from '../states';
 import type { Moment } from './times';
 
 export const MAX_QUERY_LENGTH = 4_000;
@@ -11,6 +21,7 @@ export const queryFields = {
   state: 'pending, stuck, sent or discarded',
   cause: 'why it is stuck: failed, blocked, overdue or consumer',
   waiting: 'what a pending message waits for: due, turn, scheduled or retrying',
+  progress: "how far a sent message's job has got: waiting, running or done",
   topic: 'a topic, such as order-*',
   queue: 'a queue, or several: a,b',
   key: 'the ordering key',
@@ -34,6 +45,7 @@ export type Condition =
   | { field: 'state'; values: State[] }
   | { field: 'cause'; values: Cause[] }
   | { field: 'waiting'; values: Status['waiting'][] }
+  | { field: 'progress'; values: Progress[] }
   | { field: NameField; patterns: Pattern[] }
   | { field: 'error'; patterns: Pattern[] }
   | { field: 'group'; values: string[] }
@@ -70,15 +82,27 @@ export function withCondition(query: Query, condition: Condition): Query {
   return { ...query, terms: [...query.terms, { ...condition, negated: false, start: 0, end: 0 }] };
 }
 
-export const statusFields = ['state', 'cause', 'waiting'] as const;
+export const statusFields = ['state', 'cause', 'waiting', 'progress'] as const;
 
 /** Choosing a state replaces the terms on these fields, which would leave the other states empty. */
 export const tabFields = [...statusFields, 'group'] as const;
 
-export function allowsStatus(query: Query, status: Status): boolean {
+export function allowsStatus(query: Query, status: Status, progress: Progress | null = null): boolean {
+  const fields = { ...status, progress };
   return termsOn(query, ...statusFields).every(
-    (term) => term.values.some((value) => value === status[term.field]) !== term.negated,
+    (term) => term.values.some((value) => value === fields[term.field]) !== term.negated,
   );
+}
+
+/** How far the job of a sent match can have got. */
+export function allowedProgress(query: Query): Progress[] {
+  return progresses.filter((progress) => allowsStatus(query, statusOf('sent'), progress));
+}
+
+/** Whether some sent messages match and others do not, by their progress. */
+export function restrictsProgress(query: Query): boolean {
+  const { length } = allowedProgress(query);
+  return length > 0 && length < progresses.length;
 }
 
 /** The places where a match can be while it is not overdue, and those where it can be once it is. */
@@ -86,7 +110,9 @@ export type AllowedPlaces = Record<'onTime' | 'overdue', StoredPlace[]>;
 
 export function allowedPlaces(query: Query): AllowedPlaces {
   return {
-    onTime: places.filter((place) => allowsStatus(query, statusOf(place))),
+    onTime: places.filter((place) =>
+      place === 'sent' ? allowedProgress(query).length > 0 : allowsStatus(query, statusOf(place)),
+    ),
     overdue: timedPlaces.filter((place) => allowsStatus(query, statusOf(place, true))),
   };
 }
@@ -98,7 +124,7 @@ export function allowedStatuses(query: Query): Status[] {
 }
 
 export function restrictsStatus(query: Query): boolean {
-  return allowedStatuses(query).length < places.length + timedPlaces.length;
+  return allowedStatuses(query).length < places.length + timedPlaces.length || restrictsProgress(query);
 }
 
 /** The causes that a query asks for by name. */

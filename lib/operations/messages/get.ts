@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { OutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
+import type { FailedAttempt } from '@/lib/domain/finish';
 import { jobIdOf } from '@/lib/domain/jobs';
 import {
   type JobState,
@@ -12,6 +13,7 @@ import {
 import { type Message, messageIdShape } from '@/lib/domain/messages';
 import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
 import { readLiveJob } from '@/lib/queue/job-state';
+import { readFailedAttempts } from '@/lib/queue/outcomes/attempts';
 import { readChain } from '@/lib/store/search/chain';
 import { type MessageRecord, readMessageRecord, type Step } from '@/lib/store/search/detail';
 import { maskMessage, scrubbersFor } from '@/lib/store/search/masking';
@@ -43,7 +45,7 @@ function shownStep(step: Step, masks: Masks, scrub: (text: string) => string): T
 
 /** "Completed" is shown only where it was seen: a job that is merely gone may have been removed unrun. */
 function timelineOf(
-  { message, queuedAt, steps: stored }: MessageRecord,
+  { message, queuedAt, startedAt, finishedAt, steps: stored }: MessageRecord,
   steps: TimelineEntry[],
   job: JobState | null,
 ): TimelineEntry[] {
@@ -64,11 +66,43 @@ function timelineOf(
     ...steps,
   ];
   const completed = message.outcome === 'completed' || job?.state === 'completed';
+  const started = job?.processedAt ?? startedAt?.toISOString();
+  const completion = {
+    ...moment('completed', job?.finishedAt ?? finishedAt?.toISOString() ?? null),
+    detail: started ? { startedAt: started } : null,
+  };
   return [
     moment('committed', message.createdAt),
-    ...middle.sort((a, b) => Date.parse(a.at ?? '') - Date.parse(b.at ?? '')),
-    ...(completed ? [moment('completed', job?.finishedAt ?? null)] : []),
+    ...middle
+      .sort((a, b) => Date.parse(a.at ?? '') - Date.parse(b.at ?? ''))
+      .map((entry) => (entry.detail?.isTimeKnown === false ? { ...entry, at: null } : entry)),
+    ...(completed ? [completion] : []),
   ];
+}
+
+/** The attempts that the job tells of and no worker has recorded. A job that is gone tells of none. */
+function unrecordedAttempts({ message, queuedAt, steps }: MessageRecord, attempts: FailedAttempt[]): Step[] {
+  const sentMs = queuedAt?.getTime() ?? Date.parse(message.since);
+  const recorded = steps
+    .filter(({ detail }) => typeof detail?.sentAt === 'string' && Date.parse(detail.sentAt) === sentMs)
+    .map(({ detail }) => detail?.attempt ?? detail?.attempts);
+  return attempts
+    .filter(({ attempt }) => !recorded.includes(attempt))
+    .map(({ attempt, error, atMs, isTimeKnown }) => ({
+      kind: 'consumer-attempt-failed',
+      at: new Date(Math.max(atMs, sentMs)),
+      actor: null,
+      note: error && storableText(error),
+      detail: { attempt, isTimeKnown },
+    }));
+}
+
+/** BullMQ's word is a moment ahead of what workers have recorded. */
+function liveProgress({ progress }: Message, job: JobState | null): Message['progress'] {
+  if (progress === null || progress === 'done' || !job || ['unknown', 'absent', 'failed'].includes(job.state))
+    return progress;
+  if (job.state === 'completed') return 'done';
+  return job.state === 'active' ? 'running' : 'waiting';
 }
 
 export const get = outboxOperation('viewer')
@@ -94,6 +128,7 @@ export const get = outboxOperation('viewer')
     const job = hasJob
       ? await readLiveJob(outbox.redis, message.queue, jobIdOf(message.eventId, record.delivery))
       : null;
+    const failedAttempts = job?.attemptsMade ? await readFailedAttempts(outbox.redis, message.queue, job.id) : [];
 
     const waitsFor = job?.state === 'waiting-children' && message.key !== null ? 'key' : record.waitsFor;
     const ahead =
@@ -111,6 +146,7 @@ export const get = outboxOperation('viewer')
       waitsFor,
       blockedBy: ahead === id ? null : ahead,
       ...maskMessage(message, masks, scrubber),
+      progress: liveProgress(message, job),
       payload: shownPayload(payload, masks),
       headers: scrubber.headers(),
       chain: chain ? await shownChain(outbox, chain, scrubbed) : null,
@@ -122,7 +158,7 @@ export const get = outboxOperation('viewer')
       job: job && { ...job, error: job.error && scrub(storableText(job.error)) },
       timeline: timelineOf(
         record,
-        steps.map((step) => shownStep(step, masks, scrub)),
+        [...steps, ...unrecordedAttempts(record, failedAttempts)].map((step) => shownStep(step, masks, scrub)),
         job,
       ),
       earlierSteps: stepCount - steps.length,

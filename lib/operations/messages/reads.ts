@@ -95,7 +95,7 @@ function summaryOperation<Summary>(
 const count = summaryOperation('count', 'Count the messages that match a query', countShape, countMatches);
 const facets = summaryOperation(
   'facets',
-  'Count the matches by state, cause, queue, topic and tenant',
+  'Count the matches by state, cause, progress, queue, topic and tenant',
   facetsShape,
   readFacets,
 );

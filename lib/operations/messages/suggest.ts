@@ -6,7 +6,7 @@ import { scalarsAt, scalarText } from '@/lib/domain/payloads/scan';
 import { type Completion, completionAt } from '@/lib/domain/query/completion';
 import { quoteValue } from '@/lib/domain/query/format';
 import { MAX_QUERY_LENGTH, nameFields, queryFields } from '@/lib/domain/query/terms';
-import { causes, states, waits } from '@/lib/domain/states';
+import { causes, progresses, states, waits } from '@/lib/domain/states';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
 import { visibleNames } from '@/lib/store/search/masking';
 import { namesStartingWith } from '@/lib/store/search/names';
@@ -18,7 +18,7 @@ const MAX_SUGGESTIONS = 15;
 const MAX_VALUE_LENGTH = 200;
 const SPANS = ['15m', '1h', '6h', '24h', '7d'];
 const FIXED_VALUES = new Map<string, readonly string[]>(
-  Object.entries({ state: states, cause: causes, waiting: waits, after: SPANS, before: SPANS }),
+  Object.entries({ state: states, cause: causes, waiting: waits, progress: progresses, after: SPANS, before: SPANS }),
 );
 
 type Item = Suggestions['items'][number];

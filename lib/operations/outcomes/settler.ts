@@ -49,6 +49,7 @@ export class Settler {
   /** The lanes with jobs to follow. After a restart of Postgres, the relay or a sweep must first renew a lane's receipt. */
   async lanes(): Promise<FollowedLane[]> {
     const lanes = await lanesToFollow(this.outbox.db);
+    if (lanes.some((lane) => lane.hasUnsettled)) await requireOwnRedis(this.outbox);
     return lanes.filter((lane) => lane.hasUnsettled && lane.server === lane.currentServer);
   }
 
@@ -56,9 +57,11 @@ export class Settler {
   async round(lanes: FollowedLane[], goesOn: () => Promise<boolean> = async () => true): Promise<Round> {
     const round = { settled: 0, hasMore: false };
     const followed = lanes.map((lane) => ({ lane, memory: this.memories.get(lane.queue) ?? {} }));
-    this.memories = new Map(followed.map(({ lane, memory }) => [lane.queue, memory]));
+    const memories = new Map(followed.map(({ lane, memory }) => [lane.queue, memory]));
+    for (const [queue, { running = '[]' }] of this.memories)
+      if (running !== '[]' && !memories.has(queue)) await recordRunning(this.outbox.db, queue, []);
+    this.memories = memories;
     this.logs.dropUnused();
-    if (lanes.length > 0) await requireOwnRedis(this.outbox);
     const isActive = ({ lane, memory }: (typeof followed)[number]): boolean =>
       memory.hasMoved === true || memory.lastBatch !== lane.lastBatch;
     for (const { lane, memory } of [

@@ -1,4 +1,7 @@
 import type { FailedAttempt } from '@/lib/domain/finish';
+import { queueKey } from '../keys';
+import { luaScript } from '../script';
+import type { QueueServer } from '../server';
 
 /**
  * Lua for a `laneScript`. `failedAttempts(id)` gives an `AttemptsReply`, or false for a job that is gone. A failure for
@@ -47,4 +50,18 @@ export function attemptsOf(reply: AttemptsReply | null, timesMs: readonly number
       isTimeKnown: atMs !== undefined,
     };
   });
+}
+
+const read = luaScript<AttemptsReply | null>(
+  'outdeckFailedAttempts',
+  `local call, prefix = redis.call, ARGV[1]
+${failedAttemptsLua}
+return failedAttempts(ARGV[2])`,
+);
+
+/** Empty where the job is gone or Redis cannot be asked. */
+export async function readFailedAttempts(redis: QueueServer, queue: string, jobId: string): Promise<FailedAttempt[]> {
+  const prefix = queueKey(redis.prefixOf(queue), queue, '');
+  const reply = await redis.use((client) => read(client, [prefix + jobId], [prefix, jobId])).catch(() => null);
+  return attemptsOf(reply);
 }

@@ -72,7 +72,9 @@ export async function readWorkers(db: Queryable): Promise<WorkerHealth[]> {
  */
 export async function takeLease(db: Queryable, name: string, holder: string, forMs: number): Promise<boolean> {
   const taken = await db.query(sql`
-    INSERT INTO outdeck.duties AS lease VALUES (${name}, ${holder}, now() + ${forMs} * interval '1 ms')
+    INSERT INTO outdeck.duties AS lease SELECT ${name}, ${holder}, now() + ${forMs} * interval '1 ms'
+    -- Without this, asking for another worker's lease would lock its row and so cost a write.
+    WHERE NOT EXISTS (SELECT FROM outdeck.duties WHERE name = ${name} AND holder <> ${holder} AND taken_until >= now())
     ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, taken_until = excluded.taken_until
     WHERE lease.holder = excluded.holder OR lease.taken_until < now()
     RETURNING name`);

@@ -82,10 +82,18 @@ export async function foldFinishes(db: Queryable): Promise<boolean> {
 }
 
 /** The number of unsettled messages of each queue that has any, as `queue, count`. */
-export const unsettledCounts = sql`
+const unsettledCounts = sql`
   SELECT queue, sum(CASE place WHEN 'sent' THEN delta ELSE -delta END)::float8 AS count
   FROM outdeck.tallies WHERE place IN ('sent', 'settled') GROUP BY queue
   HAVING sum(CASE place WHEN 'sent' THEN delta ELSE -delta END) > 0`;
+
+/** By queue, the unsettled messages whose jobs wait and those whose jobs run, as workers have recorded them. */
+export async function countUnfinished(db: Queryable): Promise<Map<string, { waiting: number; running: number }>> {
+  const rows = await db.query<{ queue: string; count: number; running: number }>(sql`
+    SELECT queue, count, coalesce(running, 0) AS running FROM (${unsettledCounts}) counts
+    LEFT JOIN (SELECT queue, count(*)::int AS running FROM ${runningNow} jobs GROUP BY queue) seen USING (queue)`);
+  return new Map(rows.map(({ queue, count, running }) => [queue, { waiting: count - running, running }]));
+}
 
 export interface UnsettledQueue {
   queue: string;

@@ -1,11 +1,12 @@
 import sql from 'sql-template-tag';
 import { parseJobId } from '@/lib/domain/jobs';
 import type { Queryable } from '../database';
-import { messagesWithJobs, plannerFence } from '../fragments';
+import { messagesWithJobs } from '../fragments';
+import { byId } from '../search/lookups';
 
 /** The rows of `running` whose messages are unsettled. */
 export const runningNow = sql`(
-  SELECT r.* FROM outdeck.running r, LATERAL (SELECT outcome FROM outdeck.sent WHERE id = r.id ${plannerFence}) s WHERE s.outcome IS NULL)`;
+  SELECT r.* FROM (SELECT * FROM outdeck.running ORDER BY id) r, LATERAL ${byId('sent', 'outcome', 'r.id')} s WHERE s.outcome IS NULL)`;
 
 /** Replaces what is known of a queue's running jobs. */
 export async function recordRunning(
@@ -23,5 +24,6 @@ export async function recordRunning(
       DELETE FROM outdeck.running WHERE queue = ${queue} AND id NOT IN (SELECT id FROM seen)
     )
     INSERT INTO outdeck.running AS known (id, started_at, queue) SELECT id, started_at, ${queue} FROM seen ORDER BY id
-    ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, queue = excluded.queue WHERE known.started_at <> excluded.started_at`);
+    ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, queue = excluded.queue 
+    WHERE known.started_at <> excluded.started_at`);
 }

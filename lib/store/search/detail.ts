@@ -31,6 +31,9 @@ interface DetailRow extends Contents {
   reason: string | null;
   /** When the job that then failed in its consumer was added. */
   queuedAt: Date | null;
+  /** The last attempt of a job that completed, where it is known. */
+  startedAt: Date | null;
+  finishedAt: Date | null;
   blockedBy: string | null;
   waitsFor: WaitReason | null;
   stepCount: number;
@@ -61,6 +64,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const start = sql`m.key, m.tenant, substr(m.payload, 1, ${MAX_SHOWN_LENGTH + 1}) AS payload, m.headers::text, '{}'::text[] AS originals`;
   const [row] = await db.query<DetailRow>(sql`
     SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
+      s.started_at AS "startedAt", s.finished_at AS "finishedAt",
       coalesce(m.job, '{}') - '{options,reprocess,source}'::text[] AS "eventJob",
       (SELECT id FROM outdeck.held
        WHERE h.hold IN ('blocked', 'queued') AND queue = m.queue AND key = m.key AND position < h.position
@@ -71,7 +75,8 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
       (SELECT count(*)::int FROM outdeck.steps WHERE message_id = m.id) AS "stepCount",
       ARRAY(SELECT id::text FROM outdeck.messages WHERE event_id = ANY(ARRAY[m.event_id]) AND id <> m.id
             ORDER BY event_id LIMIT ${MAX_RELATED}) AS "relatedIds"
-    FROM ${messagesWithIds([id])} LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true`);
+    FROM ${messagesWithIds([id])} LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true
+    LEFT JOIN LATERAL ${byId('sent', 'started_at, finished_at', 'm.id')} s ON true`);
   if (!message || !row) return undefined;
 
   const steps = await db.query<Step>(sql`

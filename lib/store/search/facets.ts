@@ -4,6 +4,7 @@ import type { Count, Facet, Facets } from '@/lib/domain/messages';
 import { exactValue } from '@/lib/domain/patterns';
 import {
   allowedPlaces,
+  allowedProgress,
   type Query,
   statusFields,
   tabFields,
@@ -11,9 +12,9 @@ import {
   withCondition,
   withoutFields,
 } from '@/lib/domain/query/terms';
-import { causes, type StoredPlace, states, statusOf } from '@/lib/domain/states';
+import { causes, type Progress, progresses, type StoredPlace, states, statusOf } from '@/lib/domain/states';
 import { countByPlace } from './counts';
-import { isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { isOverdue, messagesWithIds, placeJoin, progressOf } from './lookups';
 import { visibleNames } from './masking';
 import { findMatches } from './matches';
 import { namesStartingWith } from './names';
@@ -45,14 +46,14 @@ class FacetReader {
     return counts ? totalOf(counts) : countIn(await this.sample(query));
   }
 
-  /** Each state and cause is counted as the query that choosing it opens. */
-  async statusFacets(query: Query): Promise<Pick<Facets, 'state' | 'cause'>> {
+  /** Each state, cause and progress is counted as the query that choosing it opens. */
+  async statusFacets(query: Query): Promise<Pick<Facets, 'state' | 'cause' | 'progress'>> {
     const open = withoutFields(query, ...tabFields);
     const isTallied = (await countByPlace(this.scope, open)) !== undefined;
     const whole = isTallied ? undefined : await this.sample(open);
     const stuck = withCondition(open, { field: 'state', values: ['stuck'] });
     const seen = whole && (await this.byStatus(whole.exact ? whole : await this.sample(stuck)));
-    const facets: Pick<Facets, 'state' | 'cause'> = { state: [], cause: [] };
+    const facets: Pick<Facets, 'state' | 'cause' | 'progress'> = { state: [], cause: [], progress: [] };
     for (const value of states) {
       const narrowed = withCondition(open, { field: 'state', values: [value] });
       facets.state.push({ value, ...((whole?.exact && seen?.get(value)) || (await this.count(narrowed))) });
@@ -64,6 +65,15 @@ class FacetReader {
         value,
         ...(count.count < MAX_RARE_CAUSE && !count.exact ? await this.countRare(narrowed) : count),
       });
+    }
+    for (const value of progresses) {
+      // Where no job is unfinished, the done messages are the sent ones, whose sample is at hand.
+      const isAllSent = value === 'done' && facets.progress.every(({ count, exact }) => exact && count === 0);
+      const narrowed = withCondition(
+        open,
+        isAllSent ? { field: 'state', values: ['sent'] } : { field: 'progress', values: [value] },
+      );
+      facets.progress.push({ value, ...((whole?.exact && seen?.get(value)) || (await this.count(narrowed))) });
     }
     return facets;
   }
@@ -90,6 +100,7 @@ class FacetReader {
     const terms = withoutFields(query, ...statusFields).terms.map(({ start, end, ...term }) => term);
     const meaning = JSON.stringify([
       allowedPlaces(query),
+      allowedProgress(query),
       terms.map((term) => JSON.stringify(Object.entries(term).sort())).sort(),
     ]);
     const sample = this.samples.get(meaning) ?? (await sampleMatches(this.scope, query));
@@ -103,17 +114,22 @@ class FacetReader {
     return stoppedAt === undefined ? { count: ids.length, exact: true } : lowerBound(ids.length);
   }
 
-  /** By state and by cause. */
+  /** By state, by cause and by progress. */
   private async byStatus(sample: Sample): Promise<Counts> {
-    const rows = await this.scope.db.query<{ place: StoredPlace; overdue: boolean; ids: string }>(sql`
-      SELECT p.place, ${isOverdue(this.scope.overdueBefore)} AS overdue, string_agg(m.id::text, ',') AS ids
-      FROM ${messagesWithIds(sample.ids)} ${placeJoin} GROUP BY 1, 2`);
+    const rows = await this.scope.db.query<{
+      place: StoredPlace;
+      overdue: boolean;
+      progress: Progress | null;
+      ids: string;
+    }>(sql`
+      SELECT p.place, ${isOverdue(this.scope.overdueBefore)} AS overdue, ${progressOf} AS progress, string_agg(m.id::text, ',') AS ids
+      FROM ${messagesWithIds(sample.ids)} ${placeJoin} GROUP BY 1, 2, 3`);
     const idsOf = (value: string): bigint[] =>
-      rows.flatMap(({ place, overdue, ids }) => {
+      rows.flatMap(({ place, overdue, progress, ids }) => {
         const { state, cause } = statusOf(place, overdue);
-        return state === value || cause === value ? parseIds(ids) : [];
+        return state === value || cause === value || progress === value ? parseIds(ids) : [];
       });
-    return new Map([...states, ...causes].map((value) => [value, countIn(sample, idsOf(value))]));
+    return new Map([...states, ...causes, ...progresses].map((value) => [value, countIn(sample, idsOf(value))]));
   }
 
   private async byName(open: Query, field: NameFacet): Promise<Counts> {

@@ -4,9 +4,17 @@ import { type Masks, maskPayload } from '@/lib/domain/payloads/mask';
 import { payloadHas, requiredText } from '@/lib/domain/payloads/scan';
 import type { Scrubber } from '@/lib/domain/payloads/scrub';
 import { mayRepeatMaskedValue } from '@/lib/domain/query/masking';
-import { allowedPlaces, type Condition, type Query, restrictsStatus, type Term } from '@/lib/domain/query/terms';
+import {
+  allowedPlaces,
+  allowedProgress,
+  type Condition,
+  type Query,
+  restrictsProgress,
+  restrictsStatus,
+  type Term,
+} from '@/lib/domain/query/terms';
 import { isInChain } from './chain';
-import { byId, isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { byId, isOverdue, messagesWithIds, placeJoin, progressOf } from './lookups';
 import { type Contents, contentColumns, type GroupKey, scrubbersFor, withShownLabels } from './masking';
 import { likeOf } from './names';
 import type { Scope } from './scope';
@@ -71,6 +79,8 @@ export async function filterIds(scope: Scope, query: Query, ids: readonly bigint
     conditions.push(
       sql`p.place = ANY(CASE WHEN ${isOverdue(scope.overdueBefore)} THEN ${overdue}::text[] ELSE ${onTime}::text[] END)`,
     );
+  if (restrictsProgress(query))
+    conditions.push(sql`(p.place <> 'sent' OR ${progressOf} = ANY(${allowedProgress(query)}::text[]))`);
   const needsPlace = byStatus || terms.some(({ field }) => field === 'error' || field === 'group');
 
   const rows = await scope.db.query<{ id: string; size: number }>(sql`

@@ -3,7 +3,7 @@ import { waitingSince } from '../clock';
 import { idArray } from '../fragments';
 
 /** One row by id. The range and the order rule out the indexes that have id as a later column. */
-export function byId(table: 'messages' | 'ready' | 'held' | 'sent', columns: string, id: string): Sql {
+export function byId(table: 'messages' | 'ready' | 'held' | 'sent' | 'running', columns: string, id: string): Sql {
   return raw(`(SELECT ${columns} FROM outdeck.${table} WHERE id >= ${id} AND id <= ${id} ORDER BY id LIMIT 1)`);
 }
 
@@ -32,3 +32,7 @@ export const placeJoin = sql`
 export function isOverdue(overdueBefore: Date | Sql): Sql {
   return sql`coalesce(p.place <> 'queued' AND ${waitingSince(sql`p.due_at`)} < ${overdueBefore}, false)`;
 }
+
+/** Null unless the message is sent. Needs `placeJoin`. */
+export const progressOf = sql`CASE WHEN p.place <> 'sent' THEN NULL WHEN p.outcome IS NOT NULL THEN 'done'
+  ELSE coalesce(${byId('running', `'running'::text`, 'm.id')}, 'waiting') END`;

@@ -5,7 +5,7 @@ import { type StoredPlace, statusOf } from '@/lib/domain/states';
 import { isStopped, overdueBefore, tenantPauses } from '../clock';
 import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
-import { byId, isOverdue, messagesWithIds, placeJoin } from './lookups';
+import { byId, isOverdue, messagesWithIds, placeJoin, progressOf } from './lookups';
 import { maskMessages } from './masking';
 
 const PREVIEW_LENGTH = 160;
@@ -29,7 +29,7 @@ export async function readUnmaskedMessages(db: Queryable, ids: readonly (bigint 
     SELECT m.id, m.event_id AS "eventId", m.topic, m.queue, m.key, p.place, ${isOverdue(overdueBefore)} AS overdue,
            ${isStopped} OR ${isOfPausedTenant} AS paused,
            p.place = 'discarded' AND ${byId('held', 'is_cancelled', 'm.id')} IS TRUE AS cancelled,
-           p.outcome, m.tenant, m.created_at AS "createdAt", p.since, p.due_at AS "dueAt",
+           ${progressOf} AS progress, p.outcome, m.tenant, m.created_at AS "createdAt", p.since, p.due_at AS "dueAt",
            p.attempts, p.error, m.size, substr(m.payload, 1, ${PREVIEW_LENGTH}) AS preview, m.replay_of AS "replayOf"
     FROM ${messagesWithIds(ids)} ${placeJoin} ORDER BY c.nth`);
   return rows.map(({ place, overdue, ...row }) => ({

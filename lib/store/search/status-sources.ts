@@ -1,7 +1,16 @@
 import sql, { type Sql } from 'sql-template-tag';
-import { type AllowedPlaces, allowedPlaces, type Query, restrictsStatus, termsOn } from '@/lib/domain/query/terms';
+import {
+  type AllowedPlaces,
+  allowedPlaces,
+  allowedProgress,
+  type Query,
+  restrictsProgress,
+  restrictsStatus,
+  termsOn,
+} from '@/lib/domain/query/terms';
 import type { StoredPlace } from '@/lib/domain/states';
 import { excusedQueues } from '../clock';
+import { runningNow } from '../outcomes/running';
 import { allErrorGroups } from './error-groups';
 import { allowedQueues, allowsQueue } from './names';
 import type { Scope } from './scope';
@@ -78,18 +87,33 @@ async function timedSource(scope: Scope, query: Query, allowed: AllowedPlaces): 
   return ids.length <= FEW ? { ids, streams: [], exact: ids.length === 0 } : whole;
 }
 
+async function sentSource({ db }: Scope, query: Query): Promise<Source> {
+  const allowed = allowedProgress(query);
+  const over = (...indexes: Stream['index'][]): Source => ({
+    ...NOTHING,
+    streams: indexes.map((index) => ({ index, values: [] })),
+  });
+  if (!restrictsProgress(query)) return allowed.length > 0 ? over('sent') : NOTHING;
+  const done = allowed.includes('done') ? (['settled'] as const) : [];
+  if (allowed.includes('waiting')) return over(...done, allowed.includes('running') ? 'unsettled' : 'waiting');
+  const running = allowed.includes('running')
+    ? await db.query<{ id: string }>(sql`SELECT id FROM ${runningNow} jobs`)
+    : [];
+  return { ...over(...done), ids: running.map(({ id }) => BigInt(id)) };
+}
+
 /** Where the messages with the allowed statuses are. Undefined if the query allows them all. */
 export async function statusSource(scope: Scope, query: Query): Promise<Source | undefined> {
   const allowed = allowedPlaces(query);
   if (!restrictsStatus(query)) return undefined;
   const streams = allowed.onTime.flatMap((place): Stream[] => {
-    if (place === 'sent') return [{ index: 'sent', values: [] }];
     return ['queued', 'failed', 'blocked', 'consumer', 'discarded'].includes(place)
       ? [{ index: 'hold', values: [place] }]
       : [];
   });
   return unionOf([
     { ...NOTHING, streams },
+    await sentSource(scope, query),
     await readySource(scope, query, allowed),
     await timedSource(scope, query, allowed),
   ]);

@@ -8,6 +8,10 @@ const indexes = {
   messages: { table: 'messages', columns: [] },
   ready: { table: 'ready', columns: [] },
   sent: { table: 'sent', columns: [] },
+  unsettled: { table: 'sent', columns: [], where: 'outcome IS NULL' },
+  settled: { table: 'sent', columns: [], where: 'outcome IS NOT NULL' },
+  // The running jobs are few, so skipping them costs little.
+  waiting: { table: 'sent', columns: [], where: 'outcome IS NULL AND id NOT IN (SELECT id FROM outdeck.running)' },
   hold: { table: 'held', columns: ['hold'] },
   group: { table: 'held', columns: ['error_group', 'hold', 'queue'] },
   topic: { table: 'messages', columns: ['topic'] },
@@ -68,7 +72,7 @@ function readStatement(
   ranges: readonly IdRange[],
   order: Order,
 ): Sql {
-  const { table, columns } = indexes[index];
+  const { table, columns, where } = { where: 'true', ...indexes[index] };
   const highs = reads.map(({ stream }) => stream.ceiling ?? MAX_ID);
   const arrays = columns.map(
     (column, at) => sql`${reads.map(({ stream }) => stream.values[at])}::${raw(columnTypes[column] ?? 'text')}[]`,
@@ -83,7 +87,7 @@ function readStatement(
     SELECT s.nth, array_to_string(ARRAY(
       SELECT found.id FROM unnest(${idArray(ranges.map(({ low }) => low))}, ${idArray(ranges.map(({ high }) => high))}) r (low, high),
       LATERAL (
-        SELECT id FROM outdeck.${raw(table)} WHERE ${raw(equalities.join(' '))} id >= r.low AND id <= least(r.high, s.high)
+        SELECT id FROM outdeck.${raw(table)} WHERE ${raw(where)} AND ${raw(equalities.join(' '))} id >= r.low AND id <= least(r.high, s.high)
         ORDER BY ${raw(ordering.join(', '))} LIMIT s.size
       ) found
     ), ',') AS ids

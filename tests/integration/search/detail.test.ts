@@ -72,8 +72,15 @@ test('a timeline has one "queued" for each job', async () => {
   const t = await actionRig();
   await t.failInConsumer('emails', 1);
   const kinds = async () => (await t.json('show', '1')).timeline.map(({ kind }) => kind);
-  expect(await kinds()).toEqual(['committed', 'queued', 'consumer-failed']);
+  expect(await kinds()).toEqual(['committed', 'queued', 'consumer-attempt-failed', 'consumer-failed']);
   await t.act('retry', { ids: ['1'] });
   await t.drain();
-  expect(await kinds()).toEqual(['committed', 'queued', 'consumer-failed', 'retried', 'queued']);
+  expect(await kinds()).toEqual([
+    'committed',
+    'queued',
+    'consumer-attempt-failed',
+    'consumer-failed',
+    'retried',
+    'queued',
+  ]);
 });
