@@ -118,16 +118,18 @@ export interface StoppedLine {
   key: string;
   jobId: string;
   /** Absent for a job that is lost. */
-  failure: { error: string; attempts: number | null } | undefined;
+  failure:
+    | { error: string; attempts: number | null; startedMs: number | undefined; endedMs: number | undefined }
+    | undefined;
 }
 
-const stopped = laneScript<[string, string, 'lost' | [string, string]][]>(
+const stopped = laneScript<[string, string, 'lost' | [string, string], (string | null)[]][]>(
   'outdeckStoppedLines',
   `${keyLinesLua}
 local found = {}
 for i = 2, #ARGV do
   local id, state = advance(lineOf(ARGV[i]))
-  if id then found[#found + 1] = { ARGV[i], id, state } end
+  if id then found[#found + 1] = { ARGV[i], id, state, call('HMGET', prefix .. id, 'processedOn', 'finishedOn') } end
 end
 return found`,
 );
@@ -137,10 +139,18 @@ export async function stoppedLines(
   lane: LaneName,
   keys: readonly string[],
 ): Promise<StoppedLine[]> {
-  return (await stopped(redis, lane, keys)).map(([key, jobId, state]) => ({
+  return (await stopped(redis, lane, keys)).map(([key, jobId, state, [started, ended]]) => ({
     key,
     jobId,
-    failure: state === 'lost' ? undefined : { error: state[0], attempts: Number(state[1]) || null },
+    failure:
+      state === 'lost'
+        ? undefined
+        : {
+            error: state[0],
+            attempts: Number(state[1]) || null,
+            startedMs: Number(started) || undefined,
+            endedMs: Number(ended) || undefined,
+          },
   }));
 }
 

@@ -76,5 +76,7 @@ export const suggest = outboxOperation('viewer')
     const completion = completionAt(q, Math.min(caret, q.length));
     const items = await searching(outbox.db, masksFor(outbox, actor), (scope) => itemsFor(scope, completion));
     const fitting = items.filter(({ label }) => label.toLowerCase().startsWith(completion.typed.toLowerCase()));
-    return { start: completion.start, end: completion.end, items: fitting.slice(0, MAX_SUGGESTIONS) };
+    const most =
+      completion.field === undefined ? Math.max(MAX_SUGGESTIONS, Object.keys(queryFields).length) : MAX_SUGGESTIONS;
+    return { start: completion.start, end: completion.end, items: fitting.slice(0, most) };
   });

@@ -2,7 +2,7 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import { parseJobId } from '@/lib/domain/jobs';
 import { Rotation } from '@/lib/domain/rotation';
 import type { JobEvents } from '@/lib/queue/outcomes/job-events';
-import { type FollowedLane, followedByJob, lanesToFollow } from '@/lib/store/outcomes/followed';
+import { type FollowedLane, followedByJob, lanesWithUnsettled } from '@/lib/store/outcomes/followed';
 import { recordRunning } from '@/lib/store/outcomes/running';
 import type { Outbox } from '../outbox';
 import { requireOwnRedis } from '../relay/binding';
@@ -48,9 +48,9 @@ export class Settler {
 
   /** The lanes with jobs to follow. After a restart of Postgres, the relay or a sweep must first renew a lane's receipt. */
   async lanes(): Promise<FollowedLane[]> {
-    const lanes = await lanesToFollow(this.outbox.db);
-    if (lanes.some((lane) => lane.hasUnsettled)) await requireOwnRedis(this.outbox);
-    return lanes.filter((lane) => lane.hasUnsettled && lane.server === lane.currentServer);
+    const lanes = await lanesWithUnsettled(this.outbox.db);
+    if (lanes.length > 0) await requireOwnRedis(this.outbox);
+    return lanes.filter((lane) => lane.server === lane.currentServer);
   }
 
   /** One look at the lanes. `goesOn` is asked before each, and ends the round by saying no. */

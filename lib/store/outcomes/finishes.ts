@@ -3,7 +3,7 @@ import type { TimeSums } from '@/lib/domain/finish';
 import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
 import { foldTiers, STORED_STEPS } from '../health/history';
-import { jobIdOf } from './followed';
+import { jobIdOf, unsettledCounts } from './followed';
 import { runningNow } from './running';
 
 /**
@@ -80,12 +80,6 @@ export async function foldFinishes(db: Queryable): Promise<boolean> {
       SELECT slot, ${step}, queue, ${sums} FROM taken GROUP BY slot, queue`,
   );
 }
-
-/** The number of unsettled messages of each queue that has any, as `queue, count`. */
-const unsettledCounts = sql`
-  SELECT queue, sum(CASE place WHEN 'sent' THEN delta ELSE -delta END)::float8 AS count
-  FROM outdeck.tallies WHERE place IN ('sent', 'settled') GROUP BY queue
-  HAVING sum(CASE place WHEN 'sent' THEN delta ELSE -delta END) > 0`;
 
 /** By queue, the unsettled messages whose jobs wait and those whose jobs run, as workers have recorded them. */
 export async function countUnfinished(db: Queryable): Promise<Map<string, { waiting: number; running: number }>> {

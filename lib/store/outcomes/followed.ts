@@ -34,6 +34,19 @@ export function lanesToFollow(db: Queryable): Promise<FollowedLane[]> {
     ) lanes WHERE "hasUnsettled" OR "hasFailures"`);
 }
 
+/** The number of unsettled messages of each queue that has any, as `queue, count`. */
+export const unsettledCounts = sql`
+  SELECT queue, sum(CASE place WHEN 'sent' THEN delta ELSE -delta END)::float8 AS count
+  FROM outdeck.tallies WHERE place IN ('sent', 'settled') GROUP BY queue
+  HAVING sum(CASE place WHEN 'sent' THEN delta ELSE -delta END) > 0`;
+
+/** The lanes with unsettled messages. It goes by the tallies, so asking often costs little however many lanes there are. */
+export function lanesWithUnsettled(db: Queryable): Promise<FollowedLane[]> {
+  return db.query(sql`
+    SELECT ${laneColumns}, true AS "hasUnsettled", false AS "hasFailures"
+    FROM (${unsettledCounts}) counts JOIN outdeck.lanes l USING (queue) ORDER BY queue`);
+}
+
 /** About `count` unsettled messages, in whole batches after `afterBatch`, in the order they were sent. */
 export function nextUnsettled(
   db: Queryable,

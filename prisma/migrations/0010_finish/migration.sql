@@ -3,7 +3,9 @@ ALTER TABLE outdeck.sent
   ADD relay_ms real,
   -- When its job's last attempt began, and when it completed. Null until it is settled, and where Redis no longer told.
   ADD started_at timestamptz,
-  ADD finished_at timestamptz;
+  ADD finished_at timestamptz,
+  -- Each settled row leaves dead entries in the indexes of unsettled ones, which reads must step over until a vacuum.
+  SET (autovacuum_vacuum_scale_factor = 0.05);
 
 -- The messages whose jobs a worker last saw running. A row counts only while its message is unsettled.
 CREATE TABLE outdeck.running (

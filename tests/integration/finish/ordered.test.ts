@@ -27,6 +27,10 @@ test('jobs with successors are settled without a sweep, and withdrawn ones leave
     .poll(async () => settler.round(await settler.lanes()).then(t.places))
     .toEqual({ sent: 3, consumer: 1, blocked: 3 });
 
+  expect(await t.sql(`SELECT FROM outdeck.steps WHERE kind = 'consumer-failed' AND detail ? 'startedAt'`)).toHaveLength(
+    1,
+  );
+
   const [unfinished] = await t.redis.keys('bull:q:outdeck:????????:dependencies');
   const entries = async () => (await t.redis.scard(unfinished)) - 1;
   await expect.poll(entries).toBe(4);
