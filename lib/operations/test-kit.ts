@@ -122,7 +122,7 @@ export async function expectConsumed(outbox: Outbox, wanted: Wanted, timeoutMs: 
       await sweepOnce(outbox);
       const leftMs = deadline - Date.now();
       // Read before the messages, so that a handler cannot emit and finish unseen between the two reads.
-      const atWork = (await queuesAtWork(outbox.db, Math.max(leftMs, 0))).filter((queue) => !queueNameProblem(queue));
+      const atWork = await queuesAtWork(outbox.db, Math.max(leftMs, 0));
       const messages = await findLive(outbox, wanted);
       const open = messages.filter(({ outcome }) => outcome !== 'completed');
       if (messages.length > 0 && open.length === 0) return messages;
@@ -134,7 +134,8 @@ export async function expectConsumed(outbox: Outbox, wanted: Wanted, timeoutMs: 
         return await fail(outbox, `Of ${matching}, these were not consumed within ${timeoutMs} ms:`, open);
       if (open.length === 0 && (atWork.length === 0 || leftMs <= 0))
         return await failWithoutMatch(outbox, 'event', wanted);
-      if (atWork.length > 0) await activity.next(atWork, Math.min(leftMs, LOOK_AGAIN_MS));
+      const queues = [...atWork, ...open.map(({ queue }) => queue)].filter((queue) => !queueNameProblem(queue));
+      if (queues.length > 0) await activity.next(queues, Math.min(leftMs, LOOK_AGAIN_MS));
     }
   } finally {
     activity.close();

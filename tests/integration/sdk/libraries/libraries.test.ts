@@ -60,5 +60,5 @@ test('the inbox refuses a client whose jobs would share a transaction, and an un
 });
 
 test("the adapters take each library's own types, and handlers get them back", async () => {
-  await execa('tsc', ['-p', import.meta.dirname], { preferLocal: true });
+  await execa('tsc', ['-p', 'tests/integration/sdk/types/libraries'], { preferLocal: true });
 });
