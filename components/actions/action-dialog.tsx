@@ -13,12 +13,12 @@ import { Notice } from '@/components/ui/notice';
 import { useReason } from '@/components/ui/reason';
 import { Loading } from '@/components/ui/states';
 import { plural } from '@/lib/domain/format';
-import { type Action, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
+import { type BulkAction, DEFAULT_MAX_FAILURES, type Run, type RunOptions } from '@/lib/domain/runs';
 import { catalogue, type Target } from './catalogue';
 import { Preview } from './preview';
 
 interface ActionDialogProps {
-  action: Action;
+  action: BulkAction;
   target: Target;
   onStarted(run: Run): void;
   onClose(): void;
@@ -28,7 +28,7 @@ interface ActionDialogProps {
 const CANARY_ABOVE = 100;
 const CANARY = 10;
 
-export function preview(outbox: string, action: Action, target: Target, queue?: string): Promise<Run> {
+export function preview(outbox: string, action: BulkAction, target: Target, queue?: string): Promise<Run> {
   const input = { outbox, ...target, dryRun: true };
   if (action === 'redirect') return client.messages.redirect({ ...input, queue: queue ?? '' });
   return action === 'replay' ? client.messages.replay({ ...input, queue }) : client.messages[action](input);

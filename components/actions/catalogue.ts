@@ -1,5 +1,5 @@
 import { ArchiveRestore, CornerUpRight, type LucideIcon, Repeat, RotateCw, Trash2 } from 'lucide-react';
-import type { Action } from '@/lib/domain/runs';
+import type { BulkAction } from '@/lib/domain/runs';
 import type { State } from '@/lib/domain/states';
 
 interface Entry {
@@ -17,7 +17,7 @@ interface Entry {
   resends?: boolean;
 }
 
-export const catalogue: Record<Action, Entry> = {
+export const catalogue: Record<BulkAction, Entry> = {
   retry: {
     label: 'Retry',
     icon: RotateCw,
@@ -56,8 +56,8 @@ export const catalogue: Record<Action, Entry> = {
 };
 
 /** The actions that can change a message in any of these states, the destructive one last. */
-export function actionsOn(states: readonly State[]): Action[] {
-  return (Object.keys(catalogue) as Action[]).filter((action) =>
+export function actionsOn(states: readonly State[]): BulkAction[] {
+  return (Object.keys(catalogue) as BulkAction[]).filter((action) =>
     catalogue[action].on.some((state) => states.includes(state)),
   );
 }

@@ -1,3 +1,4 @@
+import { Unreached } from '@/components/runs/unreached';
 import { Notice } from '@/components/ui/notice';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
@@ -54,6 +55,7 @@ export function Preview({ run }: { run: Run }) {
           </tbody>
         </Table>
       )}
+      <Unreached run={run} />
       {run.historyToDelete > 0 && (
         <Notice tone="danger">
           This deletes the history of {plural(run.historyToDelete, 'sent message')} for good. That cannot be undone.

@@ -8,7 +8,7 @@ import { RunProgress } from '@/components/runs/run-progress';
 import { useOutbox } from '@/components/shell/session';
 import { Button } from '@/components/ui/button';
 import { Dialog, DialogFooter } from '@/components/ui/dialog';
-import { type Action, canUndo, isLive, type Run, wasCutShort } from '@/lib/domain/runs';
+import { type BulkAction, canUndo, isLive, type Run, wasCutShort } from '@/lib/domain/runs';
 import { ActionDialog, preview } from './action-dialog';
 import { catalogue, type Target } from './catalogue';
 
@@ -31,13 +31,13 @@ function useReport(): (run: Run) => void {
 }
 
 interface Request {
-  action: Action;
+  action: BulkAction;
   target: Target;
 }
 
 export interface Actions {
   /** `askFirst` shows the preview of a one-click action too, where a reason can be given. */
-  act(action: Action, target: Target, askFirst?: boolean): void;
+  act(action: BulkAction, target: Target, askFirst?: boolean): void;
   busy: boolean;
   /** Render it beside the controls that call `act`. */
   dialog: ReactNode;
@@ -78,7 +78,7 @@ export function useActions(onStarted?: () => void): Actions {
         {running && (
           <Dialog
             wide
-            title={`${catalogue[running.action].label}: run ${running.id}`}
+            title={`${catalogue[running.action as BulkAction].label}: run ${running.id}`}
             description="It goes on if you close this. The Runs page keeps its progress."
             onClose={stopWatching}
           >

@@ -13,6 +13,7 @@ import { Time } from '@/components/ui/time';
 import { formatBytes, formatCount, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import type { Retention as RetentionState } from '@/lib/domain/retention';
+import { Erase } from './erase';
 import { OutboxSettings } from './outbox-settings';
 import { EndHoldDialog, HoldDialog, PruneDialog } from './pass-dialogs';
 import { Policy } from './policy';
@@ -95,6 +96,7 @@ export function Retention() {
         )}
       </Loaded>
       <OutboxSettings />
+      {isAdmin && <Erase />}
       {isAdmin && <Reset />}
       {dialog === 'hold' && <HoldDialog onClose={() => setDialog(undefined)} />}
       {dialog === 'prune' && <PruneDialog onClose={() => setDialog(undefined)} />}

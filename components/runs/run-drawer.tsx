@@ -7,6 +7,7 @@ import { Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
 import { Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
+import { ERASED } from '@/lib/domain/erased-values';
 import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { DEFAULT_MAX_FAILURES, type Run } from '@/lib/domain/runs';
@@ -28,6 +29,8 @@ function RunFacts({ outbox, run }: { outbox: string; run: Run }) {
       <Fact label="Selection">
         {query === null ? (
           `${plural(run.matched, 'message')} by id`
+        ) : query.includes(ERASED) ? (
+          <span className="font-mono text-xs">{query}</span>
         ) : (
           <Link className="link font-mono text-xs" href={outboxPath(outbox, 'messages', { q: query })}>
             {query}

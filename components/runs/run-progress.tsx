@@ -11,6 +11,7 @@ import { formatCount } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { isLive, type Run, type RunStatus } from '@/lib/domain/runs';
 import { RunControls } from './run-controls';
+import { Unreached } from './unreached';
 
 export function Progress({ label, value, max }: { label: string; value: number; max: number }) {
   return (
@@ -33,7 +34,11 @@ const looks: Record<RunStatus, [string, Tone]> = {
 
 export function RunStatusBadge({ run }: { run: Run }) {
   const [label, tone] = looks[run.status];
-  return <Badge tone={tone}>{run.status === 'done' && run.changed === 0 ? 'No change' : label}</Badge>;
+  return (
+    <Badge tone={tone}>
+      {run.status === 'done' && run.changed === 0 && run.effects.length === 0 ? 'No change' : label}
+    </Badge>
+  );
 }
 
 const RUNNING_MS = 750;
@@ -78,7 +83,7 @@ function Outcomes({ outbox, run }: { outbox: string; run: Run }) {
 }
 
 export function RunState({ outbox, run }: { outbox: string; run: Run }) {
-  const mayControl = useCan('operator');
+  const mayControl = useCan(run.action === 'erase' ? 'admin' : 'operator');
   const lines = [
     ...run.effects.map(({ message }) => message),
     ...run.skipped.map(({ message }) => `Skipped: ${message}`),
@@ -102,6 +107,7 @@ export function RunState({ outbox, run }: { outbox: string; run: Run }) {
       <Outcomes outbox={outbox} run={run} />
       {run.note && <Notice tone="warning">{run.note}</Notice>}
       {mayControl && <RunControls outbox={outbox} run={run} />}
+      <Unreached run={run} />
     </div>
   );
 }

@@ -69,7 +69,7 @@ export function Runs() {
   );
   const findMessages = <ButtonLink href={outboxPath(outbox, 'messages')}>Find messages</ButtonLink>;
   return (
-    <Page title="Runs" description="Every retry, replay, purge, restore and redirect of the last 30 days.">
+    <Page title="Runs" description="Every retry, replay, purge, restore, redirect and erasure of the last 30 days.">
       <Loaded query={query}>
         {({ items, nextCursor }) =>
           items.length === 0 && !view.cursor ? (

@@ -29,6 +29,7 @@ const skipWording = {
   'undelivered-there': 'stuck or pending on that queue: use retry',
   'on-hold': 'sent, and retention is on hold, so no history is deleted',
   'job-started': 'sent, with a job that is running or has just failed',
+  'job-running': 'with a job that a consumer was running',
   changed: 'changed by someone or something else meanwhile: look again',
 };
 
@@ -55,6 +56,12 @@ const effectWording = {
   'maybe-delivered': ['', '# may have been delivered, because Redis could not be asked'],
   rescheduled: ['', '# scheduled again for the original time'],
   'left-held': ['', '# marked as failed, to keep the messages left with that key held: retry or purge to go on'],
+  'never-runs': ['# pending, stuck or waiting in Redis will never be handled', ''],
+  'jobs-deleted': ['', 'Jobs deleted from Redis, with their results and logs: #'],
+  'entries-deleted': ['', "Entries deleted from BullMQ's event streams: #"],
+  'audit-redacted': ["Audit entries that will lose the query's values: #", 'Audit entries redacted: #'],
+  'texts-redacted': ['', 'Runs, alerts, notes and errors redacted: #'],
+  'pauses-ended': ["Tenants' pauses that will end if no message is left for them: #", "Tenants' pauses ended: #"],
 } as const;
 
 const pastTense: Record<Action, string> = {
@@ -63,6 +70,7 @@ const pastTense: Record<Action, string> = {
   purge: 'purged',
   restore: 'restored',
   redirect: 'redirected',
+  erase: 'erased',
 };
 
 const countMessages = (count: number): string => plural(count, 'message');
@@ -90,6 +98,10 @@ export function summarise({ action, status, matched, changed, remaining, effects
   const done = pastTense[action];
   const share = (count: number): string =>
     count === matched ? countMessages(count) : `${formatCount(count)} of ${countMessages(matched)}`;
+  if (action === 'erase' && status === 'running' && remaining === 0)
+    return `${countMessages(changed)} erased. Looking for traces in Postgres and Redis.`;
+  if (action === 'erase' && status === 'preview' && matched === 0)
+    return "No message matches. Any traces of the query's values will still be removed.";
   if (matched === 0) return status === 'preview' ? 'No message matches.' : `No message matched, so none was ${done}.`;
   switch (status) {
     case 'preview':

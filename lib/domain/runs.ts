@@ -4,8 +4,10 @@ import { MAX_QUERY_LENGTH } from './query/terms';
 import { states } from './states';
 import { textShape } from './text';
 
-const actions = ['retry', 'replay', 'purge', 'restore', 'redirect'] as const;
+const actions = ['retry', 'replay', 'purge', 'restore', 'redirect', 'erase'] as const;
 export type Action = (typeof actions)[number];
+/** The actions that an operator may take on any selection. */
+export type BulkAction = Exclude<Action, 'erase'>;
 
 /** `canary` is a replay that has sent its first few messages and waits for a person to resume it. */
 const runStatuses = ['preview', 'running', 'paused', 'canary', 'done', 'cancelled'] as const;
@@ -93,6 +95,7 @@ export const runShape = z.object({
   effects: z
     .array(countShape)
     .describe('What else happened, such as blocked messages released. In a preview, what will'),
+  unreached: z.array(countShape).describe('For an erasure: where data may remain, and what to do about it'),
   historyToDelete: z.int().describe('How many of a purge are sent messages, whose deletion cannot be undone'),
   needsReason: z.boolean(),
   undoneBy: z.string().nullable().describe('For one purge: the restore that undid it'),

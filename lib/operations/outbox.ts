@@ -14,6 +14,8 @@ export interface Outbox {
   /** Where the demo's supervisor listens, if this is the demo's outbox. A secret. */
   demo?: string | undefined;
   db: Database;
+  /** The fleet's home database, which has this outbox's alerts. */
+  home: Database;
   redis: QueueServer;
   health: HealthCache;
   log: Log;

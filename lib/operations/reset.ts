@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
-import { queueNameProblem } from '@/lib/domain/jobs';
 import { isProduction, type ResetTotals, resetShape } from '@/lib/domain/reset';
 import { reasonShape } from '@/lib/domain/text';
 import { deleteJobs, type KeyedJob } from '@/lib/queue/delete-jobs';
@@ -35,15 +34,10 @@ async function emptyQueues(
     return running;
   }
 
-  for (const lane of lanes.filter(({ queue }) => !queueNameProblem(queue))) {
-    try {
-      const running: KeyedJob[] = [];
-      for await (const jobs of jobsOfQueue(tx, lane.queue)) running.push(...(await remove(lane, jobs)));
-      left.push({ lane, running });
-    } catch (error) {
-      // A queue whose keys Redis has always refused has no jobs.
-      if (lane.batchCounter > 0 || !isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
-    }
+  for (const lane of lanes) {
+    const running: KeyedJob[] = [];
+    for await (const jobs of jobsOfQueue(tx, lane.queue)) running.push(...(await remove(lane, jobs)));
+    left.push({ lane, running });
   }
   const deadline = performance.now() + WAIT_FOR_JOBS_MS;
   for (let { lane, running } of left) {
@@ -52,7 +46,9 @@ async function emptyQueues(
       running = await remove(lane, running);
     }
     totals.interruptedJobs += (await remove(lane, running, true)).length;
-    await removeReceipt(redis, lane);
+    await removeReceipt(redis, lane).catch((error: unknown) => {
+      if (lane.batchCounter > 0 || !isOutdeckError(error, 'QUEUE_REFUSED')) throw error;
+    });
   }
   return totals;
 }

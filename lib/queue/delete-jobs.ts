@@ -1,3 +1,5 @@
+import { isOutdeckError } from '@/lib/domain/errors';
+import { queueNameProblem } from '@/lib/domain/jobs';
 import { keyLinesLua } from './key-lines';
 import type { LaneName } from './keys';
 import { laneScript } from './ledger';
@@ -6,7 +8,9 @@ import type { QueueServer } from './server';
 // BullMQ's own removal reads the whole wait list for each job, and leaves a finished job's entry in the ledger and its
 // place in its key's line. This removes all of those.
 
-const remove = laneScript<[deleted: number, running: string[], untried: string[]]>(
+type Reply = [deleted: number, running: string[], untried: string[]];
+
+const remove = laneScript<Reply>(
   'outdeckDeleteJobs',
   `
 -- A full Redis allows a deletion, and then lets the script write on.
@@ -18,12 +22,12 @@ for i = 3, #ARGV, 2 do keyOf[ARGV[i]] = ARGV[i + 1] end
 
 local function leaveLine(id, line)
   local at = call('LPOS', line, id)
+  lines[line] = true
   if not at then return end
   local previous, successor = at > 0 and call('LINDEX', line, at - 1), call('LINDEX', line, at + 1)
   local job = previous and successor and call('HMGET', prefix .. previous, 'parentKey', 'finishedOn')
   if job and job[1] == gateOf(previous) and not job[2] then link(previous, successor, call('HGET', prefix .. successor, 'priority')) end
   call('LREM', line, 1, id)
-  lines[line] = true
 end
 
 local function delete(id)
@@ -90,17 +94,24 @@ export interface KeyedJob {
  * start once the one before it is gone. Those that are `running` stay, unless `interrupt` is set: their consumers then
  * work on, and can neither finish nor retry them.
  */
-export async function deleteJobs(
+export async function deleteJobs<Job extends KeyedJob>(
   redis: QueueServer,
-  lane: LaneName,
-  jobs: readonly KeyedJob[],
+  lane: LaneName & { batchCounter?: number },
+  jobs: readonly Job[],
   { interrupt = false } = {},
-): Promise<{ deleted: number; running: KeyedJob[] }> {
-  const result = { deleted: 0, running: [] as KeyedJob[] };
+): Promise<{ deleted: number; running: Job[] }> {
+  const result = { deleted: 0, running: [] as Job[] };
+  if (queueNameProblem(lane.queue)) return result;
   for (let from = 0; from < jobs.length; from += JOBS_PER_CALL) {
     for (let some = jobs.slice(from, from + JOBS_PER_CALL); some.length > 0; ) {
       const args = some.flatMap(({ jobId, key }) => [jobId, key ?? '']);
-      const [deleted, running, untried] = await remove(redis, lane, [Number(interrupt), ...args]);
+      const [deleted, running, untried] = await remove(redis, lane, [Number(interrupt), ...args]).catch(
+        (error: unknown) => {
+          // A queue whose keys Redis has always refused has no jobs.
+          if (lane.batchCounter === 0 && isOutdeckError(error, 'QUEUE_REFUSED')) return [0, [], []] as Reply;
+          throw error;
+        },
+      );
       result.deleted += deleted;
       result.running.push(...some.filter(({ jobId }) => running.includes(jobId)));
       some = some.filter(({ jobId }) => untried.includes(jobId));

@@ -6,7 +6,7 @@ import type { QueueServer } from './server';
 const TELLING_KEYS = ['meta', 'stalled-check'];
 const KEYS_PER_SCAN = 10_000;
 
-const escapeGlob = (text: string): string => text.replace(/[\\*?[\]]/g, '\\$&');
+export const escapeGlob = (text: string): string => text.replace(/[\\*?[\]]/g, '\\$&');
 
 /** The BullMQ queues whose names fit the pattern, whoever made them. A pattern with a `*` takes a scan of Redis. */
 export function findQueues(server: QueueServer, pattern: Pattern): Promise<string[]> {

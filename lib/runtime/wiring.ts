@@ -12,20 +12,22 @@ export function wireFleet(
   log: Log,
   { homeUrl, demo }: { homeUrl?: string; demo?: string } = {},
 ): Fleet {
+  const databases = configs.map((config) => new Database(config.DATABASE_URL));
+  const home = homeUrl ? new Database(homeUrl) : (databases[0] as Database);
   const outboxes = configs.map(
-    (config): Outbox => ({
+    (config, nth): Outbox => ({
       name: config.name,
       environment: config.OUTDECK_ENVIRONMENT,
       maskedPaths: config.OUTDECK_MASK ?? [],
       wakeOn: config.OUTDECK_WAKE,
       demo,
-      db: new Database(config.DATABASE_URL),
+      db: databases[nth] as Database,
+      home,
       redis: new QueueServer(config.REDIS_URL, config.OUTDECK_PREFIX),
       health: new HealthCache(),
       log: log.child({ outbox: config.name }),
     }),
   );
-  const home = homeUrl ? new Database(homeUrl) : (outboxes[0] as Outbox).db;
 
   return {
     outboxes,

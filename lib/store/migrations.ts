@@ -15,6 +15,7 @@ export const migrationNames = [
   '0009_operations',
   '0010_finish',
   '0011_finish_within',
+  '0013_erasure',
 ];
 
 const UNDEFINED_TABLE = '42P01';

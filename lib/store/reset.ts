@@ -15,6 +15,8 @@ const TABLES = [
   'captured',
   'rollups',
   'incidents',
+  'running',
+  'finishes',
   'run_messages',
 ];
 const JOBS_PER_PAGE = 5_000;
@@ -30,7 +32,12 @@ export async function deleteLanesAndRuns(tx: Transaction): Promise<Lane[]> {
     SET LOCAL lock_timeout = '500ms';
     LOCK TABLE outdeck.lanes, outdeck.sent IN EXCLUSIVE MODE;
     DELETE FROM outdeck.runs`);
-  return tx.query(sql`DELETE FROM outdeck.lanes l RETURNING ${laneColumns}`);
+  const lanes = await tx.query<Lane>(sql`DELETE FROM outdeck.lanes l RETURNING ${laneColumns}`);
+  // A queue's own prefix is configuration.
+  await tx.query(sql`
+    INSERT INTO outdeck.lanes (queue, prefix)
+    SELECT * FROM json_to_recordset(${JSON.stringify(lanes)}) lane (queue text, prefix text) WHERE prefix IS NOT NULL`);
+  return lanes;
 }
 
 interface MessageJob {

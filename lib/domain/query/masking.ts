@@ -19,12 +19,16 @@ export function mayRepeatMaskedValue(term: Term): boolean {
  * queue's name in the audit log, keeps its bare words.
  */
 export function maskQueryText(text: string, masks: Masks, { isQuery = true } = {}): string {
-  if (masks.length === 0 || checkQuery(text)) return text;
+  return masks.length === 0 || checkQuery(text) ? text : withoutValues(text, MASK, { isQuery });
+}
+
+/** A query with `mask` in place of its payload, error, group, key and tenant values. */
+export function withoutValues(text: string, mask: string, { isQuery = true } = {}): string {
   const values = parseQuery(text).terms.flatMap((term) => {
     const isWord = term.field === 'identity';
     if (!(term.field === 'payload' || mayRepeatMaskedValue(term)) || (isWord && !isQuery)) return [];
-    if (isWord) return { ...term, replacement: term.negated ? `-${MASK}` : MASK };
-    return { start: text.indexOf(':', term.start) + 1, end: term.end, replacement: MASK };
+    if (isWord) return { ...term, replacement: term.negated ? `-${mask}` : mask };
+    return { start: text.indexOf(':', term.start) + 1, end: term.end, replacement: mask };
   });
   return replaced(text, values);
 }

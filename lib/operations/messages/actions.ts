@@ -2,11 +2,12 @@ import { z } from 'zod';
 import { type Action, actionInput, replayStartInput, runIdShape, runShape } from '@/lib/domain/runs';
 import { outboxInput, outboxOperation } from '../operation';
 import { usableTargetShape } from '../queues/target';
+import { definitions } from '../runs/actions';
 import { act } from '../runs/start';
 import { edit } from './edit';
 
 const action = (verb: Action, summary: string) =>
-  outboxOperation('operator')
+  outboxOperation(definitions[verb].role ?? 'operator')
     .route({ method: 'POST', path: `/outboxes/{outbox}/messages/${verb}`, summary, tags: ['Messages'] })
     .output(runShape);
 
@@ -40,4 +41,12 @@ const redirect = action('redirect', 'Move stuck or pending messages to another q
   .input(selection.extend({ queue }))
   .handler(({ input, context }) => act(context, 'redirect', input));
 
-export const messageActions = { retry, replay, purge, restore, redirect, edit };
+const erase = action('erase', 'Remove every trace of the matching events from Postgres and Redis, for good')
+  .input(
+    selection
+      .pick({ outbox: true, reason: true, dryRun: true })
+      .extend({ q: actionInput.q.unwrap().describe('A query') }),
+  )
+  .handler(({ input, context }) => act(context, 'erase', input));
+
+export const messageActions = { retry, replay, purge, restore, redirect, erase, edit };

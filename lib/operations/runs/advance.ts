@@ -13,6 +13,7 @@ import type { Outbox } from '../outbox';
 import { type HeldLanes, withLanes } from '../relay/lanes';
 import { definitions } from './actions';
 import { idsOf, inPlace, refuseWithoutRedis, Totals, type Work } from './actions/action';
+import { takeErasureStep } from './erasure/step';
 import { auditRun, OUTDECK } from './view';
 
 /** A rate-limited run works in this many slices a second, so that its pace is even. */
@@ -109,6 +110,7 @@ function statusAt(cursor: number, run: RunRecord): RunStatus {
  */
 export function takeStep(outbox: Outbox, step: Step, starter?: Actor): Promise<RunRecord | undefined> {
   const { slice, destinations, queues } = step;
+  if (step.run.action === 'erase') return takeErasureStep(outbox, step.run, slice?.ids ?? [], starter);
   const { onlyAdds } = definitions[step.run.action];
   const perform = async ({ tx, redisAsked }: HeldLanes): Promise<RunRecord | undefined> => {
     const locked = await lockRun(tx, step.run.id);

@@ -85,6 +85,7 @@ async function tryStep(outbox: Outbox, run: RunRecord): Promise<number> {
     const note = storableText(describeError(error));
     if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE'))
       return postponeRun(outbox, run, AFTER_OUTAGE_MS, note);
+    if (isOutdeckError(error, 'CONFLICT')) return pauseRun(outbox, run, note);
     outbox.log.error({ err: error, run: run.id }, 'A run failed and was paused');
     return pauseRun(outbox, run, `It paused on an error: ${note}`);
   }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
+import { redact, valuesOfQuery } from '@/lib/domain/erased-values';
 import { OutdeckError } from '@/lib/domain/errors';
 import { cursorShape, pageSizeShape } from '@/lib/domain/messages';
 import {
@@ -28,7 +29,7 @@ import { outboxInput, outboxOperation } from '../operation';
 import { withLanes } from '../relay/lanes';
 import { driveRun } from './drive';
 import { begin, workInRequest } from './start';
-import { auditRun, describeRun, requireRun, viewRun } from './view';
+import { auditRun, describeRun, requireControl, requireRun, viewRun } from './view';
 
 const runInput = { ...outboxInput, id: runIdShape };
 const IDS_PER_PAGE = 1_000;
@@ -96,6 +97,7 @@ async function changeRun(
 ): Promise<RunRecord> {
   const run = await lockRun(tx, id);
   if (!run) throw new OutdeckError('NOT_FOUND', `There is no run ${id}.`);
+  requireControl(actor, run);
   const change = await decide(run);
   const { ratePerSecond } = change.options ?? run.options;
   if (change.status === run.status && ratePerSecond === run.options.ratePerSecond) return run;
@@ -105,7 +107,8 @@ async function changeRun(
     throw new OutdeckError('CONFLICT', `Run ${id} ${state} now, so nothing was changed. ${run.note ?? ''}`.trim());
 
   const changed = await changeStatus(tx, id, change);
-  await auditRun(tx, actor, `run.${verb}`, changed, reason);
+  const values = run.erasing ? valuesOfQuery(run.erasing.query) : [];
+  await auditRun(tx, actor, `run.${verb}`, changed, reason && redact(reason, values));
   return changed;
 }
 
@@ -135,6 +138,7 @@ const cancel = control('cancel', 'Cancel a run, or drop a preview. What is done 
   .handler(async ({ input, context }) => {
     const { outbox, actor } = context;
     const before = await requireRun(outbox, input.id);
+    requireControl(actor, before);
     if (await deletePreview(outbox.db, input.id))
       return describeRun(context, { ...before, status: 'cancelled', effects: {} });
 

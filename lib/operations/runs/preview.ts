@@ -16,6 +16,7 @@ import { readMessages } from '@/lib/store/search/rows';
 import { nameMeant } from '../queues/target';
 import { checkQueue, requireExactNames } from '../spelling';
 import { definitions } from './actions';
+import type { ActionDefinition } from './actions/action';
 import { type Caller, requireRun } from './view';
 
 const MAX_SELECTION = 5_000_000;
@@ -70,9 +71,15 @@ function identify(action: Action, request: ActionRequest, options: RunOptions): 
   return { requestId, requestDigest: hash('sha256', JSON.stringify({ action, q, ids, undo, options })) };
 }
 
-async function gatherMatches(tx: Transaction, runId: string, source: Source): Promise<void> {
+async function gatherMatches(
+  tx: Transaction,
+  runId: string,
+  source: Source,
+  { widen }: ActionDefinition,
+): Promise<void> {
   let [pages, gathered] = [0, 0];
-  for await (const ids of source.pages(tx)) {
+  for await (const matches of source.pages(tx)) {
+    const ids = widen ? await widen(tx, runId, matches) : matches;
     gathered += ids.length;
     if (gathered > MAX_SELECTION)
       throw new OutdeckError('TOO_LARGE', `More than ${plural(MAX_SELECTION, 'message')} match. Narrow the query.`);
@@ -97,12 +104,12 @@ export async function previewRun(caller: Caller, action: Action, request: Action
       // One snapshot, so that a message that matched as stuck is not frozen as sent a moment later.
       await tx.script('SET LOCAL TRANSACTION ISOLATION LEVEL REPEATABLE READ');
       const runId = await insertRun(tx, { ...run, options: { ...options, undo } });
-      await gatherMatches(tx, runId, source);
+      await gatherMatches(tx, runId, source, definition);
       const selection = definition.select(options);
       const skips = [...selection.skips, ...source.extraSkips];
       const { sampleIds, ...frozen } = await freeze(tx, runId, { ...selection, skips });
       const sample = runShape.shape.sample.parse(await readMessages(tx, sampleIds, masksFor(outbox, actor)));
-      return savePreview(tx, runId, { ...frozen, sample, ...(await definition.prepare?.(tx)) });
+      return savePreview(tx, runId, { ...frozen, sample, ...(await definition.prepare?.(tx, { ...run, ...frozen })) });
     });
   } catch (error) {
     if (!identity || sqlState(error) !== UNIQUE_VIOLATION) throw error;

@@ -6,7 +6,7 @@ import { definitions } from './actions';
 import { planStep, takeStep } from './advance';
 import { driveRun } from './drive';
 import { type ActionRequest, previewRun } from './preview';
-import { type Caller, describeRun, needsReason } from './view';
+import { type Caller, describeRun, needsReason, requireControl } from './view';
 
 /** How long a request goes on with a run that has no rate limit, before it leaves the rest to a worker. */
 const REQUEST_WORK_MS = 2_000;
@@ -28,6 +28,7 @@ export async function workInRequest(caller: Caller, run: RunRecord): Promise<Run
 /** Starting a run that has already started changes nothing, so a double click is harmless. */
 export async function begin(caller: Caller, preview: RunRecord, choices: StartChoices): Promise<Run> {
   const { outbox, actor } = caller;
+  requireControl(actor, preview);
   if (preview.status !== 'preview') return describeRun(caller, preview);
   const { reason, ...chosen } = choices;
   const given = Object.entries(chosen).filter(([, value]) => value !== undefined);

@@ -1,17 +1,20 @@
-import type { Actor } from '@/lib/domain/actors';
+import { type Actor, hasRole } from '@/lib/domain/actors';
+import { explainUnreached } from '@/lib/domain/erasure';
 import { OutdeckError } from '@/lib/domain/errors';
 import { plural } from '@/lib/domain/format';
 import { MASK, masksFor } from '@/lib/domain/payloads/mask';
 import { idHints } from '@/lib/domain/query/hints';
 import { maskQueryText } from '@/lib/domain/query/masking';
-import { parseQuery } from '@/lib/domain/query/parse';
+import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import { explainEffects, explainSkips, summarise } from '@/lib/domain/run-wording';
 import { canUndo, isLive, type Run } from '@/lib/domain/runs';
+import { describeStop } from '@/lib/domain/seen';
 import { hasItemsWithJobs } from '@/lib/store/actions/chunks';
 import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/actions/pacing';
 import { findRun, findUndo, type RunRecord } from '@/lib/store/actions/runs';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
+import { readHold } from '@/lib/store/retention/policy';
 import type { Outbox } from '../outbox';
 import { canAskRedis } from '../relay/lanes';
 import { queryHints, queueWarning } from '../spelling';
@@ -20,15 +23,19 @@ import { definitions } from './actions';
 async function redisWarning(outbox: Outbox, run: RunRecord): Promise<string | undefined> {
   const { needsRedis } = definitions[run.action];
   if (!(needsRedis || (await hasItemsWithJobs(outbox.db, run))) || (await canAskRedis(outbox))) return undefined;
-  const effect = needsRedis ? `a ${run.action} is refused` : 'messages that have a job there are skipped';
+  const effect = needsRedis ? `the ${run.action} is refused` : 'messages that have a job there are skipped';
   return `Redis cannot be asked. Until it is back, ${effect}.`;
 }
 
 /** What the operator should know before starting a preview. `query` is its text as this reader may see it. */
-async function previewWarnings(outbox: Outbox, run: RunRecord, query: string | null): Promise<string[]> {
+async function previewWarnings({ outbox, actor }: Caller, run: RunRecord, query: string | null): Promise<string[]> {
   const { db } = outbox;
-  const parsed = query === run.query && query !== null && parseQuery(query);
+  const asked = run.erasing ? hasRole(actor, 'admin') && run.erasing.query : query === run.query && query;
+  // An erasure may have redacted a part of the query.
+  const parsed = asked && !checkQuery(asked) && parseQuery(asked);
+  const hold = run.erasing && (await readHold(db));
   const warnings = [
+    hold && `${describeStop(hold, 'put retention on hold')} Nothing can be erased until the hold ends.`,
     ...(parsed ? [...(await queryHints(db, parsed)), ...idHints(parsed)] : []),
     run.options.queue && (await queueWarning(db, run.options.queue)),
     await redisWarning(outbox, run),
@@ -50,6 +57,15 @@ export async function requireRun(outbox: Outbox, id: string): Promise<RunRecord>
     'NOT_FOUND',
     `There is no run ${id}. A preview is kept for an hour and a finished run for 30 days. Preview the action again.`,
   );
+}
+
+export function requireControl(actor: Actor, run: RunRecord): void {
+  const { role = 'operator' } = definitions[run.action];
+  if (!hasRole(actor, role))
+    throw new OutdeckError(
+      'FORBIDDEN',
+      `Run ${run.id} needs the ${role} role, and you have ${actor.role}. Ask an admin.`,
+    );
 }
 
 export function needsReason(run: RunRecord): boolean {
@@ -74,7 +90,9 @@ export function auditRun(
   reason?: string | null,
 ): Promise<void> {
   const totals = isLive(run) ? {} : { skipped: run.skipped, ...run.effects };
-  const detail = { run: run.id, matched: run.matched, changed: run.changed, ...run.options, ...totals };
+  const unreached = Object.entries(run.unreached).map(([code, { count }]) => [code, count]);
+  const left = unreached.length > 0 ? { unreached: Object.fromEntries(unreached) } : {};
+  const detail = { run: run.id, matched: run.matched, changed: run.changed, ...run.options, ...totals, ...left };
   return recordAudit(tx, actor, { action, target: auditTarget(run), reason, detail });
 }
 
@@ -94,6 +112,7 @@ export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run 
     startedAt: run.startedAt?.toISOString() ?? null,
     finishedAt: run.finishedAt?.toISOString() ?? null,
     effects: explainEffects(run.effects, status === 'preview'),
+    unreached: action === 'erase' ? explainUnreached(run.unreached) : [],
     historyToDelete: run.history,
     needsReason: needsReason(run),
     oldestKeptAt: run.oldestKeptAt?.toISOString() ?? null,
@@ -116,7 +135,7 @@ export async function describeRun(caller: Caller, run: RunRecord): Promise<Run> 
   return {
     ...view,
     undoneBy: canUndo(view) ? ((await findUndo(outbox.db, run))?.id ?? null) : null,
-    warnings: run.status === 'preview' ? await previewWarnings(outbox, run, view.query) : [],
+    warnings: run.status === 'preview' ? await previewWarnings(caller, run, view.query) : [],
     note: run.note ?? (await whyStalled(outbox, run)),
     outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),
   };

@@ -93,6 +93,7 @@ export const forecasts = {
   scheduled: countItems(sql`place = 'scheduled'`),
   sent: countItems(sql`place = 'sent'`),
   unsettled: countItems(sql`place = 'sent' AND outcome IS NULL`),
+  unfinished: countItems(sql`place <> 'discarded' AND outcome IS NULL`),
   rerouted: sql`(SELECT coalesce(sum(messages), 0) FROM ${leaving})`,
   copies: sql`(SELECT coalesce(sum(messages * (queues - 1)), 0) FROM ${leaving})`,
 };

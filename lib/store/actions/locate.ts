@@ -37,7 +37,7 @@ export type SkipRule = readonly [when: Sql, reason: SkipCode];
 
 export function skipReason(rules: readonly SkipRule[]): Sql {
   const cases = rules.map(([when, reason]) => sql`WHEN ${when} THEN ${reason}`);
-  return sql`CASE WHEN l.place = 'gone' THEN 'gone' ${join(cases, ' ')} END`;
+  return sql`CASE ${join([sql`WHEN l.place = 'gone' THEN 'gone'`, ...cases], ' ')} END`;
 }
 
 export interface Located {

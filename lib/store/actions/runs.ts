@@ -1,4 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
+import type { Erasing, Unreached } from '@/lib/domain/erasure';
 import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
 import type { Action, Run, RunOptions, RunStatus } from '@/lib/domain/runs';
 import type { Queryable, Transaction } from '../database';
@@ -23,6 +24,8 @@ interface Typed {
   /** Until the run starts, a forecast. */
   effects: Counts<EffectCode>;
   sample: Run['sample'];
+  erasing: Erasing | null;
+  unreached: Unreached;
 }
 
 export interface RunRecord extends Omit<Row, keyof Typed>, Typed {
@@ -102,11 +105,24 @@ export async function insertRun(tx: Transaction, data: NewRun): Promise<string> 
   return String(id);
 }
 
-type Preview = Omit<Frozen, 'sampleIds'> & Partial<Pick<RunRecord, 'sample' | 'delivery' | 'oldestKeptAt'>>;
+/** What an action may add to a preview, or replace in it. */
+export type Prepared = Partial<
+  Pick<RunRecord, 'delivery' | 'oldestKeptAt' | 'query' | 'reason' | 'effects' | 'unreached'>
+> & { erasing?: Erasing };
+type Preview = Omit<Frozen, 'sampleIds'> & Prepared & Pick<RunRecord, 'sample'>;
 
-export function savePreview(tx: Transaction, id: string, { lowId, highId, ...preview }: Preview): Promise<RunRecord> {
+export function savePreview(
+  tx: Transaction,
+  id: string,
+  { lowId, highId, erasing, ...preview }: Preview,
+): Promise<RunRecord> {
   const range = lowId && highId ? { lowId: BigInt(lowId), highId: BigInt(highId) } : {};
-  return update(tx, id, () => ({ ...preview, ...range, history: preview.effects['history-deleted'] }));
+  return update(tx, id, () => ({
+    ...preview,
+    ...range,
+    erasing: erasing as object | undefined,
+    history: preview.effects['history-deleted'],
+  }));
 }
 
 export async function deletePreview(db: Queryable, id: string): Promise<boolean> {
@@ -140,11 +156,24 @@ export function saveProgress(tx: Transaction, run: RunRecord, restMs: number): P
   }));
 }
 
+/** The sample goes, because it has the erased messages' keys. */
+export async function saveErasing(
+  tx: Transaction,
+  id: string,
+  erasing: Erasing | null,
+  unreached: Unreached,
+): Promise<void> {
+  await tx.query(sql`
+    UPDATE outdeck.runs SET erasing = ${erasing && JSON.stringify(erasing)}, unreached = ${JSON.stringify(unreached)}, sample = '[]'
+    WHERE id = ${id}`);
+}
+
 export type StatusChange = Pick<RunRecord, 'status'> &
   Partial<Pick<RunRecord, 'note' | 'acceptedFailures' | 'options' | 'effects'>>;
 
 /** The caller has locked the run. */
-export function changeStatus(tx: Transaction, id: string, change: StatusChange): Promise<RunRecord> {
+export async function changeStatus(tx: Transaction, id: string, change: StatusChange): Promise<RunRecord> {
+  if (change.status === 'cancelled') await tx.query(sql`UPDATE outdeck.runs SET erasing = NULL WHERE id = ${id}`);
   return update(tx, id, (now) => ({
     note: null,
     ...change,

@@ -1,9 +1,8 @@
 import { type Command, Option } from 'commander';
 import { OutdeckError } from '@/lib/domain/errors';
-import type { Action, Run, RunOptions } from '@/lib/domain/runs';
+import type { BulkAction, Run, RunOptions } from '@/lib/domain/runs';
 import { outboxCommand, wholeNumber } from '../../options';
-import { report } from '../../output';
-import { confirmAndRun, type RunSession, renderRun, type StartOptions, withRuns } from './follow';
+import { confirmAndRun, type RunSession, reportPreview, type StartOptions, withRuns } from './follow';
 
 interface BulkOptions extends StartOptions, Pick<RunOptions, 'queue' | 'undo' | 'canary' | 'maxFailures'> {
   query?: string;
@@ -12,12 +11,12 @@ interface BulkOptions extends StartOptions, Pick<RunOptions, 'queue' | 'undo' | 
   dryRun?: boolean;
 }
 
-function preview({ api, outbox }: RunSession, action: Action, options: BulkOptions): Promise<Run> {
+function preview({ api, outbox }: RunSession, action: BulkAction, options: BulkOptions): Promise<Run> {
   const { query: q, reason, rate: ratePerSecond, queue, canary, maxFailures, undo } = options;
   const ids = options.ids?.flatMap((list) => list.split(/[\s,]+/).filter(Boolean));
   const input = { outbox, q, ids, reason, ratePerSecond, dryRun: true };
   const mode = options.reprocess ? 'reprocess' : 'redeliver';
-  const previews: Record<Action, () => Promise<Run>> = {
+  const previews: Record<BulkAction, () => Promise<Run>> = {
     retry: () => api.messages.retry(input),
     purge: () => api.messages.purge(input),
     replay: () => api.messages.replay({ ...input, queue, mode, canary, maxFailures }),
@@ -27,7 +26,7 @@ function preview({ api, outbox }: RunSession, action: Action, options: BulkOptio
   return previews[action]();
 }
 
-function bulkCommand(program: Command, action: Action, description: string, example: string): Command {
+function bulkCommand(program: Command, action: BulkAction, description: string, example: string): Command {
   return outboxCommand(program, action)
     .description(description)
     .option('-q, --query <query>', 'the messages to act on; * for all')
@@ -43,10 +42,7 @@ function bulkCommand(program: Command, action: Action, description: string, exam
         throw new OutdeckError('BAD_INPUT', `Say which messages with --query or --ids: outdeck ${action} ${example}`);
       await withRuns(options, async (session) => {
         const run = await preview(session, action, options);
-        if (!options.dryRun) return confirmAndRun(session, options, run);
-        const offer =
-          run.remaining > 0 ? `\n\nTo act on exactly these within an hour: outdeck run start ${run.id}` : '';
-        report(options, run, () => `${renderRun(run)}${offer}`);
+        return options.dryRun ? reportPreview(options, run) : confirmAndRun(session, options, run);
       });
     });
 }

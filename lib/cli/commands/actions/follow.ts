@@ -28,6 +28,7 @@ export function withRuns(options: CommonOptions, work: (session: RunSession) => 
 
 function nextStep(run: Run): string | false {
   if (run.status === 'paused' || run.status === 'canary') return `Go on with: outdeck run resume ${run.id}`;
+  if (run.action === 'erase' && run.status === 'done') return `This receipt is run ${run.id}, and is in the audit log.`;
   if (run.undoneBy) return `Run ${run.undoneBy} undid it.`;
   return canUndo(run) && `Undo it with: outdeck restore --undo ${run.id}`;
 }
@@ -46,6 +47,7 @@ export function renderRun(run: Run): string {
     run.summary,
     ...run.effects.map(({ message }) => `  ${message}`),
     ...run.skipped.map(({ message }) => `  Skipped: ${message}`),
+    ...run.unreached.map(({ message }) => `  Not reached: ${message}`),
     outcomes && `Its latest jobs: ${outcomes.completed} completed, ${outcomes.failed} failed, ${outcomes.open} open.`,
     run.note,
     ...run.warnings.map((warning) => `Warning: ${warning}`),
@@ -53,6 +55,14 @@ export function renderRun(run: Run): string {
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+/** Whether starting a preview would do anything. An erasure also removes traces where no message matches. */
+const hasWork = (run: Run): boolean => run.remaining > 0 || run.action === 'erase';
+
+export function reportPreview(options: CommonOptions, run: Run): void {
+  const offer = hasWork(run) ? `\n\nTo act on exactly these within an hour: outdeck run start ${run.id}` : '';
+  report(options, run, () => `${renderRun(run)}${offer}`);
 }
 
 function exitCodeOf(run: Run): number {
@@ -91,7 +101,7 @@ export interface StartOptions extends CommonOptions {
 
 /** Shows a preview, asks, and sees the run through. */
 export async function confirmAndRun(session: RunSession, options: StartOptions, run: Run): Promise<void> {
-  if (!options.yes && run.status === 'preview' && run.remaining > 0) {
+  if (!options.yes && run.status === 'preview' && hasWork(run)) {
     if (!options.json) console.error(printable(renderRun(run)));
     await confirmOrStop(`Go on with this ${run.action}?`, options);
   } else for (const warning of run.warnings) console.error(printable(`Warning: ${warning}`));

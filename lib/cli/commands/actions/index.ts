@@ -3,6 +3,7 @@ import { outboxCommand, wholeNumber } from '../../options';
 import { report, table } from '../../output';
 import { registerBulkActions } from './bulk';
 import { registerEdit } from './edit';
+import { registerErase } from './erase';
 import { confirmAndRun, finishRun, renderRun, type StartOptions, withRuns } from './follow';
 
 interface RunCommandOptions extends StartOptions {
@@ -85,5 +86,6 @@ function registerRuns(parent: Command): void {
 export function registerActions(program: Command): void {
   registerBulkActions(program);
   registerEdit(program);
+  registerErase(program);
   registerRuns(program.command('run').description('watch and control retries, replays and purges'));
 }

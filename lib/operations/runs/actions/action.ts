@@ -1,3 +1,4 @@
+import type { Role } from '@/lib/domain/actors';
 import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { jobIdOf } from '@/lib/domain/jobs';
 import type { Query } from '@/lib/domain/query/terms';
@@ -10,7 +11,7 @@ import type { Selection } from '@/lib/store/actions/freeze';
 import { jobIdentities, type Located, type SkipRule } from '@/lib/store/actions/locate';
 import { renewDeliveries } from '@/lib/store/actions/requeue';
 import type { Destination } from '@/lib/store/actions/reroute';
-import type { RunRecord } from '@/lib/store/actions/runs';
+import type { Prepared, RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import { readBinding } from '@/lib/store/relay/binding';
 import type { Outbox } from '../../outbox';
@@ -23,7 +24,11 @@ export interface ActionDefinition {
   /** More skip rules for a selection by query. Only the preview applies them. */
   querySkips?(query: Query): SkipRule[];
   /** Anything more to store with the preview. */
-  prepare?(tx: Transaction): Promise<Pick<RunRecord, 'delivery' | 'oldestKeptAt'>>;
+  prepare?(tx: Transaction, run: Pick<RunRecord, 'query' | 'reason' | 'effects'>): Promise<Prepared>;
+  /** Turns a page of matches into the messages to select, none of which it has given before. */
+  widen?(tx: Transaction, runId: string, ids: string[]): Promise<string[]>;
+  /** Who may start and control its runs, if an operator may not. */
+  role?: Role;
   needsReason?(run: RunRecord): boolean;
   /** It sends nothing, so it need not wait behind live traffic. */
   onlyRemoves?: boolean;

@@ -1,0 +1,68 @@
+import { plural } from './format';
+
+export interface QueueName {
+  prefix: string;
+  queue: string;
+}
+
+/** A stream of events or a hash of the ledger, in Redis. Each has entries of many jobs, with their results and errors. */
+export interface JobLog extends QueueName {
+  key: string;
+  isStream: boolean;
+  hasOwnJobs?: boolean;
+}
+
+/** What an erasure keeps until it ends. */
+export interface Erasing {
+  query: string;
+  /** The messages whose jobs were running, and how often they have been tried again. */
+  left: string[];
+  tries: number;
+  /** The stage that follows the messages, and how far it has got. */
+  stage?: string | undefined;
+  cursor: string;
+  /** For each of the query's values, how many other messages were found to hold it. */
+  holders: number[];
+  /** Those that are still to be cleared. */
+  logs: JobLog[];
+}
+
+export type UnreachedCode = keyof typeof wording;
+
+/** What an erasure leaves. `names` are a few message ids, run ids or tables, and never hold an erased value. */
+export type Unreached = Partial<Record<UnreachedCode, { count: number; names: string[] }>>;
+
+/** An erasure stops counting the other messages that hold a value when it has found this many. */
+export const MAX_OTHER_MESSAGES = 100;
+const MAX_NAMES = 10;
+
+const wording = {
+  'running-jobs': (count: number, ids: string) =>
+    `A consumer was running the job of ${plural(count, 'message')}. Once that has ended, erase again: id:${ids}`,
+  'other-messages': (count: number, ids: string) =>
+    `A value of the query is also in ${count >= MAX_OTHER_MESSAGES ? 'at least ' : ''}${plural(count, 'message')} that did not match. Look at id:${ids}`,
+  'other-keys': (count: number) => `A value is in ${plural(count, 'idempotency key')} of other events.`,
+  'other-jobs': (count: number) =>
+    `A value is in ${plural(count, 'place')} in Redis that other producers or another copy of this outbox wrote.`,
+  'other-erasures': (_: number, ids: string) =>
+    `Another erasure holds a value until it ends. Finish or cancel run ${ids}.`,
+  names: (count: number) => `A value is in the name of a queue, route, paused tenant or person (${count} in all).`,
+  'attached-tables': (_: number, tables: string) =>
+    `Attached tables keep their own rows, and rows that are not handed over yet will still be sent: ${tables}.`,
+  elsewhere: () =>
+    "Backups, Redis's files, logs, exports, alerts that were sent, other producers' jobs and what consumers have stored are outside the outbox. An inbox keeps only event ids.",
+};
+
+export function withUnreached(all: Unreached, code: UnreachedCode, count: number, names: string[] = []): Unreached {
+  const before = all[code] ?? { count: 0, names: [] };
+  const after = { count: before.count + count, names: [...before.names, ...names].slice(0, MAX_NAMES) };
+  return count > 0 ? { ...all, [code]: after } : all;
+}
+
+export function explainUnreached(unreached: Unreached): { code: string; count: number; message: string }[] {
+  const all: Unreached = { ...unreached, elsewhere: { count: 0, names: [] } };
+  return (Object.keys(wording) as UnreachedCode[]).flatMap((code) => {
+    const found = all[code];
+    return found ? { code, count: found.count, message: wording[code](found.count, found.names.join()) } : [];
+  });
+}

@@ -1,0 +1,86 @@
+import { holdsAny } from '@/lib/domain/erased-values';
+import { MAX_OTHER_MESSAGES } from '@/lib/domain/erasure';
+import { changedBy } from '@/lib/store/actions/chunks';
+import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
+import { changeStatus, deletePreview, lockRun } from '@/lib/store/actions/runs';
+import { deleteSteps } from '@/lib/store/erasure/events';
+import { forgetDigests, forgetKeysInRuns, otherErasures } from '@/lib/store/erasure/runs';
+import { renewStatistics, sampledTables } from '@/lib/store/erasure/statistics';
+import {
+  type CopyTable,
+  countNames,
+  endIdlePauses,
+  eraseKeysWindow,
+  otherMessages,
+  redactWindow,
+} from '@/lib/store/erasure/texts';
+import { idsOf } from '../actions/action';
+import { auditRun, OUTDECK } from '../view';
+import type { Erasure, Stage } from './context';
+
+/** Other erasures hold their queries too. This one does what is left of an earlier one with the same query. */
+export const takeOverErasures: Stage = async (erasure) => {
+  const { tx, run, state, values } = erasure;
+  for (const { id, status, query } of await otherErasures(tx, run.id)) {
+    if (query !== state.query && !holdsAny(query, values)) continue;
+    if (status === 'preview') await deletePreview(tx, id);
+    else if (query !== state.query || BigInt(id) > BigInt(run.id)) erasure.report('other-erasures', 1, [id]);
+    else if ((await lockRun(tx, id))?.erasing) {
+      const note = `Run ${run.id} took it over.`;
+      await auditRun(tx, OUTDECK, 'run.cancel', await changeStatus(tx, id, { status: 'cancelled', note }), note);
+    }
+  }
+  return null;
+};
+
+/** The preview did not name these messages, so they stay whole, and the receipt points to them. */
+export const findOtherMessages: Stage = async (erasure, cursor) => {
+  const { holders } = erasure.state;
+  const wanted = erasure.values.filter((_, nth) => (holders[nth] ?? 0) < MAX_OTHER_MESSAGES);
+  const { messages, next } = await otherMessages(erasure.tx, wanted, cursor);
+  const found = messages.filter(({ text }) => holdsAny(text, wanted));
+  erasure.state.holders = erasure.values.map(
+    (value, nth) => (holders[nth] ?? 0) + found.filter(({ text }) => value.isIn(text)).length,
+  );
+  erasure.report('other-messages', found.length, idsOf(found));
+  return next;
+};
+
+export const eraseIdempotencyKeys: Stage = async (erasure, cursor) => {
+  const { kept, next } = await eraseKeysWindow(erasure.tx, erasure.personalValues, cursor);
+  erasure.report('other-keys', kept);
+  return next;
+};
+
+/** A sweep that had read a job's error before its message was erased may have recorded it since. */
+export const deleteLateSteps: Stage = async ({ tx, run }, cursor) => {
+  const page = await changedBy(tx, run.id, cursor, CHUNK_SIZE);
+  await deleteSteps(tx, idsOf(page));
+  return page[CHUNK_SIZE - 1]?.nth ?? null;
+};
+
+export function redacting(table: CopyTable, values: 'values' | 'tellingValues' | 'personalValues'): Stage {
+  return async (erasure, cursor) => {
+    const { outbox, tx, totals } = erasure;
+    const isAtHome = table.startsWith('alert') && outbox.home !== outbox.db;
+    const { count, next } = await redactWindow(isAtHome ? outbox.home : tx, table, erasure[values], cursor);
+    totals.note(table === 'audit' ? 'audit-redacted' : 'texts-redacted', count);
+    return next;
+  };
+}
+
+export async function clearNames(erasure: Erasure): Promise<null> {
+  const { tx, run, totals } = erasure;
+  await forgetKeysInRuns(tx);
+  await forgetDigests(tx);
+  totals.note('pauses-ended', await endIdlePauses(tx, erasure.values, run.createdAt));
+  erasure.report('names', await countNames(tx, erasure.personalValues));
+  return null;
+}
+
+export const renewAllStatistics: Stage = async ({ tx }, cursor) => {
+  const table = sampledTables[Number(cursor)];
+  if (!table) return null;
+  await renewStatistics(tx, table);
+  return String(Number(cursor) + 1);
+};

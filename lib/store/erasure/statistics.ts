@@ -1,0 +1,29 @@
+import sql, { raw } from 'sql-template-tag';
+import type { Transaction } from '../database';
+
+/** The tables whose statistics may hold samples of erased rows, each with a row that holds nothing. */
+const sampled = {
+  messages: `(id, event_id, size, topic, queue, payload) VALUES (0, gen_random_uuid(), 0, '', '', '')`,
+  held: `(id, hold, queue, position) VALUES (0, 'discarded', '', 0)`,
+  steps: `(id, message_id, kind) VALUES (0, 0, '')`,
+  idempotency_keys: `(topic, tenant, key, event_id, expires_at) VALUES ('', '', '', gen_random_uuid(), now())`,
+  audit: undefined,
+  runs: undefined,
+  run_chunks: undefined,
+};
+export const sampledTables = Object.keys(sampled) as (keyof typeof sampled)[];
+
+/** ANALYZE keeps the old samples of an empty table, so such a table gets a row while it runs. */
+export async function renewStatistics(tx: Transaction, table: keyof typeof sampled): Promise<void> {
+  const [state] = await tx.query<{ isEmpty: boolean }>(sql`
+    SELECT NOT EXISTS (SELECT FROM outdeck.${raw(table)}) AS "isEmpty"
+    WHERE EXISTS (SELECT FROM pg_stats WHERE schemaname = 'outdeck' AND tablename = ${table})`);
+  if (!state) return;
+  const needsRow = state.isEmpty && sampled[table];
+  const [row] = needsRow
+    ? await tx.script<{ ctid: string }>(`INSERT INTO outdeck.${table} ${sampled[table]} RETURNING ctid`)
+    : [];
+  // Autovacuum gives way only to someone who has waited for deadlock_timeout.
+  await tx.script(`SET LOCAL lock_timeout = '5s'; ANALYZE outdeck.${table}`);
+  if (row) await tx.query(sql`DELETE FROM outdeck.${raw(table)} WHERE ctid = ${row.ctid}::tid`);
+}

@@ -1,0 +1,239 @@
+import { join } from 'node:path';
+import { call } from '@orpc/server';
+import { UnrecoverableError } from 'bullmq';
+import { execa } from 'execa';
+import pg from 'pg';
+import { expect, test } from 'vitest';
+import { sweepOnce } from '@/lib/operations/outcomes/sweep';
+import { router } from '@/lib/operations/router';
+import { advanceRuns, driveRun } from '@/lib/operations/runs/drive';
+import { actionRig, counts } from './rig';
+
+const ADA = 'ada.lovelace+shop@example.com';
+const QUERY = `payload.email:${ADA}`;
+/** Every spelling of the address has this word. */
+const TRACE = /lovelace/i;
+
+async function eraseRig() {
+  const t = await actionRig({ redisSettings: { rdbcompression: 'no' } });
+  const operate = (operation, input = {}, role = 'admin') =>
+    call(operation, { outbox: 'default', ...input }, t.as(role));
+  const finish = async ({ id }) => {
+    await driveRun(t.outbox, id, 60_000);
+    return t.run('get', { id });
+  };
+  return {
+    ...t,
+    operate,
+    finish,
+    erase: async (q, rest) => finish(await t.act('erase', { q, ...rest })),
+    /** The lines of a dump, the statistics and the keys in Redis that hold the address. DUMP gives a key's raw bytes. */
+    async traces() {
+      const [{ setting }] = await t.sql(`SELECT setting FROM pg_config WHERE name = 'BINDIR'`);
+      const { stdout } = await execa(join(setting, 'pg_dump'), [t.env.DATABASE_URL]);
+      const stats = await t.sql(`SELECT s::text AS line FROM pg_stats s WHERE schemaname = 'outdeck'`);
+      const keys = await t.redis.keys('*');
+      const dumps = await Promise.all(keys.map((key) => t.redis.dumpBuffer(key)));
+      return [
+        ...[...stdout.split('\n'), ...stats.map(({ line }) => line)].filter((line) => TRACE.test(line)),
+        ...keys.filter((key, nth) => TRACE.test(key + dumps[nth]?.toString('latin1'))),
+      ].map((line) => line.slice(0, 300));
+    },
+    async expectRightCounts() {
+      const tallies = await t.sql(`
+        SELECT place AS code, sum(delta)::int AS count FROM outdeck.tallies WHERE place <> 'settled' GROUP BY 1 HAVING sum(delta) <> 0`);
+      const { ready: _, ...places } = await t.places();
+      expect(counts(tallies)).toEqual(places);
+    },
+  };
+}
+
+test('after an erasure neither Postgres nor Redis holds the address, and other events are whole', async () => {
+  const t = await eraseRig();
+  const { operate } = t;
+  const ada = (topic, n, options) => t.enqueue(topic, { n, email: ADA }, options);
+  const bob = (topic, n, options) => t.enqueue(topic, { n, email: 'bob@example.com' }, options);
+  const idOf = async (event) => (await t.sql('SELECT id FROM outdeck.messages WHERE event_id = $1', [event]))[0].id;
+  await t.route('order', ['mail', 'idle'], { options: { attempts: 2, backoff: { type: 'fixed', delay: 1 } } });
+  await t.route('brief', ['brief'], { options: { removeOnComplete: true, removeOnFail: true } });
+  await operate(router.queues.set, { queue: 'steps', ordered: true });
+
+  const consumers = ['mail', 'brief'].map((queue) =>
+    t.consume(queue, async (job) => {
+      const { n, email } = job.data;
+      await job.log(`Writing to ${encodeURIComponent(email)}`);
+      await job.updateProgress({ email });
+      if (n === 1) throw new Error(`550 no mailbox <${email.toUpperCase()}>`);
+      if (n === 2) throw new UnrecoverableError(`Duplicate of ${ADA}`);
+      return { sentTo: email };
+    }),
+  );
+  const options = { key: `customer:${ADA}`, tenant: ADA, headers: { to: ADA }, idempotencyKey: `welcome-${ADA}` };
+  await ada('order', 0, options);
+  await ada('order', 1);
+  const edited = await ada('mail', 2);
+  const purged = await ada('mail', 0, { idempotencyKey: `receipt-${ADA}` });
+  await ada('brief', 0);
+  await ada('brief', 2);
+  await bob('order', 0, { idempotencyKey: 'bob' });
+  await bob('mail', 2);
+  await ada('steps', 0, { key: ADA });
+  await t.queue('mail').add('theirs', { email: 'eve@example.com' });
+  await t.drain();
+  await expect.poll(() => t.queue('mail').getJobCounts('completed', 'failed')).toEqual({ completed: 4, failed: 3 });
+  await expect.poll(() => t.queue('brief').getJobCountByTypes('waiting', 'active')).toBe(0);
+  await Promise.all(consumers.map((consumer) => consumer.close()));
+  await sweepOnce(t.outbox);
+
+  await t.act('replay', { q: `${QUERY} queue:mail topic:order`, reason: `Asked by ${ADA}`, requestId: ADA });
+  await t.act('purge', { ids: [await idOf(purged)], reason: `${ADA} wrote in` });
+  await t.act('purge', { q: `key:${ADA}` });
+  await t.act('edit', { id: await idOf(edited), payload: '{"n":3}', delivery: '1' });
+  await t.act('purge', { q: QUERY, dryRun: true });
+  await t.act('erase', { q: `tenant:${ADA}`, dryRun: true });
+  await ada('later', 0, { sendAt: '2999-01-01' });
+  await ada('later', 9, { key: ADA });
+  await t.act('purge', { q: `${QUERY} payload.n:9`, reason: 'Unwanted' });
+  await operate(router.queues.pause, { queue: 'idle', tenant: ADA, reason: `Complaint from ${ADA}` });
+  await t.sql(`INSERT INTO outdeck.alert_notices (channel, notice) VALUES ('hook', $1)`, [
+    { text: `Key ${ADA} is held` },
+  ]);
+  await t.sql('ANALYZE');
+
+  const others = () => t.sql(`SELECT * FROM outdeck.messages WHERE payload NOT LIKE '%ada.%' ORDER BY id`);
+  const theirEvents = async () =>
+    (await t.redis.xrange('bull:mail:events', '-', '+')).filter(([, fields]) => /^\d+$/.test(fields[3]));
+  const before = { messages: await others(), events: await theirEvents() };
+  const preview = await t.act('erase', { q: `${QUERY} -queue:idle`, dryRun: true, reason: `Request of ${ADA}` });
+  expect(preview).toMatchObject({ query: 'payload.email:[erased] -queue:idle', summary: '9 messages will be erased.' });
+  expect(counts(preview.effects)).toMatchObject({ 'audit-redacted': 5, 'pauses-ended': 1 });
+  expect((await t.traces()).length).toBeGreaterThan(30);
+
+  const receipt = await t.finish(await t.run('start', { id: preview.id }));
+  expect(receipt).toMatchObject({ status: 'done', changed: 9, reason: 'Request of [erased]', skipped: [] });
+  expect(counts(receipt.unreached)).toEqual({ elsewhere: 0 });
+  expect(await t.traces()).toEqual([]);
+  expect({ messages: await others(), events: await theirEvents() }).toEqual(before);
+  expect(before.events.length).toBeGreaterThan(3);
+  expect(await t.sql('SELECT key FROM outdeck.idempotency_keys')).toEqual([{ key: 'bob' }]);
+  expect(await t.sql(`SELECT error FROM outdeck.held`)).toEqual([{ error: 'Duplicate of [erased]' }]);
+  expect((await t.jobs('idle')).map(({ data }) => data.email)).toEqual(['bob@example.com']);
+  expect((await t.queue('mail').getCompleted()).map(({ returnvalue }) => returnvalue.sentTo).sort()).toEqual([
+    'bob@example.com',
+    'eve@example.com',
+  ]);
+  expect((await t.run('list')).items.at(-1)).toMatchObject({ query: 'payload.email:[erased] queue:mail topic:order' });
+  await t.expectRightCounts();
+
+  // Only the edited message is still to be sent, and nothing counts as lost.
+  expect(await t.drain()).toBe(1);
+  expect(await t.sql('TABLE outdeck.incidents')).toEqual([]);
+});
+
+test('an ordered queue goes on in order past erased jobs, whether they wait, have failed or are in line', async () => {
+  const t = await eraseRig();
+  await t.operate(router.queues.set, { queue: 'steps', ordered: true });
+  await t.sql(
+    `SELECT outdeck.enqueue('steps', json_build_object('n', n, 'key', key, 'email', CASE WHEN n % 3 = 0 THEN $1 END), key)
+     FROM generate_series(0, 239) n, unnest('{waits,fails}'::text[]) key ORDER BY n, key DESC`,
+    [ADA],
+  );
+  await t.sql(`SELECT outdeck.enqueue('steps', json_build_object('email', $1::text), $1) FROM generate_series(1, 3)`, [
+    ADA,
+  ]);
+  await t.drain();
+  const failing = t.consume('steps', null);
+  const jobs = [await failing.getNextJob('a', { block: false }), await failing.getNextJob('a', { block: false })];
+  expect(jobs.map(({ data }) => data.key)).toEqual(['waits', 'fails']);
+  await jobs[0].moveToDelayed(Date.now() + 3_600_000, 'a');
+  await jobs[1].moveToFailed(new UnrecoverableError(`No ${ADA}`), 'a', false);
+  await t.drain();
+  expect(await t.places()).toMatchObject({ consumer: 1, queued: 40 });
+
+  expect(await t.erase(QUERY)).toMatchObject({ changed: 163, skipped: [] });
+  expect(await t.traces()).toEqual([]);
+  const seen = { waits: [], fails: [] };
+  t.consume('steps', async ({ data }) => void seen[data.key].push(data.n), { concurrency: 8 });
+  const kept = [...Array(240).keys()].filter((n) => n % 3 > 0);
+  // No worker helps here: the jobs that were in Redis release each other.
+  await expect.poll(() => seen.waits.length).toBe(133);
+  await expect.poll(() => t.drain().then(() => seen)).toEqual({ waits: kept, fails: kept });
+  await t.expectRightCounts();
+  expect(await t.sql('TABLE outdeck.incidents')).toEqual([]);
+});
+
+test('it needs an admin, stops for a hold, says what it could not reach, and finishes that when run again', async () => {
+  const t = await eraseRig();
+  await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb, sent_at timestamptz)');
+  await t.operate(router.attachments.observe, { table: 'events' });
+  for (const email of [ADA, ADA, ADA.toUpperCase()]) await t.enqueue('mail', { email }, { tenant: 'mugshop' });
+  await t.drain();
+  const consumer = t.consume('mail', null, { lockDuration: 600_000 });
+  const running = await consumer.getNextJob('a', { block: false });
+  await t.sql('ANALYZE');
+
+  await expect(t.act('erase', { q: QUERY }, 'operator')).rejects.toThrow('admin role');
+  await expect(t.act('erase', { q: ' ' })).rejects.toThrow('The query is empty');
+  await t.operate(router.retention.hold, { reason: 'Lawsuit' });
+  const { id, warnings } = await t.act('erase', { q: QUERY, dryRun: true });
+  expect(warnings.join()).toContain('Nothing can be erased until the hold ends');
+  for (const verb of ['start', 'cancel']) await expect(t.run(verb, { id }, 'operator')).rejects.toThrow('admin role');
+  expect(JSON.stringify(await t.run('get', { id }, 'viewer'))).not.toMatch(TRACE);
+  await expect(t.run('start', { id })).rejects.toThrow(/on hold \(Lawsuit\).*Nothing was erased/);
+  await t.operate(router.retention.release);
+
+  // With a rate, starting takes only the first step.
+  await t.run('start', { id, ratePerSecond: 1_000 });
+  await t.operate(router.retention.hold, { reason: 'Lawsuit' });
+  expect(await t.finish({ id })).toMatchObject({
+    status: 'paused',
+    changed: 0,
+    note: expect.stringContaining('Lawsuit'),
+  });
+  await t.operate(router.retention.release);
+  await expect(t.run('resume', { id }, 'operator')).rejects.toThrow('admin role');
+  const receipt = await t.finish(await t.run('resume', { id }));
+  expect(receipt).toMatchObject({ status: 'done', summary: '1 of 2 messages was erased.' });
+  expect(receipt.unreached.map(({ message }) => message).slice(0, 3)).toEqual([
+    expect.stringMatching(/running.*erase again: id:1$/),
+    expect.stringMatching(/1 message that did not match.*id:3$/),
+    expect.stringMatching(/Attached tables.*public.events/),
+  ]);
+
+  await running.moveToCompleted({ sentTo: ADA }, 'a', false);
+  expect(await t.erase(`${QUERY},${ADA.toUpperCase()}`)).toMatchObject({ changed: 2, skipped: [] });
+  expect(await t.traces()).toEqual([]);
+  await t.expectRightCounts();
+});
+
+test.for(['a worker', 'the same command'])('%s finishes an erasure whose process was killed', async (finisher) => {
+  const t = await eraseRig();
+  await t.sql(
+    `SELECT outdeck.enqueue('mail', json_build_object('n', n, 'email', CASE WHEN n % 4 > 0 THEN $1 END), job => json_build_object('name', CASE WHEN n % 4 > 0 THEN $1 ELSE 'other' END)::jsonb)
+     FROM generate_series(1, 1200) n`,
+    [ADA],
+  );
+  await t.drain();
+  // The process stops here, after it has deleted the jobs and before it can commit.
+  await t.sql(`
+    CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(7); RETURN NULL; END $$;
+    CREATE TRIGGER stop AFTER DELETE ON outdeck.messages EXECUTE FUNCTION stop()`);
+  const holder = new pg.Client(t.env.DATABASE_URL).on('error', () => {});
+  await holder.connect();
+  await holder.query('SELECT pg_advisory_lock(7)');
+  const command = t.cli('erase', '--query', QUERY, '--yes');
+  await expect.poll(() => t.redis.llen('bull:mail:wait')).toBe(300);
+  command.kill('SIGKILL');
+  expect((await command).stderr).not.toMatch(TRACE);
+  await holder.end();
+
+  expect(await t.drain()).toBe(0);
+  if (finisher === 'a worker') await expect.poll(() => advanceRuns(t.outbox)).toBeUndefined();
+  else expect((await t.cli('erase', '--query', QUERY, '--yes')).stdout).toContain('900 messages were erased.');
+  expect(await t.traces()).toEqual([]);
+  expect(await t.numbers('mail')).toEqual(Array.from({ length: 300 }, (_, nth) => 4 * nth + 4));
+  expect(await t.places()).toEqual({ sent: 300 });
+  expect(
+    await t.sql('SELECT FROM outdeck.incidents UNION ALL SELECT FROM outdeck.runs WHERE finished_at IS NULL'),
+  ).toEqual([]);
+});
