@@ -122,9 +122,8 @@ export class Captions {
     if (topics.some(({ unconsumed }) => unconsumed))
       return { ...caption, tone: 'absent', note: parts(count, count ? 'not consumed' : 'Nobody consumes it') };
     const newest = Math.max(...topics.map(({ lastAt }) => Date.parse(lastAt)));
-    const isActive = this.map.flows.some(({ topic, perSecond }) => perSecond > 0 && members.has(topic));
     const last = topics.length > 0 && `Last event ${formatRelative(Math.min(0, newest - Date.now()))}`;
-    return { ...caption, note: count || parts(isActive ? 'Active' : last) };
+    return { ...caption, note: parts(count || last) };
   }
 }
 

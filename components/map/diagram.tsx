@@ -16,6 +16,9 @@ const strokes = {
   danger: 'stroke-danger',
 };
 
+/** Moving dots on more lines than this would be noise, and work for the browser. */
+const MAX_ANIMATED = 40;
+
 const share = (x: number): string => `${(x / WIDTH) * 100}%`;
 const across = (column: Column) => ({ left: share(boxes[column].left), width: share(boxes[column].width) });
 
@@ -84,13 +87,15 @@ export function Diagram({ graph, captions }: { graph: Graph; captions: Captions 
                 {perSecond > 0 ? (
                   <g className={strokes[captions.of(to).tone]}>
                     <path d={path} strokeWidth={width + 1} opacity={0.2} />
-                    <path
-                      d={path}
-                      strokeWidth={2.5}
-                      strokeLinecap="round"
-                      strokeDasharray="0 14"
-                      className="motion-safe:animate-flow"
-                    />
+                    {drawn.length <= MAX_ANIMATED && (
+                      <path
+                        d={path}
+                        strokeWidth={2.5}
+                        strokeLinecap="round"
+                        strokeDasharray="0 14"
+                        className="motion-safe:animate-flow"
+                      />
+                    )}
                   </g>
                 ) : (
                   <path d={path} className="stroke-series/70" />

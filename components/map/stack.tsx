@@ -1,17 +1,20 @@
-import clsx from 'clsx';
 import { ArrowDown } from 'lucide-react';
 import { Box } from './box';
 import { type Captions, titleOf } from './captions';
 import type { Graph, MapEdge } from './graph';
 
-function Step({ rate, text }: { rate: string; text: string }) {
+/** A topic beside the line that runs down into the queue. */
+function Feed({ edge, captions }: { edge: MapEdge; captions: Captions }) {
+  const caption = captions.of(edge.from);
+  const { names, column } = edge.to;
+  const way = column === 'route' ? `by ${names.length > 1 ? '' : 'route '}${captions.of(edge.to).title}` : 'no route';
+  const detail = caption.tone === 'plain' && edge.from.names.length === 1 ? way : caption.note;
   return (
-    <p className="flex h-7 items-center gap-2.5 px-3.5 text-muted text-xs">
-      <ArrowDown className="size-3.5 shrink-0" />
-      <span className="truncate">
-        <span className="text-fg tabular-nums">{rate}</span> {text}
-      </span>
-    </p>
+    <li className="group/feed relative h-14 pb-2 pl-10">
+      <span className="absolute top-0 bottom-0 left-5 border-series border-l group-first/feed:top-8" />
+      <span className="absolute top-6 left-5 h-2 w-5 rounded-tl-lg border-series border-t border-l" />
+      <Box node={edge.from} caption={{ ...caption, note: `${captions.rateOf(edge).text} · ${detail}` }} />
+    </li>
   );
 }
 
@@ -26,35 +29,24 @@ export function Stack({ graph: { nodes, edges }, captions }: { graph: Graph; cap
   };
   const outlets = nodes.flatMap((node) => edges.filter(({ from }) => from === node && node.column === 'queue'));
   return (
-    <section aria-label="Map" className="grid @xl:grid-cols-2 @3xl:hidden grid-cols-1 gap-3">
+    <section aria-label="Map" className="grid @xl:grid-cols-2 @3xl:hidden grid-cols-1 items-start gap-3">
       {outlets.map((outlet) => (
         <ol
           key={outlet.id}
           aria-label={`The way through ${titleOf(outlet.from)}`}
           className="rounded-lg border bg-canvas p-3"
         >
-          {feeding(outlet).map((edge, at, all) => (
-            <li key={edge.id}>
-              <div className="h-12">
-                <Box node={edge.from} caption={captions.of(edge.from)} />
-              </div>
-              <div className={clsx(at < all.length - 1 && '[&_svg]:opacity-40')}>
-                <Step
-                  rate={captions.rateOf(edge).text}
-                  text={
-                    edge.to.column === 'route'
-                      ? `by ${edge.to.names.length > 1 ? '' : 'route '}${captions.of(edge.to).title}`
-                      : 'to its own queue'
-                  }
-                />
-              </div>
-            </li>
+          {feeding(outlet).map((edge) => (
+            <Feed key={edge.id} edge={edge} captions={captions} />
           ))}
           <li>
             <div className="h-12">
               <Box node={outlet.from} caption={captions.of(outlet.from)} />
             </div>
-            <Step rate={captions.rateOf(outlet).text} text="completed" />
+            <p className="flex h-8 items-center gap-2 px-3.5 text-muted text-xs tabular-nums">
+              <ArrowDown className="size-3.5 text-series" />
+              Completed: {captions.rateOf(outlet).text}
+            </p>
           </li>
           <li className="h-12">
             <Box node={outlet.to} caption={captions.of(outlet.to)} />

@@ -32,6 +32,7 @@ const rowShape = z.object({
     .nullable()
     .describe('`removed`: this outbox does not hold the event. `omitted`: the chain is too long to give it'),
   phases: z.array(phaseShape),
+  failures: z.array(z.iso.datetime()).describe('When its latest failed attempts ended, in the relay or in a consumer'),
   ongoing: z.boolean().describe('Whether the last phase is still going on'),
 });
 export type ChainRow = z.infer<typeof rowShape>;
@@ -67,6 +68,7 @@ export interface Link {
   sentAt: number | null;
   startedAt: number | null;
   endedAt: number | null;
+  failedAt: number[];
 }
 
 /** A message falls due a moment after its commit is stamped, which is no wait worth showing. */
@@ -101,7 +103,10 @@ function messageRow(link: Link, depth: number, now: number): ChainRow {
     start += phase.ms;
     return phase;
   });
-  return { depth, eventId: message.eventId, message, missing: null, phases, ongoing: ends.at(-1)?.[1] === null };
+  // A failure is sometimes recorded a moment after the job ended.
+  const failures = link.failedAt.map((at) => new Date(Math.min(Math.round(at), start)).toISOString());
+  const ongoing = ends.at(-1)?.[1] === null;
+  return { depth, eventId: message.eventId, message, missing: null, phases, failures: [...new Set(failures)], ongoing };
 }
 
 /** Which of the causing event's messages led to this one. A cause that was given by hand names no queue. */
@@ -141,7 +146,7 @@ export function chainRows(links: Link[], rootId: string, omitted: Set<string>, n
     if (typeof node !== 'string') rows.set(node, messageRow(node, depth, now));
     else {
       const missing = omitted.has(node) ? 'omitted' : 'removed';
-      rows.set(node, { depth, eventId: node, message: null, missing, phases: [], ongoing: false });
+      rows.set(node, { depth, eventId: node, message: null, missing, phases: [], failures: [], ongoing: false });
     }
     for (const [effect, cause] of causes) if (cause === node) add(effect, depth + 1);
   };

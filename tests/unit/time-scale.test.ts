@@ -5,7 +5,7 @@ import { timeScale } from '@/components/messages/detail/time-scale';
 test('a retry after an hour leaves the other bars their width', () => {
   const scale = timeScale([0, 10, 40, 3_600_040, 3_600_080]);
   expect(scale.cuts).toEqual([{ from: 40, to: 3_600_040 }]);
-  expect(scale.placeOf(40)).toBeCloseTo(0.4);
+  expect(scale.placeOf(40)).toBeCloseTo(0.3);
   expect(timeScale([0, 2_000, 5_000, 9_000]).cuts).toEqual([]);
 });
 

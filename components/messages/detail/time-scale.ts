@@ -13,11 +13,11 @@ export interface TimeScale {
 }
 
 /** A stretch is cut if it is this many times as long as all the shorter ones together, and not brief. */
-const CUT_FROM = 5;
-const LEAST_CUT_MS = 1_000;
+const CUT_FROM = 3;
+const LEAST_CUT_MS = 500;
 /** The share of the width that one cut takes, and that all of them may take together. */
-const CUT_SHARE = 0.2;
-const MOST_SHARE = 0.5;
+const CUT_SHARE = 0.4;
+const MOST_SHARE = 0.55;
 
 /** Places moments on a line. A retry after an hour would shrink every other bar to nothing, so such waits are cut. */
 export function timeScale(moments: number[]): TimeScale {

@@ -13,13 +13,13 @@ import {
   phaseNames,
   totalMs,
 } from '@/lib/domain/chain';
-import { formatDuration } from '@/lib/domain/format';
+import { formatDuration, plural } from '@/lib/domain/format';
 import { outboxPath } from '@/lib/domain/links';
 import { StateBadge } from './state-badge';
 import { type TimeScale, timeScale } from './time-scale';
 
 const fills: Record<PhaseKind, string> = {
-  held: 'border border-series border-dashed',
+  held: 'border border-series',
   relay: 'bg-series',
   waiting: 'bg-accent/35',
   running: 'bg-accent',
@@ -27,7 +27,7 @@ const fills: Record<PhaseKind, string> = {
 };
 
 const MAX_INDENT = 6;
-const COLUMNS = 'grid grid-cols-[minmax(0,1fr)_auto] gap-x-4 px-3 sm:grid-cols-[minmax(0,5fr)_minmax(0,6fr)_5.25rem]';
+const COLUMNS = 'grid grid-cols-[minmax(0,1fr)_auto] gap-x-4 px-3 sm:grid-cols-[minmax(0,2fr)_minmax(0,4fr)_5.25rem]';
 
 const spanOf = ({ start, ms }: Phase): [number, number] => [Date.parse(start), Date.parse(start) + ms];
 
@@ -36,16 +36,15 @@ function across(scale: TimeScale, [from, to]: [number, number]): { left: string;
   return { left: `${left}%`, width: `${right - left}%` };
 }
 
-function Bar({ row: { message, phases, ongoing }, scale }: { row: ChainRow; scale: TimeScale }) {
+const HATCHED = 'bg-[repeating-linear-gradient(-45deg,var(--line-strong)_0_1px,transparent_1px_5px)]';
+
+function Bar({ row: { message, phases, failures, ongoing }, scale }: { row: ChainRow; scale: TimeScale }) {
   const hasFailed = message?.cause === 'consumer' || message?.cause === 'failed';
+  const ending = hasFailed ? phases.slice(-1).map((phase) => spanOf(phase)[1]) : [];
   return (
-    <span className="relative mr-3 block h-full min-h-5 max-sm:col-span-2 max-sm:row-start-2">
+    <span className="relative mr-1.5 block h-full min-h-6 max-sm:col-span-2 max-sm:row-start-2">
       {scale.cuts.map(({ from, to }) => (
-        <span
-          key={from}
-          className="absolute inset-y-0 border-line-strong border-x border-dashed"
-          style={across(scale, [from, to])}
-        />
+        <span key={from} className={clsx('absolute inset-y-0 opacity-60', HATCHED)} style={across(scale, [from, to])} />
       ))}
       {phases.map((phase) => {
         const isLast = phase === phases.at(-1);
@@ -53,20 +52,31 @@ function Bar({ row: { message, phases, ongoing }, scale }: { row: ChainRow; scal
           <span
             key={phase.kind}
             style={across(scale, spanOf(phase))}
-            className={clsx(
-              'absolute top-1/2 h-2.5 min-w-0.5 -translate-y-1/2',
-              phase === phases[0] && 'rounded-l-xs',
-              isLast && 'rounded-r-xs',
-              isLast && hasFailed ? 'bg-danger' : fills[phase.kind],
-              isLast && ongoing && 'motion-safe:animate-pulse',
-            )}
+            className="absolute top-1/2 h-2.5 min-w-0.5 -translate-y-1/2 bg-surface"
           >
-            {isLast && hasFailed && <X className="absolute -top-px left-full size-3 stroke-3 text-danger" />}
+            <span
+              className={clsx(
+                'block h-full',
+                phase === phases[0] && 'rounded-l-xs',
+                isLast && 'rounded-r-xs',
+                isLast && hasFailed ? 'bg-danger' : fills[phase.kind],
+                isLast && ongoing && 'motion-safe:animate-pulse',
+              )}
+            />
           </span>
         );
       })}
+      {[...new Set([...failures.map(Date.parse), ...ending])].map((at) => (
+        <span key={at} className="absolute top-1/2 -translate-1/2" style={{ left: across(scale, [at, at]).left }}>
+          <Failure />
+        </span>
+      ))}
     </span>
   );
+}
+
+function Failure() {
+  return <X className="size-3.5 rounded-full bg-danger stroke-4 p-0.75 text-surface ring-1 ring-surface" />;
 }
 
 function Indent({ depth }: { depth: number }) {
@@ -84,7 +94,7 @@ interface RowProps {
 }
 
 function Row({ row, cause, scale, current, onOpen }: RowProps) {
-  const { depth, message, missing, phases, ongoing, eventId } = row;
+  const { depth, message, missing, phases, failures, eventId } = row;
   if (!message)
     return (
       <p className="flex gap-1.5 px-3 py-2 text-muted" title={`Event ${eventId}`}>
@@ -92,12 +102,15 @@ function Row({ row, cause, scale, current, onOpen }: RowProps) {
         {missingWords[missing ?? 'removed']}
       </p>
     );
-  const split = phases.map(({ kind, ms }) => `${phaseNames[kind]} ${formatDuration(ms)}`).join(', ');
+  const split = [
+    ...phases.map(({ kind, ms }) => `${phaseNames[kind]} ${formatDuration(ms)}`),
+    ...(failures.length > 0 ? [plural(failures.length, 'failed attempt')] : []),
+  ].join(', ');
   return (
     <button
       type="button"
       aria-current={message.id === current}
-      title={[`Message ${message.id}: ${split}${ongoing ? ' so far' : ''}`, message.error].filter(Boolean).join('\n')}
+      title={[`Message ${message.id}: ${split}`, message.error].filter(Boolean).join('\n')}
       onClick={() => onOpen(message.id)}
       className={clsx(COLUMNS, 'w-full text-left', message.id === current ? 'bg-subtle' : 'hover:bg-subtle/60')}
     >
@@ -125,11 +138,14 @@ function Row({ row, cause, scale, current, onOpen }: RowProps) {
 }
 
 function Axis({ scale }: { scale: TimeScale }) {
-  const labelled = scale.cuts.length <= 2 ? scale.cuts : [];
+  const labelled = scale.cuts.length <= 3 ? scale.cuts : [];
   return (
-    <div aria-hidden className={clsx(COLUMNS, 'border-b bg-canvas text-muted text-xs/7')}>
+    <div
+      aria-hidden
+      className={clsx(COLUMNS, 'border-b bg-canvas text-muted text-xs/7', labelled.length === 0 && 'max-sm:hidden')}
+    >
       <span className="max-sm:hidden">Topic and queue</span>
-      <span className="relative mr-3 h-7 max-sm:col-span-2">
+      <span className="relative mr-1.5 h-7 max-sm:col-span-2">
         {labelled.map(({ from, to }) => (
           <span
             key={from}
@@ -148,7 +164,8 @@ function Axis({ scale }: { scale: TimeScale }) {
 /** The events that led to a message and that it led to, each with the time that it spent at each stage. */
 export function Waterfall({ chain, ...props }: { chain: Chain } & Pick<RowProps, 'current' | 'onOpen'>) {
   const phases = chain.rows.flatMap((row) => row.phases);
-  const scale = timeScale(phases.flatMap(spanOf));
+  const failures = chain.rows.flatMap((row) => row.failures.map(Date.parse));
+  const scale = timeScale([...phases.flatMap(spanOf), ...failures]);
   const kinds = (Object.keys(fills) as PhaseKind[]).filter((kind) => phases.some((phase) => phase.kind === kind));
   const isOngoing = chain.rows.some(({ ongoing }) => ongoing);
   return (
@@ -192,10 +209,16 @@ export function Waterfall({ chain, ...props }: { chain: Chain } & Pick<RowProps,
               {phaseNames[kind]}
             </span>
           ))}
+          {failures.length > 0 && (
+            <span className="flex items-center gap-1.5">
+              <Failure />
+              failed attempt
+            </span>
+          )}
           {scale.cuts.length > 0 && (
             <span className="flex items-center gap-1.5 sm:ml-auto">
-              <span className="size-2.5 border-series border-x border-dashed" />
-              drawn shorter
+              <span className={clsx('size-3 border', HATCHED)} />
+              not to scale
             </span>
           )}
         </p>

@@ -8,10 +8,11 @@ import type { StoredChain } from '@/lib/store/search/chain';
 import type { Outbox } from '../outbox';
 import { loadBinding } from '../relay/binding';
 
-/** Postgres has a job's times once a worker has seen it end. Until then only Redis has them. */
+/** Postgres has a job's times once a worker has seen it end. Where it lacks them, Redis may still tell. */
 async function withLiveTimes(redis: QueueServer, link: Link & { delivery: string }): Promise<Link> {
-  const { state, outcome, queue, eventId } = link.message;
-  if (state !== 'sent' || outcome !== null) return link;
+  const { state, cause, outcome, queue, eventId } = link.message;
+  const mayHaveJob = cause === 'consumer' || (state === 'sent' && outcome === null);
+  if (!mayHaveJob || link.startedAt !== null) return link;
   const job = await readLiveJob(redis, queue, jobIdOf(eventId, link.delivery));
   if (!job.processedAt || !['active', 'completed', 'failed'].includes(job.state)) return link;
   const endedAt = job.state !== 'active' && job.finishedAt ? Date.parse(job.finishedAt) : link.endedAt;

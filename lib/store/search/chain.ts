@@ -4,6 +4,7 @@ import { lowerBound } from '@/lib/domain/counts';
 import type { Count, Message } from '@/lib/domain/messages';
 import type { Condition } from '@/lib/domain/query/terms';
 import type { Queryable } from '../database';
+import { plannerFence } from '../fragments';
 import { byId, messagesWithIds } from './lookups';
 import { readMessages } from './rows';
 import type { Scope } from './scope';
@@ -112,6 +113,11 @@ const failedJob = sql`(
          max((detail ->> 'relayMs')::real) AS relay_ms
   FROM outdeck.steps WHERE h.hold = 'consumer' AND message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
 
+const MAX_FAILURES = 10;
+const failedAttempts = sql`
+  SELECT at FROM (SELECT at, kind FROM outdeck.steps WHERE message_id = m.id ${plannerFence}) own
+  WHERE kind IN ('attempt-failed', 'consumer-attempt-failed', 'consumer-failed') ORDER BY at DESC LIMIT ${MAX_FAILURES}`;
+
 const inMs = (time: Sql): Sql => sql`date_part('epoch', ${time}) * 1000`;
 
 export interface StoredChain {
@@ -139,7 +145,8 @@ export async function readChain({ db, masks, now }: Scope, id: string): Promise<
            EXISTS (${membersOfEvent(sql`m.caused_by`, 1)}) AS "hasCause",
            ${sentAt} - coalesce(s.relay_ms, failed.relay_ms) AS "dueAt", ${sentAt} AS "sentAt",
            ${inMs(sql`coalesce(s.started_at, failed.started_at)`)} AS "startedAt",
-           ${inMs(sql`coalesce(s.finished_at, failed.ended_at)`)} AS "endedAt"
+           ${inMs(sql`coalesce(s.finished_at, failed.ended_at)`)} AS "endedAt",
+           ARRAY(SELECT ${inMs(sql`at`)} FROM (${failedAttempts}) latest ORDER BY at) AS "failedAt"
     FROM ${messagesWithIds(ids)}
     LEFT JOIN LATERAL ${byId('sent', '*', 'm.id')} s ON true LEFT JOIN LATERAL ${byId('held', '*', 'm.id')} h ON true,
       LATERAL ${failedJob} failed
