@@ -42,6 +42,11 @@ const inLists: Shortcut[] = [
   ['Close, or clear the selection', 'Esc'],
 ];
 
+const onTheMap: Shortcut[] = [
+  ['Follow a line', '←', '→'],
+  ['Next or previous box', '↓', '↑'],
+];
+
 function Shortcuts({ title, shortcuts }: { title: string; shortcuts: Shortcut[] }) {
   return (
     <section>
@@ -70,6 +75,7 @@ export function Help({ onClose }: { onClose(): void }) {
         <div className="flex flex-col gap-5">
           <Shortcuts title="Anywhere" shortcuts={anywhere} />
           <Shortcuts title="Messages" shortcuts={inLists} />
+          <Shortcuts title="On the map" shortcuts={onTheMap} />
         </div>
         <Shortcuts title="Go to" shortcuts={pages.map(({ title, letter }) => [title, 'g', letter])} />
       </div>

@@ -16,6 +16,10 @@ const columnsOf = (total) => ({
   at: `(SELECT at FROM built) - (${total} - n) * ${SPAN_SECONDS / total} * interval '1 s'`,
 });
 
+const eventId = (n) => `lpad(to_hex(${n}), 32, '0')::uuid`;
+/** The first message of message `n`'s chain: chains of four, then one of 10,000. */
+const chainStart = 'CASE WHEN n < 10000 THEN greatest(1, n - n % 4) WHEN n < 20000 THEN 10000 END';
+
 /** The newest `unfinished` of the history are unsettled, and the first few of those run. */
 function fillStatements({ sent, pending, stuck, unfinished = 0 }) {
   const total = sent + stuck + pending;
@@ -24,10 +28,11 @@ function fillStatements({ sent, pending, stuck, unfinished = 0 }) {
   // The stuck lie scattered through the history, and the pending after it.
   const isStuck = `(n * 7919) % ${sent + stuck} < ${stuck}`;
   const messages = (from, to) => `
-    INSERT INTO outdeck.messages (id, event_id, created_at, size, topic, queue, key, tenant, payload)
-    SELECT n, lpad(to_hex(n), 32, '0')::uuid, ${at}, 230, ${topic}, ${queue}, 'order-' || n / 4,
+    INSERT INTO outdeck.messages (id, event_id, created_at, size, topic, queue, key, tenant, payload, caused_by, root_event_id)
+    SELECT n, ${eventId('n')}, ${at}, 230, ${topic}, ${queue}, 'order-' || n / 4,
            CASE WHEN n <= 1000 AND n % 10 = 2 THEN 'tiny' ELSE 'shop-' || n % 47 END,
-           '{"orderId":' || n / 4 || ',"email":"customer@example.com","total":12.50,"note":"${'x'.repeat(155)}"}'
+           '{"orderId":' || n / 4 || ',"email":"customer@example.com","total":12.50,"note":"${'x'.repeat(155)}"}',
+           CASE WHEN ${chainStart} < n THEN ${eventId('n - 1')} END, ${eventId(`nullif(${chainStart}, n)`)}
     FROM ${series(from, to)}`;
   const error = `CASE WHEN n % 11 = 0 THEN NULL WHEN n < 300 THEN 'Unknown currency' WHEN n % 7 = 0 THEN 'No stock'
                  ELSE 'Timed out after ' || %s || ' ms' END`;

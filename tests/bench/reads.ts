@@ -52,6 +52,8 @@ const LISTS = [
   ],
   ...[
     'key:order-77',
+    'chain:77',
+    'chain:15000 state:stuck',
     'key:order-1*',
     '77',
     '00000000-0000-0000-0000-00000000004d',
@@ -64,6 +66,7 @@ const COMMANDS = [
   ['status'],
   ['doctor'],
   ['queues'],
+  ['map'],
   ['list'],
   ['list', '-q', 'tenant:tiny'],
   ['count'],
@@ -85,7 +88,8 @@ const inputs = {
   'messages.groups': [{}, { q: 'topic:order-*' }, { q: 'tenant:tiny' }],
   'messages.suggest': ['topic:', 'key:order-5', 'payload.', 'group:'].map((q) => ({ q })),
   'messages.export': [{ q: 'tenant:tiny' }],
-  'messages.get': [{ id: '77' }],
+  // In a short chain, in one of 10,000, and in none.
+  'messages.get': [{ id: '77' }, { id: '15000' }, { id: '30000' }],
   'messages.download': [{ id: '77' }],
   'health.charts': [{ range: '1h' }, { range: '7d' }],
   'routes.resolve': [{ topic: 'order-paid' }],

@@ -68,6 +68,12 @@ test('the demo runs a shop apart from its surroundings, can be broken, and stops
   const intervene = (action) => demo('intervene', { action });
 
   await expect.poll(status).toMatchObject({ pending: 0, causes: { failed: 1, blocked: 1, consumer: 4 } });
+  const { chain } = await run(router.messages.get, { id: '1' });
+  expect(chain.rows.map(({ depth, message }) => `${depth} ${message.queue}`)).toEqual([
+    '0 orders',
+    '1 email',
+    '1 shipping',
+  ]);
   expect((await cli('demo', '--no-console')).stdout).toContain('The demo is already running');
   expect(settings.OUTDECK_PREFIX).toBe('');
   const stranger = await fetch(`${new URL(settings.OUTDECK_DEMO_CONTROL).origin}/settings`, { method: 'POST' });

@@ -65,6 +65,7 @@ test('events emitted in inbox handlers form a chain that each of its messages sh
     expect(phases.map(({ kind }) => kind)).toEqual(['relay', 'waiting', 'running']);
   expect(email.phases[2].ms).toBeGreaterThanOrEqual(49);
   expect(mailed.phases.map(({ kind }) => kind)).toEqual(['relay', 'waiting']);
+  expect([email, shipping].map(({ failures }) => failures.length)).toEqual([0, 1]);
   expect(shipping.message.error).toContain('No address for');
   expect(JSON.stringify(shown)).not.toContain(payload.email);
   expect(renderDetail(shown)).toMatch(/└ placed → shipping +stuck \(consumer\)/);
