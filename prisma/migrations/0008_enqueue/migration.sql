@@ -202,9 +202,6 @@ BEGIN
   RETURN 'cancelled';
 END $$;
 
--- What became of an event that was given to `enqueue`. `status` is 'added', 'repeat' or 'replaced'.
-CREATE TYPE outdeck.enqueued AS (id uuid, status text);
-
 -- Cancels the event that had the idempotency key which `holder_id` has now, and gives the status of that emit.
 CREATE FUNCTION outdeck.supersede(earlier_id uuid, holder_id uuid) RETURNS text LANGUAGE sql AS $$
   SELECT CASE WHEN earlier_id IS NULL THEN 'added' WHEN earlier_id = holder_id THEN 'repeat'
@@ -217,8 +214,9 @@ CREATE FUNCTION outdeck.may_notify() RETURNS boolean LANGUAGE sql VOLATILE AS $$
   SELECT current_setting('max_prepared_transactions') = '0' AND pg_try_advisory_xact_lock(1869968484, 1)
 $$;
 
--- Does for many events what `enqueue` does for one, and gives their results in order.
-CREATE FUNCTION outdeck.store_events(events outdeck.event[]) RETURNS outdeck.enqueued[] LANGUAGE plpgsql
+-- Does for many events what `enqueue` does for one, and gives their ids in order. Unless all were simply added, it
+-- leaves their statuses in a setting.
+CREATE FUNCTION outdeck.store_events(events outdeck.event[]) RETURNS uuid[] LANGUAGE plpgsql
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   settings outdeck.outbox;
@@ -250,7 +248,7 @@ BEGIN
       (id, created_at, event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
     SELECT id, created_at, event_id, octet_length(payload), route_id, topic, queue,
            nullif(key, ''), nullif(tenant, ''), nullif(headers, 'null'), payload, stored_job,
-           cause, outdeck.root_of(cause), outdeck.handled_in(cause)
+           cause, outdeck.root_of(cause), CASE WHEN cause IS NOT NULL THEN outdeck.handled_in(cause) END
     FROM numbered
   ), due AS (
     INSERT INTO outdeck.ready (id, due_at, queue, position)
@@ -267,7 +265,9 @@ BEGIN
     PERFORM pg_notify('outdeck', queue) FROM unnest(queues) queue;
   END IF;
   -- Replaced events are cancelled only now, because they may be part of this batch.
-  RETURN ARRAY(SELECT (id, outdeck.supersede(earlier_id, id))::outdeck.enqueued FROM unnest(ids, earlier_ids) event (id, earlier_id));
+  PERFORM set_config('outdeck.status', CASE WHEN array_remove(earlier_ids, NULL) <> '{}'
+    THEN ARRAY(SELECT outdeck.supersede(earlier_id, id) FROM unnest(ids, earlier_ids) event (id, earlier_id))::text ELSE '{}' END, true);
+  RETURN coalesce(ids, '{}');
 END $$;
 
 CREATE TYPE outdeck.route_match AS (queue text, route_id integer);
@@ -303,6 +303,7 @@ DECLARE
   notifies boolean;
   matches outdeck.route_match[];
   queue text;
+  route_id integer;
 BEGIN
   IF topic IS NULL THEN
     -- A call from `enqueue_many` or `cancel`, which reads the result back.
@@ -316,38 +317,43 @@ BEGIN
   END IF;
 
   -- No cast: a caller can define one for a type of its own, and it would run with the rights of this function's owner.
-  body := CASE WHEN payload IS NULL THEN NULL
-    WHEN pg_typeof(payload) = 'boolean'::regtype THEN (concat(payload) = 't')::text ELSE concat(payload) END;
+  body := concat(payload);
   new_id := outdeck.new_event_id();
   SELECT o.max_payload_bytes, o.idempotency_seconds, o.notify,
          ARRAY(SELECT (r.queue, r.id)::outdeck.route_match FROM outdeck.routes r WHERE topic LIKE r.like_pattern)
   INTO max_bytes, key_seconds, notifies, matches FROM outdeck.outbox o;
 
-  -- An event without options whose names together fit the smallest limit needs no further check.
-  IF (headers IS NULL AND send_at IS NULL AND idempotency_key IS NULL AND job IS NULL AND caused_by IS NULL AND replace IS NULL
-      AND coalesce(current_setting('outdeck.caused_by', true), '') = '' AND btrim(topic, E' \t\r\n') <> ''
-      AND octet_length(concat(topic, key, tenant)) <= 255 AND octet_length(body) <= max_bytes AND body::json IS NOT NULL
+  -- An event without options or a cause, whose names together fit the smallest limit, needs no further check.
+  IF (num_nonnulls(headers, send_at, idempotency_key, job, caused_by, replace) = 0
+      AND current_setting('outdeck.caused_by', true) <> '' IS NOT TRUE AND btrim(topic, E' \t\r\n') <> ''
+      AND octet_length(concat(topic, key, tenant)) <= 255 AND octet_length(body) BETWEEN 2 AND max_bytes AND body::json IS NOT NULL
   ) IS NOT TRUE THEN
-    job := outdeck.checked_job(job);
+    -- `concat` gives nothing for a null, and one letter for a boolean.
+    IF octet_length(body) < 2 THEN
+      body := CASE WHEN payload IS NULL THEN NULL WHEN pg_typeof(payload) = 'boolean'::regtype THEN (body = 't')::text ELSE body END;
+    END IF;
+    IF job IS NOT NULL OR caused_by IS NOT NULL OR current_setting('outdeck.caused_by', true) <> '' THEN
+      job := outdeck.checked_job(job);
+      caused_by := coalesce(caused_by, outdeck.handled_event());
+      root_id := outdeck.root_of(caused_by);
+      caused_in := outdeck.handled_in(caused_by);
+    END IF;
     event := (topic, body, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace);
     IF outdeck.check_event(event, max_bytes) AND idempotency_key <> '' THEN
       earlier_id := outdeck.take_idempotency_key(event, new_id, key_seconds);
       IF earlier_id IS NOT NULL THEN
         IF replace IS NOT TRUE THEN new_id := earlier_id; END IF;
-        PERFORM set_config('outdeck.result', outdeck.supersede(earlier_id, new_id), true);
+        PERFORM set_config('outdeck.status', outdeck.supersede(earlier_id, new_id), true);
         IF new_id = earlier_id THEN RETURN new_id; END IF;
       END IF;
-    END IF;
-    caused_by := coalesce(caused_by, outdeck.handled_event());
-    IF caused_by IS NOT NULL THEN
-      root_id := outdeck.root_of(caused_by);
-      caused_in := outdeck.handled_in(caused_by);
     END IF;
     headers := nullif(headers, 'null');
     IF send_at > clock_timestamp() THEN
       WITH m AS (
-        INSERT INTO outdeck.messages AS m (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
-        SELECT new_id, octet_length(body), r.route_id, topic, r.queue, nullif(key, ''), nullif(tenant, ''), headers, body, job, caused_by, root_id, caused_in
+        INSERT INTO outdeck.messages AS m
+          (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
+        SELECT new_id, octet_length(body), r.route_id, topic, r.queue, nullif(key, ''), nullif(tenant, ''), headers, body,
+               job, caused_by, root_id, caused_in
         FROM outdeck.resolve(topic) r RETURNING m.id, m.queue, m.key
       )
       INSERT INTO outdeck.held (id, until, hold, queue, key, position) SELECT m.id, send_at, 'scheduled', m.queue, m.key, m.id FROM m;
@@ -360,17 +366,22 @@ BEGIN
   -- `resolve` costs a sort, and has something to decide only where several routes match.
   IF cardinality(matches) > 1 THEN
     WITH m AS (
-      INSERT INTO outdeck.messages AS m (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
-      SELECT new_id, octet_length(body), r.route_id, topic, r.queue, nullif(key, ''), nullif(tenant, ''), headers, body, job, caused_by, root_id, caused_in
+      INSERT INTO outdeck.messages AS m
+        (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
+      SELECT new_id, octet_length(body), r.route_id, topic, r.queue, nullif(key, ''), nullif(tenant, ''), headers, body,
+             job, caused_by, root_id, caused_in
       FROM outdeck.resolve(topic) r RETURNING m.id, m.created_at, m.queue
     )
     INSERT INTO outdeck.ready (id, due_at, queue, position) SELECT m.id, m.created_at, m.queue, m.id FROM m;
     IF notifies AND outdeck.may_notify() THEN PERFORM pg_notify('outdeck', r.queue) FROM unnest(matches) r; END IF;
   ELSE
-    queue := coalesce(matches[1].queue, topic);
+    queue := topic;
+    IF cardinality(matches) = 1 THEN queue := matches[1].queue; route_id := matches[1].route_id; END IF;
     WITH m AS (
-      INSERT INTO outdeck.messages AS m (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
-      VALUES (new_id, octet_length(body), matches[1].route_id, topic, queue, nullif(key, ''), nullif(tenant, ''), headers, body, job, caused_by, root_id, caused_in)
+      INSERT INTO outdeck.messages AS m
+        (event_id, size, route_id, topic, queue, key, tenant, headers, payload, job, caused_by, root_event_id, caused_in)
+      VALUES (new_id, octet_length(body), route_id, topic, queue, nullif(key, ''), nullif(tenant, ''), headers, body,
+              job, caused_by, root_id, caused_in)
       RETURNING m.id, m.created_at
     )
     INSERT INTO outdeck.ready (id, due_at, queue, position) SELECT m.id, m.created_at, queue, m.id FROM m;
@@ -415,17 +426,18 @@ CREATE FUNCTION outdeck.enqueue_with_status(
   idempotency_key text = NULL, job jsonb = NULL, caused_by uuid = NULL, replace boolean = NULL, OUT id uuid, OUT status text
 ) LANGUAGE plpgsql AS $$
 BEGIN
-  -- `enqueue` changes the result only where another event had the key.
-  status := set_config('outdeck.result', 'added', true);
+  -- `enqueue` changes the status only where another event had the key.
+  status := set_config('outdeck.status', 'added', true);
   id := outdeck.enqueue(topic, payload, key, tenant, headers, send_at, idempotency_key, job, caused_by, replace);
-  status := current_setting('outdeck.result');
+  status := current_setting('outdeck.status');
 END $$;
 
 -- Writes events with one insert, and gives their ids and statuses in order.
-CREATE FUNCTION outdeck.enqueue_many(events outdeck.event[]) RETURNS SETOF outdeck.enqueued LANGUAGE plpgsql AS $$
+CREATE FUNCTION outdeck.enqueue_many(events outdeck.event[]) RETURNS TABLE (id uuid, status text) LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM outdeck.enqueue(NULL, events);
-  RETURN QUERY SELECT * FROM unnest(current_setting('outdeck.result')::outdeck.enqueued[]);
+  RETURN QUERY SELECT event.id, coalesce(event.status, 'added')
+  FROM unnest(current_setting('outdeck.result')::uuid[], current_setting('outdeck.status')::text[]) event (id, status);
 END $$;
 
 CREATE FUNCTION outdeck.cancel(topic text, idempotency_key text, tenant text = NULL) RETURNS text LANGUAGE plpgsql AS $$
@@ -447,7 +459,7 @@ BEGIN
 END $$;
 
 GRANT EXECUTE ON FUNCTION outdeck.enqueue_with_status, outdeck.enqueue_many, outdeck.cancel, outdeck.cancel_event TO PUBLIC;
-GRANT USAGE ON TYPE outdeck.event, outdeck.enqueued, outdeck.cancellation TO PUBLIC;
+GRANT USAGE ON TYPE outdeck.event, outdeck.cancellation TO PUBLIC;
 
 -- step: concurrently
 CREATE INDEX CONCURRENTLY messages_root_event_id_id_idx ON outdeck.messages (root_event_id, id) WHERE root_event_id IS NOT NULL;
