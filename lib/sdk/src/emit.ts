@@ -44,6 +44,9 @@ function enqueueStatement(rows: EventRow[], withStatus: boolean): Statement {
       ${one.tenant}::text, ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text,
       ${one.job ?? null}::text::jsonb, ${one.caused_by ?? null}::text::uuid, ${one.replace ?? null}::text::boolean)`;
   }
+  // Postgres plans the statement anew each time, and these casts are a good part of that work.
+  if (!one.headers && !one.send_at && !one.idempotency_key)
+    return sql`SELECT outdeck.enqueue(${one.topic}::text, ${one.payload}::text, ${one.key}::text, ${one.tenant}::text)::text AS id`;
   return sql`SELECT outdeck.enqueue(${one.topic}::text, ${one.payload}::text, ${one.key}::text, ${one.tenant}::text,
     ${one.headers}::text::jsonb, ${one.send_at}::text::timestamptz, ${one.idempotency_key}::text)::text AS id`;
 }

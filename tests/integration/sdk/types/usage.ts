@@ -1,6 +1,16 @@
 // Compiled inside the quick start's project, against the packed SDK.
 import { type Job, Worker } from 'bullmq';
-import { defineTopic, emit, emitMany, type PayloadOf, rawJson, withInbox } from 'outdeck-sdk';
+import {
+  type CancelResult,
+  cancel,
+  defineTopic,
+  type EmitResult,
+  emit,
+  emitMany,
+  type PayloadOf,
+  rawJson,
+  withInbox,
+} from 'outdeck-sdk';
 import { jobFor, recordingTransaction } from 'outdeck-sdk/testing';
 import pg from 'pg';
 import { prisma } from './db';
@@ -18,6 +28,12 @@ export const ids: [unknown, string, string[]] = await prisma.$transaction([
     { topic: shipped, payload },
     { topic: 'untyped', payload: [] },
   ]),
+]);
+
+export const results: [EmitResult, EmitResult[], CancelResult] = await prisma.$transaction([
+  emit(prisma, { topic: defineTopic<number>('urgent', { job: { priority: 1 } }), payload: 1 }, { withStatus: true }),
+  emitMany(prisma, [{ topic: counted, payload: 1, job: { backoff: 500 } }], { withStatus: true }),
+  cancel(prisma, { topic: counted, idempotencyKey: 1 }),
 ]);
 
 await prisma.$extends({}).$transaction(async (tx) => {
