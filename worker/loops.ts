@@ -4,6 +4,8 @@ import { completedJobsRotation, removeOldCompletedJobs } from '@/lib/operations/
 import { Sweeper } from '@/lib/operations/outcomes/sweep';
 import { retireEmptyLanes } from '@/lib/operations/relay/upkeep';
 import { retentionPass } from '@/lib/operations/retention/pass';
+import { advanceCatchUps } from '@/lib/operations/routes/catch-up';
+import { dropLeftoverPrefixes } from '@/lib/operations/routes/prefixes';
 import { advanceRuns, expireRuns } from '@/lib/operations/runs/drive';
 import { chunked, type LoopContext, leased } from './context';
 import { every, type Loop } from './scheduler';
@@ -17,7 +19,10 @@ export function outcomeLoops(context: LoopContext): Loop[] {
     settlingLoop(context, logs),
     chunked(context, 'outcomes', 2_000, () => sweeper.sweep()),
     chunked(context, 'completed jobs', 15_000, () => removeOldCompletedJobs(context.outbox, rotation)),
-    chunked(context, 'empty lanes', 30_000, () => retireEmptyLanes(context.outbox)),
+    chunked(context, 'empty lanes', 30_000, async function* () {
+      await dropLeftoverPrefixes(context.outbox);
+      yield* retireEmptyLanes(context.outbox);
+    }),
   ];
 }
 
@@ -26,6 +31,8 @@ export function retentionLoops(context: LoopContext): Loop[] {
 }
 
 const LOOK_FOR_RUNS_MS = 2_000;
+/** While a queue catches up, its live events wait up to this long for the next step. */
+const CATCH_UP_REST_MS = 200;
 
 export function runLoops(context: LoopContext): Loop[] {
   const { outbox, relay } = context;
@@ -39,6 +46,16 @@ export function runLoops(context: LoopContext): Loop[] {
         if (waitMs !== 0) return Math.min(waitMs ?? LOOK_FOR_RUNS_MS, LOOK_FOR_RUNS_MS);
         relay.wake();
         return 'again';
+      },
+    },
+    {
+      name: 'catch-ups',
+      everyMs: LOOK_FOR_RUNS_MS,
+      async pass() {
+        const progress = await advanceCatchUps(outbox);
+        if (progress === 'none') return undefined;
+        relay.wake();
+        return progress === 'more' ? 'again' : CATCH_UP_REST_MS;
       },
     },
     leased(context, {

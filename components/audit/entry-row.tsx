@@ -14,7 +14,7 @@ function linkOf({ action, target, detail }: AuditEntry, outbox: string): string 
   if (typeof detail?.run === 'string') return outboxPath(outbox, 'runs', { run: detail.run });
   if (action === 'messages.edit') return outboxPath(outbox, 'messages', { message: target.replace('id:', '') });
   if (action.startsWith('queue.')) return outboxPath(outbox, 'queues');
-  return action.startsWith('route.') ? outboxPath(outbox, 'routes') : undefined;
+  return /^(route|subscriptions)\./.test(action) ? outboxPath(outbox, 'routes') : undefined;
 }
 
 /** JSON as words: {"skipped": {"alreadySent": 2}} reads "skipped (already sent 2)". What is unset is left out. */

@@ -6,7 +6,6 @@ import { type ChangeEvent, useState } from 'react';
 import { toast } from 'sonner';
 import { api, type Inputs } from '@/components/api/client';
 import { useOutbox } from '@/components/shell/session';
-import { Button } from '@/components/ui/button';
 import { Confirm } from '@/components/ui/confirm';
 import { Field } from '@/components/ui/field';
 import { Input, Textarea } from '@/components/ui/input';
@@ -18,7 +17,11 @@ import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import type { Route, SeenRoute } from '@/lib/domain/routes';
 import { decisionIn } from '@/lib/domain/seen';
+import { KeepOrReplace } from './keep-or-replace';
 import { DEFAULT_BACKOFF, delayIn, formOf, type RouteForm, routeOf } from './route-form';
+
+/** A preview, or a question about own queues, is out of date once one of these changes. */
+const PREVIEWED = ['pattern', 'queues', 'prefix', 'from'];
 
 interface RouteDialogProps {
   /** The route to change. Without one, a route is added. */
@@ -48,16 +51,35 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       },
     }),
   );
+  const preview = useMutation(api.routes.set.mutationOptions({ meta: { inlineError: true } }));
   const bind = (name: keyof RouteForm) => ({
     value: form[name],
     onChange(event: ChangeEvent<HTMLInputElement>): void {
       setForm({ ...form, [name]: event.target.value });
-      if (name === 'pattern' || name === 'queues') save.reset();
+      if (!PREVIEWED.includes(name)) return;
+      save.reset();
+      preview.reset();
     },
   });
-  const decision = decisionIn<SeenRoute>(save.error);
-  const send = (answer: Pick<Inputs['routes']['set'], 'keep' | 'replace' | 'seen'>): void =>
-    save.mutate({ outbox, ...routeOf(form, route?.options), reason, ...answer });
+  const error = save.error ?? preview.error;
+  const decision = decisionIn<SeenRoute>(error);
+  const change = { outbox, ...routeOf(form, route?.options), reason };
+  const addsQueue = change.queues.some((queue) => !route?.queues.includes(queue));
+  const from = addsQueue ? change.from : undefined;
+  const needsPreview = from !== undefined || change.prefix !== (route?.prefix ?? null);
+  const plan = preview.data;
+  const send = (answer: Pick<Inputs['routes']['set'], 'keep' | 'replace' | 'seen'>): void => {
+    save.reset();
+    (needsPreview ? preview : save).mutate({ ...change, from, ...answer, dryRun: needsPreview });
+  };
+  const confirm = (): void => {
+    if (!plan) send({ seen: { route: route ?? null } });
+    else
+      save.mutate(
+        { ...preview.variables, ...change, from, dryRun: false, seen: plan.seen },
+        { onError: preview.reset },
+      );
+  };
   const isBadDelay = Number.isNaN(delayIn(form.backoffDelay));
   const isTaken = !route && !save.isSuccess && taken.includes(form.pattern.trim());
   const backoffs = [...new Set(['exponential', 'fixed', form.backoffType])].map((value) => ({ value, label: value }));
@@ -65,12 +87,13 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
     <Confirm
       title={route ? `Edit route ${route.pattern}` : 'Add a route'}
       description="Its queues apply to events emitted from now on, and to retries. Its options and size limit also apply to messages that wait."
-      action="Save route"
-      busy={save.isPending}
+      action={needsPreview && !plan ? 'Preview' : 'Save route'}
+      secondStep={plan !== undefined}
+      busy={save.isPending || preview.isPending}
       disabled={isTaken || isBadDelay || decision !== undefined}
-      error={decision ? null : save.error}
+      error={decision ? null : error}
       onClose={onClose}
-      onConfirm={() => send({ seen: { route: route ?? null } })}
+      onConfirm={confirm}
     >
       {!route && (
         <Field
@@ -84,7 +107,18 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       <Field label="Queues" hint="Each gets its own message. Put a name that has spaces in quotes.">
         <Textarea required rows={2} className="font-mono" spellCheck={false} {...bind('queues')} />
       </Field>
+      {(addsQueue || !route) && (
+        <Field label="History" hint="Such as 7d. A newly named queue gets that much first, and then new events.">
+          <Input placeholder="None" {...bind('from')} />
+        </Field>
+      )}
       <div className="grid grid-cols-2 gap-4">
+        <Field label="Job name">
+          <Input placeholder="The topic" spellCheck={false} {...bind('jobName')} />
+        </Field>
+        <Field label="Key prefix">
+          <Input placeholder="The outbox's" spellCheck={false} {...bind('prefix')} />
+        </Field>
         <Field label="Attempts">
           <Input type="number" min={1} placeholder="3" {...bind('attempts')} />
         </Field>
@@ -107,16 +141,12 @@ export function RouteDialog({ route: latest, topic, taken, onClose }: RouteDialo
       </Field>
       {reasonField}
       {decision && (
-        <Notice scrollTo tone="warning">
-          {decision.question}
-          <div className="mt-2 mb-1 flex flex-wrap gap-2 text-fg">
-            <Button size="sm" onClick={() => send({ keep: true, seen: decision.seen })}>
-              Keep sending there too
-            </Button>
-            <Button size="sm" onClick={() => send({ replace: true, seen: decision.seen })}>
-              Stop sending there
-            </Button>
-          </div>
+        <KeepOrReplace question={decision.question} onChoose={(choice) => send({ ...choice, seen: decision.seen })} />
+      )}
+      {plan && (
+        <Notice scrollTo tone={plan.history?.warning ? 'warning' : 'accent'}>
+          {[plan.history?.summary, plan.history?.warning, ...(plan.notes ?? [])].join(' ').trim() ||
+            'No job has to move.'}
         </Notice>
       )}
     </Confirm>

@@ -13,6 +13,9 @@ export interface RouteForm {
   backoffDelay: string;
   priority: string;
   maxBytes: string;
+  jobName: string;
+  prefix: string;
+  from: string;
 }
 
 export const DEFAULT_BACKOFF = { type: 'exponential', delay: 1_000 };
@@ -27,6 +30,9 @@ export function formOf(route: Partial<Route>): RouteForm {
     backoffDelay: backoff?.delay === undefined ? '' : durationText(backoff.delay),
     priority: String(priority ?? ''),
     maxBytes: route.maxBytes ? sizeText(route.maxBytes) : '',
+    jobName: route.jobName ?? '',
+    prefix: route.prefix ?? '',
+    from: '',
   };
 }
 
@@ -43,6 +49,9 @@ export function routeOf(form: RouteForm, before: JobOptions = {}): Omit<Inputs['
     pattern: form.pattern,
     queues: splitQueueNames(form.queues),
     maxBytes: form.maxBytes.trim() || null,
+    jobName: form.jobName.trim() || null,
+    prefix: form.prefix.trim() || null,
+    from: form.from.trim() || undefined,
     options: {
       ...before,
       attempts: numberIn(form.attempts),

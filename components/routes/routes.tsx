@@ -13,15 +13,19 @@ import { Empty, Loaded } from '@/components/ui/states';
 import { ActionsTh, Table, Td, Th, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatBytes, formatDuration, plural } from '@/lib/domain/format';
-import type { JobOptions } from '@/lib/domain/jobs';
 import type { Route } from '@/lib/domain/routes';
+import { CatchUps } from './catch-ups';
+import { FileActions } from './file-actions';
 import { DeleteRouteDialog, RouteDialog } from './route-dialog';
 import { TryTopic } from './try-topic';
 
 type Editing = { kind: 'set'; route?: Route } | { kind: 'delete'; route: Route };
 
-function describeOptions({ attempts, backoff, priority, removeOnComplete, removeOnFail }: JobOptions): string {
+function describeOptions({ options, jobName, prefix }: Route): string {
+  const { attempts, backoff, priority, removeOnComplete, removeOnFail } = options;
   return [
+    jobName && `named ${jobName}`,
+    prefix && `prefix ${prefix}`,
     attempts && plural(attempts, 'attempt'),
     backoff && `${backoff.type} back-off${backoff.delay ? ` of ${formatDuration(backoff.delay)}` : ''}`,
     priority && `priority ${priority}`,
@@ -33,7 +37,7 @@ function describeOptions({ attempts, backoff, priority, removeOnComplete, remove
 }
 
 function RouteRow({ route, onEdit }: { route: Route; onEdit: ((editing: Editing) => void) | undefined }) {
-  const options = describeOptions(route.options);
+  const options = describeOptions(route);
   return (
     <Tr>
       <Td mono className="wrap-anywhere min-w-28">
@@ -46,7 +50,7 @@ function RouteRow({ route, onEdit }: { route: Route; onEdit: ((editing: Editing)
           ))}
         </div>
       </Td>
-      <Td muted={!options} className="max-md:hidden">
+      <Td muted={!options} className="wrap-anywhere max-md:hidden">
         {options || 'Default'}
       </Td>
       <Td numeric muted={route.maxBytes === null} className="max-md:hidden">
@@ -99,7 +103,17 @@ export function Routes() {
     </Button>
   );
   return (
-    <Page title="Routes" description="An event goes to the queues of every route that matches its topic." actions={add}>
+    <Page
+      title="Routes"
+      description="An event goes to the queues of every route that matches its topic."
+      actions={
+        <>
+          <FileActions />
+          {add}
+        </>
+      }
+    >
+      <CatchUps />
       <Loaded query={query}>
         {({ items }) =>
           items.length === 0 ? (

@@ -17,7 +17,7 @@ function whyDatabaseIsUnset(): string[] {
   ].flatMap((hint) => hint || []);
 }
 
-export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4 } as const;
+export const exitCodes = { failed: 1, usage: 2, unavailable: 3, unhealthy: 4, differs: 5 } as const;
 
 function exitCodeOf(error: unknown): number {
   if (!isOutdeckError(error)) return exitCodes.failed;

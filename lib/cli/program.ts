@@ -11,6 +11,7 @@ import { registerRelay } from './commands/relay';
 import { registerRetention } from './commands/retention';
 import { registerRoutes } from './commands/routes';
 import { registerSearch } from './commands/search';
+import { registerSubscriptions } from './commands/subscriptions';
 import { registerWeb } from './commands/web';
 import { guardOptions } from './options';
 
@@ -32,6 +33,7 @@ for (const register of [
   registerRoutes,
   registerRetention,
   registerConfig,
+  registerSubscriptions,
   registerAttach,
   registerAccess,
 ]) {

@@ -87,10 +87,12 @@ const FORM_LABELS: Record<string, string> = {
   delay: 'First delay',
   expiresIn: 'Expiry',
   for: 'Duration',
+  from: 'History',
   keep: 'Keep for',
   maxBytes: 'Size limit',
   maxDepth: 'Most waiting jobs',
   maxPayloadBytes: 'Largest payload',
+  prefix: 'Key prefix',
   q: 'Query',
   ratePerSecond: 'Rate',
 };

@@ -69,11 +69,12 @@ function topicMatchingBoth(first: string, second: string): string {
   return [longer(a[0], b[0]), ...a.slice(1, -1), ...b.slice(1, -1), longer(a.at(-1), b.at(-1))].join('\0');
 }
 
-/** Where a change to the rule for `changed` keeps history for less time: for these topics, or for any still to come. */
-export function cutsBetween(before: Policy, after: Policy, changed: string, topics: string[]): Cut[] {
+/** Where a change to the rules for `changed` keeps history for less time: for these topics, or for any still to come. */
+export function cutsBetween(before: Policy, after: Policy, changed: string | string[], topics: string[]): Cut[] {
   const patterns = [...before.rules.map(({ pattern }) => pattern), '*'];
+  const madeUp = [changed].flat().flatMap((one) => patterns.map((pattern) => topicMatchingBoth(pattern, one)));
   const cuts = new Map<string, Cut>();
-  for (const topic of [...topics, ...patterns.map((pattern) => topicMatchingBoth(pattern, changed))]) {
+  for (const topic of new Set([...topics, ...madeUp])) {
     const { pattern, keepSeconds: fromSeconds } = ruleFor(before, topic);
     const toSeconds = ruleFor(after, topic).keepSeconds;
     if (toSeconds < fromSeconds) cuts.set(`${toSeconds} ${pattern ?? ''}`, { pattern, fromSeconds, toSeconds });

@@ -8,6 +8,12 @@ export function textShape(maxLength: number): z.ZodString {
     .refine((text) => !/[\0\p{Surrogate}]/u.test(text), 'It contains a NUL character or half a surrogate pair.');
 }
 
+/** A file's text as Windows may have saved it: Notepad adds a byte order mark, PowerShell writes UTF-16. */
+export function decodeText(bytes: Uint8Array): string {
+  const encoding = { '255,254': 'utf-16le', '254,255': 'utf-16be' }[bytes.subarray(0, 2).join()] ?? 'utf-8';
+  return new TextDecoder(encoding).decode(bytes);
+}
+
 export const topicPatternShape = textShape(255).trim().min(1).describe('A topic, in which * stands for any text');
 
 /** Why someone makes a change, for the audit log. */

@@ -15,6 +15,7 @@ import { CONCURRENT_TURNS } from './relay/dispatcher';
 import { withLanes } from './relay/lanes';
 import { RelayMemory, relayTurn } from './relay/turn';
 import { RedisWatch } from './relay/upkeep';
+import { advanceCatchUps, catchUpAll } from './routes/catch-up';
 import { requireCurrentSchema } from './schema';
 
 const WAIT_MS = 25;
@@ -158,6 +159,7 @@ export async function drain(
   await new RedisWatch(outbox).check({ everyQueue: true });
   await sweepOnce(outbox);
   await lowerWrongFloors(outbox.db);
+  await catchUpAll(outbox, signal);
 
   const result: Drained = { sent: 0, left: 0, refusals: [], failedTables: [] };
   const progress: Progress = { outbox, memory: new RelayMemory(), limit, result, signal };
@@ -171,5 +173,7 @@ export async function drain(
   }
   const upTo = await relayDue(progress);
   if (waitMs > 0) await keepUpWithConsumers(progress, upTo, waitMs);
+  // A catch-up ends once its history is sent.
+  await advanceCatchUps(outbox);
   return { ...result, left: await countLeft(outbox) };
 }

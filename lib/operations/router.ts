@@ -12,6 +12,7 @@ import { retention } from './retention';
 import { routes } from './routes';
 import { runs } from './runs';
 import { settings } from './settings';
+import { subscriptions } from './subscriptions';
 import { tokens } from './tokens';
 
 /** Every operation that the console and the HTTP API can call. */
@@ -29,6 +30,7 @@ export const router = {
   routes,
   runs,
   settings,
+  subscriptions,
   tokens,
 };
 

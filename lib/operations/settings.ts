@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
-import { durationShape } from '@/lib/domain/durations';
+import { configShape } from '@/lib/domain/outbox-settings';
 import { requireUnchanged, SEEN_HELP } from '@/lib/domain/seen';
-import { sizeShape } from '@/lib/domain/sizes';
 import { reasonShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import type { Transaction } from '@/lib/store/database';
@@ -11,7 +10,6 @@ import { outboxInput, outboxOperation } from './operation';
 
 const path = '/outboxes/{outbox}/settings';
 const tags = ['Settings'];
-const MAX_PAYLOAD_BYTES = 64 << 20;
 
 const settingsShape = z.object({
   maxPayloadBytes: z.number(),
@@ -20,18 +18,14 @@ const settingsShape = z.object({
   completedJobSeconds: z.number(),
 });
 
-const seconds = durationShape.transform((milliseconds) => Math.ceil(milliseconds / 1000)).optional();
 const changeShape = z.object({
   ...outboxInput,
-  maxPayloadBytes: sizeShape(MAX_PAYLOAD_BYTES).optional().describe('Bytes, or a size such as 8 MiB'),
-  idempotencyWindow: seconds,
-  overdueAfter: seconds,
-  keepCompletedJobs: seconds,
+  ...configShape.shape,
   reason: reasonShape.optional(),
   seen: settingsShape.partial().optional().describe(SEEN_HELP),
 });
 
-async function changeSettings(
+export async function changeSettings(
   tx: Transaction,
   actor: Actor,
   change: z.output<typeof changeShape>,

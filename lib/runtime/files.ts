@@ -1,15 +1,17 @@
 import { readFileSync, statSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { OutdeckError } from '@/lib/domain/errors';
+import { decodeText } from '@/lib/domain/text';
 import type { Environment } from './settings/read';
 
-/** Reads a file as Windows may have saved it: Notepad adds a byte order mark, PowerShell writes UTF-16. */
-export function readTextFile(path: string): string {
-  const bytes = readFileSync(path);
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  const text = new TextDecoder(encoding).decode(bytes);
+/** 0 is standard input. */
+export function readTextFile(path: string | 0): string {
+  const text = decodeText(readFileSync(path));
   if (!text.includes('\0')) return text;
-  throw new OutdeckError('BAD_SETTING', `${path} is not UTF-8 text: it may be UTF-16. Save it again as UTF-8.`);
+  throw new OutdeckError(
+    'BAD_SETTING',
+    `${path || 'The input'} is not UTF-8 text: it may be UTF-16. Save it again as UTF-8.`,
+  );
 }
 
 /** Puts each `${NAME}`'s value in its place. One that stands for a URL's password is percent-encoded. */

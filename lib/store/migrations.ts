@@ -16,6 +16,7 @@ export const migrationNames = [
   '0010_finish',
   '0011_finish_within',
   '0013_erasure',
+  '0015_catch_ups',
 ];
 
 const UNDEFINED_TABLE = '42P01';

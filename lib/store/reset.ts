@@ -18,6 +18,7 @@ const TABLES = [
   'running',
   'finishes',
   'run_messages',
+  'catch_ups',
 ];
 const JOBS_PER_PAGE = 5_000;
 /** TRUNCATE waits for every open transaction that has emitted or read, and is slower than DELETE on a few rows. */

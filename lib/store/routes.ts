@@ -1,7 +1,7 @@
 import sql from 'sql-template-tag';
 import type { JobOptions } from '@/lib/domain/jobs';
 import type { Pattern } from '@/lib/domain/patterns';
-import type { Route, RouteSettings } from '@/lib/domain/routes';
+import type { Route, RouteSettings, RouteTable } from '@/lib/domain/routes';
 import type { Queryable, Transaction } from './database';
 import { likeOf } from './search/names';
 
@@ -17,18 +17,23 @@ export async function listRoutes(db: Queryable, only?: string): Promise<Route[]>
     route.findMany({ where: { ...isActive, pattern: only }, orderBy: [{ pattern: 'asc' }, { queue: 'asc' }] }),
   );
   const routes = new Map<string, Route>();
-  for (const { pattern, queue, jobOptions, maxBytes, updatedAt } of rows) {
+  for (const { pattern, queue, jobOptions, maxBytes, jobName, prefix, updatedAt } of rows) {
     const queues = [...(routes.get(pattern)?.queues ?? []), queue];
     const options = jobOptions as JobOptions;
-    routes.set(pattern, { pattern, queues, options, maxBytes, updatedAt: updatedAt.toISOString() });
+    const named = { ...(jobName && { jobName }), ...(prefix && { prefix }) };
+    routes.set(pattern, { pattern, queues, options, maxBytes, ...named, updatedAt: updatedAt.toISOString() });
   }
   return [...routes.values()];
 }
 
+export async function readRouteTable(db: Queryable): Promise<RouteTable> {
+  return new Map((await listRoutes(db)).map(({ pattern, updatedAt: _, ...settings }) => [pattern, settings]));
+}
+
 /** A queue that stays keeps its row, so messages that wait for it get the new options. No queues deletes the route. */
 export function saveRoute(tx: Transaction, pattern: string, settings: RouteSettings, updatedAt: Date): Promise<void> {
-  const { queues, options: jobOptions, maxBytes } = settings;
-  const data = { likePattern: likeOf(pattern.split('*')), jobOptions, maxBytes, updatedAt };
+  const { queues, options: jobOptions, maxBytes, jobName = null, prefix = null } = settings;
+  const data = { likePattern: likeOf(pattern.split('*')), jobOptions, maxBytes, jobName, prefix, updatedAt };
   return tx.records(async ({ route }) => {
     await route.updateMany({
       where: { ...isActive, pattern, queue: { notIn: queues } },
@@ -44,7 +49,14 @@ export function routeToOwnQueues(tx: Transaction, topics: string[], updatedAt: D
   return tx.records(async ({ route }) => {
     for (const topic of topics) {
       const key = { pattern: topic, queue: topic };
-      const data = { likePattern: likeOf([topic]), jobOptions: {}, maxBytes: null, updatedAt };
+      const data = {
+        likePattern: likeOf([topic]),
+        jobOptions: {},
+        maxBytes: null,
+        jobName: null,
+        prefix: null,
+        updatedAt,
+      };
       await route.upsert({ where: { pattern_queue: key }, create: { ...key, ...data }, update: data });
     }
   });

@@ -109,6 +109,19 @@ test('a queue without a hash tag is told how to get one, and holds up no other',
   expect(stdout + stderr).toMatch(/redis\+cluster:\/\/|need a hash tag/);
 });
 
+test("a route's prefix gives a queue its hash tag, and moves its jobs to another primary", async () => {
+  const { app, redis } = await onCluster();
+  await app.emit('orders', 1, 3);
+  await app.cli('drain');
+  for (const prefix of SPREAD.slice(0, 2)) {
+    await app.json('route', 'set', 'orders', 'orders', '--prefix', prefix);
+    await app.json('drain');
+    expect(await redis.llen(`${prefix}:orders:wait`)).toBe(3);
+  }
+  expect(await redis.llen(`${SPREAD[0]}:orders:wait`)).toBe(0);
+  expect(await app.count('incidents')).toBe(0);
+});
+
 test("moving a queue's slot to another primary is no loss", async () => {
   const { app, nodes, redis, ownerOf } = await onCluster();
   const { slot, owner } = await ownerOf('{orders}');

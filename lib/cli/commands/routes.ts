@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { formatBytes } from '@/lib/domain/format';
 import type { JobOptions } from '@/lib/domain/jobs';
 import type { Route, SeenRoute } from '@/lib/domain/routes';
-import { chooseOrStop } from '../confirm';
+import { chooseOrStop, confirmOrStop } from '../confirm';
 import { operate } from '../operate';
 import { type CommonOptions, outboxCommand } from '../options';
 import { report, table } from '../output';
@@ -12,6 +12,11 @@ const routes = async () => (await import('@/lib/operations/routes')).routes;
 interface SetOptions extends CommonOptions {
   options?: JobOptions;
   maxBytes?: string;
+  jobName?: string;
+  prefix?: string;
+  from?: string;
+  dryRun?: boolean;
+  yes?: boolean;
   keep?: boolean;
   replace?: boolean;
   reason?: string;
@@ -28,46 +33,74 @@ function jobOptions(text: string): JobOptions {
 function routeTable(items: Route[]): string {
   if (items.length === 0) return "No routes. Each event goes to the queue with its topic's name.";
   return table(
-    ['pattern', 'queues', 'job options', 'size limit'],
-    items.map(({ pattern, queues, options, maxBytes }) => [
+    ['pattern', 'queues', 'job options', 'size limit', 'job name', 'prefix'],
+    items.map(({ pattern, queues, options, maxBytes, jobName, prefix }) => [
       pattern,
       queues.join(', '),
       Object.keys(options).length > 0 ? JSON.stringify(options) : null,
       maxBytes && formatBytes(maxBytes),
+      jobName,
+      prefix,
     ]),
   );
 }
 
+export function askKeepOrReplace(question: string): Promise<'keep' | 'replace'> {
+  return chooseOrStop(question, { keep: 'Keep: go on sending there too', replace: 'Replace: stop sending there' });
+}
+
+export function withChoiceOptions(command: Command): Command {
+  return command
+    .option('--keep', 'topics that go to their own queues today go on doing so, too')
+    .option('--replace', 'topics that go to their own queues today stop doing so');
+}
+
+interface Effects {
+  notes?: string[] | undefined;
+  history?: { summary: string; warning?: string | undefined } | undefined;
+}
+
+const effectsOf = ({ notes = [], history }: Effects): string[] =>
+  [history?.summary, history?.warning, ...notes].filter((sentence) => sentence !== undefined);
+
 async function setRoute(pattern: string, listed: string[], given: SetOptions): Promise<void> {
   const { decisionIn } = await import('@/lib/domain/seen');
   const { parseSize } = await import('@/lib/domain/sizes');
-  const { options, keep, replace, reason } = given;
+  const { options, keep, replace, from, dryRun, reason } = given;
   const queues = listed.flatMap((names) => names.split(',')).filter((name) => name.trim() !== '');
   const maxBytes = given.maxBytes && parseSize(given.maxBytes) === 0 ? null : given.maxBytes;
-  const saved = await operate(given, routes(), (api, outbox) => {
-    const change = { outbox, pattern, queues, options, maxBytes, keep, replace, reason };
-    return api.set(change).catch(async (error: unknown) => {
+  const [jobName, prefix] = [given.jobName, given.prefix].map((name) => (name === '' ? null : name));
+  const saved = await operate(given, routes(), async (api, outbox) => {
+    let change = { outbox, pattern, queues, options, maxBytes, jobName, prefix, keep, replace, from, reason };
+    const previews = dryRun || from !== undefined;
+    const result = await api.set({ ...change, dryRun: previews }).catch(async (error: unknown) => {
       const decision = decisionIn<SeenRoute>(error);
       if (!decision || !process.stdin.isTTY) throw error;
-      const choice = await chooseOrStop(decision.question, {
-        keep: 'Keep: go on sending there too',
-        replace: 'Replace: stop sending there',
-      });
-      return api.set({ ...change, [choice]: true, seen: decision.seen });
+      change = { ...change, [await askKeepOrReplace(decision.question)]: true };
+      return api.set({ ...change, dryRun: previews, seen: decision.seen });
     });
+    if (dryRun || !previews) return result;
+    await confirmOrStop(`${effectsOf(result).join(' ')} Go on?`, given);
+    return api.set({ ...change, seen: result.seen });
   });
-  report(given, saved, () => routeTable([saved]));
+  report(given, saved, () =>
+    [routeTable([saved]), ...effectsOf(saved), ...(dryRun ? ['Dry run: nothing was changed.'] : [])].join('\n'),
+  );
 }
 
 export function registerRoutes(program: Command): void {
   const route = program.command('route').description('decide which queues get which topics');
 
-  outboxCommand(route, 'set <pattern> <queues...>')
+  const set = outboxCommand(route, 'set <pattern> <queues...>')
     .description('send the topics that match PATTERN, where * is any text, to these queues')
     .option('--options <json>', 'job options: attempts, backoff, priority, removeOnComplete, removeOnFail', jobOptions)
     .option('--max-bytes <size>', 'larger payloads become stuck, such as 256KiB; 0 for no limit')
-    .option('--keep', 'topics that go to their own queues today go on doing so, too')
-    .option('--replace', 'topics that go to their own queues today stop doing so')
+    .option('--job-name <name>', "the name of its jobs; '' for their topic's")
+    .option('--prefix <prefix>', "BullMQ's key prefix for its queues; '' for the outbox's")
+    .option('--from <duration>', 'the newly named queues get that much history first, such as 7d')
+    .option('--dry-run', 'only say what would happen')
+    .option('--yes', 'do not ask before sending history');
+  withChoiceOptions(set)
     .option('--reason <text>', 'why, for the audit log')
     .addHelpText('after', `\nExample:\n  outdeck route set 'order-*' shipping email --options '{"attempts": 5}'`)
     .action(setRoute);
@@ -75,9 +108,11 @@ export function registerRoutes(program: Command): void {
   outboxCommand(route, 'list')
     .description('list the routes')
     .action(async (options: CommonOptions) => {
-      report(options, await operate(options, routes(), (api, outbox) => api.list({ outbox })), ({ items }) =>
-        routeTable(items),
+      const { describeCatchUp } = await import('@/lib/domain/catch-up');
+      const [list, catchUps] = await operate(options, routes(), (api, outbox) =>
+        Promise.all([api.list({ outbox }), api.catchUps({ outbox })]),
       );
+      report(options, list, ({ items }) => [routeTable(items), ...catchUps.items.map(describeCatchUp)].join('\n'));
     });
 
   outboxCommand(route, 'delete <pattern>')

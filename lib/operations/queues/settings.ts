@@ -21,7 +21,7 @@ import { readMaxDepth, readQueueSettings, saveMaxDepth, saveQueueSettings } from
 import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
-import { withLanes } from '../relay/lanes';
+import { type HeldLanes, withLanes } from '../relay/lanes';
 import { changeOrdering, type Ordering } from '../relay/ordering';
 import { checkQueue, warningShape } from '../spelling';
 import { nameMeant, path, tags, usableTargetShape } from './target';
@@ -32,7 +32,7 @@ const limitShape = usableTargetShape.extend({
   seen: maxDepthShape.optional().describe(SEEN_HELP),
 });
 
-async function limitQueue(tx: Transaction, actor: Actor, change: z.output<typeof limitShape>): Promise<void> {
+export async function limitQueue(tx: Transaction, actor: Actor, change: z.output<typeof limitShape>): Promise<void> {
   const { queue, maxDepth, reason, seen } = change;
   await lockSettings(tx, 'queues');
   const current = await readMaxDepth(tx, queue);
@@ -66,7 +66,7 @@ const setShape = z.strictObject({
   seen: queueSettingsShape.optional().describe(SEEN_HELP),
   dryRun: z.boolean().optional().describe('Only say what would change'),
 });
-type Change = z.output<typeof setShape>;
+export type QueueChange = Omit<z.output<typeof setShape>, 'outbox'>;
 
 interface Plan {
   from: QueueSettings;
@@ -75,7 +75,7 @@ interface Plan {
   released: Count;
 }
 
-async function planChange(db: Queryable, change: Change): Promise<Plan> {
+export async function planChange(db: Queryable, change: QueueChange): Promise<Plan> {
   const { queue } = change;
   const from = await readQueueSettings(db, queue);
   requireUnchanged(change.seen, from, `Meanwhile ${queue} became ${describeSettings(from)}.`);
@@ -98,7 +98,7 @@ function releaseText(released: Count): string | undefined {
   return `${qualifierOf(released)}${plural(released.count, 'message')} blocked behind failed jobs`;
 }
 
-function summaryOf({ queue, dryRun }: Change, { to, changed, released }: Plan): string {
+function summaryOf({ queue, dryRun }: QueueChange, { to, changed, released }: Plan): string {
   if (!changed) return `Nothing changed: ${queue} is ${describeSettings(to)}.`;
   const release = releaseText(released)
     ? ` That ${dryRun ? 'will release' : 'released'} ${releaseText(released)}.`
@@ -110,25 +110,37 @@ function orderingOf({ ordered, onFailure }: QueueSettings): Ordering {
   return { ordered, skipsFailures: onFailure === 'skip' };
 }
 
-function applyChange(outbox: Outbox, actor: Actor, change: Change): Promise<Plan> {
-  const { queue, reason, seen } = change;
-  return withLanes(outbox, [queue], async (held) => {
-    await lockSettings(held.tx, 'queues');
-    const plan = await planChange(held.tx, change);
-    const { from, to, released } = plan;
-    if (!plan.changed) return plan;
-    if (releaseText(released) && !seen)
-      throw needsDecision(
-        `This releases ${releaseText(released)} on ${queue}. They will run although those jobs have not.`,
-        'To go on, pass --yes, or send detail.seen back as "seen".',
-        from,
-      );
-    await changeOrdering(outbox, held, queue, { from: orderingOf(from), to: orderingOf(to) });
-    await saveQueueSettings(held.tx, queue, from, to);
-    const detail = { ...to, was: from, released: released.count };
-    await recordAudit(held.tx, actor, { action: 'queue.set', target: queue, reason, detail });
-    return plan;
-  });
+export function releaseWarning(queue: string, { released }: Plan): string | undefined {
+  const release = releaseText(released);
+  return release && `This releases ${release} on ${queue}. They will run although those jobs have not.`;
+}
+
+/** The caller holds the queue's lane. Blocked messages are released only if that was `confirmed`. */
+export async function changeQueue(
+  outbox: Outbox,
+  held: HeldLanes,
+  actor: Actor,
+  change: QueueChange,
+  { confirmed }: { confirmed: boolean },
+): Promise<Plan> {
+  const { queue, reason } = change;
+  await lockSettings(held.tx, 'queues');
+  const plan = await planChange(held.tx, change);
+  const { from, to, released } = plan;
+  if (!plan.changed) return plan;
+  const warning = releaseWarning(queue, plan);
+  if (warning && !confirmed)
+    throw needsDecision(warning, 'To go on, pass --yes, or send detail.seen back as "seen".', from);
+  await changeOrdering(outbox, held, queue, { from: orderingOf(from), to: orderingOf(to) });
+  await saveQueueSettings(held.tx, queue, from, to);
+  const detail = { ...to, was: from, released: released.count };
+  await recordAudit(held.tx, actor, { action: 'queue.set', target: queue, reason, detail });
+  return plan;
+}
+
+function applyChange(outbox: Outbox, actor: Actor, change: QueueChange): Promise<Plan> {
+  const confirmed = change.seen !== undefined;
+  return withLanes(outbox, [change.queue], (held) => changeQueue(outbox, held, actor, change, { confirmed }));
 }
 
 export const set = outboxOperation('operator')

@@ -102,7 +102,7 @@ export async function withLanes<Result>(
   queues: readonly string[],
   work: (lanes: HeldLanes) => Promise<Result>,
 ): Promise<Result> {
-  const marker = await requireOwnRedis(outbox).catch(unlessRedisFailed);
+  const marker = queues.length > 0 ? await requireOwnRedis(outbox).catch(unlessRedisFailed) : undefined;
   return outbox.db.transaction(async (tx) => {
     let redisAsked = true;
     for (const lane of await lockLanes(tx, queues)) {

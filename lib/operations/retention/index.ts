@@ -1,18 +1,9 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
-import { durationShape, positiveDurationShape } from '@/lib/domain/durations';
+import { positiveDurationShape } from '@/lib/domain/durations';
 import { OutdeckError } from '@/lib/domain/errors';
-import {
-  cutsBetween,
-  describeShortening,
-  type Policy,
-  policyShape,
-  type Retention,
-  retentionShape,
-  ruleFor,
-  type Shortening,
-  shorteningShape,
-} from '@/lib/domain/retention';
+import { secondsShape } from '@/lib/domain/outbox-settings';
+import { describeShortening, type Retention, retentionShape, shorteningShape } from '@/lib/domain/retention';
 import {
   describeStop,
   needsDecision,
@@ -26,72 +17,19 @@ import { reasonShape, topicPatternShape } from '@/lib/domain/text';
 import { recordAudit } from '@/lib/store/audit';
 import { databaseNow } from '@/lib/store/clock';
 import type { Database, Transaction } from '@/lib/store/database';
-import {
-  deleteRule,
-  endHold,
-  readHold,
-  readPolicy,
-  readRetention,
-  saveHold,
-  savePeriod,
-} from '@/lib/store/retention/policy';
-import { storedTopics } from '@/lib/store/routes';
+import { endHold, readHold, readPolicy, readRetention, saveHold } from '@/lib/store/retention/policy';
 import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
-import { finish, pruneScopes } from './pass';
+import { changeRule, countShortening, planPolicy, type RuleChange, ruleChangeShape } from './periods';
 import { prune } from './prune';
 
 const path = '/outboxes/{outbox}/retention';
 const tags = ['Retention'];
 const ON_HOLD = 'put retention on hold';
 
-const ruleChangeShape = z.object({
-  pattern: topicPatternShape.optional(),
-  reason: reasonShape.optional(),
-  seen: policyShape.optional().describe(SEEN_HELP),
-  dryRun: z.boolean().optional().describe('Changes nothing, and tells what would be kept for less time'),
-});
-/** Without a pattern it is about the default period. Without `keepSeconds` it removes the pattern's rule. */
-type RuleChange = z.output<typeof ruleChangeShape> & { keepSeconds?: number };
-
 const outcomeShape = retentionShape.extend({
   shortening: shorteningShape.optional().describe('Given by a dry run of a change that shortens a period'),
 });
-
-/** Gives the policy as the change would leave it, provided that `before` is what the caller saw. */
-function planPolicy(before: Policy, { pattern, keepSeconds, seen }: RuleChange): Policy {
-  requireUnchanged(seen, before, 'Someone changed the retention policy meanwhile.');
-  const rules = before.rules.filter((rule) => rule.pattern !== pattern);
-  if (keepSeconds !== undefined)
-    return pattern === undefined ? { rules, keepSeconds } : { ...before, rules: [...rules, { pattern, keepSeconds }] };
-  if (rules.length < before.rules.length) return { ...before, rules };
-  throw new OutdeckError('NOT_FOUND', `There is no retention rule for "${pattern}".`);
-}
-
-async function countShortening(db: Database, before: Policy, change: RuleChange): Promise<Shortening | undefined> {
-  const after = planPolicy(before, change);
-  const topics = await storedTopics(db);
-  const cuts = cutsBetween(before, after, change.pattern ?? '*', topics);
-  if (cuts.length === 0) return undefined;
-  const shortened = topics
-    .map((topic) => ({ topic, keepSeconds: ruleFor(after, topic).keepSeconds }))
-    .filter(({ topic, keepSeconds }) => keepSeconds < ruleFor(before, topic).keepSeconds);
-  return { cuts, ...(await finish(pruneScopes(db, shortened, { dryRun: true }))) };
-}
-
-async function changeRule(tx: Transaction, actor: Actor, change: RuleChange): Promise<void> {
-  const { pattern, keepSeconds, reason } = change;
-  await lockSettings(tx, 'retention');
-  planPolicy(await readPolicy(tx), change);
-  const target = pattern ?? 'all topics';
-  if (keepSeconds === undefined) {
-    await deleteRule(tx, target);
-    await recordAudit(tx, actor, { action: 'retention.unset', target, reason });
-  } else {
-    await savePeriod(tx, pattern, keepSeconds);
-    await recordAudit(tx, actor, { action: 'retention.set', target, reason, detail: { keepSeconds } });
-  }
-}
 
 const releaseShape = z.object({
   reason: reasonShape.optional(),
@@ -132,7 +70,7 @@ async function commitAndRead(db: Database, change: (tx: Transaction) => Promise<
 async function tryRule(db: Database, actor: Actor, change: RuleChange): Promise<z.output<typeof outcomeShape>> {
   if (change.dryRun || !change.seen) {
     const policy = await readPolicy(db);
-    const shortening = await countShortening(db, policy, change);
+    const shortening = await countShortening(db, policy, planPolicy(policy, change), [change.pattern ?? '*']);
     if (change.dryRun) return { ...(await readRetention(db)), ...policy, shortening };
     if (shortening?.deleted)
       throw needsDecision(describeShortening(shortening), 'To go on, send detail.seen back as "seen".', policy);
@@ -148,11 +86,9 @@ const get = outboxOperation('viewer')
 
 const set = outboxOperation('admin')
   .route({ method: 'PUT', path, summary: 'Set how long history is kept, for all topics or for a pattern', tags })
-  .input(ruleChangeShape.extend({ ...outboxInput, keep: durationShape }))
+  .input(ruleChangeShape.extend({ ...outboxInput, keep: secondsShape }))
   .output(outcomeShape)
-  .handler(({ input, context: { outbox, actor } }) =>
-    tryRule(outbox.db, actor, { ...input, keepSeconds: Math.ceil(input.keep / 1000) }),
-  );
+  .handler(({ input, context: { outbox, actor } }) => tryRule(outbox.db, actor, { ...input, keepSeconds: input.keep }));
 
 const unset = outboxOperation('admin')
   .route({ method: 'POST', path: `${path}/unset`, summary: "Remove a pattern's own retention period", tags })

@@ -8,6 +8,9 @@ export function rowFields({ mapping }: Source): Sql {
   return sql`${fieldsOf(mapping)}, ${isJson} AS is_json, NULL::text AS problem`;
 }
 
+/** How the error of a row that is no event begins. */
+export const UNREADABLE_ROW = 'The row cannot be read as an event: ';
+
 /**
  * Reads rows of text as events, under the limits of `outdeck.enqueue`. A row outside them gets a `problem`, and
  * values that a message can hold: its payload is always JSON, so that it can be seen, edited and retried.
@@ -23,7 +26,7 @@ export function asEvents({ name, mapping }: Source, rows: Sql): Sql {
       CASE WHEN headers IS NOT NULL
         THEN nullif(coalesce(header_object, jsonb_build_object('unreadable', left(headers, 4000))), '{}') END AS headers,
       left(nullif(job_name, ''), 255) AS job_name,
-      'The row cannot be read as an event: ' || coalesce(problem, CASE
+      ${UNREADABLE_ROW}::text || coalesce(problem, CASE
         WHEN topic IS NULL THEN 'its topic is empty'
         WHEN octet_length(topic) > 255 THEN 'its topic is longer than 255 bytes'
         WHEN payload IS NULL THEN 'its payload is SQL NULL'

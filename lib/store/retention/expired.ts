@@ -10,6 +10,8 @@ import { readPolicy } from './policy';
 
 const WINDOW_ROWS = 10_000;
 const isOnHold = sql`EXISTS (SELECT FROM outdeck.retention WHERE held_until > statement_timestamp())`;
+/** A queue that is catching up has yet to read the messages after this one. */
+const lastCopied = sql`(SELECT coalesce(min(floor), ${MAX_ID}::bigint) FROM outdeck.catch_ups WHERE pass <> 'done')`;
 
 /** Messages that share one retention period: one topic's, or all of them where `topic` is null. */
 export interface Scope {
@@ -52,7 +54,7 @@ function periodOf(policy: Policy, topic: string | null): number {
  * True for a row that was last written after the snapshot, such as a message that has been settled since. A row's
  * `xmin` is the transaction that wrote it, and `age` compares such ids across wraparound.
  */
-function isWrittenAfter({ snapshot }: Moment): Sql {
+export function isWrittenAfter({ snapshot }: Pick<Moment, 'snapshot'>): Sql {
   const taken = sql`${snapshot}::pg_snapshot`;
   return sql`(age(xmin) BETWEEN 0 AND (SELECT age(pg_snapshot_xmax(${taken})::xid))
     OR xmin = ANY (ARRAY(SELECT pg_snapshot_xip(${taken})::xid)))`;
@@ -85,7 +87,7 @@ function windowStatement({ topic, after, dryRun, asOf }: Window, keepSeconds: nu
   const inWindow =
     topic === null ? sql`id > ${after} AND id <= ${lastId}` : sql`id = ANY ((SELECT ids FROM ids)::bigint[])`;
   const cutoff = sql`(SELECT cutoff FROM limits)`;
-  const mayGo = sql`${inWindow} AND NOT ${isKeptForRun(sql`id`)} ${asOf ? sql`AND NOT ${isWrittenAfter(asOf)}` : empty}`;
+  const mayGo = sql`${inWindow} AND NOT ${isKeptForRun(sql`id`)} AND id <= ${lastCopied} ${asOf ? sql`AND NOT ${isWrittenAfter(asOf)}` : empty}`;
   const settled = sql`outdeck.sent WHERE ${mayGo} AND outcome IS NOT NULL AND sent_at < ${cutoff}`;
   const discarded = sql`outdeck.held WHERE ${mayGo} AND hold = 'discarded' AND since < ${cutoff}`;
   // Locking rows before deleting them writes each twice, so it is done only once a plain delete has met a lock.

@@ -5,6 +5,7 @@ import { deleteJobs } from '@/lib/queue/delete-jobs';
 import { forecasts, releasingFollowers } from '@/lib/store/actions/freeze';
 import { releaseKeysOn } from '@/lib/store/actions/requeue';
 import { listAttachments } from '@/lib/store/attach/attachments';
+import { keepCopiesOut } from '@/lib/store/catch-up/records';
 import type { Transaction } from '@/lib/store/database';
 import { deleteMessages, messagesOfSameEvents, pauseReplays, selectEvents } from '@/lib/store/erasure/events';
 import { pausedTenantsNamed, redactWindow } from '@/lib/store/erasure/texts';
@@ -15,6 +16,7 @@ import { type ActionDefinition, idsOf, type Work } from './action';
 export async function eraseEvents(work: Pick<Work, 'outbox' | 'tx' | 'totals'>, ids: string[]): Promise<Set<string>> {
   const { outbox, tx, totals } = work;
   await pauseReplays(tx);
+  await keepCopiesOut(tx);
   const messages = await messagesOfSameEvents(tx, ids);
   const lanes = await lockLanes(
     tx,

@@ -1,0 +1,158 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
+import type { RouteTable } from '@/lib/domain/routes';
+import { inspectQueues } from '@/lib/queue/health-queues';
+import { forgetLane, withdrawJobs } from '@/lib/queue/leave-prefix';
+import { removeCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
+import { readJobStates } from '@/lib/queue/outcomes/job-states';
+import { removeJobs } from '@/lib/queue/remove-jobs';
+import type { Queryable, Transaction } from '@/lib/store/database';
+import { type Followed, nextFailures } from '@/lib/store/outcomes/followed';
+import { settle } from '@/lib/store/outcomes/settle';
+import { readBinding } from '@/lib/store/relay/binding';
+import { type Lane, lockLanes } from '@/lib/store/relay/lanes';
+import { hasReady, queuesWithLeftoverPrefix, savePrefix, startOver } from '@/lib/store/relay/prefixes';
+import type { Outbox } from '../outbox';
+import { sweepOnce } from '../outcomes/sweep';
+import { canAskRedis, type HeldLanes, unsettledAfter, withLanes } from '../relay/lanes';
+
+/** How long consumers get to finish the jobs under the old prefix, while the relay adds none. */
+const FINISH_MS = 3_000;
+const FAILURES_AT_ONCE = 1_000;
+
+export interface PrefixMove {
+  queue: string;
+  from: string;
+  to: string;
+  /** What the lane stores: null for the outbox's prefix. */
+  own: string | null;
+}
+
+/** The queues whose prefix these routes would change. Throws where two routes disagree about one. */
+export async function planPrefixes(db: Queryable, { redis }: Outbox, routes: RouteTable): Promise<PrefixMove[]> {
+  const binding = await readBinding(db);
+  const usual = binding.prefix ?? redis.prefix;
+  const wanted = new Map<string, { pattern: string; own: string | null }>();
+  for (const [pattern, { queues, prefix: own = null }] of routes) {
+    for (const queue of queues) {
+      const other = wanted.get(queue) ?? { pattern, own };
+      if ((other.own ?? usual) !== (own ?? usual)) {
+        const problem = `A queue has one prefix, but the route ${other.pattern} gives ${queue} "${other.own ?? usual}" and the route ${pattern} gives it "${own ?? usual}".`;
+        const advice = 'Nothing was changed. Give both the same, or change both at once with outdeck apply.';
+        throw new OutdeckError('BAD_INPUT', `${problem} ${advice}`, { problem, patterns: [pattern, other.pattern] });
+      }
+      wanted.set(queue, { pattern, own: own ?? other.own });
+    }
+  }
+  const current = new Map(binding.queuePrefixes);
+  return [...wanted].flatMap(([queue, { own }]) => {
+    const from = current.get(queue) ?? null;
+    return from === own ? [] : { queue, from: from ?? usual, to: own ?? usual, own };
+  });
+}
+
+export function describeMoves(moves: PrefixMove[]): string[] {
+  return moves.flatMap(({ queue, from, to }) =>
+    from === to ? [] : `The jobs of ${queue} go to the prefix "${to}" instead of "${from}", also those that wait.`,
+  );
+}
+
+/** Call it before the lanes are taken, because recording a failure may need them. */
+export async function prepareMoves(outbox: Outbox, moves: PrefixMove[]): Promise<void> {
+  if (moves.every(({ from, to }) => from === to)) return;
+  await sweepOnce(outbox).catch((error: unknown) => {
+    if (!isOutdeckError(error, 'REDIS_UNAVAILABLE')) throw error;
+  });
+}
+
+/** Settles the messages whose jobs have ended well, and gives the others in chunks. */
+async function unfinished({ db, redis }: Outbox, tx: Transaction, lane: Lane): Promise<Followed[][]> {
+  const chunks: Followed[][] = [];
+  for await (const messages of unsettledAfter(tx, lane.queue, 0)) {
+    const jobs = messages.length > 0 ? await readJobStates(redis, lane, messages) : [];
+    const found = messages.map((message, index) => ({ ...message, ...(jobs?.[index] ?? { state: 'unknown' }) }));
+    const whose = (wanted: string) => found.filter(({ state }) => state === wanted);
+    // These commit by themselves. If the move is rolled back, the ledger that proves them may be gone.
+    await settle(db, whose('completed'), 'completed', null);
+    await settle(db, whose('removed'), 'gone', null);
+    const left = found.filter(({ state }) => state !== 'completed' && state !== 'removed');
+    if (left.length > 0) chunks.push(left);
+  }
+  return chunks;
+}
+
+/** Says whether no unfinished job is left under the lane's prefix. Jobs that no consumer is there for are taken back. */
+async function emptyOut(outbox: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
+  const { redis } = outbox;
+  const chunks = await unfinished(outbox, tx, lane);
+  if (chunks.length === 0) return true;
+  const report = (await inspectQueues(redis, [lane.queue])).get(lane.queue);
+  if (report?.consumers || report?.active) return false;
+  for (const jobs of chunks) if (!(await withdrawJobs(redis, lane, jobs))) return false;
+  return true;
+}
+
+/** A failed job's message stays stuck. The job goes, so that nobody retries it where Outdeck no longer looks. */
+async function removeFailedJobs({ redis }: Outbox, tx: Transaction, { queue }: Lane): Promise<boolean> {
+  for (let after: string | undefined = '0'; after !== undefined; ) {
+    const failures: Followed[] = await nextFailures(tx, queue, after, FAILURES_AT_ONCE);
+    const jobIds = failures.map(({ jobId }) => jobId);
+    if ((await removeJobs(redis, queue, 'failed', jobIds)).length > 0) return false;
+    after = failures.at(-1)?.id;
+  }
+  return true;
+}
+
+async function leavePrefix(outbox: Outbox, tx: Transaction, lane: Lane, from: string): Promise<void> {
+  const { redis } = outbox;
+  const { queue } = lane;
+  const giveUpAt = performance.now() + FINISH_MS;
+  while (!((await emptyOut(outbox, tx, lane)) && (await removeFailedJobs(outbox, tx, lane)))) {
+    if (performance.now() > giveUpAt)
+      throw new OutdeckError(
+        'CONFLICT',
+        `Consumers under the prefix "${from}" have not finished the jobs of ${queue}. Nothing was changed. Pause the queue until they have, or stop them so that the jobs can move, and try again.`,
+      );
+    await sleep(50);
+  }
+  for (let step = { skip: 0, hasMore: lane.batchCounter > 0 }; step.hasMore; )
+    step = await removeCompletedJobs(redis, queue, { finishedBefore: Date.now(), keepAtMost: 0, skip: step.skip });
+  await startOver(tx, queue);
+  await forgetLane(redis, lane);
+}
+
+/**
+ * For a lane whose receipt could not be read. A worker may have died before it marked the queue's first batch. But if
+ * Redis answers, it has refused the queue's keys, as a cluster does without a hash tag, and so it has no job.
+ */
+async function mayHaveJobs(outbox: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
+  if (lane.batchCounter > 0) return true;
+  return lane.marker !== null && (await hasReady(tx, lane.queue)) && !(await canAskRedis(outbox));
+}
+
+/** The caller holds the lanes, and commits right after this: a rollback would look like a loss in Redis. */
+export async function movePrefixes(outbox: Outbox, { tx, redisAsked }: HeldLanes, moves: PrefixMove[]): Promise<void> {
+  for (const { queue, from, to, own } of moves) {
+    const lane = (await lockLanes(tx, [queue]))[0] as Lane;
+    if (from !== to && redisAsked) await leavePrefix(outbox, tx, lane, from);
+    else if (from !== to && (await mayHaveJobs(outbox, tx, lane))) {
+      const message = `${queue} may have jobs under the prefix "${from}", and Redis could not be asked. Nothing was changed.`;
+      throw new OutdeckError('REDIS_UNAVAILABLE', message);
+    }
+    await savePrefix(tx, queue, own);
+  }
+}
+
+/** A queue whose last route was deleted keeps its prefix for the messages that wait, and then returns to the outbox's. */
+export async function dropLeftoverPrefixes(outbox: Outbox): Promise<void> {
+  for (const queue of await queuesWithLeftoverPrefix(outbox.db)) {
+    await withLanes(outbox, [queue], async (held) => {
+      if (!(await queuesWithLeftoverPrefix(held.tx)).includes(queue)) return;
+      const { redis } = outbox;
+      await movePrefixes(outbox, held, [{ queue, from: redis.prefixOf(queue), to: redis.prefix, own: null }]);
+    }).catch((error: unknown) => {
+      // A worker tries again later.
+      if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED', 'QUEUE_BUSY')) throw error;
+    });
+  }
+}
