@@ -170,3 +170,22 @@ test('under traffic and with its connection cut, plain, ordered and fair queues 
     .toEqual(names.map(() => emitted.length));
   for (const name of names) expect(byKey(seen.get(name))).toEqual(byKey(emitted));
 });
+
+test('an erasure takes the copies of its events, and taking the queue off the route ends its catch-up', async () => {
+  const t = await withHistory();
+  await drain(t.outbox);
+  const writer = await t.begin();
+  await writer.emit(0);
+  await t.emit(1, { key: 'gone' });
+  await t.emit(2);
+  await t.subscribe();
+  await t.emit(3);
+  await Promise.all([
+    advanceCatchUps(t.outbox),
+    call(router.messages.erase, { outbox, q: 'key:gone', reason: 'test' }, t.as()),
+  ]);
+  expect(await t.received()).toEqual([2]);
+  expect(await t.sql(`SELECT FROM outdeck.messages WHERE key = 'gone'`)).toEqual([]);
+  await call(routes.set, { outbox, pattern: 'order-*', queues: ['a', 'b'] }, t.as());
+  expect(await t.received()).toEqual([2, 3]);
+});
