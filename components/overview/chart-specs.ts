@@ -15,7 +15,7 @@ export interface ChartSpec {
   isStacked?: boolean;
   /** What a missing value means, where that is not that it is unknown. */
   gap?: string;
-  series: { label: string; color: string; value(point: Point): number | null }[];
+  series: { label: string; color: string; value(point: Point): number | null; hidesZero?: boolean }[];
 }
 
 const MAIN = 'var(--accent)';
@@ -41,7 +41,7 @@ export const chartSpecs: ChartSpec[] = [
   },
   {
     title: 'Oldest job',
-    meaning: 'Age of the oldest that has not finished',
+    meaning: 'Age of the oldest unfinished one',
     format: formatDuration,
     isDuration: true,
     floor: 1_000,
@@ -91,7 +91,7 @@ export const chartSpecs: ChartSpec[] = [
     format: formatRate,
     floor: 1,
     series: [
-      { label: 'Failed', color: 'var(--danger)', value: (point) => point.failedPerSecond },
+      { label: 'Failed', color: 'var(--danger)', value: (point) => point.failedPerSecond, hidesZero: true },
       { label: 'Completed', color: MAIN, value: (point) => point.completedPerSecond },
     ],
   },

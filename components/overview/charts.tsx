@@ -20,9 +20,9 @@ const Plot = dynamic(() => import('./plot'), {
 
 function Caption({ spec }: { spec: ChartSpec }) {
   return (
-    <figcaption className="flex items-center gap-2 whitespace-nowrap">
-      <span className="font-medium">{spec.title}</span>
-      <span className="flex-1 truncate text-muted text-xs">{spec.meaning}</span>
+    <figcaption className="flex items-center gap-x-2 whitespace-nowrap max-sm:flex-wrap">
+      <span className="font-medium max-sm:flex-1">{spec.title}</span>
+      <span className="flex-1 truncate text-muted text-xs max-sm:order-last max-sm:basis-full">{spec.meaning}</span>
       {spec.series.map(({ label, color }) => (
         <span key={label} className="ml-1 flex items-center gap-1.5 text-muted text-xs">
           <span className="h-0.5 w-2.5" style={{ background: color }} />

@@ -6,47 +6,60 @@ import { finishStages } from './chart-specs';
 
 const UNKNOWN = <span className="font-normal text-muted">Unknown</span>;
 
-function Stages({ times }: { times: TimeToFinish }) {
+/** The whole time, beside a bar that shows each stage's share of it. */
+function Total({ times }: { times: TimeToFinish }) {
   return (
-    <>
-      <div aria-hidden className="mb-1.5 flex h-1 gap-px overflow-hidden rounded-full">
+    <span className="flex items-center gap-3 whitespace-nowrap">
+      {formatDuration(times.totalMs)}
+      <span aria-hidden className="flex h-1.5 flex-1 gap-px overflow-hidden rounded-full">
         {finishStages.map(({ field, color }) => (
           <span key={field} className="min-w-0.5" style={{ flexGrow: times[field] * 10, background: color }} />
         ))}
-      </div>
-      {finishStages
-        .map(({ field, label }) => `${label} ${formatDuration(times[field])}`.toLowerCase().replaceAll(' ', '\u00a0'))
-        .join(' · ')}
-    </>
+      </span>
+    </span>
   );
+}
+
+function stagesNote(times: TimeToFinish): string {
+  const parts = finishStages.map(({ field, label }) => `${formatDuration(times[field])} ${label.toLowerCase()}`);
+  return parts.map((part) => part.replaceAll(' ', '\u00a0')).join(' · ');
 }
 
 interface FinishStatsProps {
   finish: Finish;
   /** Whether a finding says that consumers have stopped or are too slow. */
   isLate: boolean;
+  /** Gives the running jobs a figure of their own. */
+  isWide: boolean;
   /** The link to the messages that fit these terms. */
   list(terms: string): string;
 }
 
-export function FinishStats({ finish, isLate, list }: FinishStatsProps) {
+export function FinishStats({ finish, isLate, isWide, list }: FinishStatsProps) {
   const { unfinished, running, consumerLagSeconds, oldestRunningSeconds, timeToFinish, unknown } = finish;
   const { completedPerSecond, failedPerSecond } = finish;
-  const runningNote = running
-    ? `${formatCount(running)} running, the longest for ${formatDuration((oldestRunningSeconds ?? 0) * 1_000)}`
-    : 'No job is running';
+  const longest = `longest for ${formatDuration((oldestRunningSeconds ?? 0) * 1_000)}`;
+  const runningNote = running ? `${formatCount(running)} running, the ${longest}` : 'No job is running';
   return (
     <Stats>
       <Stat
         label="Unfinished"
         href={list('progress:waiting,running')}
         value={unfinished === null ? UNKNOWN : formatCount(unfinished)}
-        note={unknown.unfinished ?? runningNote}
+        note={unknown.unfinished ?? (isWide ? 'Jobs that wait or run' : runningNote)}
       />
+      {isWide && (
+        <Stat
+          label="Running"
+          href={list('progress:running')}
+          value={running === null ? UNKNOWN : formatCount(running)}
+          note={unknown.running ?? (running ? `The ${longest}` : runningNote)}
+        />
+      )}
       <Stat
         label="Time to finish"
-        value={timeToFinish ? formatDuration(timeToFinish.totalMs) : UNKNOWN}
-        note={timeToFinish ? <Stages times={timeToFinish} /> : unknown.timeToFinish}
+        value={timeToFinish ? <Total times={timeToFinish} /> : UNKNOWN}
+        note={timeToFinish ? stagesNote(timeToFinish) : unknown.timeToFinish}
       />
       <Stat
         label="Completed"

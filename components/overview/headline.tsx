@@ -1,4 +1,3 @@
-import type { ReactNode } from 'react';
 import { Stat, Stats } from '@/components/ui/stats';
 import { formatEstimate } from '@/lib/domain/counts';
 import type { Finish } from '@/lib/domain/finish';
@@ -32,7 +31,7 @@ function drainNote({ backlog, drainSeconds, inLine, lineWaitSeconds }: Figures):
     return lineWaitSeconds > 0
       ? `In line for up to ${formatDuration(lineWaitSeconds * 1_000)}`
       : 'Only paused tenants wait';
-  if (backlog === 0) return 'Nothing is waiting';
+  if (backlog === 0) return 'Nothing waits for the relay';
   return drainSeconds === null
     ? 'The backlog is not shrinking'
     : `Drains in about ${formatDuration(Math.max(drainSeconds, 1) * 1_000)}`;
@@ -44,12 +43,22 @@ interface HeadlineProps {
   isLate: boolean;
   /** A query term that narrows each figure's list, such as a queue. */
   scope: string;
-  /** One more figure. */
-  afterPending?: ReactNode;
+  /** Adds what waits in line, as on an ordered or fair queue. */
+  hasLines?: boolean;
 }
 
-export function Headline({ outbox, figures, isLate, scope, afterPending }: HeadlineProps) {
-  const { pending, stuck, sent, lagSeconds, inTables = 0, inPerSecond, outPerSecond } = figures;
+export function Headline({ outbox, figures, isLate, scope, hasLines = false }: HeadlineProps) {
+  const {
+    pending,
+    stuck,
+    sent,
+    lagSeconds,
+    inLine,
+    lineWaitSeconds,
+    inTables = 0,
+    inPerSecond,
+    outPerSecond,
+  } = figures;
   const list = (terms: string): string => outboxPath(outbox, 'messages', { q: `${terms} ${scope}`.trim() });
   const parts = causes.filter((cause) => figures.causes[cause] > 0);
   return (
@@ -61,7 +70,16 @@ export function Headline({ outbox, figures, isLate, scope, afterPending }: Headl
           value={<Counted count={countOf(figures, 'pending')} />}
           note={pendingNote(figures)}
         />
-        {afterPending}
+        {hasLines && (
+          <Stat
+            label="In line"
+            href={list('waiting:turn')}
+            value={formatCount(inLine)}
+            note={
+              lineWaitSeconds > 0 ? `The oldest for ${formatDuration(lineWaitSeconds * 1_000)}` : 'For a key or a turn'
+            }
+          />
+        )}
         <Stat
           label="Stuck"
           href={list('state:stuck')}
@@ -84,7 +102,7 @@ export function Headline({ outbox, figures, isLate, scope, afterPending }: Headl
           note={lagSeconds < 1 && figures.backlog > 0 ? 'Keeping up' : drainNote(figures)}
         />
       </Stats>
-      <FinishStats finish={figures} isLate={isLate} list={list} />
+      <FinishStats finish={figures} isLate={isLate} isWide={hasLines} list={list} />
     </div>
   );
 }

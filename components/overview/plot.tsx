@@ -139,11 +139,11 @@ export default function Plot({ spec, charts, onPeriod }: PlotProps) {
             fillOpacity={0.1}
           />
         ))}
-        {spec.series.map(({ label, color, value }) => (
+        {spec.series.map(({ label, color, value, hidesZero }) => (
           <Area
             key={label}
             name={label}
-            dataKey={(point: Point) => (existed(point) ? value(point) : value(point) || null)}
+            dataKey={(point: Point) => (existed(point) && !hidesZero ? value(point) : value(point) || null)}
             stroke={color}
             strokeWidth={1.5}
             fill={color}

@@ -52,7 +52,7 @@ export function OldestJobCell({ finish, isLate, className }: OldestJobCellProps)
       title={finish?.unknown.consumerLagSeconds}
       className={clsx(isLate && 'font-medium text-danger', className)}
     >
-      {seconds === null ? 'Unknown' : formatDuration(seconds * 1_000)}
+      {seconds === null ? (finish ? 'Unknown' : '–') : formatDuration(seconds * 1_000)}
     </Td>
   );
 }

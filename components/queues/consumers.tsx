@@ -9,7 +9,8 @@ import { parseJobId } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 
-const SHOWN = 5;
+/** The list keeps room for this many, so that the page below it does not move as jobs come and go. */
+const SHOWN = 3;
 
 function presenceOf(jobs: JobCounts | null): { tone: Tone; text: string } {
   if (!jobs) return { tone: 'neutral', text: 'Unknown, because Redis could not be asked' };
@@ -27,7 +28,7 @@ function JobRow({ job, queue, now }: { job: RunningJob; queue: QueueHealth; now:
     <li className="flex h-9 items-center gap-3 px-4">
       <span className="max-w-1/3 shrink-0 truncate font-mono text-xs">{job.consumer}</span>
       <span className="min-w-0 flex-1 truncate text-muted text-xs">
-        runs{' '}
+        <span className="mr-1">runs</span>{' '}
         {parseJobId(job.id) ? (
           <Link href={outboxPath(outbox, 'messages', { q })} className="font-mono underline-offset-2 hover:underline">
             {job.id}
@@ -63,7 +64,7 @@ export function Consumers({ queue, now }: { queue: QueueHealth & { runningJobs: 
   );
   return (
     <Section title="Consumers" description="Who listens, and the jobs that have run longest.">
-      <ul aria-label="Consumers" className="divide-y rounded-lg border">
+      <ul aria-label="Consumers" className="flex min-h-37 flex-1 flex-col divide-y rounded-lg border">
         <li className="flex min-h-9 flex-wrap items-center justify-between gap-x-4 px-4 py-2">
           <span className="flex items-center gap-2">
             <Dot tone={tone} /> {text}
@@ -73,6 +74,9 @@ export function Consumers({ queue, now }: { queue: QueueHealth & { runningJobs: 
         {runningJobs.slice(0, SHOWN).map((job) => (
           <JobRow key={job.id} job={job} queue={queue} now={now} />
         ))}
+        {jobs && runningJobs.length === 0 && (
+          <li className="grid flex-1 place-items-center text-muted text-xs">No job is running.</li>
+        )}
       </ul>
     </Section>
   );

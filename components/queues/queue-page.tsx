@@ -13,10 +13,7 @@ import { useStatus } from '@/components/shell/status';
 import { ButtonLink } from '@/components/ui/button';
 import { Page, Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
-import { Stat } from '@/components/ui/stats';
 import { hasLateJobs } from '@/lib/domain/findings';
-import { formatCount, formatDuration } from '@/lib/domain/format';
-import type { QueueHealth } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
 import { Consumers } from './consumers';
@@ -26,22 +23,6 @@ import { Controls, QueueBadges } from './queue-row';
 import { QueueSettings } from './queue-settings';
 import { Tenants } from './tenants';
 
-function Figures({ queue, isLate }: { queue: QueueHealth; isLate: boolean }) {
-  const outbox = useOutbox();
-  const { name, settings, inLine, lineWaitSeconds } = queue;
-  const scope = formatTerm('queue', name);
-  const hasLines = settings.ordered || settings.fair || inLine > 0;
-  const line = hasLines && (
-    <Stat
-      label="In line"
-      value={formatCount(inLine)}
-      note={lineWaitSeconds > 0 ? `The oldest for ${formatDuration(lineWaitSeconds * 1_000)}` : 'For a key or a turn'}
-      href={outboxPath(outbox, 'messages', { q: `waiting:turn ${scope}` })}
-    />
-  );
-  return <Headline outbox={outbox} figures={queue} isLate={isLate} scope={scope} afterPending={line} />;
-}
-
 function OneQueue({ name }: { name: string }) {
   const outbox = useOutbox();
   const canOperate = useCan('operator');
@@ -49,6 +30,7 @@ function OneQueue({ name }: { name: string }) {
   const findings = useStatus(name).data?.findings.filter(
     ({ subject, severity }) => subject === name || severity === 'critical',
   );
+  const scope = formatTerm('queue', name);
   return (
     <Page
       title={
@@ -59,7 +41,7 @@ function OneQueue({ name }: { name: string }) {
       }
       actions={
         <>
-          <ButtonLink size="sm" variant="ghost" href={outboxPath(outbox, 'messages', { q: formatTerm('queue', name) })}>
+          <ButtonLink size="sm" variant="ghost" href={outboxPath(outbox, 'messages', { q: scope })}>
             <List /> Messages
           </ButtonLink>
           {canOperate && query.data && <Controls queue={query.data} />}
@@ -70,17 +52,23 @@ function OneQueue({ name }: { name: string }) {
         {(queue) => (
           <>
             {findings && findings.length > 0 && <Findings findings={findings} queue={name} />}
-            <Figures queue={queue} isLate={hasLateJobs(findings ?? [], name)} />
+            <Headline
+              outbox={outbox}
+              figures={queue}
+              scope={scope}
+              isLate={hasLateJobs(findings ?? [], name)}
+              hasLines={queue.settings.ordered || queue.settings.fair || queue.inLine > 0}
+            />
             <div className="grid gap-6 lg:grid-cols-2">
               <Consumers queue={queue} now={query.dataUpdatedAt} />
               <QueueRoutes name={name} />
             </div>
-            <Charts outbox={outbox} queue={name} scope={formatTerm('queue', name)} />
-            <HeldKeys queue={queue} />
-            <Tenants queue={queue} />
             <Section title="Settings">
               <QueueSettings queue={queue} />
             </Section>
+            <Charts outbox={outbox} queue={name} scope={scope} />
+            <HeldKeys queue={queue} />
+            <Tenants queue={queue} />
           </>
         )}
       </Loaded>

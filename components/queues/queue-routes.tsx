@@ -50,7 +50,7 @@ export function QueueRoutes({ name }: { name: string }) {
         {({ items }) => {
           const routes = items.filter(({ queues }) => queues.includes(name));
           return (
-            <ul aria-label="Routes" className="divide-y rounded-lg border">
+            <ul aria-label="Routes" className="flex-1 divide-y rounded-lg border">
               {routes.map((route) => (
                 <RouteRow key={route.pattern} route={route} name={name} />
               ))}

@@ -11,7 +11,7 @@ import { Button } from '@/components/ui/button';
 import { Menu, MenuItem } from '@/components/ui/menu';
 import { Td, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
-import { formatCompact, formatCount, plural } from '@/lib/domain/format';
+import { formatCompact, formatCount, formatDuration, plural } from '@/lib/domain/format';
 import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath, queuePath } from '@/lib/domain/links';
@@ -117,8 +117,9 @@ export function QueueRow({ queue, isLate }: { queue: QueueHealth; isLate: boolea
         </div>
         <Note queue={queue} />
         {jobs && (
-          <p className={`text-xs md:hidden ${unattended ? 'text-danger' : 'text-muted'}`}>
+          <p className={`text-xs md:hidden ${unattended || isLate ? 'text-danger' : 'text-muted'}`}>
             {formatCompact(jobs.waiting + jobs.waitingChildren)} waiting
+            {isLate && queue.consumerLagSeconds !== null && ` for ${formatDuration(queue.consumerLagSeconds * 1_000)}`}
             {jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}
           </p>
         )}

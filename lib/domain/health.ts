@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { findingShape } from './findings';
-import { type Finish, finishShape } from './finish';
+import { type Finish, finishShape, whyUnknown } from './finish';
 import { formatDuration } from './format';
 import type { Count } from './messages';
 import { queueSettingsShape } from './queue-settings';
@@ -37,6 +37,7 @@ export function countOf(
 }
 
 export function catchUpText({ catchUpSeconds, unknown }: Finish): string {
+  if (unknown.catchUpSeconds === whyUnknown.fallingBehind) return 'Consumers are not catching up';
   if (catchUpSeconds === null) return `Time to catch up is unknown. ${unknown.catchUpSeconds}`;
   return catchUpSeconds === 0
     ? 'Consumers keep up'

@@ -89,7 +89,9 @@ function slow(seen: Observation, queue: QueueFigures & Finish, jobs: QueueReport
     message: `Consumers of ${queue.name} are too slow: its jobs take over ${limitOf(queue)} to finish.`,
     evidence: [
       `${plural(waiting + waitingChildren + queue.inLine, 'job')} waiting and ${active} running, the oldest unfinished for ${formatDuration(seconds * 1000)}`,
-      ...(queue.completedPerSecond ? [`${formatRate(queue.completedPerSecond)} complete. ${catchUpText(queue)}`] : []),
+      ...(queue.completedPerSecond
+        ? [`Jobs complete at ${formatRate(queue.completedPerSecond)}. ${catchUpText(queue)}`]
+        : []),
       ...(rateLimited ? ['The consumers have a rate limit in BullMQ'] : []),
     ],
     advice: 'Add consumers or raise their concurrency. If jobs may wait this long, raise --finish-within.',
