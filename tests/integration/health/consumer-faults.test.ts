@@ -7,7 +7,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { statusText } from '@/lib/cli/health-text';
 import { drain } from '@/lib/operations/drain';
 import { fleetMetrics } from '@/lib/operations/health/metrics';
+import { checkUp } from '@/lib/operations/health/status';
 import { router } from '@/lib/operations/router';
+import { markerKey } from '@/lib/queue/keys';
 import { watchedOutbox } from './support';
 
 const versions = [
@@ -40,9 +42,11 @@ async function stage(box, version, Consumer, Handle) {
 
   const paused = handle('paused');
   await paused.pause();
-  for (const name of ['absent', 'paused', 'prefixed', 'hung', 'shared', 'backing-off']) await send(name, 3);
+  for (const name of ['absent', 'paused', 'prefixed', 'hung', 'shared', 'owned', 'backing-off']) await send(name, 3);
   await send('slow', 200);
   await send('slow-key', 200, { ordered: true });
+  await send('slow-fair', 40, { fair: true, finishWithin: '10m' });
+  await send('starving', 0);
   await send('idle', 0);
   await send('busy', 0);
   await drain(box.outbox);
@@ -52,6 +56,15 @@ async function stage(box, version, Consumer, Handle) {
   consume('hung', () => fixed, { name: 'mailer' });
   consume('slow', dawdle);
   consume('slow-key', dawdle, { concurrency: 5 });
+  // The jobs in Redis are new, and only the wait in Postgres is too long.
+  consume('slow-fair', () => fixed);
+  await expect.poll(() => box.queue(named('slow-fair')).getActiveCount()).toBe(1);
+  await box.sql(`UPDATE outdeck.held SET since = since - interval '1 h' WHERE queue = $1`, [named('slow-fair')]);
+  // Urgent jobs keep coming, so the other never gets its turn.
+  const starving = handle('starving');
+  const urge = () => fix.signal.aborted || starving.add('urgent', {}, { priority: 1 });
+  await Promise.all([urge(), urge(), starving.add('other', {}, { priority: 9 })]);
+  consume('starving', () => Promise.all([urge(), dawdle()]));
   consume('idle', never);
   consume('backing-off', async (job, token) => {
     await job.moveToDelayed(Date.now() + 3_600_000, token);
@@ -60,6 +73,9 @@ async function stage(box, version, Consumer, Handle) {
   // Another environment has a queue of the same name, and jobs of its own.
   consume('shared', async () => {}, { prefix: 'staging' });
   await handle('shared', { prefix: 'staging' }).add('theirs', {});
+  // An idle consumer belongs to another outbox.
+  await box.redis.set(markerKey('billing', 'another'), 'marker');
+  consume('owned', async () => {}, { prefix: 'billing' });
 
   // These jobs are an hour old, but have only now left their delay or their back-off.
   const busy = handle('busy');
@@ -76,7 +92,7 @@ async function stage(box, version, Consumer, Handle) {
   for (const name of ['flaky', 'delayed', 'flaky', 'delayed']) await busy.add(name, {}, optionsOf(name));
 
   return async () => {
-    for (const name of ['absent', 'prefixed', 'shared']) consume(name, async () => {});
+    for (const name of ['absent', 'prefixed', 'shared', 'owned']) consume(name, async () => {});
     fix.abort();
     await paused.resume();
   };
@@ -89,16 +105,19 @@ test('without CLIENT LIST, each fault of a BullMQ 5 or 6 consumer gets its own n
   const aboutQueues = (findings) => findings.filter(({ subject, code }) => subject && code !== 'key-held');
   const everNamed = new Set();
   const named = async () => {
-    const names = aboutQueues((await box.status()).findings).map(({ subject, code }) => `${subject} ${code}`);
+    const names = aboutQueues((await checkUp(box.outbox)).findings).map(({ subject, code }) => `${subject} ${code}`);
     for (const name of names) everNamed.add(name);
     return names.sort();
   };
   const faults = {
     absent: 'no-consumer',
     shared: 'no-consumer',
+    owned: 'no-consumer',
     hung: 'consumer-hung',
     slow: 'consumer-slow',
     'slow-key': 'consumer-slow',
+    'slow-fair': 'consumer-slow',
+    starving: 'consumer-slow',
     paused: 'paused-in-bullmq',
     prefixed: 'wrong-prefix',
   };

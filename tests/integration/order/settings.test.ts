@@ -27,6 +27,17 @@ test('queue set changes only what it is given, and asks before it releases block
   expect(await t.sql(`SELECT FROM outdeck.audit WHERE action = 'queue.set'`)).toHaveLength(3);
 });
 
+test('a queue has five minutes to finish a job until it is given another time', async () => {
+  const t = await linesRig();
+  const set = (change) => t.queues('set', { queue: 'video', ...change });
+  expect(await set({ fair: true })).toMatchObject({ finishWithinSeconds: 300 });
+  await expect(set({ finishWithin: '0s' })).rejects.toThrow();
+  expect(await t.json('queue', 'set', 'video', '--no-fair', '--finish-within', '1h 30m')).toMatchObject({
+    changed: true,
+  });
+  expect((await t.queues('get', { queue: 'video' })).settings.finishWithinSeconds).toBe(5_400);
+});
+
 test("a tenant's pause is apart from its queue's, and ends by itself", async () => {
   const t = await linesRig();
   const [id] = await t.hold('mail', ['queued'], { tenant: 'big', line: 'tbig' });
