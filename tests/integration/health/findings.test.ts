@@ -70,10 +70,11 @@ test('each fault of a queue or its messages is named alone, and its next step cl
   await follow(box, blocked, '--yes');
   await box.finds();
 
-  await box.sql('ALTER TABLE outdeck.presence RENAME TO mislaid');
-  // Two loops use the table, and either may fail first.
+  await box.pool.query(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'presence is closed'; END $$;
+    CREATE TRIGGER refuse BEFORE INSERT OR UPDATE OR DELETE ON outdeck.presence EXECUTE FUNCTION refuse()`);
+  // Two loops write to the table, and either may fail first.
   await expect.poll(async () => (await box.finds('loop-failing'))[0].message).toContain('presence');
-  await box.sql('ALTER TABLE outdeck.mislaid RENAME TO presence');
+  await box.sql('DROP TRIGGER refuse ON outdeck.presence');
 
   for (let n = 0; n < 8; n++) await box.enqueue(`bad:${n}`);
   await expect.poll(async () => (await box.status()).stuck).toBe(8);
