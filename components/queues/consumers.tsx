@@ -20,9 +20,8 @@ function presenceOf(jobs: JobCounts | null): { tone: Tone; text: string } {
   return { tone: jobs.waiting > 0 ? 'danger' : 'neutral', text: 'No consumer is listening' };
 }
 
-function JobRow({ job, queue, now }: { job: RunningJob; queue: QueueHealth; now: number }) {
+function JobRow({ job, queue }: { job: RunningJob; queue: QueueHealth }) {
   const outbox = useOutbox();
-  const ranMs = Math.max(1, now - Date.parse(job.since));
   const q = `${formatTerm('event', job.id)} ${formatTerm('queue', queue.name)}`;
   return (
     <li className="flex h-9 items-center gap-3 px-4">
@@ -40,17 +39,16 @@ function JobRow({ job, queue, now }: { job: RunningJob; queue: QueueHealth; now:
       <span
         className={clsx(
           'whitespace-nowrap tabular-nums',
-          ranMs > queue.settings.finishWithinSeconds * 1_000 && 'font-medium text-danger',
+          job.seconds > queue.settings.finishWithinSeconds && 'font-medium text-danger',
         )}
       >
-        {formatDuration(ranMs)}
+        {formatDuration(job.seconds * 1_000)}
       </span>
     </li>
   );
 }
 
-/** `now` is when the queue was read. */
-export function Consumers({ queue, now }: { queue: QueueHealth & { runningJobs: RunningJob[] }; now: number }) {
+export function Consumers({ queue }: { queue: QueueHealth & { runningJobs: RunningJob[] } }) {
   const { jobs, runningJobs } = queue;
   const { tone, text } = presenceOf(jobs);
   const counts = jobs && {
@@ -72,7 +70,7 @@ export function Consumers({ queue, now }: { queue: QueueHealth & { runningJobs: 
           {jobs && <span className="text-muted text-xs">{parts.join(' · ') || 'No unfinished job'}</span>}
         </li>
         {runningJobs.slice(0, SHOWN).map((job) => (
-          <JobRow key={job.id} job={job} queue={queue} now={now} />
+          <JobRow key={job.id} job={job} queue={queue} />
         ))}
         {jobs && runningJobs.length === 0 && (
           <li className="grid flex-1 place-items-center text-muted text-xs">No job is running.</li>

@@ -60,7 +60,7 @@ function OneQueue({ name }: { name: string }) {
               hasLines={queue.settings.ordered || queue.settings.fair || queue.inLine > 0}
             />
             <div className="grid gap-6 lg:grid-cols-2">
-              <Consumers queue={queue} now={query.dataUpdatedAt} />
+              <Consumers queue={queue} />
               <QueueRoutes name={name} />
             </div>
             <Section title="Settings">

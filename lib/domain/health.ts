@@ -39,9 +39,7 @@ export function countOf(
 export function catchUpText({ catchUpSeconds, unknown }: Finish): string {
   if (unknown.catchUpSeconds === whyUnknown.fallingBehind) return 'Consumers are not catching up';
   if (catchUpSeconds === null) return `Time to catch up is unknown. ${unknown.catchUpSeconds}`;
-  return catchUpSeconds === 0
-    ? 'Consumers keep up'
-    : `Consumers catch up in about ${formatDuration(catchUpSeconds * 1000)}`;
+  return catchUpSeconds === 0 ? 'Consumers keep up' : `Caught up in about ${formatDuration(catchUpSeconds * 1000)}`;
 }
 
 const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };
@@ -91,7 +89,7 @@ export type JobCounts = z.infer<typeof jobCountsShape>;
 
 export const runningJobShape = z.object({
   id: z.string(),
-  since: time,
+  seconds: z.number().describe('How long it has run'),
   consumer: z.string().describe("The BullMQ worker's name, or else the start of its id"),
 });
 export type RunningJob = z.infer<typeof runningJobShape>;

@@ -156,7 +156,7 @@ async function inspectQueue(server: QueueServer, name: string, clients?: Map<str
     running: running
       .filter(({ startedMs }) => startedMs)
       .sort((a, b) => a.startedMs - b.startedMs)
-      .map(({ startedMs, ...job }) => ({ ...job, since: new Date(startedMs).toISOString() })),
+      .map(({ startedMs, ...job }) => ({ ...job, seconds: Math.max(0, Date.now() - startedMs) / 1000 })),
   };
 }
 

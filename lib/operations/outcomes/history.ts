@@ -35,8 +35,11 @@ export async function readFinishPoints(
     const peak = (ended: number | null | undefined, openSinceMs: number): number =>
       Math.round(Math.max(0, (ended ?? 0) * 1000, toMs - openSinceMs)) / 1000;
     const known = <Value>(value: Value, now: unknown = 0): Value | null => (noWorker || now === null ? null : value);
+    const lagSeconds = peak(step?.peakLagSeconds, sentMs);
+    // The counts are read moments apart, and their difference must not be carried back into idle steps.
+    if (unfinished && lagSeconds === 0) unfinished = 0;
     const point = {
-      consumerLagSeconds: known(peak(step?.peakLagSeconds, sentMs), present.consumerLagSeconds),
+      consumerLagSeconds: known(lagSeconds, present.consumerLagSeconds),
       oldestRunningSeconds: known(peak(step?.peakRunningSeconds, startedMs), present.oldestRunningSeconds),
       unfinished: known(unfinished && Math.max(0, unfinished)),
       completedPerSecond: known(completed / seconds),

@@ -61,15 +61,14 @@ function unattended(seen: Observation, { name }: QueueFigures, jobs: QueueReport
 }
 
 /** The consumer is alive, since it renews the job's lock, and so BullMQ will never take the job away from it. */
-function hung(seen: Observation, queue: QueueFigures, { running, waiting, active }: QueueReport): Trouble | undefined {
+function hung(queue: QueueFigures, { running, waiting, active }: QueueReport): Trouble | undefined {
   const [longest] = running;
-  if (!longest || secondsSince(seen, longest.since) < queue.settings.finishWithinSeconds + HUNG_GRACE_SECONDS)
-    return undefined;
+  if (!longest || longest.seconds < queue.settings.finishWithinSeconds + HUNG_GRACE_SECONDS) return undefined;
   return {
     code: 'consumer-hung',
     message: `A consumer of ${queue.name} hangs: a job has been running for over ${limitOf(queue)}.`,
     evidence: [
-      `Consumer ${longest.consumer} started job ${longest.id} ${ago(seen, longest.since)}`,
+      `Consumer ${longest.consumer} started job ${longest.id} ${formatDuration(longest.seconds * 1000)} ago`,
       `${plural(active, 'job')} running, and ${plural(waiting, 'job')} waiting in Redis`,
     ],
     advice: 'Restart that consumer, and BullMQ runs the job again. If jobs may take this long, raise --finish-within.',
@@ -90,7 +89,7 @@ function slow(seen: Observation, queue: QueueFigures & Finish, jobs: QueueReport
     evidence: [
       `${plural(waiting + waitingChildren + queue.inLine, 'job')} waiting and ${active} running, the oldest unfinished for ${formatDuration(seconds * 1000)}`,
       ...(queue.completedPerSecond
-        ? [`Jobs complete at ${formatRate(queue.completedPerSecond)}. ${catchUpText(queue)}`]
+        ? [`Jobs complete at ${formatRate(queue.completedPerSecond)}`, catchUpText(queue)]
         : []),
       ...(rateLimited ? ['The consumers have a rate limit in BullMQ'] : []),
     ],
@@ -103,7 +102,7 @@ export function consumerTrouble(seen: Observation, queue: QueueFigures & Finish)
   const { name, throttled } = queue;
   const jobs = seen.redis.queues.get(name);
   if (!jobs) return undefined;
-  const trouble = unattended(seen, queue, jobs) ?? hung(seen, queue, jobs) ?? slow(seen, queue, jobs);
+  const trouble = unattended(seen, queue, jobs) ?? hung(queue, jobs) ?? slow(seen, queue, jobs);
   if (!trouble) return undefined;
   const { advice, evidence, ...finding } = trouble;
   return {
