@@ -180,16 +180,24 @@ CREATE TYPE outdeck.cancellation AS (event_id uuid, topic text, tenant text, ide
 CREATE FUNCTION outdeck.apply_cancellation(wanted outdeck.cancellation) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   event uuid := wanted.event_id;
+  has_old_snapshot boolean := current_setting('transaction_isolation') IN ('repeatable read', 'serializable');
 BEGIN
   -- The key is locked before the messages, as in a replacement, so the two cannot deadlock.
   IF event IS NOT NULL THEN
     PERFORM FROM outdeck.idempotency_keys WHERE event_id = event FOR UPDATE;
-    IF NOT EXISTS (SELECT FROM outdeck.messages WHERE event_id = event) THEN RETURN 'not-found'; END IF;
+    IF NOT EXISTS (SELECT FROM outdeck.messages WHERE event_id = event) THEN
+      -- The id begins with the millisecond in which it was made, so it tells whether the snapshot is too old for the event.
+      IF has_old_snapshot AND ('x' || left(translate(event::text, '-', ''), 12))::bit(48)::bigint
+          BETWEEN floor(extract(epoch FROM now()) * 1000) AND extract(epoch FROM clock_timestamp()) * 1000 THEN
+        RAISE serialization_failure USING MESSAGE = 'outdeck.cancel_event: the event is newer than this transaction; retry it';
+      END IF;
+      RETURN 'not-found';
+    END IF;
   ELSE
     SELECT CASE WHEN expires_at > now() THEN event_id END INTO event FROM outdeck.idempotency_keys
     WHERE (topic, tenant, key) = (wanted.topic, wanted.tenant, wanted.idempotency_key) FOR UPDATE;
     -- An older snapshot misses a key that has been committed since. An insert meets it, and raises a serialization failure.
-    IF NOT FOUND AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+    IF NOT FOUND AND has_old_snapshot THEN
       INSERT INTO outdeck.idempotency_keys VALUES (wanted.topic, wanted.tenant, wanted.idempotency_key, gen_random_uuid(), 'epoch')
       ON CONFLICT DO NOTHING;
       DELETE FROM outdeck.idempotency_keys WHERE (topic, tenant, key) = (wanted.topic, wanted.tenant, wanted.idempotency_key);

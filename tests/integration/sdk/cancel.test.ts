@@ -10,10 +10,10 @@ const LATER = new Date('2999-01-01');
 
 async function setUp() {
   const t = await linesRig();
-  async function begin(level = 'READ COMMITTED'): Promise<PoolClient> {
+  async function begin(): Promise<PoolClient> {
     const client: PoolClient = await t.pool.connect();
     onTestFinished(() => client.release(true));
-    await client.query(`BEGIN ISOLATION LEVEL ${level}; SELECT`);
+    await client.query('BEGIN');
     return client;
   }
   async function committed<Result>(work: (tx: PoolClient) => Promise<Result>): Promise<Result> {
@@ -122,19 +122,21 @@ test('it is too late, and changes nothing, once any message may have reached Red
 
 test('an old snapshot gets a serialization failure and no wrong answer, and a waiting cancel finds the next event', async () => {
   const t = await setUp();
+  const [a, b, c, d] = [await t.begin(), await t.begin(), await t.begin(), await t.begin()];
   let n = 0;
   for (const level of ['REPEATABLE READ', 'SERIALIZABLE']) {
     const [sentSince, emittedSince, untouched] = [++n, ++n, ++n];
     const ids = await t.idsOf(await t.schedule('q', sentSince));
     await t.schedule('q', untouched);
-    const [a, b, c] = [await t.begin(level), await t.begin(level), await t.begin(level)];
+    for (const client of [a, b, c, d]) await client.query(`ROLLBACK; BEGIN ISOLATION LEVEL ${level}; SELECT`);
     await t.act('retry', { ids });
-    await t.schedule('q', emittedSince);
+    await expect(cancel(d, await t.schedule('q', emittedSince))).rejects.toMatchObject({ code: '40001' });
     await expect(cancel(a, { topic: 'q', idempotencyKey: sentSince })).rejects.toMatchObject({ code: '40001' });
     await expect(cancel(b, { topic: 'q', idempotencyKey: emittedSince })).rejects.toMatchObject({ code: '40001' });
     expect(await cancel(c, { topic: 'q', idempotencyKey: 'never used' })).toBe('not-found');
+    expect(await cancel(c, 'ffffffff-ffff-4fff-8fff-ffffffffffff')).toBe('not-found');
     expect(await cancel(c, { topic: 'q', idempotencyKey: untouched })).toBe('cancelled');
-    for (const client of [a, b, c]) await client.query('COMMIT');
+    await c.query('COMMIT');
   }
 
   await t.schedule('again', 1);
