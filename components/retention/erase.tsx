@@ -22,7 +22,7 @@ import type { Run } from '@/lib/domain/runs';
 function Receipt({ outbox, run, onClose }: { outbox: string; run: Run; onClose(): void }) {
   const description = (
     <>
-      It goes on if you close this. Its receipt, without the query's values, is{' '}
+      You can close this at any time. The receipt stays as{' '}
       <Link className="link" href={outboxPath(outbox, 'runs', { run: run.id })}>
         run {run.id}
       </Link>
@@ -64,7 +64,7 @@ function EraseDialog({ onClose }: { onClose(): void }) {
           <EnvironmentBadge environment={outboxes.find(({ name }) => name === outbox)?.environment} />
         </span>
       }
-      description="Each matching event goes from all its queues, with its replays, errors and jobs. That cannot be undone."
+      description="Each event goes for good, from all queues, with its replays, errors and jobs."
       action={run ? erase : 'Preview'}
       danger={run !== undefined}
       secondStep={run !== undefined}

@@ -40,7 +40,7 @@ const wording = {
   'running-jobs': (count: number, ids: string) =>
     `A consumer was running the job of ${plural(count, 'message')}. Once that has ended, erase again: id:${ids}`,
   'other-messages': (count: number, ids: string) =>
-    `A value of the query is also in ${count >= MAX_OTHER_MESSAGES ? 'at least ' : ''}${plural(count, 'message')} that did not match. Look at id:${ids}`,
+    `A value of the query is also in ${count >= MAX_OTHER_MESSAGES ? 'at least ' : ''}${plural(count, 'message')} that did not match. To see which, search for id:${ids}`,
   'other-keys': (count: number) => `A value is in ${plural(count, 'idempotency key')} of other events.`,
   'other-jobs': (count: number) =>
     `A value is in ${plural(count, 'place')} in Redis that other producers or another copy of this outbox wrote.`,

@@ -33,7 +33,7 @@ const skipWording = {
   changed: 'changed by someone or something else meanwhile: look again',
 };
 
-/** As a forecast, and as a result. # stands for the count. */
+/** As a forecast, and as a result. # stands for the count, and [one|many] for the word that fits it. */
 const effectWording = {
   released: [
     '# blocked behind them will be released, as will any that arrive with their keys meanwhile',
@@ -56,12 +56,15 @@ const effectWording = {
   'maybe-delivered': ['', '# may have been delivered, because Redis could not be asked'],
   rescheduled: ['', '# scheduled again for the original time'],
   'left-held': ['', '# marked as failed, to keep the messages left with that key held: retry or purge to go on'],
-  'never-runs': ['# pending, stuck or waiting in Redis will never be handled', ''],
-  'jobs-deleted': ['', 'Jobs deleted from Redis, with their results and logs: #'],
-  'entries-deleted': ['', "Entries deleted from BullMQ's event streams: #"],
-  'audit-redacted': ["Audit entries that will lose the query's values: #", 'Audit entries redacted: #'],
-  'texts-redacted': ['', 'Runs, alerts, notes and errors redacted: #'],
-  'pauses-ended': ["Tenants' pauses that will end if no message is left for them: #", "Tenants' pauses ended: #"],
+  'never-runs': ['# of them [is|are] not handled yet, and never will be', ''],
+  'jobs-deleted': ['', '# [job|jobs] deleted from Redis'],
+  'entries-deleted': ['', "# [entry|entries] deleted from BullMQ's event streams"],
+  'audit-redacted': ["# audit [entry|entries] will lose the query's values", '# audit [entry|entries] redacted'],
+  'texts-redacted': ['', '# [run, alert, note or error|runs, alerts, notes and errors] redacted'],
+  'pauses-ended': [
+    '# paused [tenant|tenants] will be resumed, where no message is left',
+    '# paused [tenant|tenants] resumed',
+  ],
 } as const;
 
 const pastTense: Record<Action, string> = {
@@ -80,7 +83,10 @@ function explain<Code extends string>(counts: Counts<Code>, wording: (code: Code
   return (Object.entries(counts) as [Code, number][])
     .filter(([, count]) => count > 0)
     .sort(([, one], [, other]) => other - one)
-    .map(([code, count]) => ({ code, count, message: `${wording(code).replace('#', formatCount(count))}.` }));
+    .map(([code, count]) => {
+      const words = wording(code).replace(/\[(.*?)\|(.*?)\]/, count === 1 ? '$1' : '$2');
+      return { code, count, message: `${words.replace('#', formatCount(count))}.` };
+    });
 }
 
 export function explainSkips(counts: Counts<SkipCode>): Run['skipped'] {

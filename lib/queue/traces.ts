@@ -1,4 +1,5 @@
 import type { JobLog, QueueName } from '@/lib/domain/erasure';
+import { describeError } from '@/lib/domain/errors';
 import { parseJobId } from '@/lib/domain/jobs';
 import { escapeGlob } from './find-queues';
 import { masterNodes } from './health-server';
@@ -80,7 +81,11 @@ export function readJobTexts(
     const [[finishedOn, parentKey, ...texts], log] = await Promise.all([
       client.hmget(keyOf(job), 'finishedOn', 'parentKey', ...RESULT_FIELDS, ...(withEvent ? EVENT_FIELDS : [])),
       client.lrange(`${keyOf(job)}:logs`, 0, -1),
-    ]);
+    ]).catch((error: unknown): [string[], string[]] => {
+      // Some other program's key may have a name like a job's.
+      if (describeError(error).includes('WRONGTYPE')) return [[], []];
+      throw error;
+    });
     const results = RESULT_FIELDS.map((field, at): [string, string] => [field, texts[at] ?? '']);
     return {
       results: [...results, ...Object.entries(log)],

@@ -93,6 +93,14 @@ export async function expectEverythingWorks(
   await app.json('prune', '--older-than', '0s', '--yes');
   expect(await app.count('messages')).toBe(0);
 
+  await mailer.worker.close();
+  await app.emit(mail, 1, 3);
+  await expect.poll(() => app.count('sent')).toBe(3);
+  const erasure = await app.json('erase', '--query', 'payload.n:2', '--yes');
+  expect(erasure).toMatchObject({ status: 'done', changed: 1 });
+  expect(erasure.effects.map(({ code }) => code)).toEqual(expect.arrayContaining(['jobs-deleted', 'entries-deleted']));
+  expect(await app.json('reset', '--yes')).toMatchObject({ messages: 2, jobs: 2 });
+
   workers[1].kill('SIGTERM');
   expect((await workers[1]).exitCode).toBe(0);
 }

@@ -78,6 +78,7 @@ test('after an erasure neither Postgres nor Redis holds the address, and other e
   await bob('order', 0, { idempotencyKey: 'bob' });
   await bob('mail', 2);
   await ada('steps', 0, { key: ADA });
+  await t.redis.set(`bull:mail:${crypto.randomUUID()}-1`, 'not a job');
   await t.queue('mail').add('theirs', { email: 'eve@example.com' });
   await t.drain();
   await expect.poll(() => t.queue('mail').getJobCounts('completed', 'failed')).toEqual({ completed: 4, failed: 3 });
