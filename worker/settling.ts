@@ -7,7 +7,7 @@ import type { Loop } from './scheduler';
 const LEASE = { forMs: 1_200, renewAfterMs: 300 };
 const STAND_BY_MS = 300;
 /** Rounds are spaced to find about this many finished jobs, since a round costs as much as a hundred jobs do. */
-const JOBS_PER_ROUND = 300;
+const JOBS_PER_ROUND = 400;
 /** The longest rest is under the first backoff of a job, so that a failed attempt's error is read before it is gone. */
 const REST_MS = { min: 100, max: 700 };
 /** It rests this many times as long as it worked, and longer while the relay has a backlog. */

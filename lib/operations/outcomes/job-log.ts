@@ -17,6 +17,8 @@ const KEEP_MS = 30_000;
 export class JobLog {
   /** When this process last dealt with all of the queue's finished jobs. */
   caughtUpAt: number | undefined;
+  /** When this process's settler last took its turn at them. */
+  settledAt = -Infinity;
   readAt = -Infinity;
   private cursor = '0';
   private readonly times = new Map<string, JobTimes & { readAt: number }>();

@@ -102,6 +102,7 @@ export class Settler {
 
     const settled = found ? messages.length : 0;
     const hasMore = finishedCount > finished.length && settled >= JOBS_AT_ONCE / 10;
+    log.settledAt = startedAt;
     if (found && !hasMore) log.caughtUpAt = startedAt;
     Object.assign(memory, { lastBatch: lane.lastBatch, finishedCount, hasMoved: hasMoved || settled > 0 });
     return { settled, hasMore };

@@ -30,6 +30,7 @@ const QUIET_LANES = 25;
 /** How long a ledger entry with no message stays. It may be of a batch not yet marked, or of a copy of this database. */
 const KEEP_STRAYS_MS = { completed: 10 * 60_000, failed: 86_400_000 };
 const MAX_STRAYS = 10_000;
+const WALK_EVERY_MS = 5_000;
 
 interface Walk {
   removals: string;
@@ -41,7 +42,7 @@ interface Walk {
 function isWalkDue({ removals, at, tookMs }: Walk, summary: LedgerSummary, laneCount: number): boolean {
   const restedMs = performance.now() - at;
   if (summary.removals !== removals) return restedMs + 1_000 >= tookMs * 10;
-  return restedMs >= Math.max(5_000, tookMs * 100 * laneCount);
+  return restedMs >= Math.max(WALK_EVERY_MS, tookMs * 100 * laneCount);
 }
 
 /** What the sweeper keeps of one queue between sweeps. */
@@ -116,7 +117,10 @@ export class Sweeper {
 
     // A removed job leaves no entry and an evicted one no sign at all, so only a walk over all jobs finds them.
     const walksAll = !walked || summary.damage !== undefined || isWalkDue(walked, summary, laneCount);
-    if (walksAll || hasMoved) {
+    const log = this.logs.of(lane.queue);
+    // Between walks that are only moments apart, the settler does all that there is to do.
+    const isLeftToSettler = !walksAll && startedAt - walked.at < WALK_EVERY_MS && startedAt - log.settledAt < 1_000;
+    if (walksAll || (hasMoved && !isLeftToSettler)) {
       const tookMs = yield* this.walkUnsettled(lane, {
         all: walksAll,
         thorough: summary.damage?.isWaitListLost ?? false,
@@ -125,11 +129,10 @@ export class Sweeper {
       if (walksAll) memory.walked = { removals: summary.removals, at: performance.now(), tookMs };
       if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
     }
-    if (summary.finished > 0) yield* this.inspectFinished(lane, memory);
+    if (summary.finished > 0 && !isLeftToSettler) yield* this.inspectFinished(lane, memory);
     if (lane.ordered !== null && summary.failedSet !== seen?.failedSet) await this.inspectNewestFailures(lane);
     if (lane.hasFailures) await this.inspectKnownFailures(lane, memory, summary);
-    const log = this.logs.of(lane.queue);
-    log.caughtUpAt = Math.max(startedAt, log.caughtUpAt ?? 0);
+    if (!isLeftToSettler) log.caughtUpAt = Math.max(startedAt, log.caughtUpAt ?? 0);
     Object.assign(memory, { seen: summary, lastBatch: lane.lastBatch, hasMoved });
   }
 
