@@ -30,7 +30,11 @@ const figures = (t, queues, canAskRedis = true) =>
     { canAskRedis },
   );
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-const expectNear = (value, truth) => expect(Math.abs(value / truth - 1), `${value} for ${truth}`).toBeLessThan(0.1);
+/** Within a tenth of the truth, which a log may only know to lie between two values. */
+function expectNear(value: number, low: number, high = low): void {
+  expect(value).toBeGreaterThan(low * 0.9);
+  expect(value).toBeLessThan(high * 1.1);
+}
 const unsettled = async (t) => (await t.sql('SELECT FROM outdeck.sent WHERE outcome IS NULL')).length;
 
 test("the figures agree with the consumers' own logs, under two workers and whatever is removed", async () => {
@@ -46,11 +50,13 @@ test("the figures agree with the consumers' own logs, under two workers and what
   const relays = await Promise.all([startRelay(options), startRelay(options)]);
   onTestFinished(async () => void (await Promise.all(relays.map((relay) => relay.stop()))));
   await expect.poll(() => unsettled(t)).toBe(160);
+  const allSentMs = Date.now();
 
   const logs = Object.fromEntries(names.map((queue) => [queue, []]));
   for (const [queue, { bullmq, options }] of Object.entries(consumers)) {
-    const work = async ({ data, timestamp }) => {
-      const entry = { addedMs: timestamp, startedMs: Date.now(), endedMs: 0, failed: data.n % 10 === 0 };
+    // BullMQ notes a start between `askedMs` and `startedMs`, and an end between `endedMs` and `confirmedMs`.
+    const work = async ({ id, data, timestamp, processedOn }) => {
+      const entry = { id, addedMs: timestamp, askedMs: processedOn, startedMs: Date.now(), failed: data.n % 10 === 0 };
       await sleep(600);
       logs[queue].push({ ...entry, endedMs: Date.now() });
       if (entry.failed) throw new bullmq.UnrecoverableError('declined');
@@ -60,24 +66,32 @@ test("the figures agree with the consumers' own logs, under two workers and what
       concurrency: 10,
       ...options,
     });
+    worker.on('completed', (job) =>
+      Object.assign(
+        logs[queue].find(({ id }) => id === job.id),
+        { confirmedMs: Date.now() },
+      ),
+    );
     onTestFinished(() => worker.close(true));
   }
   await expect.poll(() => unsettled(t)).toBe(0);
   // Rates leave out the last second, and end on a whole one.
-  const lastMs = Math.max(...Object.values(logs).flatMap((log) => log.map(({ endedMs }) => endedMs)));
-  const toMs = Math.ceil(Math.max(lastMs + 300, Date.now() - 1_000) / 1000) * 1000;
+  const toMs = Math.ceil(Date.now() / 1000) * 1000;
   await sleep(toMs + 1_010 - Date.now());
   const { queues, total } = await figures(t, names);
+  const latestToMs = Math.floor(Date.now() / 1000 - 1) * 1000;
 
   for (const [queue, log] of Object.entries(logs)) {
     const { completedPerSecond, failedPerSecond, timeToFinish, ...rest } = queues.get(queue);
     const completed = log.filter(({ failed }) => !failed);
-    const seconds = (toMs - Math.min(...log.map(({ startedMs }) => startedMs))) / 1000;
-    expectNear(completedPerSecond, completed.length / seconds);
-    expectNear(failedPerSecond, 4 / seconds);
-    expectNear(timeToFinish.relayMs, mean(completed.map(({ addedMs }) => addedMs - committedMs + 30_000)));
-    expectNear(timeToFinish.waitingMs, mean(completed.map(({ addedMs, startedMs }) => startedMs - addedMs)));
-    expectNear(timeToFinish.runningMs, mean(completed.map(({ startedMs, endedMs }) => endedMs - startedMs)));
+    const first = (moment) => Math.min(...log.map((entry) => entry[moment]));
+    const at = (moment) => mean(completed.map((entry) => entry[moment]));
+    const [longest, shortest] = [(latestToMs - first('askedMs')) / 1000, (toMs - first('startedMs')) / 1000];
+    expectNear(completedPerSecond, completed.length / longest, completed.length / shortest);
+    expectNear(failedPerSecond, 4 / longest, 4 / shortest);
+    expectNear(timeToFinish.relayMs, at('addedMs') - committedMs + 30_000);
+    expectNear(timeToFinish.waitingMs, at('askedMs') - allSentMs, at('startedMs') - at('addedMs'));
+    expectNear(timeToFinish.runningMs, at('endedMs') - at('startedMs'), at('confirmedMs') - at('askedMs'));
     expect(rest).toEqual({
       unfinished: 0,
       running: 0,
