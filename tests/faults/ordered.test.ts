@@ -20,12 +20,12 @@ async function orderedScene({ ordered = true, onFailure = 'block', fair = false,
   const t = await actionRig();
   let seen: QueueSettings | undefined;
   const set = async (change) => {
-    const { ordered, onFailure, fair } = await call(
+    const { ordered, onFailure, fair, finishWithinSeconds } = await call(
       queues.set,
       { outbox: 'default', queue: 'q', ...change, seen },
       t.as(),
     );
-    seen = { ordered, onFailure, fair };
+    seen = { ordered, onFailure, fair, finishWithinSeconds };
   };
   await set({ ordered, onFailure, fair });
   await t.route('q', ['q'], { options: { attempts: 3, backoff: { type: 'fixed', delay: 5 }, ...options } });

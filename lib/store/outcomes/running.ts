@@ -1,12 +1,12 @@
 import sql from 'sql-template-tag';
 import { parseJobId } from '@/lib/domain/jobs';
 import type { Queryable } from '../database';
-import { messagesWithJobs } from '../fragments';
-import { byId } from '../search/lookups';
+import { messagesWithJobs, plannerFence } from '../fragments';
 
 /** The rows of `running` whose messages are unsettled. */
 export const runningNow = sql`(
-  SELECT r.* FROM (SELECT * FROM outdeck.running ORDER BY id) r, LATERAL ${byId('sent', 'outcome', 'r.id')} s WHERE s.outcome IS NULL)`;
+  SELECT r.* FROM (SELECT * FROM outdeck.running ORDER BY id) r,
+    LATERAL (SELECT outcome FROM outdeck.sent WHERE id = r.id ${plannerFence}) s WHERE s.outcome IS NULL)`;
 
 /** Replaces what is known of a queue's running jobs. */
 export async function recordRunning(
