@@ -56,7 +56,7 @@ export function Box({ node: { id, column, names }, caption, leadsTo }: BoxProps)
         href={
           isGroup ? outboxPath(outbox, 'map', { ...view, group: id }) : outboxPath(outbox, 'messages', { q: query })
         }
-        title={explanation ?? (isGroup ? 'Open this group' : name)}
+        title={[isGroup ? 'Open this group' : name, explanation ?? note].join('\n').trim()}
         aria-label={[`${kinds[column]} ${heading}`, note, explanation, leadsTo].filter(Boolean).join('. ')}
         className={clsx(
           'relative flex size-full items-center hover:border-muted focus-visible:outline-offset-1',
@@ -64,7 +64,7 @@ export function Box({ node: { id, column, names }, caption, leadsTo }: BoxProps)
           frame,
         )}
       >
-        <Icon className={clsx('shrink-0', isRoute ? 'size-3' : 'size-4', look.note)} strokeWidth={1.75} />
+        <Icon className={clsx('shrink-0 @3xl:@max-[60rem]:hidden', isRoute ? 'size-3' : 'size-4', look.note)} strokeWidth={1.75} />
         <span className="min-w-0 flex-1">
           <span
             className={clsx(

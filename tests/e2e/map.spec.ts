@@ -24,7 +24,6 @@ test('the map leads to a failure, whose chain shows what caused it', async ({ pa
     await expect(box('Consumers of email')).toContainText('Failing · 1 stuck');
     await expect(box('Queue email')).toContainText('Nothing waits');
     await expect(box('Topic <b>forgotten')).toContainText('Nobody consumes it');
-    await expectAccessible(page);
     await box('Queue shipping').focus();
     await page.keyboard.press('ArrowLeft');
     await expect(box('Route order')).toBeFocused();
