@@ -64,7 +64,10 @@ export function Box({ node: { id, column, names }, caption, leadsTo }: BoxProps)
           frame,
         )}
       >
-        <Icon className={clsx('shrink-0 @3xl:@max-[60rem]:hidden', isRoute ? 'size-3' : 'size-4', look.note)} strokeWidth={1.75} />
+        <Icon
+          className={clsx('shrink-0 @3xl:@max-[60rem]:hidden', isRoute ? 'size-3' : 'size-4', look.note)}
+          strokeWidth={1.75}
+        />
         <span className="min-w-0 flex-1">
           <span
             className={clsx(

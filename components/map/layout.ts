@@ -19,7 +19,7 @@ const PART_GAP = 18;
 /** More boxes than this in one column do not fit on a screen. */
 const TALL = 10;
 
-export interface Point {
+interface Point {
   x: number;
   y: number;
 }

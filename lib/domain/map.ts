@@ -19,7 +19,6 @@ const topicShape = z.object({
   lastAt: z.iso.datetime().describe('When its newest message was committed'),
   unconsumed: z.boolean().describe('Whether each of its queues is known to have no consumer'),
 });
-export type MappedTopic = z.infer<typeof topicShape>;
 
 const troubleShape = z.object({
   code: z.enum(findingCodes),

@@ -1,5 +1,5 @@
 /** A stretch of time in which nothing began or ended, and which is drawn shorter than it was. */
-export interface Cut {
+interface Cut {
   from: number;
   to: number;
 }

@@ -30,12 +30,12 @@ test('the map follows the routes as they are now, and marks trouble and missing 
   await run(router.routes.set, { pattern: 'order-*', queues: ['shipping', 'email'] });
   await run(router.routes.set, { pattern: 'order-paid', queues: ['email'] });
   await run(router.routes.set, { pattern: 'refund', queues: ['ledger'] });
+  await consume('shipping', async () => {}).waitUntilReady();
+  await run(router.queues.pause, { queue: 'email', reason: 'Maintenance' });
   await enqueueMany('order-placed', 40);
   await enqueueMany('order-paid', 10);
   await enqueueMany('forgotten', 2);
   await enqueueMany('bad:name', 1);
-  await consume('shipping', async () => {}).waitUntilReady();
-  await run(router.queues.pause, { queue: 'email', reason: 'Maintenance' });
   await drain(outbox);
 
   const drawn = await map();
