@@ -9,12 +9,15 @@ const OPTION_NAMES: Record<string, string> = {
   OUTDECK_PREFIX: 'prefix',
   OUTDECK_WAKE: 'wake',
   'Run: outdeck migrate': 'Call migrate() first, or run: outdeck migrate',
+  'Pass --keep to go on sending there too, or --replace to stop':
+    'Pass { keep: true } to go on sending there too, or { replace: true } to stop',
+  ' In the API, set "keep" or "replace".': '',
+  'send detail.seen back as "seen"': 'pass { confirmed: true }',
 };
-const SETTING_NAME = new RegExp(Object.keys(OPTION_NAMES).join('|'), 'g');
 
-/** Messages name settings as the command line knows them. An application knows them as options. */
+/** Messages name settings and flags as the command line knows them. An application knows them as options. */
 export function withOptionNames(text: string): string {
-  return text.replace(SETTING_NAME, (name) => OPTION_NAMES[name] as string);
+  return Object.entries(OPTION_NAMES).reduce((worded, [from, to]) => worded.replaceAll(from, to), text);
 }
 
 function write(logger: Logger, level: Level, { err, outbox: _, ...fields }: LogFields, message: string): unknown {

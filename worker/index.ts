@@ -5,12 +5,23 @@ import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { resetOutbox } from '@/lib/operations/reset';
 import { drainOptions } from '@/lib/operations/scheduled-drain';
 import { migrateFleet, requireCurrentSchema } from '@/lib/operations/schema';
+import { applySubscriptions } from '@/lib/operations/subscriptions/apply';
 import { withOptionNames } from './host-log';
 import { migrations } from './migrations';
-import { databaseOptions, fleetOf, outboxOptions, readOptions } from './options';
+import { applyOptions, databaseOptions, fleetOf, outboxOptions, readOptions } from './options';
 import { RunningWorker } from './running';
 import { testKit } from './test-kit';
-import type { DatabaseOptions, MigrateResult, Relay, RelayOptions, ResetResult, TestKit } from './types';
+import type {
+  ApplyOptions,
+  ApplyResult,
+  DatabaseOptions,
+  MigrateResult,
+  Relay,
+  RelayOptions,
+  ResetResult,
+  Subscriptions,
+  TestKit,
+} from './types';
 import { Worker } from './worker';
 
 export type * from './types';
@@ -39,6 +50,24 @@ export async function migrate(options: DatabaseOptions | RelayOptions): Promise<
     migrateFleet(fleet, migrations, undefined, (text) => fleet.log.info(text)),
   );
   return { applied: migrated?.applied ?? [] };
+}
+
+/**
+ * Makes routes and settings what `subscriptions` says, as YAML text or as an object, in one transaction. Any number of
+ * processes may call it at every start.
+ */
+export async function apply(
+  options: RelayOptions,
+  subscriptions: Subscriptions | string,
+  how?: ApplyOptions,
+): Promise<ApplyResult> {
+  const choices = readOptions('apply', applyOptions, how);
+  return using(fleetOf(readOptions('apply', outboxOptions, options)), async (outbox) => {
+    await requireCurrentSchema(outbox.db);
+    const { changes, warnings } = await applySubscriptions(outbox, actor(), { ...choices, file: subscriptions });
+    for (const warning of warnings) outbox.log.warn(warning);
+    return { changes, warnings };
+  });
 }
 
 /** Empties the outbox and removes its jobs from Redis, for development and tests. Routes and settings stay. */

@@ -32,6 +32,9 @@ export const outboxOptions = databaseOptions.extend({
   redisUrl: REDIS_URL.unwrap().describe(REDIS_URL.description as string),
 });
 
+const flag = z.boolean().optional();
+export const applyOptions = z.object({ prune: flag, keep: flag, replace: flag, confirmed: flag, dryRun: flag });
+
 /** Checks a call's options. A message never shows a value, which may hold a password. */
 export function readOptions<Shape extends z.ZodObject>(
   call: string,

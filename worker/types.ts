@@ -60,6 +60,72 @@ export interface MigrateResult {
   applied: string[];
 }
 
+type Removal = boolean | number | { age?: number; count?: number };
+
+export interface Route {
+  /** Each gets a message of its own. */
+  queues: string[];
+  /** The name of its jobs. By default, their topic. */
+  jobName?: string;
+  /** BullMQ's key prefix for its queues. By default, the outbox's. */
+  prefix?: string;
+  /** BullMQ's job options. */
+  options?: {
+    attempts?: number;
+    backoff?: { type: string; delay?: number; jitter?: number };
+    priority?: number;
+    removeOnComplete?: Removal;
+    removeOnFail?: Removal;
+  };
+  /** A larger payload becomes stuck. Bytes, or a size such as `256 KiB`. */
+  maxBytes?: number | string | null;
+}
+
+export interface QueueSettings {
+  ordered?: boolean;
+  onFailure?: 'block' | 'skip';
+  fair?: boolean;
+  /** How long a job may stay unfinished, such as `5m`. */
+  finishWithin?: string;
+  /** Messages stay in Postgres while this many jobs wait. */
+  limit?: number | null;
+}
+
+/** What the file of `outdeck apply` holds. Routes and retention rules go by topic pattern. */
+export interface Subscriptions {
+  routes?: Record<string, Route>;
+  queues?: Record<string, QueueSettings>;
+  retention?: { keep?: string; rules?: Record<string, string> };
+  config?: {
+    maxPayloadBytes?: number | string;
+    idempotencyWindow?: string;
+    overdueAfter?: string;
+    keepCompletedJobs?: string;
+  };
+}
+
+export interface ApplyOptions {
+  /** What the subscriptions do not name is deleted, or returns to its default. */
+  prune?: boolean;
+  /** Where a new route matches a topic that has a queue of its own: go on sending there too, or stop. */
+  keep?: boolean;
+  replace?: boolean;
+  /** Allows a change that deletes history or releases blocked messages. */
+  confirmed?: boolean;
+  /** Only say what would change. */
+  dryRun?: boolean;
+}
+
+export interface ApplyResult {
+  changes: {
+    kind: 'route' | 'queue' | 'retention' | 'config';
+    name: string | null;
+    action: 'add' | 'change' | 'remove';
+    fields: { field: string; from: string | null; to: string | null }[];
+  }[];
+  warnings: string[];
+}
+
 /** What a reset deleted. `interruptedJobs` were still running after a second's wait. */
 export interface ResetResult {
   messages: number;

@@ -121,6 +121,8 @@ export class QueueServer {
       connectTimeout: CONNECT_TIMEOUT_MS,
       commandTimeout: COMMAND_TIMEOUT_MS,
       socketTimeout: COMMAND_TIMEOUT_MS,
+      // Where Redis is away, closing keeps the process alive for this long.
+      disconnectTimeout: 100,
       retryStrategy: (attempt) => Math.min(attempt * 100, 1_000),
       // A command whose reply was lost may have run. It fails, and the receipt tells what happened.
       enableOfflineQueue: false,

@@ -8,14 +8,19 @@ import { scratchDirectory } from './scratch';
 
 export const checkout = join(import.meta.dirname, '../..');
 
-/** Installs Outdeck into an empty project outside the checkout, and uses it through npx as a user would. */
-export async function expectWorkingInstall(specifierIn) {
+/** An empty folder outside the checkout, and a way to run commands there. */
+export function folderOutside() {
   const cwd = scratchDirectory('installed');
   onTestFinished(() => rm(cwd, { recursive: true, force: true, maxRetries: 5 }));
-  await writeFile(join(cwd, 'package.json'), '{ "private": true }');
   // npm tells its scripts about their project through npm_ variables, which would lead back into the checkout.
   const outside = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|NODE_ENV$)/.test(name)));
-  const run = execa({ cwd, env: outside, extendEnv: false });
+  return { cwd, env: outside, run: execa({ cwd, env: outside, extendEnv: false }) };
+}
+
+/** Installs Outdeck into an empty project outside the checkout, and uses it through npx as a user would. */
+export async function expectWorkingInstall(specifierIn) {
+  const { cwd, run } = folderOutside();
+  await writeFile(join(cwd, 'package.json'), '{ "private": true }');
   await run('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', await specifierIn(cwd, run)]);
 
   const t = await testOutbox({ migrated: false });

@@ -17,7 +17,7 @@ import { namesAnAddress, runOutdeck, runShell } from './shell';
 const NOT_CODE = ['text', 'mermaid'];
 const root = process.cwd();
 const promtool = await which('promtool', { nothrow: true });
-const pages = globSync(['*.md', 'docs/*.md', '{lib/sdk,worker,examples,examples/*}/README.md'], {
+const pages = globSync(['*.md', 'docs/*.md', '{lib/sdk,worker}/README.md'], {
   // tests/integration/sdk/quick-start.test.ts follows that page from top to bottom.
   ignore: ['docs/quick-start.md'],
 }).sort();
@@ -39,7 +39,7 @@ test('a marked block is an excerpt of a tested file, or is run by the test that 
       expect(readFileSync(runner, 'utf8').includes(page), `${place}: ${runner} does not read this page`).toBe(true);
     }
     if (!from) continue;
-    expect(from, `${place}: only these folders' files are known to be run`).toMatch(/^(examples|tests)\//);
+    expect(from, `${place}: only these folders' files are known to be run`).toMatch(/^(docs\/examples|tests)\//);
     let rest = trimmed(readFileSync(from, 'utf8'));
     for (const part of text.split(/^\s*(?:\/\/|#|--) …$/m).filter((lines) => lines.trim())) {
       expect(rest, `${place} differs from ${from}`).toContain(trimmed(part));

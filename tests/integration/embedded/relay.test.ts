@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { call } from '@orpc/server';
-import { migrate, reset, startRelay } from 'outdeck-relay';
+import { apply, migrate, reset, startRelay } from 'outdeck-relay';
 import pino from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { queues } from '@/lib/operations/queues';
 import { hostLog } from '@/worker/host-log';
 import { testOutbox } from '../../support/outbox';
 
@@ -13,7 +11,6 @@ async function embedded(options = {}) {
   return {
     ...t,
     connection,
-    set: (queue, settings) => call(queues.set, { outbox: 'default', queue, ...settings }, t.as()),
     async start(more = {}) {
       const relay = await startRelay({ ...connection, ...more });
       onTestFinished(() => relay.stop());
@@ -42,6 +39,12 @@ test('an application migrates, relays, drains, resets and stops, and is told wha
   })();
   await relay.drain().finally(() => (isProducing = false));
   await producing;
+
+  const routes = 'routes: { "order*": { queues: [shipping] } }';
+  await expect(apply(t.connection, routes)).rejects.toThrow(/Pass { keep: true } .* { replace: true } to stop\.$/);
+  expect((await apply(t.connection, routes, { replace: true })).changes).toMatchObject([{ name: 'order*' }]);
+  expect((await apply(t.connection, routes)).changes).toEqual([]);
+  await expect(apply(t.connection, { queues: { orders: { orderd: true } } })).rejects.toThrow('orderd');
 
   await expect(reset({ ...t.connection, environment: 'production' })).rejects.toThrow('Nothing was deleted');
   expect((await reset(t.connection)).messages).toBeGreaterThan(301);
@@ -95,9 +98,9 @@ test("the log reaches pino as fields and Nest's kind of logger as text, and a br
 
 test('a drain keeps up with the consumers of ordered, fair and limited queues, and says what it had to leave', async () => {
   const t = await embedded();
-  await t.set('ordered', { ordered: true });
-  await t.set('fair', { fair: true });
-  await call(queues.limit, { outbox: 'default', queue: 'limited', maxDepth: 20 }, t.as());
+  await apply(t.connection, {
+    queues: { ordered: { ordered: true }, fair: { fair: true }, limited: { limit: 20 }, hung: { fair: true } },
+  });
   const counts = { ordered: 450, fair: 100, limited: 60 };
   for (const [queue, count] of Object.entries(counts)) await t.enqueueMany(queue, count, { keys: 1 });
   const relay = await t.start({ background: false });
@@ -113,7 +116,6 @@ test('a drain keeps up with the consumers of ordered, fair and limited queues, a
   expect(handled.ordered).toEqual(Array.from({ length: 450 }, (_, index) => index + 1));
 
   // A consumer that hangs keeps a drain only for its `wait`, and not past a stop.
-  await t.set('hung', { fair: true });
   await t.enqueueMany('hung', 50);
   await t.consume('hung', () => new Promise(() => {})).waitUntilReady();
   expect((await relay.drain({ wait: '400ms' })).left).toBeGreaterThan(0);
