@@ -11,6 +11,7 @@ import type { Outbox } from './outbox';
 import { removeOldCompletedJobs } from './outcomes/remove-completed';
 import { retireEmptyLanes, tendLanes } from './relay/upkeep';
 import { retentionPass } from './retention/pass';
+import { dropLeftoverPrefixes } from './routes/prefixes';
 import { advanceRuns, expireRuns } from './runs/drive';
 import { requireCurrentSchema } from './schema';
 
@@ -47,6 +48,7 @@ async function doUpkeep(outbox: Outbox, signal?: AbortSignal): Promise<void> {
     ['lanes', whileMore(() => tendLanes(outbox))],
     ['retention', retentionPass(outbox)],
     ['completed jobs', removeOldCompletedJobs(outbox, new Rotation(Number.POSITIVE_INFINITY))],
+    ['prefixes', whileMore(async () => void (await dropLeftoverPrefixes(outbox)))],
     ['empty lanes', retireEmptyLanes(outbox)],
     ['run-expiry', whileMore(() => expireRuns(outbox))],
     ['rollups', whileMore(() => foldHistory(outbox))],
