@@ -11,8 +11,10 @@ import { Headline } from '@/components/overview/headline';
 import { useCan, useOutbox } from '@/components/shell/session';
 import { useStatus } from '@/components/shell/status';
 import { ButtonLink } from '@/components/ui/button';
+import { Notice } from '@/components/ui/notice';
 import { Page, Section } from '@/components/ui/page';
 import { Loaded } from '@/components/ui/states';
+import { describeCatchUp } from '@/lib/domain/catch-up';
 import { hasLateJobs } from '@/lib/domain/findings';
 import { outboxPath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
@@ -52,6 +54,7 @@ function OneQueue({ name }: { name: string }) {
         {(queue) => (
           <>
             {findings && findings.length > 0 && <Findings findings={findings} queue={name} />}
+            {queue.catchUp && <Notice tone="accent">{describeCatchUp(queue.catchUp)}</Notice>}
             <Headline
               outbox={outbox}
               figures={queue}

@@ -23,6 +23,7 @@ const badges = {
   paused: <Badge tone="warning">Paused</Badge>,
   refusing: <Badge tone="danger">Refusing jobs</Badge>,
   throttled: <Badge tone="warning">At its limit</Badge>,
+  'catching up': <Badge tone="accent">Catching up</Badge>,
   open: null,
 };
 

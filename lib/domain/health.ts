@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { catchUpShape } from './catch-up';
 import { findingShape } from './findings';
 import { type Finish, finishShape, whyUnknown } from './finish';
 import { formatDuration } from './format';
@@ -105,15 +106,19 @@ export const queueShape = z.object({
   settings: queueSettingsShape,
   maxDepth: count.nullable(),
   throttled: z.boolean().describe('Whether back-pressure holds its messages in Postgres now'),
+  catchUp: catchUpShape.nullable().describe("Given while it is getting a route's history"),
   failure: z.object({ since: time, error: z.string() }).nullable(),
   jobs: jobCountsShape.nullable().describe('Null where Redis could not be asked'),
 });
 export type QueueHealth = z.infer<typeof queueShape>;
 
-export function queueState({ pause, failure, throttled }: QueueHealth): 'paused' | 'refusing' | 'throttled' | 'open' {
+type QueueState = 'paused' | 'refusing' | 'throttled' | 'catching up' | 'open';
+
+export function queueState({ pause, failure, throttled, catchUp }: QueueHealth): QueueState {
   if (pause) return 'paused';
   if (failure) return 'refusing';
-  return throttled ? 'throttled' : 'open';
+  if (throttled) return 'throttled';
+  return catchUp ? 'catching up' : 'open';
 }
 
 export const workerShape = z.object({

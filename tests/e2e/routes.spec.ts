@@ -55,4 +55,7 @@ test('an admin applies a file, adds a queue with history, and downloads the resu
   expect(await readFile(await (await download).path(), 'utf8')).toContain(
     'queues: [email, search, shipping]\n    jobName: order',
   );
+  await page.goto('/o/default/queues/view?name=search');
+  await expect(page.getByRole('heading', { level: 1 })).toContainText('Catching up');
+  await expect(page.getByText('New events wait until the rest is copied.')).toBeVisible();
 });

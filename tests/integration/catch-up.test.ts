@@ -102,6 +102,7 @@ test('events of transactions that were open at the switch come before later ones
   expect(await call(queues.get, { outbox, queue: 'new' }, t.as())).toMatchObject({
     stuck: 0,
     pending: 1,
+    catchUp: { stage: 'waiting', copied: 1 },
   });
 
   await writer.query('COMMIT');

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { describeCatchUp } from '@/lib/domain/catch-up';
 import { formatEstimate } from '@/lib/domain/counts';
 import { formatCount, formatDuration, plural } from '@/lib/domain/format';
 import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
@@ -39,6 +40,7 @@ function queueText(queue: QueueHealth & { keys: HeldKeys; tenants: Tenants }): s
   const { name, settings, inLine, lineWaitSeconds, jobs } = queue;
   const lines = [
     `${name} is ${queueState(queue)}, ${describeSettings(settings)}.`,
+    ...(queue.catchUp ? [describeCatchUp(queue.catchUp)] : []),
     `Pending  ${formatEstimate(countOf(queue, 'pending'))}`,
     `In line  ${formatCount(inLine)}${lineWaitSeconds > 0 ? `, the oldest for ${formatDuration(lineWaitSeconds * 1000)}` : ''}`,
     `Stuck    ${formatEstimate(countOf(queue, 'stuck'))}`,

@@ -89,6 +89,7 @@ function controlsOf(row: QueueRow): Omit<QueueFigures, keyof Figures> {
     settings,
     maxDepth,
     throttled,
+    catchUp: row.catchUp,
     failure: failingSince && { since: failingSince.toISOString(), error: row.error ?? '' },
   };
 }

@@ -1,5 +1,7 @@
 import sql from 'sql-template-tag';
+import type { CatchUp } from '@/lib/domain/catch-up';
 import { DEFAULT_FINISH_WITHIN_SECONDS, type QueueSettings } from '@/lib/domain/queue-settings';
+import { shownCatchUps } from '../catch-up/records';
 import { isStopped, tenantPauses, waitingSince } from '../clock';
 import type { Queryable } from '../database';
 import { plannerFence } from '../fragments';
@@ -21,6 +23,7 @@ export interface QueueRow {
   settings: QueueSettings;
   maxDepth: number | null;
   throttled: boolean;
+  catchUp: CatchUp | null;
   failingSince: Date | null;
   error: string | null;
 }
@@ -51,9 +54,11 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
            json_build_object('ordered', q.ordered IS TRUE, 'fair', q.fair IS TRUE,
                              'onFailure', CASE WHEN q.skips_failures THEN 'skip' ELSE 'block' END,
                              'finishWithinSeconds', coalesce(q.finish_within_seconds, ${DEFAULT_FINISH_WITHIN_SECONDS})) AS settings,
-           coalesce(q.throttled_until > now(), false) AS throttled, q.failing_since AS "failingSince", q.error
+           coalesce(q.throttled_until > now(), false) AS throttled, q.failing_since AS "failingSince", q.error,
+           catching.shown AS "catchUp"
     FROM known
     LEFT JOIN due ON due.queue = known.name
+    LEFT JOIN (SELECT DISTINCT ON (queue) queue, shown FROM ${shownCatchUps} ORDER BY queue, id DESC) catching ON catching.queue = known.name
     LEFT JOIN flow ON flow.queue = known.name
     LEFT JOIN outdeck.lanes lane ON lane.queue = known.name
     LEFT JOIN outdeck.queues q ON q.name = known.name,
