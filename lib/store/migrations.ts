@@ -13,10 +13,6 @@ export const migrationNames = [
   '0007_relay',
   '0008_enqueue',
   '0009_operations',
-  '0010_finish',
-  '0011_finish_within',
-  '0013_erasure',
-  '0015_catch_ups',
 ];
 
 const UNDEFINED_TABLE = '42P01';

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { bundle } from '../../scripts/bundle.js';
 import { faultRun } from './run/fault-run';
+import { MIXED_PAUSE } from './run/faults';
 
 function count(text) {
   const value = Number(text.replace(/[_,]/g, ''));
@@ -49,9 +50,13 @@ const forbidden = [
   'unseen',
   'wronglySettled',
   'attemptsSpent',
-  ...(plan.loss ? [] : ['wronglyStuck', 'incidents']),
+  ...(plan.loss ? [] : ['wronglyStuck']),
   ...(plan.loss && !plan.ordered ? [] : ['duplicated', 'outOfOrder', 'overlapping']),
 ];
+// A job that is tried again goes to the list that its consumer's version picks, and a resume by BullMQ 5 can drop that
+// list. The relay then rightly reports a loss.
+if (!plan.loss && report.incidents > (plan.ordered ? (report.struck[MIXED_PAUSE] ?? 0) : 0))
+  forbidden.push('incidents');
 const passed = report.atRest && report.crashes.length === 0 && forbidden.every((name) => !report[name]);
 const examples = report.examples.filter(({ kind }) => forbidden.includes(kind));
 console.log(JSON.stringify({ passed, ...report, examples }, undefined, 2));

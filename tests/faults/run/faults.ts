@@ -57,6 +57,8 @@ async function pauseAndResume({ redisServer }, roll): Promise<void> {
   }
 }
 
+export const MIXED_PAUSE = 'one BullMQ version pauses a queue and another resumes it';
+
 /** Faults under which no job may be lost, doubled or reordered. Each ends with its damage undone. */
 export const faults = {
   'SIGKILL at any moment': (stand, roll) => roll.pick(stand.relays).kill(),
@@ -93,8 +95,7 @@ export const faults = {
       await postgres.stop(roll.pick(['SIGINT', 'SIGQUIT']));
       await postgres.start();
     }),
-  'one BullMQ version pauses a queue and another resumes it': (stand, roll) =>
-    stand.inTurn(stand.redis, () => pauseAndResume(stand, roll)),
+  [MIXED_PAUSE]: (stand, roll) => stand.inTurn(stand.redis, () => pauseAndResume(stand, roll)),
   'Redis is full': ({ redis, inTurn }, roll) =>
     inTurn(redis, async () => {
       const used = await infoOf(redis, 'used_memory');
