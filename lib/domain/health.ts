@@ -40,7 +40,9 @@ export function countOf(
 export function catchUpText({ catchUpSeconds, unknown }: Finish): string {
   if (unknown.catchUpSeconds === whyUnknown.fallingBehind) return 'Consumers are not catching up';
   if (catchUpSeconds === null) return `Time to catch up is unknown. ${unknown.catchUpSeconds}`;
-  return catchUpSeconds === 0 ? 'Consumers keep up' : `Caught up in about ${formatDuration(catchUpSeconds * 1000)}`;
+  if (catchUpSeconds === 0) return 'Consumers keep up';
+  const rounded = catchUpSeconds < 120 ? catchUpSeconds : Math.round(catchUpSeconds / 60) * 60;
+  return `Caught up in about ${formatDuration(rounded * 1000)}`;
 }
 
 const always = { outbox: z.string(), at: time, findings: z.array(findingShape) };

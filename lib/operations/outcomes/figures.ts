@@ -9,19 +9,13 @@ import {
   type TimeSums,
   whyUnknown,
 } from '@/lib/domain/finish';
-import type { Figures } from '@/lib/domain/health';
 import { readUnfinishedJobs, type UnfinishedJobs } from '@/lib/queue/outcomes/unfinished-jobs';
 import { databaseNow } from '@/lib/store/clock';
 import { inSnapshot } from '@/lib/store/health/counts';
 import { PRESENCE_GAP_SECONDS, readPresence } from '@/lib/store/health/history';
-import {
-  type Finishes,
-  readUnsettledQueues,
-  recentFinishes,
-  sentSince,
-  type UnsettledQueue,
-} from '@/lib/store/outcomes/finishes';
+import { type Finishes, readUnsettledQueues, recentFinishes, type UnsettledQueue } from '@/lib/store/outcomes/finishes';
 import type { Outbox } from '../outbox';
+import { catchUpOf, readInflow, type Unsent } from './time-to-catch-up';
 
 /** Redis is asked about so many queues, and about so many jobs of them all, however many there are. */
 const ASKED = { maxQueues: 200, maxJobs: 1_000 };
@@ -31,10 +25,6 @@ const COUNTED_AFTER_MS = 1_000;
 const MIN_WINDOW_MS = 2_000;
 /** From this many jobs on, a rate is measured from when the consumers began, if that is within the window. */
 const STEADY_JOBS = 5;
-/** Short, so that a burst which is over does not pass for traffic. */
-const INFLOW_SECONDS = 5;
-/** A queue whose oldest unfinished job is younger than this has caught up. */
-const CAUGHT_UP_SECONDS = 2;
 
 /** Each figure, or the reason why it is unknown. */
 type Readings = { [Figure in FinishFigure]: NonNullable<Finish[Figure]> | string };
@@ -97,7 +87,13 @@ function presentOf(
 async function askRedis({ redis }: Outbox, stored: UnsettledQueue): Promise<UnfinishedJobs | undefined> {
   // Of the queues past the bound, only what workers have recorded is known.
   if (stored.oldest.length === 0)
-    return { first: -1, atMost: Infinity, running: stored.running, oldestStartedMs: stored.oldestStartedAt?.getTime() };
+    return {
+      first: -1,
+      atMost: Infinity,
+      deferred: 0,
+      running: stored.running,
+      oldestStartedMs: stored.oldestStartedAt?.getTime(),
+    };
   const jobIds = stored.oldest.map(({ jobId }) => jobId);
   return pTimeout(readUnfinishedJobs(redis, { ...stored, server: null }, jobIds), {
     milliseconds: REDIS_DEADLINE_MS,
@@ -124,41 +120,21 @@ function timeReading(ended: Finishes[]): Readings['timeToFinish'] {
   return meanTimes(sums) ?? (sum('completed') > 0 ? whyUnknown.noTimes : whyUnknown.nothingCompleted);
 }
 
+/** The moment from which a queue's rates are measured. */
+function startOf(ended: Finishes | undefined, { fromMs, toMs }: Window): number {
+  const beganMs = ended && ended.completed + ended.failed >= STEADY_JOBS ? Number(ended.oldestStartedAt ?? 0) : 0;
+  return Math.min(toMs - MIN_WINDOW_MS, Math.max(fromMs, beganMs));
+}
+
 function flowOf(ended: Finishes | undefined, window: Window | string): Flow {
   if (typeof window === 'string') return { completedPerSecond: window, failedPerSecond: window, timeToFinish: window };
-  const { completed = 0, failed = 0, oldestStartedAt } = ended ?? {};
-  const beganMs = completed + failed >= STEADY_JOBS ? Number(oldestStartedAt ?? 0) : 0;
-  const seconds = Math.max(MIN_WINDOW_MS, window.toMs - Math.max(window.fromMs, beganMs)) / 1000;
+  const { completed = 0, failed = 0 } = ended ?? {};
+  const seconds = (window.toMs - startOf(ended, window)) / 1000;
   return {
     completedPerSecond: completed / seconds,
     failedPerSecond: failed / seconds,
     timeToFinish: timeReading(ended ? [ended] : []),
   };
-}
-
-/** What the relay has yet to send to a queue, and how fast that grows. */
-export type Unsent = Pick<Figures, 'backlog' | 'inLine' | 'inPerSecond'> & { name: string };
-
-function catchUpOf(present: Present, flow: Flow, unsent: Unsent, sentPerSecond: number): number | string {
-  const { unfinished, consumerLagSeconds: lag } = present;
-  if (typeof unfinished === 'string') return unfinished;
-  const waiting = unsent.backlog + unsent.inLine;
-  if (unfinished + waiting === 0) return 0;
-  const endedPerSecond = combine([flow.completedPerSecond, flow.failedPerSecond], add);
-  if (typeof endedPerSecond === 'string') return endedPerSecond;
-  if (endedPerSecond === 0) return whyUnknown.nothingFinishes;
-  // In steady traffic a few jobs are always under way, and as many arrive as finish.
-  const usualSeconds = typeof flow.timeToFinish === 'string' ? 0 : flow.timeToFinish.runningMs / 1000;
-  const second = endedPerSecond * CAUGHT_UP_SECONDS;
-  if (
-    typeof lag === 'number' &&
-    lag < CAUGHT_UP_SECONDS + usualSeconds &&
-    unfinished + waiting <= Number(present.running) + second
-  )
-    return 0;
-  // While messages wait in Postgres, the relay sends at the consumers' pace, which says nothing of the traffic.
-  const gain = endedPerSecond - (waiting > second ? unsent.inPerSecond : sentPerSecond);
-  return gain > 0 ? Math.ceil((unfinished + waiting) / gain) : whyUnknown.fallingBehind;
 }
 
 export interface FinishOptions {
@@ -181,21 +157,24 @@ export async function readFinishFigures(
     const presence = periods.length > 1 ? periods.at(-1) : undefined;
     const toMs = Math.floor((nowMs - COUNTED_AFTER_MS) / 1000) * 1000;
     const fromMs = Math.max(toMs - FINISH_WINDOW_SECONDS * 1000, Math.ceil(Number(presence?.since ?? 0) / 1000) * 1000);
-    return {
-      nowMs,
-      isFollowed: hasWorker && presence !== undefined,
-      span: { fromMs, toMs },
-      ended: await recentFinishes(tx, new Date(fromMs), new Date(toMs)),
-      sent: await sentSince(tx, new Date(nowMs - INFLOW_SECONDS * 1000)),
-      unsettled: await readUnsettledQueues(tx, { queue: queues.length === 1 ? queues[0]?.name : undefined, ...ASKED }),
-    };
+    const span = { fromMs, toMs };
+    const ended = await recentFinishes(tx, new Date(fromMs), new Date(toMs));
+    const unsettled = await readUnsettledQueues(tx, {
+      queue: queues.length === 1 ? queues[0]?.name : undefined,
+      ...ASKED,
+    });
+    const measured = unsettled.map((queue) => ({ ...queue, fromMs: startOf(ended.get(queue.queue), span) }));
+    const inflow = await readInflow(tx, measured, nowMs);
+    return { nowMs, isFollowed: hasWorker && presence !== undefined, span, ended, unsettled, inflow };
   });
-  const { nowMs, isFollowed, span, ended, sent } = stored;
+  const { nowMs, isFollowed, span, ended, inflow } = stored;
   const presents = new Map<string, Present>();
+  const deferred = new Map<string, number>();
   await Promise.all(
     stored.unsettled.map(async (queue) => {
       const live = canAskRedis ? await askRedis(outbox, queue) : undefined;
       presents.set(queue.queue, presentOf(queue, live, nowMs, isFollowed));
+      deferred.set(queue.queue, live?.deferred ?? 0);
     }),
   );
 
@@ -206,8 +185,8 @@ export async function readFinishFigures(
     // Jobs may be finishing in a Redis that this process cannot see, and that the workers cannot either.
     const isBlind = typeof present.unfinished === 'string' && !ended.has(unsent.name);
     const flow = flowOf(ended.get(unsent.name), isBlind ? whyUnknown.noRedis : window);
-    const sentPerSecond = (sent.get(unsent.name) ?? 0) / INFLOW_SECONDS;
-    return { ...present, ...flow, catchUpSeconds: catchUpOf(present, flow, unsent, sentPerSecond) };
+    const more = { sentPerSecond: inflow.get(unsent.name) ?? 0, deferred: deferred.get(unsent.name) ?? 0 };
+    return { ...present, ...flow, catchUpSeconds: catchUpOf({ ...unsent, ...present, ...flow, ...more }) };
   });
   const all = (name: Exclude<FinishFigure, 'timeToFinish'>): (number | string)[] => readings.map((each) => each[name]);
   const total = finishOf({

@@ -19,10 +19,12 @@ export interface UnfinishedJobs {
   /** No more jobs than this are unfinished. Infinite where Redis has lost the ledger. */
   atMost: number;
   running: number;
+  /** About how many wait for a later time, as in back-off. Infinite where all others wait for those. */
+  deferred: number;
   oldestStartedMs: number | undefined;
 }
 
-const read = laneScript<[number, number, number, number]>(
+const read = laneScript<[number, number, number, number, number]>(
   'outdeckUnfinishedJobs',
   `${runningJobsLua}
 local entries = call('SCARD', unfinished)
@@ -33,15 +35,20 @@ local function isUnfinished(id)
   return (entries == 0 or call('SISMEMBER', unfinished, prefix .. id) == 1) and call('EXISTS', ledger .. ':gate:' .. id .. ':processed') == 0
 end
 local first = -1
-for i = 2, #ARGV do
+for i = 3, #ARGV do
   if isUnfinished(ARGV[i]) then
-    first = i - 2
+    first = i - 3
     break
   end
 end
 local running, oldest = runningJobs()
 for _, job in ipairs(running) do oldest = math.min(oldest or job[2], job[2]) end
-return { first, entries - 1, #running, oldest or 0 }`,
+-- Some delayed jobs may be other producers', so a sample gives the ledger's share.
+local delayed = prefix .. 'delayed'
+local later, sample, own = call('ZCOUNT', delayed, ARGV[2], '+inf'), call('ZRANGE', delayed, ARGV[2], '+inf', 'BYSCORE', 'LIMIT', 0, 100), 0
+for _, id in ipairs(sample) do own = own + call('SISMEMBER', unfinished, prefix .. id) end
+local isAtRest = own > 0 and later == call('ZCARD', delayed) and call('EXISTS', wait, paused, prefix .. 'prioritized', prefix .. 'active') == 0
+return { first, entries - 1, #running, oldest or 0, isAtRest and -1 or later * own / math.max(1, #sample) }`,
 );
 
 /** What Redis says now, which may be ahead of what workers have recorded. It changes nothing. */
@@ -50,6 +57,13 @@ export async function readUnfinishedJobs(
   lane: LaneName,
   jobIds: readonly string[],
 ): Promise<UnfinishedJobs> {
-  const [first, entries, running, oldest] = await read(redis, lane, jobIds);
-  return { first, atMost: entries < 0 ? Infinity : entries, running, oldestStartedMs: oldest || undefined };
+  // A delayed job's score is its due time, shifted left by 12 bits.
+  const [first, entries, running, oldest, deferred] = await read(redis, lane, [Date.now() * 4096, ...jobIds]);
+  return {
+    first,
+    atMost: entries < 0 ? Infinity : entries,
+    running,
+    deferred: deferred < 0 ? Infinity : deferred,
+    oldestStartedMs: oldest || undefined,
+  };
 }

@@ -92,6 +92,7 @@ export async function countUnfinished(db: Queryable): Promise<Map<string, { wait
 export interface UnsettledQueue {
   queue: string;
   outboxId: string;
+  prefix: string | null;
   count: number;
   oldestSentAt: Date;
   /** What a worker last saw running. */
@@ -108,7 +109,8 @@ export function readUnsettledQueues(
 ): Promise<UnsettledQueue[]> {
   const unsettled = sql`outdeck.sent s WHERE s.queue = counts.queue AND s.outcome IS NULL ORDER BY s.batch`;
   return db.query(sql`
-    SELECT queue, count, "oldestSentAt", coalesce(running, 0) AS running, "oldestStartedAt", (SELECT id FROM outdeck.outbox) AS "outboxId", (
+    SELECT queue, count, "oldestSentAt", coalesce(running, 0) AS running, "oldestStartedAt", (SELECT id FROM outdeck.outbox) AS "outboxId",
+      (SELECT prefix FROM outdeck.lanes l WHERE l.queue = counts.queue), (
       SELECT coalesce(json_agg(json_build_object(
         'jobId', ${jobIdOf(sql`head.id`)}, 'sentMs', date_part('epoch', sent_at) * 1000)), '[]')
       FROM (SELECT id, sent_at FROM ${unsettled} LIMIT counts.share) head) AS oldest
@@ -122,9 +124,13 @@ export function readUnsettledQueues(
     ) seen USING (queue)`);
 }
 
-/** By queue, how many messages were sent since a moment of the last 40 seconds. */
-export async function sentSince(db: Queryable, since: Date): Promise<Map<string, number>> {
+/** By queue, how many messages were sent since its moment. One that is over 40 seconds ago must be a multiple of 10 s. */
+export async function sentSince(db: Queryable, sinceMs: ReadonlyMap<string, number>): Promise<Map<string, number>> {
+  if (sinceMs.size === 0) return new Map();
+  const moments = [...sinceMs.values()].map((ms) => new Date(ms));
   const rows = await db.query<{ queue: string; sent: number }>(sql`
-    SELECT queue, sum(sent)::float8 AS sent FROM outdeck.rollups WHERE step_seconds = 0 AND at >= ${since} GROUP BY queue`);
+    SELECT queue, sum(sent)::float8 AS sent
+    FROM outdeck.rollups JOIN unnest(${[...sinceMs.keys()]}::text[], ${moments}::timestamptz[]) asked (queue, since) USING (queue)
+    WHERE step_seconds IN (0, 10) AND at >= ${new Date(Math.min(...sinceMs.values()))} AND at >= since GROUP BY queue`);
   return new Map(rows.map(({ queue, sent }) => [queue, sent]));
 }

@@ -36,11 +36,15 @@ function expectNear(value: number, low: number, high = low): void {
   expect(value).toBeLessThan(high * 1.1);
 }
 const unsettled = async (t) => (await t.sql('SELECT FROM outdeck.sent WHERE outcome IS NULL')).length;
+/** As if a worker had run for a minute, and went on however long the test takes. */
+async function asIfFollowed(t): Promise<void> {
+  await notePresence(t.outbox);
+  await t.sql(`UPDATE outdeck.presence SET since = since - interval '1 min', until = until + interval '1 h'`);
+}
 
 test("the figures agree with the consumers' own logs, under two workers and whatever is removed", async () => {
   const t = await actionRig();
-  await notePresence(t.outbox);
-  await t.sql(`UPDATE outdeck.presence SET since = since - interval '1 min'`);
+  await asIfFollowed(t);
   for (const queue of names) await t.enqueueMany(queue, 40);
   const [{ committedMs }] = await t.sql(
     `SELECT date_part('epoch', max(created_at)) * 1000 AS "committedMs" FROM outdeck.messages`,
@@ -51,6 +55,8 @@ test("the figures agree with the consumers' own logs, under two workers and what
   onTestFinished(async () => void (await Promise.all(relays.map((relay) => relay.stop()))));
   await expect.poll(() => unsettled(t)).toBe(160);
   const allSentMs = Date.now();
+  // A consumer cannot know when the relay noted its job as sent.
+  const sent = await t.sql(`SELECT queue, date_part('epoch', sent_at) * 1000 AS ms FROM outdeck.sent`);
 
   const logs = Object.fromEntries(names.map((queue) => [queue, []]));
   for (const [queue, { bullmq, options }] of Object.entries(consumers)) {
@@ -89,8 +95,10 @@ test("the figures agree with the consumers' own logs, under two workers and what
     const [longest, shortest] = [(latestToMs - first('askedMs')) / 1000, (toMs - first('startedMs')) / 1000];
     expectNear(completedPerSecond, completed.length / longest, completed.length / shortest);
     expectNear(failedPerSecond, 4 / longest, 4 / shortest);
-    expectNear(timeToFinish.relayMs, at('addedMs') - committedMs + 30_000);
-    expectNear(timeToFinish.waitingMs, at('askedMs') - allSentMs, at('startedMs') - at('addedMs'));
+    const sentMs = sent.filter((row) => row.queue === queue).map(({ ms }) => ms);
+    const [firstSentMs, lastSentMs] = [Math.min(...sentMs), Math.max(...sentMs)];
+    expectNear(timeToFinish.relayMs, at('addedMs') - committedMs + 30_000, allSentMs - committedMs + 30_000);
+    expectNear(timeToFinish.waitingMs, at('askedMs') - lastSentMs, at('startedMs') - firstSentMs);
     expectNear(timeToFinish.runningMs, at('endedMs') - at('startedMs'), at('confirmedMs') - at('askedMs'));
     expect(rest).toEqual({
       unfinished: 0,
@@ -124,6 +132,7 @@ test("the figures agree with the consumers' own logs, under two workers and what
 test('lag is read from Redis while no worker runs, and what cannot be known says why', async () => {
   const t = await actionRig();
   const read = async (canAskRedis = true) => (await figures(t, ['q'], canAskRedis)).queues.get('q');
+  const beganMs = Date.now();
   await t.enqueueMany('q', 300);
   await t.drain();
   await t.sql(`UPDATE outdeck.sent SET sent_at = sent_at - interval '100 s'`);
@@ -135,7 +144,7 @@ test('lag is read from Redis while no worker runs, and what cannot be known says
     oldestRunningSeconds: 0,
     completedPerSecond: null,
   });
-  expectNear((await read()).consumerLagSeconds, 100);
+  expectNear((await read()).consumerLagSeconds, 100, 100 + (Date.now() - beganMs) / 1000);
 
   t.consume('q', ({ data }) => (data.n > 300 ? new Promise(() => {}) : Promise.resolve()), {
     concurrency: 2,
@@ -156,8 +165,7 @@ test('lag is read from Redis while no worker runs, and what cannot be known says
 
   // The jobs' times are gone. They still count, once, though a sweep and the settler meet them together.
   await t.redis.del('bull:q:events');
-  await notePresence(t.outbox);
-  await t.sql(`UPDATE outdeck.presence SET since = since - interval '1 min'`);
+  await asIfFollowed(t);
   const settler = new Settler(t.outbox, new JobLogs(t.outbox));
   await Promise.all([settler.round(await settler.lanes()), sweepOnce(t.outbox)]);
   expect(
@@ -167,12 +175,28 @@ test('lag is read from Redis while no worker runs, and what cannot be known says
   expect(spread).toMatchObject({ unfinished: 100, timeToFinish: null, unknown: { timeToFinish: whyUnknown.noTimes } });
   expect(spread.catchUpSeconds === null).toBe('catchUpSeconds' in spread.unknown);
 
-  await t.sql(`UPDATE outdeck.rollups SET at = at - interval '10 s'`);
+  await t.sql(`UPDATE outdeck.rollups SET at = at - interval '2 min'`);
   const { catchUpSeconds, completedPerSecond } = await read();
   expectNear(catchUpSeconds, 100 / completedPerSecond);
+  // The traffic pauses, but its last burst brought more than the consumers finish in a minute.
+  await t.sql(`UPDATE outdeck.sent SET sent_at = sent_at - interval '2 min'`);
+  await t.sql(`UPDATE outdeck.rollups SET at = now() - interval '25 s'`);
+  expect((await read()).unknown.catchUpSeconds).toBe(whyUnknown.fallingBehind);
   await t.sql('DELETE FROM outdeck.finishes');
   expect(await read()).toMatchObject({
     completedPerSecond: 0,
     unknown: { catchUpSeconds: whyUnknown.nothingFinishes },
   });
+
+  // Jobs are looked for under their route's prefix, and those in back-off are not due.
+  await t.route('own', ['own'], { prefix: 'app', options: { backoff: { type: 'fixed', delay: 3_600_000 } } });
+  await t.enqueueMany('own', 5);
+  await t.drain();
+  const work = ({ data }) => (data.n > 5 ? new Promise(() => {}) : Promise.reject(new Error('later')));
+  t.consume('own', work, { prefix: 'app' });
+  const own = async () => (await figures(t, ['own'])).total;
+  await expect.poll(own).toMatchObject({ unfinished: 5, running: 0, catchUpSeconds: 0 });
+  await t.enqueue('own', { n: 6 });
+  await t.drain();
+  await expect.poll(own).toMatchObject({ unfinished: 6, running: 1, catchUpSeconds: null });
 });

@@ -5,22 +5,23 @@ import { Settler } from '@/lib/operations/outcomes/settler';
 import { queues } from '@/lib/operations/queues';
 import { actionRig } from '../actions/rig';
 
-async function orderedRig() {
+async function orderedRig(prefix = undefined) {
   const t = await actionRig();
   await call(queues.set, { outbox: 'default', queue: 'q', ordered: true }, t.as());
-  await t.route('q', ['q'], { options: { attempts: 1 } });
+  await t.route('q', ['q'], { prefix, options: { attempts: 1 } });
   return t;
 }
 
 test('jobs with successors are settled without a sweep, and withdrawn ones leave the ledger with their messages', async () => {
-  const t = await orderedRig();
+  const t = await orderedRig('app');
   await t.enqueueMany('q', 6, { keys: 1 });
   await t.drain();
   t.consume('q', async ({ data }) => data.n === 3 && Promise.reject(new Error('no')), {
+    prefix: 'app',
     removeOnComplete: { count: 0 },
   });
   const settler = new Settler(t.outbox, new JobLogs(t.outbox));
-  await expect.poll(() => t.queue('q').getFailedCount()).toBe(1);
+  await expect.poll(() => t.redis.zcard('app:q:failed')).toBe(1);
   await t.enqueue('q', { n: 7 });
   await t.drain();
   await expect
@@ -31,7 +32,7 @@ test('jobs with successors are settled without a sweep, and withdrawn ones leave
     1,
   );
 
-  const [unfinished] = await t.redis.keys('bull:q:outdeck:????????:dependencies');
+  const [unfinished] = await t.redis.keys('app:q:outdeck:????????:dependencies');
   const entries = async () => (await t.redis.scard(unfinished)) - 1;
   await expect.poll(entries).toBe(4);
   await t.act('purge', { ids: ['4', '5'], reason: 'not wanted' });

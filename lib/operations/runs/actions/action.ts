@@ -145,11 +145,12 @@ export async function withoutFailedJobs(work: Work, messages: Located[], { once 
 export async function leaveLedgers({ outbox, tx, redisAsked }: Work, messages: Located[]): Promise<void> {
   const unsent = messages.filter(({ place }) => place !== 'sent' && place !== 'consumer' && place !== 'scheduled');
   if (!redisAsked || unsent.length === 0) return;
-  const { outboxId } = await readBinding(tx);
+  const { outboxId, queuePrefixes } = await readBinding(tx);
   for (const queue of new Set(unsent.map((message) => message.queue))) {
     const jobs = unsent.filter((message) => message.queue === queue);
+    const lane = { outboxId, queue, server: null, prefix: new Map(queuePrefixes).get(queue) };
     // An entry that stays only takes room, which is no reason to refuse the action.
-    await forgetMissingJobs(outbox.redis, { outboxId, queue, server: null }, jobs).catch((error: unknown) => {
+    await forgetMissingJobs(outbox.redis, lane, jobs).catch((error: unknown) => {
       if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
     });
   }
