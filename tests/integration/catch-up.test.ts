@@ -190,3 +190,19 @@ test('an erasure takes the copies of its events, and taking the queue off the ro
   await call(routes.set, { outbox, pattern: 'order-*', queues: ['a', 'b'] }, t.as());
   expect(await t.received()).toEqual([2, 3]);
 });
+
+test("history has the old reminders that fell due in the period, and not an earlier subscriber's copies", async () => {
+  const t = await withHistory();
+  await t.emit(1);
+  await t.emit(4, { sendAt: new Date(Date.now() + 3_600_000) });
+  await t.emit(2);
+  await t.sql(`UPDATE outdeck.messages SET created_at = created_at - interval '2 days'`);
+  await t.emit(3);
+  await t.sql(`UPDATE outdeck.held SET until = now()`);
+  await drain(t.outbox);
+  await t.subscribe(['earlier']);
+  await drain(t.outbox);
+  const { history } = await t.subscribe(['earlier', 'new'], { from: '1d' });
+  expect(await t.received()).toEqual([3, 4]);
+  expect(history.queues).toEqual([{ queue: 'new', events: { count: 2, exact: true } }]);
+});

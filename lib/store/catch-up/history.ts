@@ -13,6 +13,8 @@ import type { CatchUpRecord } from './records';
 /** The most that one chunk reads, and the most that it copies. */
 const CHUNK = { read: 20_000, messages: 2_000, bytes: 16 << 20 };
 const COUNTED = 20_000;
+/** How many messages from before the period a count checks for scheduled ones that fell due in it. */
+const CHECKED = 200_000n;
 
 /** The newest message that was created by then, or 0. */
 export async function lastIdBy(db: Queryable, moment: Date): Promise<bigint> {
@@ -22,30 +24,45 @@ export async function lastIdBy(db: Queryable, moment: Date): Promise<bigint> {
   return BigInt(row?.id ?? 0);
 }
 
-const scheduledOn = (topics: string[], upTo: bigint): Sql => sql`
-  SELECT id FROM outdeck.held h WHERE hold = 'scheduled' AND id <= ${upTo}
-    AND (SELECT topic FROM outdeck.messages WHERE id = h.id) = ANY (${topics})`;
+/** A scheduled message that falls due gets a position with a fraction. `blockKey` uses a finer one. */
+const fellDue = sql`position % 1 > 0 AND position % 1e-19 = 0`;
 
-/** Where reading must begin: at `from`, or before an older event of these topics that is still to come. */
+/**
+ * The messages up to `upTo` that fell due after it or are still to come. No index finds those that are sent, so
+ * `sentAbove` can bound the search for them.
+ */
+const scheduledOn = (topics: string[], upTo: bigint, sentAbove = 0n): Sql => sql`
+  SELECT id FROM (
+    SELECT id FROM outdeck.held WHERE id <= ${upTo} AND (hold = 'scheduled' OR position > ${upTo} AND ${fellDue})
+    UNION ALL SELECT id FROM outdeck.ready WHERE id <= ${upTo} AND position > ${upTo} AND ${fellDue}
+    UNION ALL SELECT id FROM outdeck.sent WHERE id > ${sentAbove} AND id <= ${upTo} AND position > ${upTo} AND ${fellDue}
+    ${plannerFence}
+  ) due WHERE (SELECT topic FROM outdeck.messages WHERE id = due.id) = ANY (${topics})`;
+
+/** Where reading must begin: at `from`, or before an older event of these topics that was not due by then. */
 export async function beforeScheduled(db: Queryable, topics: string[], from: bigint): Promise<bigint> {
-  const [oldest] = await db.query<{ id: string }>(sql`${scheduledOn(topics, from)} ORDER BY id LIMIT 1`);
-  return oldest ? BigInt(oldest.id) - 1n : from;
+  const [oldest] = await db.query<{ id: string | null }>(
+    sql`SELECT min(id) AS id FROM (${scheduledOn(topics, from)}) due`,
+  );
+  return oldest?.id ? BigInt(oldest.id) - 1n : from;
 }
 
 /**
- * Joins a message `m` with its `place`, unless it is purged or an attached row that is no event.
- * An event that was scheduled keeps the place in its key's
- * order that it got when it fell due, which is a fraction. Any other goes by its id, whatever was retried since.
+ * Joins a message `m` with its `place`. An event that was scheduled keeps the place in its key's order that it got when
+ * it fell due. Any other goes by its id, whatever was retried since.
+ *
+ * A purged message has no place, nor has an attached row that is no event. Nor has a copy, which would be read after
+ * later events had been sent. Only a copy has a position below its id, unless `blockKey` has lowered it.
  */
 const withPlace = sql`
   LATERAL (
-    SELECT CASE WHEN position = floor(position) THEN m.id ELSE position END AS position, send_at FROM (
+    SELECT CASE WHEN ${fellDue} THEN position ELSE m.id END AS position, send_at FROM (
       SELECT position, NULL::timestamptz AS send_at FROM outdeck.sent WHERE id = m.id
       UNION ALL SELECT position, NULL FROM outdeck.ready WHERE id = m.id
       UNION ALL SELECT position, CASE hold WHEN 'scheduled' THEN until END FROM outdeck.held
         WHERE id = m.id AND hold <> 'discarded' AND (hold = 'failed' AND starts_with(error, ${UNREADABLE_ROW})) IS NOT TRUE
       LIMIT 1
-    ) found
+    ) found WHERE position >= m.id OR position % 1e-19 > 0
   ) place`;
 
 const isNewTo = (queue: string): Sql => sql`m.replay_of IS NULL AND NOT ${hasReached(sql`m.event_id`, sql`${queue}`)}`;
@@ -57,19 +74,21 @@ export async function countHistory(
   topics: string[],
   sinceId: bigint,
 ): Promise<{ events: Count; oldestAt: Date | null }> {
-  const [row] = await db.query<{ count: number; read: number; oldestAt: Date | null }>(sql`
+  const checkedAbove = sinceId - CHECKED;
+  const [row] = await db.query<{ count: number; isWhole: boolean; oldestAt: Date | null }>(sql`
     WITH given AS MATERIALIZED (
       SELECT id FROM unnest(${topics}::text[]) name,
         LATERAL (SELECT id FROM outdeck.messages WHERE topic = name AND id > ${sinceId} ORDER BY id LIMIT ${COUNTED}) m
-      UNION ALL ${scheduledOn(topics, sinceId)} LIMIT ${COUNTED}
+      UNION ALL ${scheduledOn(topics, sinceId, checkedAbove)} LIMIT ${COUNTED}
     )
-    SELECT count(DISTINCT event_id)::int, (SELECT count(*)::int FROM given) AS read,
+    SELECT count(DISTINCT event_id)::int,
+      (SELECT count(*) FROM given) < ${COUNTED} AND (SELECT min(id) FROM outdeck.sent) <= ${checkedAbove} IS NOT TRUE AS "isWhole",
       (SELECT min((SELECT created_at FROM outdeck.messages WHERE topic = name AND id > ${sinceId} ORDER BY id LIMIT 1))
        FROM unnest(${topics}::text[]) name) AS "oldestAt"
     FROM given, LATERAL (SELECT id, event_id, replay_of FROM outdeck.messages WHERE id = given.id ${plannerFence}) m, ${withPlace}
     WHERE ${isNewTo(queue)}`);
-  const { count = 0, read = 0, oldestAt = null } = row ?? {};
-  return { events: read < COUNTED ? { count, exact: true } : lowerBound(count), oldestAt };
+  const { count = 0, isWhole = true, oldestAt = null } = row ?? {};
+  return { events: isWhole ? { count, exact: true } : lowerBound(count), oldestAt };
 }
 
 interface Source {
