@@ -77,13 +77,14 @@ test.each([false, true])(
   },
 );
 
-test('a prefix stays while a job runs under it', async () => {
-  const t = await withRoute();
+test("a prefix stays while a job runs under it, and the route's other queues keep their jobs", async () => {
+  const t = await withRoute({ queues: ['idle', 'q'] });
   await t.enqueueMany('order', 2);
   await drain(t.outbox);
   t.consume('q', () => new Promise(() => {}));
   await expect.poll(() => t.redis.llen('bull:q:active')).toBe(1);
-  await expect(t.set({ prefix: 'app' })).rejects.toThrow('have not finished the jobs of q');
+  await expect(t.set({ queues: ['idle', 'q'], prefix: 'app' })).rejects.toThrow('have not finished the jobs of q');
+  expect(await t.jobs('idle')).toHaveLength(2);
   expect(await t.jobs('q')).toHaveLength(1);
   expect((await call(router.routes.list, { outbox }, t.as())).items[0].prefix).toBeUndefined();
 });

@@ -81,14 +81,19 @@ async function unfinished({ db, redis }: Outbox, tx: Transaction, lane: Lane): P
   return chunks;
 }
 
-/** Says whether no unfinished job is left under the lane's prefix. Jobs that no consumer is there for are taken back. */
-async function emptyOut(outbox: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
-  const { redis } = outbox;
+/** The unfinished jobs under the lane's prefix, or nothing while a consumer is there for them. */
+async function jobsToMove(outbox: Outbox, tx: Transaction, lane: Lane): Promise<Followed[][] | undefined> {
   const chunks = await unfinished(outbox, tx, lane);
-  if (chunks.length === 0) return true;
-  const report = (await inspectQueues(redis, [lane.queue])).get(lane.queue);
-  if (report?.consumers || report?.active) return false;
-  for (const jobs of chunks) if (!(await withdrawJobs(redis, lane, jobs))) return false;
+  if (chunks.length === 0) return chunks;
+  const report = (await inspectQueues(outbox.redis, [lane.queue])).get(lane.queue);
+  return report?.consumers || report?.active ? undefined : chunks;
+}
+
+/** Takes those jobs back, and says whether none is left. */
+async function emptyOut(outbox: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
+  const chunks = await jobsToMove(outbox, tx, lane);
+  if (!chunks) return false;
+  for (const jobs of chunks) if (!(await withdrawJobs(outbox.redis, lane, jobs))) return false;
   return true;
 }
 
@@ -103,11 +108,9 @@ async function removeFailedJobs({ redis }: Outbox, tx: Transaction, { queue }: L
   return true;
 }
 
-async function leavePrefix(outbox: Outbox, tx: Transaction, lane: Lane, from: string): Promise<void> {
-  const { redis } = outbox;
-  const { queue } = lane;
+async function waitForConsumers({ queue, from }: PrefixMove, isDone: () => Promise<boolean>): Promise<void> {
   const giveUpAt = performance.now() + FINISH_MS;
-  while (!((await emptyOut(outbox, tx, lane)) && (await removeFailedJobs(outbox, tx, lane)))) {
+  while (!(await isDone())) {
     if (performance.now() > giveUpAt)
       throw new OutdeckError(
         'CONFLICT',
@@ -115,6 +118,12 @@ async function leavePrefix(outbox: Outbox, tx: Transaction, lane: Lane, from: st
       );
     await sleep(50);
   }
+}
+
+async function leavePrefix(outbox: Outbox, tx: Transaction, lane: Lane, move: PrefixMove): Promise<void> {
+  const { redis } = outbox;
+  const { queue } = lane;
+  await waitForConsumers(move, async () => (await emptyOut(outbox, tx, lane)) && removeFailedJobs(outbox, tx, lane));
   for (let step = { skip: 0, hasMore: lane.batchCounter > 0 }; step.hasMore; )
     step = await removeCompletedJobs(redis, queue, { finishedBefore: Date.now(), keepAtMost: 0, skip: step.skip });
   await startOver(tx, queue);
@@ -132,15 +141,20 @@ async function mayHaveJobs(outbox: Outbox, tx: Transaction, lane: Lane): Promise
 
 /** The caller holds the lanes, and commits right after this: a rollback would look like a loss in Redis. */
 export async function movePrefixes(outbox: Outbox, { tx, redisAsked }: HeldLanes, moves: PrefixMove[]): Promise<void> {
-  for (const { queue, from, to, own } of moves) {
-    const lane = (await lockLanes(tx, [queue]))[0] as Lane;
-    if (from !== to && redisAsked) await leavePrefix(outbox, tx, lane, from);
-    else if (from !== to && (await mayHaveJobs(outbox, tx, lane))) {
-      const message = `${queue} may have jobs under the prefix "${from}", and Redis could not be asked. Nothing was changed.`;
+  const leaving: { move: PrefixMove; lane: Lane }[] = [];
+  // A rollback brings no job back, so every queue must be able to move before any does.
+  for (const move of moves.filter(({ from, to }) => from !== to)) {
+    const lane = (await lockLanes(tx, [move.queue]))[0] as Lane;
+    if (redisAsked) {
+      await waitForConsumers(move, async () => (await jobsToMove(outbox, tx, lane)) !== undefined);
+      leaving.push({ move, lane });
+    } else if (await mayHaveJobs(outbox, tx, lane)) {
+      const message = `${move.queue} may have jobs under the prefix "${move.from}", and Redis could not be asked. Nothing was changed.`;
       throw new OutdeckError('REDIS_UNAVAILABLE', message);
     }
-    await savePrefix(tx, queue, own);
   }
+  for (const { move, lane } of leaving) await leavePrefix(outbox, tx, lane, move);
+  for (const { queue, own } of moves) await savePrefix(tx, queue, own);
 }
 
 /** A queue whose last route was deleted keeps its prefix for the messages that wait, and then returns to the outbox's. */
