@@ -53,10 +53,12 @@ interface Rule {
   keepSeconds: number;
 }
 
-/** The rule that names the topic exactly, or else the longest that matches it. */
+/** The rule that names the topic exactly, or else the longest that matches it. Of two such, the one that keeps more. */
 export function ruleFor({ rules, keepSeconds }: Policy, topic: string): Rule {
   const matching = rules.filter(({ pattern }) => fitsPattern(topic, pattern.split('*')));
-  const longest = matching.toSorted((a, b) => [...b.pattern].length - [...a.pattern].length)[0];
+  const longest = matching.toSorted(
+    (a, b) => [...b.pattern].length - [...a.pattern].length || b.keepSeconds - a.keepSeconds,
+  )[0];
   return matching.find(({ pattern }) => pattern === topic) ?? longest ?? { pattern: null, keepSeconds };
 }
 

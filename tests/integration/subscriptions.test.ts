@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { call } from '@orpc/server';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ruleFor } from '@/lib/domain/retention';
 import { fileJsonSchema } from '@/lib/domain/subscriptions/file';
 import { readSubscriptions } from '@/lib/domain/subscriptions/read';
 import { drain } from '@/lib/operations/drain';
@@ -9,6 +10,7 @@ import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { queues } from '@/lib/operations/queues';
 import { routes } from '@/lib/operations/routes';
 import { subscriptions } from '@/lib/operations/subscriptions';
+import { readPolicy } from '@/lib/store/retention/policy';
 import { runCli, testOutbox } from '../support/outbox';
 
 const outbox = 'default';
@@ -221,4 +223,22 @@ retention:
   ]);
   expect(content.queues.get('a')).toEqual({ ordered: true, limit: 10_000 });
   expect(JSON.parse(readFileSync('docs/outdeck.schema.json', 'utf8'))).toEqual(fileJsonSchema());
+});
+
+test('apply keeps what it kept before, and foresees a stopped catch-up and which of two equal rules counts', async () => {
+  const t = await withFiles();
+  for (const topic of ['order-paid', 'refund']) await t.enqueue(topic);
+  const file = 'routes: { order-*: { queues: [all] }, refund: { queues: [all] } }';
+  await t.apply(file, { keep: true, prune: true });
+  expect((await t.apply(file, { keep: true, prune: true })).changes).toEqual([]);
+
+  await call(routes.set, { outbox, pattern: 'order-*', queues: ['all', 'search'], from: '1d' }, t.as());
+  expect((await t.apply(file, { keep: true, dryRun: true })).warnings).toContainEqual(
+    expect.stringContaining('search has not got all the history of order-*'),
+  );
+
+  await t.apply('retention: { rules: { order-*: 365d } }');
+  const { warnings } = await t.apply('retention: { rules: { "*r-paid": 1h } }');
+  expect(warnings).toEqual([expect.not.stringContaining('365 d')]);
+  expect(ruleFor(await readPolicy(t.outbox.db), 'order-paid').pattern).toBe('order-*');
 });

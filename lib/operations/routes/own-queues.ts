@@ -37,6 +37,11 @@ export async function queuesFitting({ redis }: Outbox, patterns: string[]): Prom
   });
 }
 
+function reachesOwnQueue(topic: string, routes: RouteTable): boolean {
+  const matching = [...routes].filter(([pattern]) => fitsPattern(topic, pattern.split('*')));
+  return matching.length === 0 || matching.some(([, { queues }]) => queues.includes(topic));
+}
+
 /** The topics that the `added` patterns would take from their own queues, given all the routes as they would be. */
 export async function findTakenTopics(
   db: Queryable,
@@ -47,9 +52,15 @@ export async function findTakenTopics(
   const topics = new Set<string>();
   for (const pattern of added)
     for (const topic of await topicsOnOwnQueues(db, pattern.split('*'), queuesInRedis)) topics.add(topic);
-  const isStillServed = (topic: string): boolean =>
-    [...routes].some(([pattern, { queues }]) => queues.includes(topic) && fitsPattern(topic, pattern.split('*')));
-  return [...topics].filter((topic) => !queueNameProblem(topic) && !isStillServed(topic));
+  return [...topics].filter((topic) => !queueNameProblem(topic) && !reachesOwnQueue(topic, routes));
+}
+
+/** The topics that a route keeps on their own queues, and that the routes `after` would take from there. */
+export function keptBefore(before: RouteTable, after: RouteTable): string[] {
+  const keeps = (routes: RouteTable, topic: string): boolean => routes.get(topic)?.queues.includes(topic) === true;
+  return [...before.keys()].filter(
+    (topic) => keeps(before, topic) && !keeps(after, topic) && !reachesOwnQueue(topic, after),
+  );
 }
 
 /** `subject` begins the sentence, as in "The route order-*". */

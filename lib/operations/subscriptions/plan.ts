@@ -5,12 +5,20 @@ import { describeShortening } from '@/lib/domain/retention';
 import type { Change } from '@/lib/domain/subscriptions/changes';
 import type { ReadFile } from '@/lib/domain/subscriptions/read';
 import { changesBetween, PLAIN_QUEUE, type Subscriptions, toYaml, withFile } from '@/lib/domain/subscriptions/state';
+import { listCatchUps } from '@/lib/store/catch-up/records';
 import type { Queryable } from '@/lib/store/database';
 import { readSubscriptionState } from '@/lib/store/subscriptions';
 import type { Outbox } from '../outbox';
 import { planChange, type QueueChange, releaseWarning } from '../queues/settings';
 import { countShortening } from '../retention/periods';
-import { type Choice, describeTaking, findTakenTopics, MAX_SEEN_TOPICS, withKeptTopics } from '../routes/own-queues';
+import {
+  type Choice,
+  describeTaking,
+  findTakenTopics,
+  keptBefore,
+  MAX_SEEN_TOPICS,
+  withKeptTopics,
+} from '../routes/own-queues';
 import { describeMoves, type PrefixMove, planPrefixes } from '../routes/prefixes';
 import { checkQueue } from '../spelling';
 
@@ -44,7 +52,11 @@ export async function planApply(db: Queryable, outbox: Outbox, request: Request)
   const after = withFile(before, file.content, prune);
   const added = [...after.routes.keys()].filter((pattern) => !before.routes.has(pattern));
   const takenTopics = await findTakenTopics(db, added, after.routes, queuesInRedis);
-  if (keep) after.routes = withKeptTopics(after.routes, takenTopics);
+  if (keep) {
+    // The file lacks the routes that an earlier `keep` made. Applying it again must not remove them.
+    takenTopics.push(...keptBefore(before.routes, after.routes));
+    after.routes = withKeptTopics(after.routes, takenTopics);
+  }
   const moves = await planPrefixes(db, outbox, after.routes).catch((error: unknown) => {
     if (!isOutdeckError(error, 'BAD_INPUT')) throw error;
     const [pattern = ''] = ((error.detail?.patterns ?? []) as string[]).filter((one) => file.content.routes?.has(one));
@@ -82,6 +94,12 @@ async function spellingWarnings(db: Queryable, { file }: Request, { after, chang
   return warnings;
 }
 
+async function stoppedCatchUps(db: Queryable, { after }: Plan): Promise<string[]> {
+  return (await listCatchUps(db))
+    .filter(({ queue, pattern, stage }) => stage !== 'sending' && !after.routes.get(pattern)?.queues.includes(queue))
+    .map(({ queue, pattern }) => `${queue} has not got all the history of ${pattern}, and this stops the copying.`);
+}
+
 /** What follows from a plan. `losses` cannot be undone, so they need a decision. */
 export async function consequencesOf({ db }: Outbox, request: Request, plan: Plan) {
   const { before, after, changes, takenTopics, moves, releases } = plan;
@@ -97,6 +115,7 @@ export async function consequencesOf({ db }: Outbox, request: Request, plan: Pla
       ? [`The routes that keep ${formatList(takenTopics)} are not in the file. Add them to it.`]
       : []),
     ...describeMoves(moves),
+    ...(await stoppedCatchUps(db, plan)),
     ...(await spellingWarnings(db, request, plan)),
   ];
   return { warnings, losses: [...(shortening?.deleted ? shortened : []), ...releases.values()] };
