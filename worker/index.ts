@@ -84,7 +84,7 @@ export async function reset(options: RelayOptions): Promise<ResetResult> {
  */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
   const checked = readOptions('startRelay', outboxOptions, options);
-  const worker = new Worker(fleetOf(checked));
+  const worker = new Worker(fleetOf(checked, { isRelay: true }));
   await worker.checkSetUp().catch((error: unknown) => worker.fleet.close().then(() => rethrow(error)));
   const running = new RunningWorker(worker, checked);
   return {

@@ -65,14 +65,16 @@ export function readOptions<Shape extends z.ZodObject>(
   return refuse(problems.join('\n'));
 }
 
-export function fleetOf(options: z.output<typeof databaseOptions>): Fleet {
+/** A relay leaves NODE_ENV out: `next start` sets it to production on a laptop too, whose tests must be able to reset. */
+export function fleetOf(options: z.output<typeof databaseOptions>, { isRelay = false } = {}): Fleet {
+  const { OUTDECK_ENVIRONMENT: label, NODE_ENV } = process.env;
   const config = {
     name: 'default',
     DATABASE_URL: options.databaseUrl,
     REDIS_URL: options.redisUrl,
     OUTDECK_PREFIX: options.prefix,
     OUTDECK_WAKE: options.wake,
-    OUTDECK_ENVIRONMENT: options.environment ?? (process.env.OUTDECK_ENVIRONMENT || process.env.NODE_ENV),
+    OUTDECK_ENVIRONMENT: options.environment ?? (label || (isRelay ? undefined : NODE_ENV)),
   };
   return wireFleet([config], hostLog(options.logger));
 }

@@ -17,7 +17,10 @@ export interface OutboxOptions extends DatabaseOptions {
   redisUrl: string | undefined;
   /** BullMQ's key prefix, `bull` by default. */
   prefix?: string | undefined;
-  /** `reset` refuses to run in production. By default this is OUTDECK_ENVIRONMENT, or else NODE_ENV. */
+  /**
+   * By default OUTDECK_ENVIRONMENT. `reset` refuses to run in production, and on an outbox whose relay runs in
+   * production. Without either, it goes by its own NODE_ENV.
+   */
   environment?: string | undefined;
 }
 

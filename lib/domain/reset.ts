@@ -4,8 +4,9 @@ import { plural } from './format';
 export const RESET_WARNING =
   'This deletes every message, idempotency key and run, their jobs in Redis, and the rows of the inbox. Routes, settings, people, tokens and the audit log stay.';
 
+/** Such as `production`, `eu-prod` or `live`, and not `pre-prod`. */
 export function isProduction(environment: string | null | undefined): boolean {
-  return /^(prod|live)/i.test(environment ?? '');
+  return /(?<![a-z]|(?:pre|non|not)[^a-z])(prod|prd|live)/i.test(environment ?? '');
 }
 
 export const resetShape = z.object({

@@ -8,6 +8,7 @@ import { deleteJobs, type KeyedJob } from '@/lib/queue/delete-jobs';
 import { removeReceipt } from '@/lib/queue/relay/receipts';
 import { recordAudit } from '@/lib/store/audit';
 import { isLockTimeout, type Transaction } from '@/lib/store/database';
+import { workerEnvironments } from '@/lib/store/health/workers';
 import type { Lane } from '@/lib/store/relay/lanes';
 import { deleteLanesAndRuns, emptyTables, jobsOfQueue } from '@/lib/store/reset';
 import { outboxInput, outboxOperation } from './operation';
@@ -53,18 +54,23 @@ async function emptyQueues(
   return totals;
 }
 
+/** The workers count too, because a laptop that has production's URLs seldom has its label. */
+async function refuseInProduction({ db, environment }: Outbox): Promise<void> {
+  const refuse = (why: string): never => {
+    throw new OutdeckError('CONFLICT', `A reset is for development and tests, and ${why}. Nothing was deleted.`);
+  };
+  if (isProduction(environment)) refuse(`this outbox's environment is ${environment}`);
+  const theirs = (await workerEnvironments(db)).find(isProduction);
+  if (theirs) refuse(`a worker of the outbox at ${db.address} has the environment ${theirs}`);
+}
+
 /** Empties an outbox and keeps its configuration. Workers, producers and consumers may be running. */
 export async function resetOutbox(
   outbox: Outbox,
   actor: Actor,
   { reason }: { reason?: string | undefined } = {},
 ): Promise<ResetTotals> {
-  if (isProduction(outbox.environment))
-    throw new OutdeckError(
-      'CONFLICT',
-      `A reset is for development and tests, and this outbox's environment is ${outbox.environment}. Nothing was deleted.`,
-    );
-
+  await refuseInProduction(outbox);
   for (const deadline = performance.now() + WAIT_FOR_LOCKS_MS; performance.now() < deadline; ) {
     try {
       return await outbox.db.transaction(async (tx) => {

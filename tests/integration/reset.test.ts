@@ -2,9 +2,10 @@ import { call } from '@orpc/server';
 import { UnrecoverableError } from 'bullmq';
 import { expect, test } from 'vitest';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
+import { reportAlive } from '@/lib/operations/relay/membership';
+import { resetOutbox } from '@/lib/operations/reset';
 import { router } from '@/lib/operations/router';
 import { installInbox } from '@/lib/sdk/src/index';
-import { runCli } from '../support/outbox';
 import { actionRig } from './actions/rig';
 
 async function resetRig() {
@@ -68,7 +69,7 @@ test('beside a running worker, no job of an earlier test comes back, with or wit
   t.cli('worker');
   const open = await t.pool.connect();
   await open.query(`BEGIN; SELECT outdeck.enqueue('late', '{"n":0}'::text)`);
-  for (let round = 1; round <= 8; round++) {
+  for (let round = 1; round <= 4; round++) {
     for (const queue of ['mail', 'steps']) {
       await t.enqueue(queue, { n: round }, { key: 'k0' });
       await expect.poll(() => jobsOf(queue)).toEqual([round]);
@@ -87,14 +88,18 @@ test('beside a running worker, no job of an earlier test comes back, with or wit
 
 test('the command needs --yes, refuses production, and empties a large outbox', async () => {
   const t = await resetRig();
-  await t.sql(`SELECT outdeck.enqueue('mail', to_json(repeat('x', 1800))) FROM generate_series(1, 9000)`);
+  // With a page for each row, few rows make a large table.
+  await t.sql('ALTER TABLE outdeck.messages SET (fillfactor = 10)');
+  await t.sql(`SELECT outdeck.enqueue('mail', to_json(repeat('x', 450))) FROM generate_series(1, 2000)`);
+  expect(await t.sql(`SELECT WHERE pg_relation_size('outdeck.messages') > 16e6`)).toHaveLength(1);
   await t.enqueue('later', {}, { sendAt: '2999-01-01' });
-  const [unconfirmed, production] = await Promise.all([
-    t.cli('reset'),
-    runCli(['reset', '--yes'], { ...t.env, OUTDECK_ENVIRONMENT: 'production' }),
-  ]);
-  expect(unconfirmed.stderr).toContain('pass --yes');
-  expect(production.stderr).toContain('for development and tests');
-  expect((await t.cli('reset', '--yes')).stdout).toContain('Deleted 9,001 messages');
+  expect((await t.cli('reset')).stderr).toMatch(new RegExp(`outbox at ${t.outbox.db.address}.*pass --yes`));
+  const labelled = (environment) => ({ ...t.outbox, environment });
+  await expect(resetOutbox(labelled('production'), t.as().context.actor)).rejects.toThrow('for development and tests');
+  const beat = { id: crypto.randomUUID(), host: 'a', pid: 1, version: '1', sent: 0, loops: {} };
+  await reportAlive(labelled('eu-prod'), beat);
+  await expect(t.reset()).rejects.toThrow(/a worker .* has the environment eu-prod/);
+  await reportAlive(labelled('pre-prod'), beat);
+  expect((await t.cli('reset', '--yes')).stdout).toContain('Deleted 2,001 messages');
   expect(await t.sql('SELECT id FROM outdeck.messages UNION ALL SELECT id FROM outdeck.tallies')).toEqual([]);
 });

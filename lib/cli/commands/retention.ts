@@ -3,7 +3,7 @@ import { formatBytes, formatCount, formatDuration, plural } from '@/lib/domain/f
 import type { Policy, Retention, Shortening } from '@/lib/domain/retention';
 import type { Stop } from '@/lib/domain/seen';
 import { confirmIfAsked, confirmOrStop } from '../confirm';
-import { operate } from '../operate';
+import { operate, withFleet } from '../operate';
 import { type CommonOptions, outboxCommand } from '../options';
 import { printable, report, table } from '../output';
 
@@ -67,7 +67,8 @@ async function prune(options: Options & { olderThan?: string; dryRun?: boolean }
 
 async function reset(options: Options): Promise<void> {
   const { describeReset, RESET_WARNING } = await import('@/lib/domain/reset');
-  await confirmOrStop(`${RESET_WARNING} Go on?`, options);
+  const target = await withFleet(options, async (fleet, name) => fleet.outbox(name).db.address);
+  await confirmOrStop(`${RESET_WARNING} Empty the outbox at ${target}?`, options);
   const loading = import('@/lib/operations/reset').then(({ reset }) => ({ reset }));
   const totals = await operate(options, loading, (api, outbox) =>
     api.reset({ outbox, reason: options.reason, confirm: true }),

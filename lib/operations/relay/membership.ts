@@ -3,8 +3,8 @@ import type { Outbox } from '../outbox';
 
 export type { Heartbeat, LoopReport } from '@/lib/store/health/workers';
 
-export function reportAlive({ db }: Outbox, beat: Heartbeat): Promise<void> {
-  return recordHeartbeat(db, beat, { isLast: false });
+export function reportAlive({ db, environment }: Outbox, beat: Heartbeat): Promise<void> {
+  return recordHeartbeat(db, { ...beat, environment: environment ?? null }, { isLast: false });
 }
 
 export async function reportStopped({ db }: Outbox, beat: Heartbeat): Promise<void> {

@@ -13,7 +13,11 @@ export interface Heartbeat extends Pick<WorkerHealth, 'id' | 'host' | 'pid' | 'v
   loops: Record<string, LoopReport>;
 }
 
-export async function recordHeartbeat(db: Queryable, beat: Heartbeat, { isLast }: { isLast: boolean }): Promise<void> {
+export async function recordHeartbeat(
+  db: Queryable,
+  beat: Heartbeat & { environment?: string | null },
+  { isLast }: { isLast: boolean },
+): Promise<void> {
   const now = await databaseNow(db);
   const update = { ...beat, seenAt: now, stoppedAt: isLast ? now : null };
   await db.records((prisma) =>
@@ -53,6 +57,16 @@ function healthOf({ startedAt, seenAt, stoppedAt, loops: reports, now, ...worker
     seenAt: seenAt.toISOString(),
     loops: loops.sort((a, b) => a.name.localeCompare(b.name)),
   };
+}
+
+const LABEL_COUNTS_MINUTES = 10;
+
+/** The environments of the workers that run, or ran a moment ago, as during a deployment. */
+export async function workerEnvironments(db: Queryable): Promise<string[]> {
+  const rows = await db.query<{ environment: string }>(sql`
+    SELECT DISTINCT environment FROM outdeck.workers
+    WHERE environment IS NOT NULL AND seen_at > now() - ${LABEL_COUNTS_MINUTES} * interval '1 min'`);
+  return rows.map(({ environment }) => environment);
 }
 
 /** The workers of the last day: those that run, newest first, and then the others, last seen first. */

@@ -88,6 +88,9 @@ SELECT max(id) INTO chunk_end FROM run;
 -- How long a job may stay unfinished before a finding opens. Null for the default.
 ALTER TABLE outdeck.queues ADD finish_within_seconds integer;
 
+-- Its OUTDECK_ENVIRONMENT, by which a reset from any machine knows production.
+ALTER TABLE outdeck.workers ADD environment text;
+
 ALTER TABLE outdeck.runs
   -- An erasure's query with its values, and how far it has got. Null once it has ended, and in other runs.
   ADD erasing jsonb,
