@@ -23,6 +23,8 @@ export interface Erasing {
   cursor: string;
   /** For each of the query's values, how many other messages were found to hold it. */
   holders: number[];
+  /** The prefixes whose keys in Redis it looks through. */
+  prefixes?: string[];
   /** Those that are still to be cleared. */
   logs: JobLog[];
 }

@@ -128,11 +128,11 @@ export interface HandedOver {
   failures: { table: string; error: string }[];
 }
 
-/** Hands over what waits in every relayed table, at most `limit` rows of each. */
-export async function handOverAll(outbox: Outbox, limit?: number): Promise<HandedOver> {
+/** Hands over what waits in every relayed table, at most `limit` rows of each. `onlyCaptured` marks no row as sent. */
+export async function handOverAll(outbox: Outbox, limit?: number, { onlyCaptured = false } = {}): Promise<HandedOver> {
   const result: HandedOver = { rows: 0, failures: [] };
   for (const attachment of await listAttachments(outbox.db)) {
-    if (attachment.mode !== 'relaying') continue;
+    if (attachment.mode !== 'relaying' || (onlyCaptured && attachment.mapping.marker)) continue;
     try {
       result.rows += await handOverTable(outbox.db, attachment, limit);
     } catch (error) {

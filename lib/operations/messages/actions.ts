@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Action, actionInput, replayStartInput, runIdShape, runShape } from '@/lib/domain/runs';
+import { handOverAll } from '../attachments/hand-over';
 import { outboxInput, outboxOperation } from '../operation';
 import { usableTargetShape } from '../queues/target';
 import { definitions } from '../runs/actions';
@@ -47,6 +48,10 @@ const erase = action('erase', 'Remove every trace of the matching events from Po
       .pick({ outbox: true, reason: true, dryRun: true })
       .extend({ q: actionInput.q.unwrap().describe('A query') }),
   )
-  .handler(({ input, context }) => act(context, 'erase', input));
+  .handler(async ({ input, context }) => {
+    // The rows that a trigger has copied are Outdeck's to erase, and a query finds them only as messages.
+    await handOverAll(context.outbox, undefined, { onlyCaptured: true });
+    return act(context, 'erase', input);
+  });
 
 export const messageActions = { retry, replay, purge, restore, redirect, erase, edit };

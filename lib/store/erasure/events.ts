@@ -9,10 +9,17 @@ const eventsOf = (ids: readonly string[]): Sql => sql`
   SELECT DISTINCT m.event_id FROM unnest(${idArray(ids)}) given (id),
     LATERAL (SELECT event_id FROM outdeck.messages WHERE id = given.id ${plannerFence}) m`;
 
-/** Also true for an erasure that was cancelled, so that the next one removes the traces that it left. */
-export const isErased = (eventId: Sql): Sql => sql`EXISTS (
+const isInErasure = (eventId: Sql, whose: Sql): Sql => sql`EXISTS (
   SELECT FROM outdeck.erased_events e
-  WHERE e.event_id = ${eventId} AND (SELECT status <> 'preview' FROM outdeck.runs WHERE id = e.run_id) ${plannerFence})`;
+  WHERE e.event_id = ${eventId} AND (SELECT ${whose} FROM outdeck.runs WHERE id = e.run_id) ${plannerFence})`;
+
+export const isBeingErased = (eventId: Sql): Sql => isInErasure(eventId, sql`status IN ('running', 'paused')`);
+
+/**
+ * True for as long as the erasure's run is kept. So the next erasure removes what a cancelled one left, and the jobs
+ * that an old snapshot of Redis has brought back.
+ */
+export const isErased = (eventId: Sql): Sql => isInErasure(eventId, sql`status <> 'preview'`);
 
 /** Adds these messages' events to an erasure, and gives all the messages of those that it did not have yet. */
 export async function selectEvents(tx: Transaction, runId: string, ids: readonly string[]): Promise<string[]> {
@@ -22,10 +29,6 @@ export async function selectEvents(tx: Transaction, runId: string, ids: readonly
       ON CONFLICT DO NOTHING RETURNING event_id)
     SELECT sibling.id FROM added, LATERAL ${messagesOfEvent(sql`added.event_id`)} sibling`);
   return rows.map(({ id }) => id);
-}
-
-export async function forgetEvents(tx: Transaction, runId: string): Promise<void> {
-  await tx.query(sql`DELETE FROM outdeck.erased_events WHERE run_id = ${runId}`);
 }
 
 /** A replay takes no lane, so it could copy a message that is being erased. This waits for its step, and holds up the next. */
@@ -73,7 +76,7 @@ export async function deleteMessages(tx: Transaction, ids: readonly string[]): P
   return tx.query(sql`
     SELECT * FROM json_to_recordset(${JSON.stringify(keys)}) freed (queue text, key text) WHERE NOT EXISTS (
       SELECT FROM outdeck.held h WHERE h.queue = freed.queue AND h.key = freed.key AND hold IN ${keyHolds}
-        AND ${isErased(sql`(SELECT event_id FROM outdeck.messages WHERE id = h.id)`)} ${plannerFence})`);
+        AND ${isBeingErased(sql`(SELECT event_id FROM outdeck.messages WHERE id = h.id)`)} ${plannerFence})`);
 }
 
 /** `kept`: it has a message on the queue. `unknown`: a purge or retention deleted it, or it was never here. */
@@ -98,4 +101,12 @@ export async function fatesOf(db: Queryable, events: readonly QueuedEvent[]): Pr
 
 export async function readLane(db: Queryable, queue: string): Promise<Lane | undefined> {
   return (await db.query<Lane>(sql`SELECT ${laneColumns} FROM outdeck.lanes l WHERE queue = ${queue}`))[0];
+}
+
+/** Each prefix that a route or the outbox had before. BullMQ's event streams stay there, and only the audit log tells. */
+export async function formerPrefixes(db: Queryable): Promise<string[]> {
+  const rows = await db.query<{ prefix: string | null }>(sql`
+    SELECT DISTINCT coalesce(detail ->> 'prefix', substring(detail ->> 'from' FROM ' with the prefix "(.+)"$')) AS prefix
+    FROM outdeck.audit WHERE action IN ('route.set', 'redis.move')`);
+  return rows.flatMap(({ prefix }) => prefix ?? []);
 }

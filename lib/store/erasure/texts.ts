@@ -2,7 +2,7 @@ import sql, { raw, type Sql } from 'sql-template-tag';
 import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
-import { isErased } from './events';
+import { isBeingErased } from './events';
 
 // No index finds a value inside a text. So these read whole tables, one window a statement. Postgres narrows the rows
 // with LIKE, and `ErasedValue` decides.
@@ -107,7 +107,7 @@ export async function otherMessages(
   const text = joined(['payload', 'topic', 'key', 'tenant', 'headers', 'job']);
   const messages = await db.query<{ id: string; text: string }>(sql`
     SELECT id, ${text} AS text FROM outdeck.messages m
-    WHERE id > ${after} AND id <= ${last} AND CASE WHEN ${mayHold(text, values)} THEN NOT ${isErased(sql`m.event_id`)} END
+    WHERE id > ${after} AND id <= ${last} AND CASE WHEN ${mayHold(text, values)} THEN NOT ${isBeingErased(sql`m.event_id`)} END
     ORDER BY id LIMIT ${MESSAGES_AT_ONCE}`);
   return { messages, next: messages[MESSAGES_AT_ONCE - 1]?.id ?? last };
 }
@@ -127,15 +127,15 @@ export async function eraseKeysWindow(
     sql`SELECT WHERE pg_relation_size('outdeck.idempotency_keys') > ${end}::bigint * current_setting('block_size')::int`,
   );
   const text = joined(['key', 'tenant']);
-  const rows = await tx.query<{ eventId: string; text: string; hasEvent: boolean; isErased: boolean }>(sql`
+  const rows = await tx.query<{ eventId: string; text: string; hasEvent: boolean; isBeingErased: boolean }>(sql`
     SELECT event_id AS "eventId", ${text} AS text, EXISTS ${messagesOfEvent(sql`k.event_id`)} AS "hasEvent",
-           ${isErased(sql`k.event_id`)} AS "isErased"
+           ${isBeingErased(sql`k.event_id`)} AS "isBeingErased"
     FROM outdeck.idempotency_keys k
     WHERE ctid >= ${`(${page},0)`}::tid AND ctid < ${`(${end},0)`}::tid AND ${mayHold(text, values)}`);
   const found = rows.filter((row) => holdsAny(row.text, values));
   const orphans = found.flatMap(({ eventId, hasEvent }) => (hasEvent ? [] : eventId));
   await tx.query(sql`DELETE FROM outdeck.idempotency_keys WHERE event_id = ANY (${orphans}::uuid[])`);
-  const kept = found.filter((row) => row.hasEvent && !row.isErased).length;
+  const kept = found.filter((row) => row.hasEvent && !row.isBeingErased).length;
   return { kept, next: more ? String(end) : null };
 }
 

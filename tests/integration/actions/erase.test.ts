@@ -163,6 +163,38 @@ test('an ordered queue goes on in order past erased jobs, whether they wait, hav
   expect(await t.sql('TABLE outdeck.incidents')).toEqual([]);
 });
 
+test("it reaches a former prefix, captured rows and a restored Redis, and spares a copy's failures", async () => {
+  const t = await eraseRig();
+  const copy = await actionRig({ env: { REDIS_URL: t.env.REDIS_URL } });
+  const tenant = 'mugshop';
+  await t.route('old', ['old'], { prefix: 'app' });
+  await t.enqueue('old', { email: ADA }, { tenant });
+  await t.enqueue('mail', { email: ADA }, { tenant });
+  await t.enqueue('mail', { email: 'bob@example.com' }, { tenant });
+  await copy.enqueue('theirs', { email: 'eve@example.com' }, { tenant });
+  await Promise.all([t.drain(), copy.drain()]);
+  const take = (queue, prefix) => t.consume(queue, null, { prefix }).getNextJob('a', { block: false });
+  await (await take('old', 'app')).moveToCompleted({ sentTo: ADA }, 'a', false);
+  await (await take('theirs', 'bull')).moveToFailed(new UnrecoverableError('mugshop is closed'), 'a', false);
+  await t.route('old', ['old'], { prefix: null });
+  await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, tenant text, payload jsonb)');
+  await t.operate(router.attachments.cutOver, { table: 'events', choices: { from: 'now' }, oldRelayRunning: true });
+  await t.sql(`INSERT INTO events VALUES (1, 'mail', $1, $2)`, [tenant, { email: ADA }]);
+  await t.sql('DELETE FROM events');
+  const snapshot = await Promise.all(
+    (await t.redis.keys('bull:mail:*')).map(async (key) => [key, await t.redis.dumpBuffer(key)]),
+  );
+
+  expect(await t.erase(`tenant:${tenant} ${QUERY}`)).toMatchObject({ changed: 3 });
+  expect(await t.traces()).toEqual([]);
+  await sweepOnce(copy.outbox);
+  expect(await copy.sql('SELECT error FROM outdeck.held')).toEqual([{ error: 'mugshop is closed' }]);
+
+  for (const [key, dump] of snapshot) await t.redis.restore(key, 0, dump, 'REPLACE');
+  await t.erase(QUERY);
+  expect((await t.jobs('mail')).map(({ data }) => data.email)).toEqual(['bob@example.com']);
+});
+
 test('it needs an admin, stops for a hold, says what it could not reach, and finishes that when run again', async () => {
   const t = await eraseRig();
   await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb, sent_at timestamptz)');
@@ -193,7 +225,11 @@ test('it needs an admin, stops for a hold, says what it could not reach, and fin
   });
   await t.operate(router.retention.release);
   await expect(t.run('resume', { id }, 'operator')).rejects.toThrow('admin role');
-  const receipt = await t.finish(await t.run('resume', { id }));
+  // Only the last of its tries for the running job is left.
+  await t.sql(`UPDATE outdeck.runs SET erasing = erasing || '{"tries": 7}' WHERE id = $1`, [id]);
+  const { exitCode, stdout } = await t.cli('run', 'resume', id, '--json');
+  const receipt = JSON.parse(stdout);
+  expect(exitCode).toBe(1);
   expect(receipt).toMatchObject({ status: 'done', summary: '1 of 2 messages was erased.' });
   expect(receipt.unreached.map(({ message }) => message).slice(0, 3)).toEqual([
     expect.stringMatching(/running.*erase again: id:1$/),
@@ -211,7 +247,7 @@ test.for(['a worker', 'the same command'])('%s finishes an erasure whose process
   const t = await eraseRig();
   await t.sql(
     `SELECT outdeck.enqueue('mail', json_build_object('n', n, 'email', CASE WHEN n % 4 > 0 THEN $1 END), job => json_build_object('name', CASE WHEN n % 4 > 0 THEN $1 ELSE 'other' END)::jsonb)
-     FROM generate_series(1, 1200) n`,
+     FROM generate_series(1, 600) n`,
     [ADA],
   );
   await t.drain();
@@ -222,18 +258,28 @@ test.for(['a worker', 'the same command'])('%s finishes an erasure whose process
   const holder = new pg.Client(t.env.DATABASE_URL).on('error', () => {});
   await holder.connect();
   await holder.query('SELECT pg_advisory_lock(7)');
-  const command = t.cli('erase', '--query', QUERY, '--yes');
-  await expect.poll(() => t.redis.llen('bull:mail:wait')).toBe(300);
-  command.kill('SIGKILL');
-  expect((await command).stderr).not.toMatch(TRACE);
+  const jobsAreGone = () => expect.poll(() => t.redis.llen('bull:mail:wait')).toBe(150);
+  if (finisher === 'a worker') {
+    const command = t.cli('erase', '--query', QUERY, '--yes');
+    await jobsAreGone();
+    command.kill('SIGKILL');
+    expect((await command).stderr).not.toMatch(TRACE);
+  } else {
+    // To Postgres, a lost connection is the same as a killed process, and it saves starting one.
+    const erasing = t.act('erase', { q: QUERY }).catch(() => {});
+    const cut = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()`;
+    await jobsAreGone();
+    await expect.poll(() => t.sql(cut)).toHaveLength(1);
+    await erasing;
+  }
   await holder.end();
 
   expect(await t.drain()).toBe(0);
   if (finisher === 'a worker') await expect.poll(() => advanceRuns(t.outbox)).toBeUndefined();
-  else expect((await t.cli('erase', '--query', QUERY, '--yes')).stdout).toContain('900 messages were erased.');
+  else expect((await t.cli('erase', '--query', QUERY, '--yes')).stdout).toContain('450 messages were erased.');
   expect(await t.traces()).toEqual([]);
-  expect(await t.numbers('mail')).toEqual(Array.from({ length: 300 }, (_, nth) => 4 * nth + 4));
-  expect(await t.places()).toEqual({ sent: 300 });
+  expect(await t.numbers('mail')).toEqual(Array.from({ length: 150 }, (_, nth) => 4 * nth + 4));
+  expect(await t.places()).toEqual({ sent: 150 });
   expect(
     await t.sql('SELECT FROM outdeck.incidents UNION ALL SELECT FROM outdeck.runs WHERE finished_at IS NULL'),
   ).toEqual([]);

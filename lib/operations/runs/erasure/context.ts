@@ -5,6 +5,8 @@ import type { Transaction } from '@/lib/store/database';
 import type { Outbox } from '../../outbox';
 import { Totals } from '../actions/action';
 
+export const telling = (values: ErasedValue[]): ErasedValue[] => values.filter(({ isTelling }) => isTelling);
+
 /** An erasure during one step. What it changes here is saved when the step commits. */
 export class Erasure {
   readonly state: Erasing;
@@ -24,7 +26,7 @@ export class Erasure {
   }
 
   get tellingValues(): ErasedValue[] {
-    return this.values.filter(({ isTelling }) => isTelling);
+    return telling(this.values);
   }
 
   /**
@@ -33,6 +35,11 @@ export class Erasure {
    */
   get personalValues(): ErasedValue[] {
     return this.values.filter(({ isTelling }, nth) => isTelling && !this.state.holders[nth]);
+  }
+
+  /** The values by which to know a job that has no message here. A shared one counts only if none is personal. */
+  get narrowValues(): ErasedValue[] {
+    return this.personalValues.length > 0 ? this.values.filter((_, nth) => !this.state.holders[nth]) : this.values;
   }
 
   report(code: UnreachedCode, count: number, names?: string[]): void {

@@ -15,9 +15,9 @@ import {
   replaceText,
   scanKeys,
 } from '@/lib/queue/traces';
-import { type Fate, fatesOf, readLane } from '@/lib/store/erasure/events';
+import { type Fate, fatesOf, formerPrefixes, readLane } from '@/lib/store/erasure/events';
 import { readBinding } from '@/lib/store/relay/binding';
-import type { Erasure, Stage } from './context';
+import { type Erasure, type Stage, telling } from './context';
 
 /** Each may have a payload of megabytes. */
 const JOBS_AT_ONCE = 32;
@@ -62,9 +62,9 @@ async function deleteLeftJobs(erasure: Erasure, jobs: FoundJob[]): Promise<void>
 
 /** Says whether a job must go. Of one that belongs to another event, it redacts what the consumer wrote. */
 async function inspectJob(erasure: Erasure, outboxId: string, job: FoundJob & { fate: string }): Promise<boolean> {
-  const { outbox, totals, values, personalValues } = erasure;
+  const { outbox, totals, narrowValues, personalValues } = erasure;
   if (job.fate === 'erased') return true;
-  if ((job.fate === 'kept' ? personalValues : values).length === 0) return false;
+  if ((job.fate === 'kept' ? personalValues : narrowValues).length === 0) return false;
   const { results, event, isFinished, isOwn } = await readJobTexts(outbox.redis, outboxId, job, job.fate !== 'kept');
   if (job.fate === 'kept') {
     for (const result of results.filter(([, text]) => holdsAny(text, personalValues))) {
@@ -75,8 +75,8 @@ async function inspectJob(erasure: Erasure, outboxId: string, job: FoundJob & { 
   }
   // A purge or retention has deleted its message. An unfinished one is of a copy of the database, which waits for it.
   const text = [event, ...results.map(([, result]) => result)].join('\n');
-  if (isOwn && isFinished) return holdsAny(text, values);
-  erasure.report('other-jobs', Number(holdsAny(text, erasure.tellingValues)));
+  if (isOwn && isFinished) return holdsAny(text, narrowValues);
+  erasure.report('other-jobs', Number(holdsAny(text, telling(narrowValues))));
   return false;
 }
 
@@ -84,8 +84,8 @@ export const eraseKeys: Stage = async (erasure, cursor) => {
   const { outbox, tx, state } = erasure;
   const { redis } = outbox;
   const { outboxId } = await readBinding(tx);
-  const prefixes = [...new Set([redis.prefix, ...redis.queuePrefixes.values()])].sort();
-  const { jobs, lines, logs, next } = await scanKeys(redis, outboxId, prefixes, cursor);
+  state.prefixes ??= [...new Set([redis.prefix, ...redis.queuePrefixes.values(), ...(await formerPrefixes(tx))])];
+  const { jobs, lines, logs, next } = await scanKeys(redis, outboxId, state.prefixes, cursor);
 
   const found = await withFates(erasure, jobs);
   const mustGo = await pMap(found, (job) => inspectJob(erasure, outboxId, job), { concurrency: JOBS_AT_ONCE });
@@ -102,7 +102,8 @@ export const eraseKeys: Stage = async (erasure, cursor) => {
 
 /** Works through the streams and ledgers that `eraseKeys` found. */
 export const eraseLogEntries: Stage = async (erasure, cursor) => {
-  const { outbox, totals, state, personalValues, tellingValues } = erasure;
+  const { outbox, totals, state, personalValues } = erasure;
+  const narrowValues = telling(erasure.narrowValues);
   const log = state.logs.at(-1);
   if (!log) return null;
   const nextLog = (): string => {
@@ -118,9 +119,7 @@ export const eraseLogEntries: Stage = async (erasure, cursor) => {
   );
   const mustGo = found.filter(({ fate, text }) => {
     if (fate === 'foreign') erasure.report('other-jobs', Number(holdsAny(text, personalValues)));
-    return (
-      fate === 'erased' || (fate !== 'foreign' && holdsAny(text, fate === 'kept' ? personalValues : tellingValues))
-    );
+    return fate === 'erased' || (fate !== 'foreign' && holdsAny(text, fate === 'kept' ? personalValues : narrowValues));
   });
   if (log.isStream) {
     if (mustGo.length > 0)
@@ -134,12 +133,12 @@ export const eraseLogEntries: Stage = async (erasure, cursor) => {
     log.hasOwnJobs ||=
       found.some(({ fate }) => fate !== 'foreign') || (await readLane(erasure.tx, log.queue)) !== undefined;
   } else {
-    // The ledger's entry for another event is evidence, so only its text changes.
-    for (const { id, text } of mustGo.filter(({ fate }) => fate === 'kept'))
-      await replaceText(outbox.redis, log, [id, text], redact(text, personalValues));
+    // The ledger's entry for another event is evidence, here or for a copy of the database, so only its text changes.
+    for (const { id, text, fate } of mustGo.filter(({ fate }) => fate !== 'erased'))
+      await replaceText(outbox.redis, log, [id, text], redact(text, fate === 'kept' ? personalValues : narrowValues));
     await deleteLeftJobs(
       erasure,
-      mustGo.filter(({ fate }) => fate !== 'kept'),
+      mustGo.filter(({ fate }) => fate === 'erased'),
     );
   }
   return next ?? (log.hasOwnJobs ? 'compact' : nextLog());

@@ -5,7 +5,7 @@ import { recordChanged } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { lockRun, type RunRecord, saveErasing, saveProgress } from '@/lib/store/actions/runs';
 import { isLockTimeout, sqlState, type Transaction } from '@/lib/store/database';
-import { forgetEvents, messagesOfSameEvents } from '@/lib/store/erasure/events';
+import { messagesOfSameEvents } from '@/lib/store/erasure/events';
 import { lockSettings } from '@/lib/store/settings';
 import type { Outbox } from '../../outbox';
 import { requireOwnRedis } from '../../relay/binding';
@@ -110,7 +110,6 @@ async function goOn(erasure: Erasure, slice: string[]): Promise<RunRecord> {
   else if (state.left.length > 0) await retryRunningJobs(erasure);
   else isDone = await workOnStages(erasure);
 
-  if (isDone) await forgetEvents(tx, run.id);
   await saveErasing(tx, run.id, isDone ? null : state, erasure.unreached);
   const isWaiting = slice.length === 0 && state.left.length > 0;
   const restMs = isWaiting ? RUNNING_JOBS.restMs : (slice.length * 1_000) / (run.options.ratePerSecond ?? Infinity);
