@@ -1,3 +1,4 @@
+import { isOutdeckError } from '@/lib/domain/errors';
 import { type Log, type LogFields, loggableError } from '@/lib/domain/log';
 import type { Logger } from './types';
 
@@ -16,8 +17,16 @@ const OPTION_NAMES: Record<string, string> = {
 };
 
 /** Messages name settings and flags as the command line knows them. An application knows them as options. */
-export function withOptionNames(text: string): string {
+function withOptionNames(text: string): string {
   return Object.entries(OPTION_NAMES).reduce((worded, [from, to]) => worded.replaceAll(from, to), text);
+}
+
+export function rethrow(error: unknown): never {
+  if (isOutdeckError(error)) {
+    error.message = withOptionNames(error.message);
+    error.stack &&= withOptionNames(error.stack);
+  }
+  throw error;
 }
 
 function write(logger: Logger, level: Level, { err, outbox: _, ...fields }: LogFields, message: string): unknown {

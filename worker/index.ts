@@ -1,12 +1,11 @@
 import { hostname } from 'node:os';
 import type { Actor } from '@/lib/domain/actors';
-import { isOutdeckError } from '@/lib/domain/errors';
 import type { Fleet, Outbox } from '@/lib/operations/outbox';
 import { resetOutbox } from '@/lib/operations/reset';
 import { drainOptions } from '@/lib/operations/scheduled-drain';
 import { migrateFleet, requireCurrentSchema } from '@/lib/operations/schema';
 import { applySubscriptions } from '@/lib/operations/subscriptions/apply';
-import { withOptionNames } from './host-log';
+import { rethrow } from './host-log';
 import { migrations } from './migrations';
 import { applyOptions, databaseOptions, fleetOf, outboxOptions, readOptions } from './options';
 import { RunningWorker } from './running';
@@ -25,14 +24,6 @@ import type {
 import { Worker } from './worker';
 
 export type * from './types';
-
-function rethrow(error: unknown): never {
-  if (isOutdeckError(error)) {
-    error.message = withOptionNames(error.message);
-    error.stack &&= withOptionNames(error.stack);
-  }
-  throw error;
-}
 
 function using<Result>(fleet: Fleet, work: (outbox: Outbox) => Promise<Result>): Promise<Result> {
   return work(fleet.outbox('default'))

@@ -12,6 +12,8 @@ import {
   testStateOf,
   type Wanted,
 } from '@/lib/operations/test-kit';
+import { serialize } from '@/lib/sdk/src/json';
+import { rethrow } from './host-log';
 import { readOptions } from './options';
 import type { EventFilter, TestEvent, TestKit } from './types';
 
@@ -28,7 +30,17 @@ const filterShape = z.strictObject({
   payload: z.unknown().optional(),
 });
 
-/** A misspelt field is refused, because ignoring it would make a test pass that should fail. */
+function refuseUndefined(value: unknown, path: string): void {
+  if (value === undefined)
+    throw new OutdeckError(
+      'BAD_INPUT',
+      `${path} is undefined, which would match any event. Leave it out if you mean that.`,
+    );
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
+  for (const [field, inner] of Object.entries(value)) refuseUndefined(inner, `${path}.${field}`);
+}
+
+/** A misspelt or undefined field is refused, because ignoring it would make a test pass that should fail. */
 function readFilter(filter: EventFilter = {}): Wanted {
   const read = filterShape.safeParse(filter);
   if (!read.success) {
@@ -36,7 +48,9 @@ function readFilter(filter: EventFilter = {}): Wanted {
     throw new OutdeckError('BAD_INPUT', `A filter is { ${Object.keys(filterShape.shape).join(', ')} }.\n${problem}`);
   }
   // The same conversions that `emit` makes, so a Date or a BigInt matches what was emitted.
-  return JSON.parse(JSON.stringify(read.data, (_field, value) => (typeof value === 'bigint' ? String(value) : value)));
+  const payload = read.data.payload === undefined ? undefined : JSON.parse(serialize(read.data.payload));
+  refuseUndefined(read.data, 'filter');
+  return { ...read.data, payload };
 }
 
 function toEvents(messages: Awaited<ReturnType<typeof findMessages>>): TestEvent[] {
@@ -50,18 +64,30 @@ function toEvents(messages: Awaited<ReturnType<typeof findMessages>>): TestEvent
 export function testKit(fleet: Fleet, actor: Actor): TestKit {
   const outbox = fleet.outbox('default');
   let stopped: Promise<void> | undefined;
+  function refuseIfStopped(): void {
+    if (stopped) throw new OutdeckError('CONFLICT', 'This kit was stopped. Call startTestKit() for a new one.');
+  }
+  async function run<Result>(work: () => Promise<Result>): Promise<Result> {
+    refuseIfStopped();
+    return work().catch((error: unknown) => {
+      refuseIfStopped();
+      return rethrow(error);
+    });
+  }
   return {
-    async events(filter) {
-      await sweepOnce(outbox);
-      return toEvents(await findMessages(outbox, readFilter(filter)));
-    },
-    emitted: async (filter) => toEvents(await expectEmitted(outbox, readFilter(filter))),
-    async consumed(filter, options) {
-      const { timeoutMs } = readOptions('consumed', waitOptions, options);
-      return toEvents(await expectConsumed(outbox, readFilter(filter), timeoutMs));
-    },
-    makeDue: async (filter) => makeDue(outbox, readFilter(filter)),
-    reset: async () => void (await resetOutbox(outbox, actor)),
+    events: (filter) =>
+      run(async () => {
+        await sweepOnce(outbox);
+        return toEvents(await findMessages(outbox, readFilter(filter)));
+      }),
+    emitted: (filter) => run(async () => toEvents(await expectEmitted(outbox, readFilter(filter)))),
+    consumed: (filter, options) =>
+      run(async () => {
+        const { timeoutMs } = readOptions('consumed', waitOptions, options);
+        return toEvents(await expectConsumed(outbox, readFilter(filter), timeoutMs));
+      }),
+    makeDue: (filter) => run(async () => makeDue(outbox, readFilter(filter))),
+    reset: () => run(async () => void (await resetOutbox(outbox, actor))),
     stop: () => (stopped ??= fleet.close()),
   };
 }

@@ -140,15 +140,15 @@ export interface ResetResult {
 
 type Identifier = string | number | bigint;
 
-/** Selects events. Each field that is given must match. */
+/** Selects events. Each field that is given must match, and may not be undefined. */
 export interface EventFilter {
   /** A name, or a topic from `defineTopic`. */
-  topic?: string | { readonly name: string } | undefined;
-  queue?: string | undefined;
-  key?: Identifier | undefined;
-  tenant?: Identifier | undefined;
+  topic?: string | { readonly name: string };
+  queue?: string;
+  key?: Identifier;
+  tenant?: Identifier;
   /** The id that `emit` gave. */
-  id?: string | undefined;
+  id?: string;
   /** An object matches a payload that has at least its fields. */
   payload?: unknown;
 }

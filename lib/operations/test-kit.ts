@@ -3,6 +3,8 @@ import { jobIdOf, queueNameProblem } from '@/lib/domain/jobs';
 import { statusOf } from '@/lib/domain/states';
 import { QueueActivity } from '@/lib/queue/activity';
 import { readLiveJob } from '@/lib/queue/job-state';
+import { databaseNow } from '@/lib/store/clock';
+import { isLockTimeout } from '@/lib/store/database';
 import {
   bringForward,
   type MessageFilter,
@@ -98,10 +100,13 @@ export async function expectEmitted(outbox: Outbox, wanted: Wanted): Promise<Tes
 export async function makeDue(outbox: Outbox, wanted: Wanted): Promise<number> {
   const scheduled = (await findMessages(outbox, wanted)).filter(({ place }) => place === 'scheduled');
   if (scheduled.length === 0) return failWithoutMatch(outbox, 'scheduled event', wanted);
-  await bringForward(
-    outbox.db,
-    scheduled.map(({ messageId }) => messageId),
-  );
+  const ids = scheduled.map(({ messageId }) => messageId);
+  await outbox.db
+    .transaction((tx) => bringForward(tx, ids))
+    .catch((error: unknown) => {
+      if (!isLockTimeout(error)) throw error;
+      return fail(outbox, 'A transaction that is still open cancels or replaces one of these:', scheduled);
+    });
   await drain(outbox);
   return new Set(scheduled.map(({ id }) => id)).size;
 }
@@ -111,7 +116,8 @@ export async function makeDue(outbox: Outbox, wanted: Wanted): Promise<number> {
  * other jobs are unfinished, because their handlers may still emit one.
  */
 export async function expectConsumed(outbox: Outbox, wanted: Wanted, timeoutMs: number): Promise<TestMessage[]> {
-  const deadline = Date.now() + timeoutMs;
+  // Tests often set or stop `Date`, so the times are Postgres's.
+  const deadline = Number(await databaseNow(outbox.db)) + timeoutMs;
   const isHopeless = (message: TestMessage): boolean =>
     ['stuck', 'removed', 'discarded'].includes(testStateOf(message)) || Number(message.sendAt) > deadline;
   const activity = new QueueActivity(outbox.redis);
@@ -120,7 +126,7 @@ export async function expectConsumed(outbox: Outbox, wanted: Wanted, timeoutMs: 
       await drain(outbox);
       // The application's own relay may have recorded a batch since the drain's sweep.
       await sweepOnce(outbox);
-      const leftMs = deadline - Date.now();
+      const leftMs = deadline - Number(await databaseNow(outbox.db));
       // Read before the messages, so that a handler cannot emit and finish unseen between the two reads.
       const atWork = await queuesAtWork(outbox.db, Math.max(leftMs, 0));
       const messages = await findLive(outbox, wanted);

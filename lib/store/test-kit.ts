@@ -1,6 +1,6 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { StoredPlace } from '@/lib/domain/states';
-import type { Queryable } from './database';
+import type { Queryable, Transaction } from './database';
 import { idArray } from './fragments';
 
 // These queries serve the small outboxes of an application's tests, and may read whole tables.
@@ -52,8 +52,10 @@ export async function queuesAtWork(db: Queryable, withinMs: number): Promise<str
 }
 
 /** Moves the times of scheduled messages to just before now, a microsecond apart, so they keep their order. */
-export async function bringForward(db: Queryable, ids: readonly string[]): Promise<void> {
-  await db.query(sql`
+export async function bringForward(tx: Transaction, ids: readonly string[]): Promise<void> {
+  // A test that awaits this inside its own open cancel would otherwise wait for ever.
+  await tx.script(`SET LOCAL lock_timeout = '1s'`);
+  await tx.query(sql`
     UPDATE outdeck.held h SET until = now() - later.count * interval '1 microsecond'
     FROM (
       SELECT id, dense_rank() OVER (ORDER BY until DESC) - 1 AS count FROM outdeck.held WHERE id = ANY (${idArray(ids)})

@@ -1,6 +1,6 @@
 import { startRelay, startTestKit } from 'outdeck-relay';
 import { cancel, defineTopic, emit, installInbox, withInbox } from 'outdeck-sdk';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { testOutbox } from '../../support/outbox';
 
 const patient = { timeoutMs: 60_000 };
@@ -61,11 +61,18 @@ test.each(['alone', "beside the application's relay"])(
 );
 
 test('a failed check says what was there instead, and at once where waiting cannot help', async () => {
-  const { t, kit } = await setUp();
+  const { t, kit, commit } = await setUp();
   await expect(kit.consumed({ topic: 'placed' }, patient)).rejects.toThrow('The outbox is empty');
   await expect(kit.events({ topik: 'placed' })).rejects.toThrow('Unrecognized key: "topik"');
+  for (const [filter, problem] of [
+    [{ key: undefined }, 'filter.key is undefined'],
+    [{ payload: { order: { id: undefined } } }, 'filter.payload.order.id is undefined'],
+    [{ payload: { total: Number.NaN } }, 'payload.total is NaN'],
+    [{ payload: { name: /ada/ } }, 'payload.name is of type RegExp'],
+  ])
+    await expect(kit.emitted(filter)).rejects.toThrow(problem);
 
-  await t.enqueue('reminder', { lines: [1, 2] }, { key: '7', sendAt: new Date('2100-01-01') });
+  const eventId = await t.enqueue('reminder', { lines: [1, 2] }, { key: '7', sendAt: new Date('2100-01-01') });
   const reminder =
     'reminder, key 7, queue reminder, {"lines":[1,2]}: scheduled for 2100-01-01T00:00:00.000Z; makeDue()';
   await expect(kit.emitted({ topic: 'placed' })).rejects.toThrow(`The outbox holds, newest first:\n  ${reminder}`);
@@ -75,13 +82,24 @@ test('a failed check says what was there instead, and at once where waiting cann
     );
   await expect(kit.consumed({ key: 7 }, patient)).rejects.toThrow(`will not be consumed:\n  ${reminder}`);
 
+  await commit(async (tx) => {
+    await cancel(tx, { eventId });
+    await expect(kit.makeDue()).rejects.toThrow('A transaction that is still open cancels');
+  });
+
   await t.sql(`SELECT outdeck.enqueue('refund', '{}', job => '{"attempts": 1}')`);
   await expect(kit.makeDue({ topic: 'refund' })).rejects.toThrow(/No scheduled event.*\n.*pending, not sent yet/);
-  await expect(kit.consumed({ topic: 'refund' }, { timeoutMs: 0 })).rejects.toThrow('no consumer has taken it');
+  // An application's test may have stopped the clock.
+  vi.setSystemTime(new Date());
+  const unconsumed = kit.consumed({ topic: 'refund' }, { timeoutMs: 1 }).finally(() => vi.useRealTimers());
+  await expect(unconsumed).rejects.toThrow('no consumer has taken it');
   t.consume('refund', () => Promise.reject(new Error('bank is away')));
   await expect(kit.consumed({ topic: 'refund' }, patient)).rejects.toThrow('stuck: bank is away');
 
   await t.sql(`SELECT outdeck.enqueue('refund', '{}', key => 'k', job => '{"attempts": 2, "backoff": 3600000}')`);
   const failure = () => kit.consumed({ key: 'k' }, { timeoutMs: 0 }).catch((error) => error.message);
   await expect.poll(failure).toContain('its job is delayed after 1 failed attempt(s): bank is away');
+
+  await kit.stop();
+  await expect(kit.events()).rejects.toThrow('This kit was stopped');
 });
