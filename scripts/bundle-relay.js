@@ -41,6 +41,10 @@ const selfContained = {
     onLoad({ filter: /debug[\\/]src[\\/]node\.js$/ }, async ({ path }) => ({
       contents: (await readFile(path, 'utf8')).replace("require('supports-color')", 'undefined'),
     }));
+    // Copies of zod share their settings through two globals, so the host's locale and messages would become ours.
+    onLoad({ filter: /zod[\\/]v4[\\/]core[\\/]\w+\.c?js$/ }, async ({ path }) => ({
+      contents: (await readFile(path, 'utf8')).replaceAll('__zod_global', '__outdeck_zod_global'),
+    }));
     onResolve({ filter: /^msgpackr$/ }, () => ({ path: fileURLToPath(import.meta.resolve('msgpackr/pack')) }));
   },
 };

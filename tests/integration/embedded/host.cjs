@@ -4,6 +4,7 @@ const { readFileSync } = require('node:fs');
 const traces = () => ({
   listeners: process.eventNames().map(String),
   environment: Object.keys(process.env),
+  zod: Object.keys(globalThis).filter((name) => name.startsWith('__zod')),
   dirname: globalThis.__dirname ?? null,
 });
 
