@@ -10,6 +10,18 @@ tests:
     promql_expr_test:
       - { expr: 'max_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: [] }
 
+  - name: messages may wait for a cron job, but not for longer than its schedule allows
+    interval: 1m
+    input_series:
+      - { series: 'outdeck_postgres_up{outbox="shop"}', values: 1x40 }
+      - { series: 'outdeck_scheduled_wait_seconds{outbox="shop"}', values: 1800x40 }
+      - { series: 'outdeck_lag_seconds{outbox="shop", queue="orders"}', values: 0+60x40 }
+    promql_expr_test:
+      - { expr: 'max_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: [] }
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{ labels: '{alertname="OutdeckLagHigh"}', value: 1 }]
+
   - name: silence is an alert
     interval: 1m
     input_series:

@@ -46,8 +46,11 @@ groups:
           summary: "The Redis of outbox {{ $labels.outbox }} lost jobs."
           description: "Run: outdeck workers --outbox {{ $labels.outbox }}"
 
+      # Where a cron job drains the outbox, messages are meant to wait for it.
       - alert: OutdeckLagHigh
-        expr: max by (outbox) (outdeck_lag_seconds) > 120
+        expr: |
+          max by (outbox) (outdeck_lag_seconds) > 120
+            unless max by (outbox) (outdeck_lag_seconds) <= max by (outbox) (outdeck_scheduled_wait_seconds)
         for: 5m
         labels:
           severity: critical

@@ -25,6 +25,7 @@ function verdictOf({ status }: FleetEntry): { tone: Tone; text: string } {
 function OutboxRow({ entry }: { entry: FleetEntry }) {
   const { tone, text } = verdictOf(entry);
   const figures = entry.status?.readable ? entry.status : undefined;
+  const lacksWorker = figures?.findings.some(({ code }) => code === 'no-worker') === true;
   return (
     <Tr className="relative">
       <Td className="wrap-anywhere py-2.5">
@@ -45,7 +46,7 @@ function OutboxRow({ entry }: { entry: FleetEntry }) {
       </Td>
       <LagCell figures={figures} className="max-md:px-1.5" />
       <OldestJobCell finish={figures} isLate={hasLateJobs(figures?.findings ?? [])} />
-      <CountCell count={figures?.workers} trouble={figures?.workers === 0} className="max-md:hidden" />
+      <CountCell count={figures?.workers} trouble={lacksWorker} className="max-md:hidden" />
     </Tr>
   );
 }

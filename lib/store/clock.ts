@@ -18,13 +18,17 @@ export function waitingSince(dueAt: Sql): Sql {
   return sql`greatest(${dueAt}, ${stoppedUntil})`;
 }
 
-/** The lease that lasts while a scheduled drain is expected. */
+/** Two leases: one ended at the last scheduled drain, and the other lasts while the next is expected. */
+export const LAST_DRAIN = 'last drain';
 export const NEXT_DRAIN = 'next drain';
 
-/** How long a message may wait. Between scheduled drains, that is in effect for ever. */
-const overdueSeconds = sql`coalesce(
-  (SELECT 1000000000 FROM outdeck.duties WHERE name = '${raw(NEXT_DRAIN)}' AND taken_until > now()),
-  (SELECT overdue_seconds FROM outdeck.outbox))`;
+/** How long the drains' schedule lets a message wait. Null while no drain is expected. */
+export const scheduledWaitSeconds = sql`(
+  SELECT extract(epoch FROM next.taken_until - last.taken_until)::float8 FROM outdeck.duties next, outdeck.duties last
+  WHERE next.name = '${raw(NEXT_DRAIN)}' AND last.name = '${raw(LAST_DRAIN)}' AND next.taken_until > now())`;
+
+/** How long a message may wait. */
+const overdueSeconds = sql`greatest(${scheduledWaitSeconds}, (SELECT overdue_seconds FROM outdeck.outbox))`;
 
 /** A message that has waited since before this moment is overdue. */
 export const overdueBefore = sql`(SELECT now() - ${overdueSeconds} * interval '1 s')`;

@@ -24,6 +24,7 @@ const gauges = {
   messages: ['Messages by state. Pending and stuck are estimates behind a long backlog.', 'queue', 'state'],
   stuck_messages: ['Stuck messages by cause.', 'queue', 'cause'],
   lag_seconds: ['The age of the oldest due message.', 'queue'],
+  scheduled_wait_seconds: ['How long a message may wait for a cron job, while its next drain is expected.'],
   messages_in_line: ["Pending messages that wait for their key or their tenant's turn.", 'queue'],
   line_wait_seconds: ['How long the oldest message in line has waited, without paused tenants.', 'queue'],
   key_held_seconds: ["The longest that one job has kept its key's later jobs waiting. Ordered queues only.", 'queue'],
@@ -139,6 +140,7 @@ function recordOutbox(record: Recorder, seen: Observation): void {
   if (p50 !== null) record('latency_p50_seconds', p50 / 1000);
   if (p99 !== null) record('latency_p99_seconds', p99 / 1000);
   if (seen.lastLoss) record('last_loss_timestamp_seconds', Date.parse(seen.lastLoss.noticedAt) / 1000);
+  if (seen.schedule?.waitSeconds) record('scheduled_wait_seconds', seen.schedule.waitSeconds);
   recordQueues(record, seen);
 }
 

@@ -17,7 +17,7 @@ import {
   sampleBlockers,
 } from '@/lib/store/health/evidence';
 import { recentLatency } from '@/lib/store/health/history';
-import { readDrainDeadline } from '@/lib/store/health/next-drain';
+import { type DrainSchedule, readDrainSchedule } from '@/lib/store/health/next-drain';
 import { readWorkers } from '@/lib/store/health/workers';
 import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
 import { type PausedTenant, readFirstPauses } from '@/lib/store/lines/tenants';
@@ -52,8 +52,8 @@ export interface Observation {
   /** How far the consumers of all queues have got. */
   finish: Finish;
   workers: WorkerHealth[];
-  /** Where a cron job drains the outbox: by when its next drain must come, or should have. */
-  drainDeadline: Date | undefined;
+  /** Where a cron job drains the outbox. */
+  schedule: DrainSchedule | undefined;
   lastLoss: Incident | undefined;
   /** The last minute's losses that are being sent again. */
   recentLosses: QueueLoss[];
@@ -144,7 +144,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
       queueGroups,
       latency: await recentLatency(tx, RATE_SECONDS),
       workers: await readWorkers(tx),
-      drainDeadline: await readDrainDeadline(tx),
+      schedule: await readDrainSchedule(tx),
       lastLoss: (await recentIncidents(tx))[0],
       recentLosses: await lossesSince(tx, new Date(Number(now) - LOSS_SHOWN_MS)),
       leftStuck: await lossesLeftStuck(tx),

@@ -1,6 +1,7 @@
 import { call } from '@orpc/server';
 import { startRelay } from 'outdeck-relay';
 import { expect, onTestFinished, test } from 'vitest';
+import { fleetMetrics } from '@/lib/operations/health/metrics';
 import { HealthCache } from '@/lib/operations/health/sharing';
 import { checkUp } from '@/lib/operations/health/status';
 import { messageActions } from '@/lib/operations/messages/actions';
@@ -58,6 +59,11 @@ test('drains from a cron job do all the work of a worker, and only a missed one 
   await t.enqueue('orders');
   await waitHalfAnHour();
   expect(await health()).toEqual({ stuck: 1, codes: ['no-worker'] });
+
+  // Drains that come on time and still leave a message behind do not excuse it for ever.
+  await drainOnce(t.outbox, { every: '10m', limit: 0 });
+  expect(await health()).toEqual({ stuck: 1, codes: ['messages-overdue'] });
+  expect(await (await fleetMetrics(t.fleet)).metrics()).toMatch(/scheduled_wait_seconds{outbox="default"} 12\d\d/);
 
   // A worker that stays takes the cron job's place, so its end is reported at once.
   await cron({ background: false });

@@ -30,6 +30,8 @@ export function diagnose(seen: Observation): Finding[] {
   const outage = redisOutage(seen);
   const workers = workerTrouble(seen, outage);
   const relaying = !outage && seen.workers.some(isRunning) && workers?.severity !== 'critical';
+  // Between scheduled drains every queue lags, so only one with overdue messages is behind.
+  const mayBeBehind = ({ causes }: QueueFigures): boolean => relaying || (!workers && causes.overdue > 0);
   const lost = losses(seen);
   const unconsumedGroups = seen.queueGroups.filter((group) => isUnconsumed(seen, group));
   const madeByMistake = namesIn(unconsumedGroups);
@@ -41,7 +43,7 @@ export function diagnose(seen: Observation): Finding[] {
       : [
           paused(seen, queue),
           tenantPaused(seen, queue),
-          outage ? undefined : (refusing(seen, queue) ?? (relaying ? behind(seen, queue) : undefined)),
+          outage ? undefined : (refusing(seen, queue) ?? (mayBeBehind(queue) ? behind(seen, queue) : undefined)),
           ...(outage ? [] : jobTrouble(seen, queue)),
           seen.leftStuck.some((loss) => loss.queue === queue.name) ? undefined : relayFailures(seen, queue),
           consumerFailures(seen, queue),

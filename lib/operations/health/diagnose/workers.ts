@@ -9,8 +9,8 @@ import { ago, backlogEvidence, outdeckCommand, secondsSince } from './wording';
 const nameOf = ({ host, pid }: WorkerHealth): string => `${host} (process ${pid})`;
 
 function noWorker(seen: Observation): Finding | undefined {
-  const { drainDeadline, now } = seen;
-  if (drainDeadline && drainDeadline > now) return undefined;
+  const { schedule } = seen;
+  if (schedule?.waitSeconds) return undefined;
   const [last] = seen.workers;
   const ending = last?.state === 'stopped' ? 'was stopped' : 'fell silent';
   return {
@@ -19,12 +19,12 @@ function noWorker(seen: Observation): Finding | undefined {
     subject: null,
     message: 'No worker is alive, so nothing is being sent.',
     evidence: [
-      ...(drainDeadline ? [`The last moment for a scheduled drain passed ${ago(seen, drainDeadline)}`] : []),
+      ...(schedule ? [`The last moment for a scheduled drain passed ${ago(seen, schedule.deadline)}`] : []),
       last ? `The last one, on ${nameOf(last)}, ${ending} ${ago(seen, last.seenAt)}` : 'None has run in the last day',
       ...backlogEvidence(seen.totals),
     ],
     next: {
-      text: drainDeadline ? 'Check the cron job, or start a worker.' : 'Start a worker.',
+      text: schedule ? 'Check the cron job, or start a worker.' : 'Start a worker.',
       link: outboxPath(seen.outbox, 'workers'),
       command: 'outdeck worker',
     },
