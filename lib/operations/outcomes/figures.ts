@@ -15,7 +15,7 @@ import { inSnapshot } from '@/lib/store/health/counts';
 import { PRESENCE_GAP_SECONDS, readPresence } from '@/lib/store/health/history';
 import { type Finishes, readUnsettledQueues, recentFinishes, type UnsettledQueue } from '@/lib/store/outcomes/finishes';
 import type { Outbox } from '../outbox';
-import { catchUpOf, readInflow, type Unsent } from './time-to-catch-up';
+import { catchUpOf, readBusyPace, readInflow, type Unsent } from './time-to-catch-up';
 
 /** Redis is asked about so many queues, and about so many jobs of them all, however many there are. */
 const ASKED = { maxQueues: 200, maxJobs: 1_000 };
@@ -165,9 +165,10 @@ export async function readFinishFigures(
     });
     const measured = unsettled.map((queue) => ({ ...queue, fromMs: startOf(ended.get(queue.queue), span) }));
     const inflow = await readInflow(tx, measured, nowMs);
-    return { nowMs, isFollowed: hasWorker && presence !== undefined, span, ended, unsettled, inflow };
+    const busyPace = await readBusyPace(tx, measured, nowMs);
+    return { nowMs, isFollowed: hasWorker && presence !== undefined, span, ended, unsettled, inflow, busyPace };
   });
-  const { nowMs, isFollowed, span, ended, inflow } = stored;
+  const { nowMs, isFollowed, span, ended, inflow, busyPace } = stored;
   const presents = new Map<string, Present>();
   const deferred = new Map<string, number>();
   await Promise.all(
@@ -185,7 +186,11 @@ export async function readFinishFigures(
     // Jobs may be finishing in a Redis that this process cannot see, and that the workers cannot either.
     const isBlind = typeof present.unfinished === 'string' && !ended.has(unsent.name);
     const flow = flowOf(ended.get(unsent.name), isBlind ? whyUnknown.noRedis : window);
-    const more = { sentPerSecond: inflow.get(unsent.name) ?? 0, deferred: deferred.get(unsent.name) ?? 0 };
+    const more = {
+      busyPace: busyPace.get(unsent.name),
+      sentPerSecond: inflow.get(unsent.name) ?? 0,
+      deferred: deferred.get(unsent.name) ?? 0,
+    };
     return { ...present, ...flow, catchUpSeconds: catchUpOf({ ...unsent, ...present, ...flow, ...more }) };
   });
   const all = (name: Exclude<FinishFigure, 'timeToFinish'>): (number | string)[] => readings.map((each) => each[name]);

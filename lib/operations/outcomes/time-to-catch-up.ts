@@ -1,7 +1,7 @@
 import { type TimeToFinish, whyUnknown } from '@/lib/domain/finish';
 import type { Figures } from '@/lib/domain/health';
 import type { Queryable } from '@/lib/store/database';
-import { sentSince } from '@/lib/store/outcomes/finishes';
+import { type ByQueue, endedSince, sentSince } from '@/lib/store/outcomes/finishes';
 
 /** A queue whose oldest unfinished job is younger than this has caught up. */
 const CAUGHT_UP_SECONDS = 2;
@@ -11,13 +11,18 @@ const TRAFFIC_MS = 60_000;
 const BURST_MS = 5_000;
 /** A smaller lead over the traffic than this share is noise, and would promise a time that jumps about. */
 const LEAST_GAIN = 0.1;
+/** Fewer jobs than this do not show a pace. */
+const LEAST_PACED = 10;
+
+/** A queue with unsettled messages, whose rates are measured from `fromMs`. */
+interface Measured {
+  queue: string;
+  oldestSentAt: Date;
+  fromMs: number;
+}
 
 /** By queue, the rate at which messages were sent: since `fromMs`, or over the last minute if that is higher. */
-export async function readInflow(
-  db: Queryable,
-  queues: readonly { queue: string; oldestSentAt: Date; fromMs: number }[],
-  nowMs: number,
-): Promise<Map<string, number>> {
+export async function readInflow(db: Queryable, queues: readonly Measured[], nowMs: number): Promise<ByQueue> {
   const recent = new Map(queues.map(({ queue, fromMs }) => [queue, fromMs]));
   const longer = new Map(
     queues.flatMap(({ queue, oldestSentAt, fromMs }) => {
@@ -30,6 +35,24 @@ export async function readInflow(
     for (const [queue, sent] of await sentSince(db, sinceMs))
       rates.set(queue, Math.max(rates.get(queue) ?? 0, (sent * 1000) / (nowMs - Number(sinceMs.get(queue)))));
   return rates;
+}
+
+/**
+ * Consumers that were idle for some of the time can do more than their rate shows. For each queue whose work is that
+ * new, this gives the rate at which jobs have ended since it came, or 0 while that is too early to tell.
+ */
+export async function readBusyPace(db: Queryable, queues: readonly Measured[], nowMs: number): Promise<ByQueue> {
+  const fresh = queues.filter(({ oldestSentAt, fromMs }) => Number(oldestSentAt) > fromMs);
+  const sinceMs = new Map(
+    fresh.map(({ queue, oldestSentAt }) => [queue, Math.ceil(Number(oldestSentAt) / 1000) * 1000]),
+  );
+  const counts = await endedSince(db, sinceMs);
+  return new Map(
+    [...sinceMs].map(([queue, ms]) => {
+      const [ended, seconds] = [counts.get(queue) ?? 0, (nowMs - ms) / 1000];
+      return [queue, ended >= LEAST_PACED && seconds >= CAUGHT_UP_SECONDS ? ended / seconds : 0];
+    }),
+  );
 }
 
 /** What the relay has yet to send to a queue, and how fast that grows. */
@@ -47,6 +70,8 @@ interface Load extends Unsent {
   failedPerSecond: Reading;
   timeToFinish: TimeToFinish | string;
   sentPerSecond: number;
+  /** What `readBusyPace` gave, if anything. */
+  busyPace: number | undefined;
   /** The unfinished jobs that are not due. */
   deferred: number;
 }
@@ -68,6 +93,8 @@ export function catchUpOf(load: Load): Reading {
   const age = deferred > 0 ? load.oldestRunningSeconds : load.consumerLagSeconds;
   if (typeof age === 'number' && age < CAUGHT_UP_SECONDS + usualSeconds && due <= Number(load.running) + few) return 0;
   // While messages wait in Postgres, the relay sends at the consumers' pace, which says nothing of the traffic.
-  const gain = endedPerSecond - (unsent > few ? load.inPerSecond : load.sentPerSecond);
-  return gain > endedPerSecond * LEAST_GAIN ? Math.ceil(due / gain) : whyUnknown.fallingBehind;
+  const [inflow, busyPace] = unsent > few ? [load.inPerSecond] : [load.sentPerSecond, load.busyPace];
+  if (busyPace === 0) return whyUnknown.tooNew;
+  const pace = Math.max(endedPerSecond, busyPace ?? 0);
+  return pace - inflow > pace * LEAST_GAIN ? Math.ceil(due / (pace - inflow)) : whyUnknown.fallingBehind;
 }

@@ -124,13 +124,21 @@ export function readUnsettledQueues(
     ) seen USING (queue)`);
 }
 
-/** By queue, how many messages were sent since its moment. One that is over 40 seconds ago must be a multiple of 10 s. */
-export async function sentSince(db: Queryable, sinceMs: ReadonlyMap<string, number>): Promise<Map<string, number>> {
+/** By queue, the sum of `count` from that queue's moment on. A moment over 40 seconds ago must be a multiple of 10 s. */
+async function sumSince(db: Queryable, table: Sql, count: Sql, sinceMs: ByQueue): Promise<ByQueue> {
   if (sinceMs.size === 0) return new Map();
   const moments = [...sinceMs.values()].map((ms) => new Date(ms));
-  const rows = await db.query<{ queue: string; sent: number }>(sql`
-    SELECT queue, sum(sent)::float8 AS sent
-    FROM outdeck.rollups JOIN unnest(${[...sinceMs.keys()]}::text[], ${moments}::timestamptz[]) asked (queue, since) USING (queue)
+  const rows = await db.query<{ queue: string; sum: number }>(sql`
+    SELECT queue, sum(${count})::float8
+    FROM ${table} JOIN unnest(${[...sinceMs.keys()]}::text[], ${moments}::timestamptz[]) asked (queue, since) USING (queue)
     WHERE step_seconds IN (0, 10) AND at >= ${new Date(Math.min(...sinceMs.values()))} AND at >= since GROUP BY queue`);
-  return new Map(rows.map(({ queue, sent }) => [queue, sent]));
+  return new Map(rows.map(({ queue, sum }) => [queue, sum]));
 }
+
+export type ByQueue = ReadonlyMap<string, number>;
+
+export const sentSince = (db: Queryable, sinceMs: ByQueue): Promise<ByQueue> =>
+  sumSince(db, sql`outdeck.rollups`, sql`sent`, sinceMs);
+
+export const endedSince = (db: Queryable, sinceMs: ByQueue): Promise<ByQueue> =>
+  sumSince(db, sql`outdeck.finishes`, sql`completed + failed`, sinceMs);

@@ -176,12 +176,17 @@ test('lag is read from Redis while no worker runs, and what cannot be known says
   expect(spread.catchUpSeconds === null).toBe('catchUpSeconds' in spread.unknown);
 
   await t.sql(`UPDATE outdeck.rollups SET at = at - interval '2 min'`);
+  await t.sql(`UPDATE outdeck.sent SET sent_at = sent_at - interval '2 min'`);
   const { catchUpSeconds, completedPerSecond } = await read();
   expectNear(catchUpSeconds, 100 / completedPerSecond);
   // The traffic pauses, but its last burst brought more than the consumers finish in a minute.
-  await t.sql(`UPDATE outdeck.sent SET sent_at = sent_at - interval '2 min'`);
   await t.sql(`UPDATE outdeck.rollups SET at = now() - interval '25 s'`);
   expect((await read()).unknown.catchUpSeconds).toBe(whyUnknown.fallingBehind);
+  // The same traffic is no trouble for consumers that were idle until it came.
+  await t.sql(`UPDATE outdeck.sent SET sent_at = now() - interval '4 s'`);
+  await t.sql(`UPDATE outdeck.rollups SET at = now() - interval '4 s', sent = sent * 3 / 4`);
+  await t.sql(`UPDATE outdeck.finishes SET at = date_trunc('second', now()) - interval '2 s'`);
+  expect((await read()).catchUpSeconds).toBeGreaterThan(0);
   await t.sql('DELETE FROM outdeck.finishes');
   expect(await read()).toMatchObject({
     completedPerSecond: 0,
