@@ -51,11 +51,12 @@ export interface ClaimOptions {
  */
 async function recordPlainJob(tx: Client, job: JobLike, consumer: string): Promise<boolean> {
   const identity = JSON.stringify([job.queueName, job.id, job.timestamp]);
+  // The job is no event's cause, and an event that this transaction claimed before it no longer is.
   const added = await query(
     tx,
     sql`INSERT INTO outdeck_inbox.events (consumer, event_id, reprocess)
         VALUES (${consumer}::text, left(encode(sha256(convert_to(${identity}::text, 'UTF8')), 'hex'), 32)::uuid, '')
-        ON CONFLICT DO NOTHING RETURNING repeats`,
+        ON CONFLICT DO NOTHING RETURNING set_config('outdeck.caused_by', '', true) AS cause`,
   );
   return added.length > 0;
 }

@@ -25,14 +25,18 @@ export interface DeliveredEvent {
 
 const JOB_ID = /^([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-\d+$/;
 
+/** The form of the id alone proves nothing: an application's own `jobId` is often a UUID and a number too. */
+const eventIdOf = (job: JobLike): string | undefined =>
+  'outdeck' in job.opts ? JOB_ID.exec(job.id ?? '')?.[1] : undefined;
+
 /** False for a job that came from `queue.add`. */
 export function isOutdeckJob(job: JobLike): boolean {
-  return JOB_ID.test(job.id ?? '');
+  return eventIdOf(job) !== undefined;
 }
 
 /** The event that a job delivers. */
 export function eventOf(job: JobLike): DeliveredEvent {
-  const id = JOB_ID.exec(job.id ?? '')?.[1];
+  const id = eventIdOf(job);
   if (!id) {
     throw new OutdeckSdkError(
       'BAD_ARGUMENT',

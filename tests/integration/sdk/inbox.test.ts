@@ -105,7 +105,8 @@ test('a queue can mix events with jobs from queue.add, and each such job takes e
   t.consume('refunds', diesOnce).on('completed', (_job, result) => results.push(result));
   const finished = (count) => expect.poll(() => results.length).toBe(count);
 
-  const options = { attempts: 2, jobId: 'refund-1', removeOnComplete: true };
+  // This id has the form of an event's job id.
+  const options = { attempts: 2, jobId: `${crypto.randomUUID()}-1`, removeOnComplete: true };
   const { timestamp } = await t.queue('refunds').add('first', {}, options);
   await finished(1);
   await t.queue('refunds').add('same id again', {}, { ...options, timestamp: timestamp + 1 });

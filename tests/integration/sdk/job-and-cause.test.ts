@@ -130,6 +130,12 @@ test("an event remembers its cause and its chain's first event, and actions keep
   // Neither a repeat that the inbox skips nor an earlier transaction on the connection is a cause.
   await t.committed((tx) => claimEvent(tx, job, 'another consumer'));
   await t.committed(async (tx) => (await claimEvent(tx, job)) || emit(tx, { topic: 'first', payload: {} }));
+  // Nor is an event of the same transaction, once that has gone on to a job from `queue.add`.
+  await t.committed(async (tx) => {
+    await claimEvent(tx, job, 'a batch');
+    await claimEvent(tx, await t.queue('plain').add('plain', {}), { allowPlainJobs: true });
+    await emit(tx, { topic: 'first', payload: {} });
+  });
   expect(await causes('first')).toEqual([[null, null, null]]);
 
   await t.sql(`UPDATE outdeck.sent SET outcome = 'completed'`);
