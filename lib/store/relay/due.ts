@@ -33,6 +33,7 @@ async function lockDue(tx: Transaction, queue: string): Promise<Promotion & { du
   const due: Due[] = [];
   const undecided = { ids: [] as string[], keys: new Set<string | null>() };
   for (let limit = PROMOTION_ROWS; ; limit *= 2) {
+    // A cancel may commit while this runs. Older releases of Postgres, such as 17.6, then match the new row by its old ctid.
     const page = await tx.query<Due>(sql`
       WITH page AS MATERIALIZED (
         SELECT ctid, id, key, hold, until FROM outdeck.held
@@ -40,7 +41,8 @@ async function lockDue(tx: Transaction, queue: string): Promise<Promotion & { du
         ORDER BY until, id LIMIT ${limit}
       )
       SELECT id, key, hold, id NOT IN (
-        SELECT id FROM outdeck.held WHERE ctid = ANY (ARRAY(SELECT ctid FROM page)) FOR UPDATE SKIP LOCKED) AS "isLocked"
+        SELECT id FROM outdeck.held WHERE ctid = ANY (ARRAY(SELECT ctid FROM page)) AND is_cancelled IS NULL
+        FOR UPDATE SKIP LOCKED) AS "isLocked"
       FROM page ORDER BY until, id`);
     for (const message of page) {
       if (message.isLocked || (message.hold === 'scheduled' && undecided.keys.has(message.key))) {
