@@ -63,6 +63,10 @@ export async function deleteSteps(tx: Transaction, ids: readonly string[]): Prom
  */
 export async function deleteMessages(tx: Transaction, ids: readonly string[]): Promise<HeldKey[]> {
   const given = sql`id = ANY (${idArray(ids)})`;
+  // An open cancel may keep these locked for long, and the lanes' other keys must not wait with it.
+  await tx.query(
+    sql`SELECT FROM outdeck.held WHERE ${given} AND hold::text IN ('scheduled', 'discarded') FOR UPDATE NOWAIT`,
+  );
   // The sweep moves rows between `sent` and `held` without the lane. Each statement sees what the one before waited for.
   await tx.query(sql`WITH due AS (DELETE FROM outdeck.ready WHERE ${given}) DELETE FROM outdeck.sent WHERE ${given}`);
   const keys = await tx.query<HeldKey>(sql`

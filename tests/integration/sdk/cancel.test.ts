@@ -2,6 +2,8 @@ import { cancel, defineTopic, emit, emitMany, type OutboxEvent } from 'outdeck-s
 import { recordingTransaction } from 'outdeck-sdk/testing';
 import type { PoolClient } from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
+import { isLockTimeout } from '@/lib/store/database';
+import { deleteMessages } from '@/lib/store/erasure/events';
 import { readyWatermark } from '@/lib/store/relay/turns';
 import { counts } from '../actions/rig';
 import { linesRig } from '../order/lines';
@@ -208,6 +210,9 @@ test('an open cancel delays only its own key, on every kind of queue, and keeps 
   });
   expect(counts((await t.act('restore', { ids: purged })).skipped)).toEqual({ locked: 3 });
   await t.prune();
+  // An erasure holds the lanes, so it must step back at once.
+  const erasing = t.outbox.db.transaction((tx) => deleteMessages(tx, purged));
+  await expect(erasing).rejects.toSatisfy(isLockTimeout);
 
   await kept.query('COMMIT');
   await t.drain();
