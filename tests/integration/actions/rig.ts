@@ -5,6 +5,7 @@ import { messageActions } from '@/lib/operations/messages/actions';
 import { retention } from '@/lib/operations/retention';
 import { routes } from '@/lib/operations/routes';
 import { runs } from '@/lib/operations/runs';
+import { driveRun } from '@/lib/operations/runs/drive';
 import { testOutbox } from '../../support/outbox';
 
 /** Not a valid queue name, so its messages fail until a route is set. */
@@ -13,14 +14,28 @@ export const UNROUTED = 'invoice:issued';
 /** A run's reasons or effects as {code: count}. */
 export const counts = (list) => Object.fromEntries(list.map(({ code, count }) => [code, count]));
 
+/** Whether a run goes on unasked, and at once: it has no rate to keep, and waits for nothing. */
+const isLeftToWorker = (run) => run.status === 'running' && !run.options.ratePerSecond && !run.note;
+
 export async function actionRig(options) {
   const t = await testOutbox(options);
   const caller = (operations) => (verb, input, role) =>
     call(operations[verb], { outbox: 'default', ...input }, t.as(role));
+  /** A request leaves its run to a worker after two seconds. This goes on in its place, so a slow machine changes no answer. */
+  const finishing = (operations) => async (verb, input, role) => {
+    let run = await caller(operations)(verb, input, role);
+    if (operations === runs && !['start', 'resume'].includes(verb)) return run;
+    for (let before = -1; isLeftToWorker(run) && run.remaining !== before; ) {
+      before = run.remaining;
+      await driveRun(t.outbox, run.id, 1_000);
+      run = await caller(runs)('get', { id: run.id }, role);
+    }
+    return run;
+  };
   const rig = {
     ...t,
-    act: caller(messageActions),
-    run: caller(runs),
+    act: finishing(messageActions),
+    run: finishing(runs),
     drain: async () => (await drain(t.outbox)).sent,
     route: (pattern, queues, rest) => caller(routes)('set', { pattern, queues, ...rest }),
     /** The `n` of each waiting job, oldest first. */
