@@ -76,7 +76,7 @@ test('search, page, select and step through messages', async ({ page, deck }) =>
   });
 });
 
-test('edit a payload with a diff, and redirect a message', async ({ page, deck }) => {
+test('edit a payload with a diff, redirect a message, and follow a replaced one', async ({ page, deck }) => {
   await deck.enqueue('invoices', '{"total":1.10,"currency":"EURO"}');
   await deck.enqueue('invoices', `{"lines":"${'x'.repeat(300_000)}","end":1}`);
   await page.goto(`${MESSAGES}?message=1`);
@@ -106,6 +106,24 @@ test('edit a payload with a diff, and redirect a message', async ({ page, deck }
   const download = page.waitForEvent('download');
   await drawer(page).getByRole('link', { name: 'Download' }).click();
   expect(await text(await (await download).createReadStream())).toMatch(/^\{"lines":"x{300000}","end":1\}$/);
+
+  // A replaced message shows as cancelled, and leads to the new one with its job's settings.
+  await deck.sql(`
+    SELECT outdeck.enqueue('reminder', '{"version": ' || n || '}', 'order-93', send_at => now() + interval '30 days',
+      idempotency_key => '93', replace => true,
+      job => '{"name": "rate-us", "priority": 2, "attempts": 5, "backoff": {"type": "exponential", "delay": 2000}}')
+    FROM generate_series(1, 2) n`);
+  await page.goto(MESSAGES);
+  await rows(page).filter({ hasText: 'Cancelled' }).getByText('reminder').first().click();
+  await expect(drawer(page)).toContainText('The application replaced it, so it will never be sent.');
+  await expect(drawer(page).getByRole('button', { name: 'Restore' })).toBeHidden();
+  await expectAccessible(page);
+
+  await drawer(page).getByRole('link', { name: 'See the new event' }).click();
+  await expect(rows(page)).toHaveCount(1);
+  await rows(page).filter({ hasText: 'Scheduled' }).getByText('reminder').first().click();
+  await expect(drawer(page)).toContainText('rate-us');
+  await expect(drawer(page)).toContainText('priority 2, 5 attempts, exponential back-off of 2 s');
 });
 
 test.describe('a viewer', () => {
