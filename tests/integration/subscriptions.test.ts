@@ -241,4 +241,9 @@ test('apply keeps what it kept before, and foresees a stopped catch-up and which
   const { warnings } = await t.apply('retention: { rules: { "*r-paid": 1h } }');
   expect(warnings).toEqual([expect.not.stringContaining('365 d')]);
   expect(ruleFor(await readPolicy(t.outbox.db), 'order-paid').pattern).toBe('order-*');
+
+  // A route with a job name is none that `keep` made, so the file may change it.
+  await t.apply('routes: { bill: { queues: [bill], jobName: charge } }');
+  const moved = await t.apply('routes: { bill: { queues: [all], jobName: charge } }', { keep: true });
+  expect(moved.changes).toHaveLength(1);
 });

@@ -55,12 +55,14 @@ export async function findTakenTopics(
   return [...topics].filter((topic) => !queueNameProblem(topic) && !reachesOwnQueue(topic, routes));
 }
 
-/** The topics that a route keeps on their own queues, and that the routes `after` would take from there. */
+/**
+ * The topics that a route keeps on their own queues, and that the routes `after` would take from there. `keep` makes no
+ * route with a job name or a prefix, and could not preserve those.
+ */
 export function keptBefore(before: RouteTable, after: RouteTable): string[] {
   const keeps = (routes: RouteTable, topic: string): boolean => routes.get(topic)?.queues.includes(topic) === true;
-  return [...before.keys()].filter(
-    (topic) => keeps(before, topic) && !keeps(after, topic) && !reachesOwnQueue(topic, after),
-  );
+  const plain = [...before].flatMap(([topic, { jobName, prefix }]) => (jobName || prefix ? [] : topic));
+  return plain.filter((topic) => keeps(before, topic) && !keeps(after, topic) && !reachesOwnQueue(topic, after));
 }
 
 /** `subject` begins the sentence, as in "The route order-*". */
