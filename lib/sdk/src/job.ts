@@ -40,7 +40,7 @@ export function eventOf(job: JobLike): DeliveredEvent {
   if (!id) {
     throw new OutdeckSdkError(
       'BAD_ARGUMENT',
-      `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit, or give the inbox { allowPlainJobs: true }.`,
+      `Job ${job.id} on "${job.queueName}" did not come from Outdeck, so it has no event id. Add it with emit, or give the inbox { allowPlainJobs: true }. In a test, build it with jobFor.`,
     );
   }
   const { topic, key, tenant, headers, reprocess } = (job.opts as { outdeck?: Partial<DeliveredEvent> }).outdeck ?? {};

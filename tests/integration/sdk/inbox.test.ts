@@ -31,6 +31,7 @@ describe.each(['Prisma', 'pg'])('on %s', (library) => {
     expect(await withInbox({ db, consumer: 'email' }, async () => 'done')(jobFor(event))).toEqual({ skipped: true });
     expect(await t.sql('SELECT queue FROM effects ORDER BY 1')).toEqual([{ queue: 'email' }, { queue: 'refunds' }]);
     await expect(processor({ ...jobFor(event), id: '17' })).rejects.toThrow('did not come from Outdeck');
+    await expect(processor({ ...jobFor(event), opts: {} })).rejects.toThrow('build it with jobFor');
 
     const careless = withInbox({ db }, (_job, tx) => execute(tx, 'SELECT 1/0').catch(() => 'swallowed'));
     await expect(careless(jobFor(newEvent()))).rejects.toThrow('transaction is aborted');
