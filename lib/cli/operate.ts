@@ -14,8 +14,8 @@ function userName(): string {
 }
 
 /**
- * Opens the outboxes for `work`, and names the one that `--outbox` chose, or the first. Only `migrate`, `worker` and
- * `drain` use this directly: they are processes, with no counterpart in the console or the API.
+ * Opens the outboxes for `work`, and names the one that `--outbox` chose, or the first. `migrate`, `worker` and `drain`
+ * use this directly: they are processes, with no counterpart in the console or the API. `reset` reads an address here.
  */
 export async function withFleet<Result>(
   options: CommonOptions,

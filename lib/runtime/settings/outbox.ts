@@ -44,7 +44,11 @@ export const outboxSettings = z.object({
     .optional()
     .describe('The Redis that BullMQ uses, such as redis://localhost:6379.'),
   OUTDECK_PREFIX: z.string().default('bull').describe("BullMQ's key prefix."),
-  OUTDECK_ENVIRONMENT: z.string().max(30).optional().describe('A label such as production, shown as a badge.'),
+  OUTDECK_ENVIRONMENT: z
+    .string()
+    .max(30)
+    .optional()
+    .describe('A label for the badge. With the label production, a reset is refused.'),
   OUTDECK_MASK: z
     .string()
     .transform((paths) => paths.split(',').flatMap((path) => path.trim() || []))
