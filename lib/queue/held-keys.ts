@@ -32,8 +32,8 @@ local function headOf(list)
     elseif added then
       local hold = 'waiting'
       if isIn('waiting-children', id) then
-        if failed then return failed end
-        hold = 'unreleased'
+        if failed and not started then return failed end
+        hold = started and 'running' or 'unreleased'
       elseif isIn('delayed', id) then hold = 'delayed'
       elseif started and not isIn('prioritized', id) and call('LPOS', prefix .. 'active', id) then hold = 'running' end
       -- BullMQ keeps only the start of the latest attempt.

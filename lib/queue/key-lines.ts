@@ -25,6 +25,11 @@ local function dropGate(id)
   return call('DEL', gate, gate .. ':dependencies', gate .. ':processed')
 end
 
+-- Says whether the job waited for its key, and ends that wait. One that has begun waits for children of its own.
+local function stopWaiting(id)
+  return call('ZSCORE', waitingChildren, id) and call('HEXISTS', prefix .. id, 'processedOn') == 0 and call('ZREM', waitingChildren, id)
+end
+
 local passedGates = {}
 
 -- Like stateOf, once what the job's gate has recorded is in the ledger.
@@ -73,7 +78,7 @@ local function advance(line)
     unlistLost()
     if type(state) == 'table' or state == 'lost' then return id, state end
     if state ~= 'completed' and state ~= 'removed' then
-      if call('ZREM', waitingChildren, id) == 1 then
+      if stopWaiting(id) then
         makeRunnable(id, call('HGET', prefix .. id, 'priority'))
         call('XADD', prefix .. 'events', '*', 'event', 'waiting', 'jobId', id, 'prev', 'waiting-children')
         call('ZADD', prefix .. 'marker', 0, '0')
@@ -160,7 +165,7 @@ const withdraw = laneScript<string[]>(
 local line, first, withdrawn = lineOf(ARGV[2]), ARGV[3], {}
 if advance(line) ~= first then return withdrawn end
 for _, id in ipairs(call('LRANGE', line, 1, -1)) do
-  if call('ZREM', waitingChildren, id) == 1 or stateInLine(id, math.huge) == 'lost' then
+  if stopWaiting(id) or stateInLine(id, math.huge) == 'lost' then
     -- Its id stays in the line and in the ledger, as a lost job's does. So if Postgres never hears of this, the next
     -- try finds it again, and no later job passes it.
     call('DEL', prefix .. id)

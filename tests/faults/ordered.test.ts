@@ -297,6 +297,78 @@ test('once order is turned on, new jobs wait for all older ones of their key; on
   await t.until(() => t.done.length).toBe(302);
 });
 
+test.each([true, false])(
+  'a job that waits for children of its own is left to them (still ordered: %s)',
+  async (ordered) => {
+    const t = await orderedScene();
+    await t.set({ ordered });
+    await t.enqueueMany('q', ordered ? 2 : 1, { keys: 1 });
+    await t.drain();
+    const children = new Set();
+    t.run(async (job) => {
+      if (job.data.n !== 1 || children.size > 0) return;
+      children.add(await t.queue('parts').add('part', {}, { parent: { id: job.id, queue: 'bull:q' } }));
+      await job.moveToWaitingChildren(job.token);
+      throw new bullmq6.WaitingChildrenError();
+    });
+    const parked = () => t.queue('q').getWaitingChildrenCount();
+    await expect.poll(parked).toBe(ordered ? 2 : 1);
+
+    await sweepOnce(t.outbox);
+
+    expect([await parked(), await t.sql('SELECT FROM outdeck.incidents')]).toEqual([ordered ? 2 : 1, []]);
+    t.consume('parts', async () => {});
+    await expect.poll(() => t.doneOf('k0')).toEqual(ordered ? [1, 2] : [1]);
+  },
+);
+
+test('a purge of waiting jobs closes the gaps in their key, and leaves nothing of them in Redis', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 4, { keys: 1 });
+  await t.enqueue('q', { n: 5 }, { key: 'purged' });
+  await t.enqueue('q', { n: 6 }, { key: 'purged' });
+  await t.drain();
+
+  await t.act('purge', { ids: ['1', '3', '5', '6'], reason: 'Bad' });
+
+  expect(await t.redis.keys('*:key:purged')).toEqual([]);
+  t.run();
+  await expect.poll(() => t.doneOf('k0')).toEqual([2, 4]);
+  await sweepOnce(t.outbox);
+  expect(await t.redis.keys('bull:q:outdeck:*:[gk][ae]*')).toEqual([]);
+});
+
+test('after a loss, a scheduled message still comes after one that was sent early', async () => {
+  const t = await orderedScene();
+  for (const n of [1, 2]) await t.enqueue('q', { n }, { key: 'k0', sendAt: new Date(Date.now() + 3_600_000) });
+  await t.act('retry', { ids: ['1'] });
+  await t.drain();
+  await t.sql(`UPDATE outdeck.held SET until = now()`);
+  await t.drain();
+  await t.redis.flushall();
+
+  t.run();
+
+  await t.until(() => t.done.length).toBe(2);
+  expect(t.doneOf('k0')).toEqual([1, 2]);
+});
+
+test('a new prefix takes over a queue whose failed job was retried in BullMQ and waits', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 2, { keys: 1 });
+  await failUnnoticed(t, 1);
+  await t.enqueue('q', { n: 3 }, { key: 'other' });
+  await t.until(t.places).toEqual({ consumer: 1, blocked: 1, sent: 1 });
+  await t.queue('q').retryJobs();
+
+  await t.route('q', ['q'], { prefix: 'app' });
+
+  t.run(undefined, { prefix: 'app' });
+  await t.act('retry', { q: 'cause:consumer' });
+  await t.until(() => [t.doneOf('k0'), t.doneOf('other')]).toEqual([[1, 2], [3]]);
+  expect([await t.queue('q').count(), await t.sql('SELECT FROM outdeck.incidents')]).toEqual([0, []]);
+});
+
 const emitFor = (t, tenant, count, key = 'NULL') =>
   t.sql(
     `SELECT count(outdeck.enqueue('q', json_build_object('n', n), ${key}, $1)) FROM generate_series(1, ${count}) n`,

@@ -206,3 +206,21 @@ test("history has the old reminders that fell due in the period, and not an earl
   expect(await t.received()).toEqual([3, 4]);
   expect(history.queues).toEqual([{ queue: 'new', events: { count: 2, exact: true } }]);
 });
+
+test('an event that is purged from one queue while it is being copied comes from the other', async () => {
+  const t = await withHistory();
+  await t.emit(1);
+  await t.subscribe();
+  const purger = await t.begin();
+  // The step can choose its sources, and must then wait to copy them.
+  await purger.query('LOCK outdeck.ready IN SHARE MODE');
+  const step = advanceCatchUps(t.outbox);
+  await expect
+    .poll(() => t.sql(`SELECT FROM pg_locks WHERE relation = 'outdeck.ready'::regclass AND NOT granted`))
+    .toHaveLength(1);
+  await purger.query(`
+    WITH purged AS (DELETE FROM outdeck.ready WHERE queue = 'a' RETURNING *)
+    INSERT INTO outdeck.held (id, hold, queue, position) SELECT id, 'discarded', queue, position FROM purged; COMMIT`);
+  await step;
+  expect(await t.received()).toEqual([1]);
+});

@@ -130,7 +130,8 @@ export const get = outboxOperation('viewer')
       : null;
     const failedAttempts = job?.attemptsMade ? await readFailedAttempts(outbox.redis, message.queue, job.id) : [];
 
-    const waitsFor = job?.state === 'waiting-children' && message.key !== null ? 'key' : record.waitsFor;
+    const isBehindKey = job?.state === 'waiting-children' && job.processedAt === null && message.key !== null;
+    const waitsFor = isBehindKey ? 'key' : record.waitsFor;
     const ahead =
       waitsFor === 'key' && !record.blockedBy
         ? await firstOfKey(outbox, message.queue, message.key ?? '')

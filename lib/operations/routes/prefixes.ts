@@ -102,7 +102,10 @@ async function removeFailedJobs({ redis }: Outbox, tx: Transaction, { queue }: L
   for (let after: string | undefined = '0'; after !== undefined; ) {
     const failures: Followed[] = await nextFailures(tx, queue, after, FAILURES_AT_ONCE);
     const jobIds = failures.map(({ jobId }) => jobId);
-    if ((await removeJobs(redis, queue, 'failed', jobIds)).length > 0) return false;
+    const retried = await removeJobs(redis, queue, 'failed', jobIds);
+    // One that was retried in BullMQ may wait for a consumer that has gone.
+    await removeJobs(redis, queue, 'waiting', retried);
+    if ((await removeJobs(redis, queue, 'failed', retried)).length > 0) return false;
     after = failures.at(-1)?.id;
   }
   return true;

@@ -38,7 +38,7 @@ local function stateOfKeyed(id, batch, line)
   if not batch then return state end
   if type(state) == 'table' or state == 'lost' then return call('LPOS', line, id) and 'stops-line' or state end
   -- Redis has evicted the line, so nothing would ever let this job run.
-  if lines[line] == 0 and call('ZREM', waitingChildren, id) == 1 then return clearAway(id, prefix .. id) end
+  if lines[line] == 0 and stopWaiting(id) then return clearAway(id, prefix .. id) end
   return state
 end
 for i = 4, #ARGV, 3 do

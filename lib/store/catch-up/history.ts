@@ -139,7 +139,10 @@ async function firstContested(tx: Transaction, sources: Source[]): Promise<Sourc
 
 const content = sql`event_id, size, topic, key, tenant, headers, payload, caused_by, caused_in, root_event_id`;
 
-/** A copy gets a new id and its source's position, which puts it ahead of the events that came to the queue live. */
+/**
+ * A copy gets a new id and its source's position, which puts it ahead of the events that came to the queue live. An event
+ * has a message for each of its queues, and any may have been purged just now. The first one that is left serves.
+ */
 async function insertCopies(tx: Transaction, { queue }: CatchUpRecord, ids: string[]): Promise<void> {
   await makeReady(
     tx,
@@ -148,7 +151,10 @@ async function insertCopies(tx: Transaction, { queue }: CatchUpRecord, ids: stri
       prelude: sql`
         copies AS MATERIALIZED (
           SELECT ${nextPosition} AS copy_id, clock_timestamp() AS copied_at, * FROM (
-            SELECT * FROM outdeck.messages m, ${withPlace} WHERE m.id = ANY (${idArray(ids)}) ORDER BY m.id
+            SELECT m.*, position, send_at FROM (
+              SELECT DISTINCT ON (event_id) m.id, position, send_at FROM outdeck.messages m, ${withPlace}
+              WHERE m.id = ANY (${idArray(ids)}) ORDER BY event_id, m.id
+            ) chosen, LATERAL (SELECT * FROM outdeck.messages WHERE id = chosen.id ${plannerFence}) m ORDER BY chosen.id
           ) ordered
         ), stored AS (
           INSERT INTO outdeck.messages (id, created_at, queue, route_id, job, ${content})
@@ -176,10 +182,10 @@ export async function copyChunk(tx: Transaction, record: CatchUpRecord): Promise
   const { sources, end } = await nextSources(tx, record);
   const contested = await firstContested(tx, sources);
   const free = contested ? sources.slice(0, sources.indexOf(contested)) : sources;
-  // An event has a message for each of its queues. The first one serves.
-  const ids = [...new Map(free.toReversed().map(({ id, eventId }) => [eventId, id])).values()];
+  const ids = free.map(({ id }) => id);
   if (ids.length > 0) await insertCopies(tx, record, ids);
-  return { copied: ids.length, end: contested ? BigInt(contested.id) - 1n : end, isCut: contested !== undefined };
+  const copied = new Set(free.map(({ eventId }) => eventId)).size;
+  return { copied, end: contested ? BigInt(contested.id) - 1n : end, isCut: contested !== undefined };
 }
 
 export async function hasUnsent(db: Queryable, { queue, top }: CatchUpRecord): Promise<boolean> {

@@ -4,6 +4,8 @@ import { idArray, keyHolds, MAX_ID } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from './moves';
 
 const PROMOTION_ROWS = 5_000;
+/** Where a promotion looks for sent messages, whose positions count again if they are lost or withdrawn. */
+const LATEST_SENT = { batches: 10, rows: 1_000 };
 
 /**
  * Due messages that cannot be made ready yet: those that an open transaction is cancelling, and the scheduled ones
@@ -63,13 +65,13 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<Promot
   // A scheduled message is placed just behind the newest message from before its due time, however late a worker gets
   // to it. Its position is that message's plus a fraction, so an open transaction with the next id still comes after
   // it. The fractions rise, which keeps the order of scheduled messages that share a place. `last_ready`,
-  // `last_held` and `last_queued` cover restored messages, whose positions are no message's id.
+  // `last_sent`, `last_held` and `last_queued` cover restored messages, whose positions are no message's id.
   await makeReady(
     tx,
     sql`
       SELECT id, queue, attempts, until AS due_at,
              CASE WHEN hold = 'scheduled'
-               THEN floor(greatest(position, last_id, last_ready, last_held, last_queued)) + ${nextPosition} * 1e-19
+               THEN floor(greatest(position, last_id, last_ready, last_sent, last_held, last_queued)) + ${nextPosition} * 1e-19
                ELSE position END AS position
       FROM (
         SELECT *, (SELECT max(position) FROM outdeck.held h
@@ -86,10 +88,16 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<Promot
         times AS MATERIALIZED (
           SELECT moment AS until, coalesce(next_id, ${MAX_ID}::bigint) AS next_id
           FROM outdeck.first_ids_after(ARRAY(SELECT DISTINCT until FROM taken ORDER BY until))
+        ), latest_sent AS MATERIALIZED (
+          SELECT position FROM outdeck.sent WHERE queue = ${queue} AND outcome IS NULL
+            AND batch > (SELECT last_batch - ${LATEST_SENT.batches} FROM outdeck.lanes WHERE queue = ${queue})
+          ORDER BY batch DESC LIMIT ${LATEST_SENT.rows}
         ), places AS MATERIALIZED (
           SELECT next_id, last_id, (
             SELECT max(position) FROM outdeck.ready WHERE queue = ${queue} AND position > last_id AND position < next_id
-          ) AS last_ready
+          ) AS last_ready, CASE WHEN next_id - last_id > 1 THEN (
+            SELECT max(position) FROM latest_sent WHERE position > last_id AND position < next_id
+          ) END AS last_sent
           FROM (SELECT DISTINCT next_id FROM times) gap,
             LATERAL (SELECT coalesce(max(id), 0) AS last_id FROM outdeck.messages WHERE id < next_id) earlier)`,
     },

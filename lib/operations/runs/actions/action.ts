@@ -4,6 +4,7 @@ import { jobIdOf } from '@/lib/domain/jobs';
 import type { Query } from '@/lib/domain/query/terms';
 import type { Counts, EffectCode, SkipCode } from '@/lib/domain/run-wording';
 import type { RunOptions } from '@/lib/domain/runs';
+import { deleteJobs } from '@/lib/queue/delete-jobs';
 import { forgetMissingJobs } from '@/lib/queue/key-lines';
 import { removeJobs } from '@/lib/queue/remove-jobs';
 import type { Slice } from '@/lib/store/actions/chunks';
@@ -14,6 +15,7 @@ import type { Destination } from '@/lib/store/actions/reroute';
 import type { Prepared, RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import { readBinding } from '@/lib/store/relay/binding';
+import { lockLanes } from '@/lib/store/relay/lanes';
 import type { Outbox } from '../../outbox';
 import type { HeldLanes } from '../../relay/lanes';
 
@@ -141,6 +143,21 @@ export async function withoutFailedJobs(work: Work, messages: Located[], { once 
   return cleared;
 }
 
+/** What stays behind in Redis only takes room, which is no reason to refuse an action. */
+function unlessLeftBehind(error: unknown): void {
+  if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
+}
+
+/** For sent messages whose jobs `clearJobs` has removed. On an ordered queue, their keys' other jobs close up. */
+export async function leaveKeyLines({ outbox, tx }: Work, messages: Located[]): Promise<void> {
+  const keyed = messages.filter(({ key, unsettled }) => unsettled && key !== null);
+  if (keyed.length === 0) return;
+  for (const lane of await lockLanes(tx, [...new Set(keyed.map(({ queue }) => queue))])) {
+    const jobs = keyed.filter(({ queue }) => queue === lane.queue);
+    if (lane.ordered !== null) await deleteJobs(outbox.redis, lane, jobs).catch(unlessLeftBehind);
+  }
+}
+
 /** For messages that leave their queues unsent. Some may have had a job there, which was withdrawn or lost. */
 export async function leaveLedgers({ outbox, tx, redisAsked }: Work, messages: Located[]): Promise<void> {
   const unsent = messages.filter(({ place }) => place !== 'sent' && place !== 'consumer' && place !== 'scheduled');
@@ -149,9 +166,6 @@ export async function leaveLedgers({ outbox, tx, redisAsked }: Work, messages: L
   for (const queue of new Set(unsent.map((message) => message.queue))) {
     const jobs = unsent.filter((message) => message.queue === queue);
     const lane = { outboxId, queue, server: null, prefix: new Map(queuePrefixes).get(queue) };
-    // An entry that stays only takes room, which is no reason to refuse the action.
-    await forgetMissingJobs(outbox.redis, lane, jobs).catch((error: unknown) => {
-      if (!isOutdeckError(error, 'REDIS_UNAVAILABLE', 'QUEUE_REFUSED')) throw error;
-    });
+    await forgetMissingJobs(outbox.redis, lane, jobs).catch(unlessLeftBehind);
   }
 }

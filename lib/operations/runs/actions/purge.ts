@@ -6,7 +6,15 @@ import { forecasts, independent, releasingFollowers } from '@/lib/store/actions/
 import type { SkipRule } from '@/lib/store/actions/locate';
 import { requeue } from '@/lib/store/actions/requeue';
 import { recordSteps, withdrawPurgeNotes } from '@/lib/store/actions/steps';
-import { type ActionDefinition, clearJobs, idsOf, inPlace, leaveLedgers, withoutFailedJobs } from './action';
+import {
+  type ActionDefinition,
+  clearJobs,
+  idsOf,
+  inPlace,
+  leaveKeyLines,
+  leaveLedgers,
+  withoutFailedJobs,
+} from './action';
 
 /** These are stuck through no fault of their own, so a query purges them only if it names their cause. */
 const healthy: SkipRule[] = [
@@ -36,6 +44,7 @@ export const purge: ActionDefinition = {
     const started = await clearJobs(work, 'waiting', idsOf(selected.filter(({ unsettled }) => unsettled)));
     const unstarted = totals.skipWhere(selected, ({ id }) => started.get(id));
     const messages = await withoutFailedJobs(work, unstarted);
+    await leaveKeyLines(work, messages);
     await leaveLedgers(work, messages);
 
     const discarded = await discard(tx, run, idsOf(messages.filter(({ place }) => place !== 'sent')));
