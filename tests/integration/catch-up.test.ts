@@ -1,11 +1,13 @@
 import { call } from '@orpc/server';
 import { expect, onTestFinished, test } from 'vitest';
+import { handOverAll } from '@/lib/operations/attachments/hand-over';
 import { drain } from '@/lib/operations/drain';
 import { queues } from '@/lib/operations/queues';
 import { retention } from '@/lib/operations/retention';
 import { router } from '@/lib/operations/router';
 import { routes } from '@/lib/operations/routes';
 import { advanceCatchUps } from '@/lib/operations/routes/catch-up';
+import { attach, shopRows, shopTable } from '../support/attach';
 import { testOutbox } from '../support/outbox';
 
 const outbox = 'default';
@@ -223,4 +225,23 @@ test('an event that is purged from one queue while it is being copied comes from
     INSERT INTO outdeck.held (id, hold, queue, position) SELECT id, 'discarded', queue, position FROM purged; COMMIT`);
   await step;
   expect(await t.received()).toEqual([1]);
+});
+
+test('history leaves out the rows of a table that has its own queue, and a copied row is not handed back', async () => {
+  const t = await withHistory();
+  await t.sql(`${shopTable}; CREATE TABLE mails (LIKE "Outbox" INCLUDING ALL)`);
+  await attach(t, 'Outbox');
+  await attach(t, 'mails', { queue: 'mail' });
+  for (const queue of ['a', 'b']) await call(queues.pause, { outbox, queue }, t.as());
+  await shopRows(t, 1, { topic: 'order-paid' });
+  await t.sql(`INSERT INTO mails (topic, message) VALUES ('order-paid', '{"n":-1}')`);
+  await handOverAll(t.outbox);
+
+  const { history } = await t.subscribe();
+
+  expect([history.queues[0].events.count, await t.received()]).toEqual([1, [1]]);
+  expect(await call(router.attachments.detach, { outbox, table: 'Outbox' }, t.as())).toMatchObject({
+    handedBack: 0,
+    kept: 2,
+  });
 });

@@ -48,15 +48,18 @@ export async function* undeliveredPages(db: Queryable, attachment: Attachment): 
 const hasStep = (...kinds: StepKind[]): Sql =>
   sql`EXISTS (SELECT FROM outdeck.steps WHERE message_id = m.id AND kind = ANY (${kinds}) ${plannerFence})`;
 
-/** The page's events that no queue has had. One that has reached some of its queues would reach them twice. */
+/**
+ * The page's events that no queue has had. One that has reached some of its queues would reach them twice. An edited
+ * message and a new subscriber's copy name no source, and keep their event here.
+ */
 function unsentEverywhere(attachment: Attachment, { events, queues }: UndeliveredPage): Sql {
   return sql`
     SELECT m.event_id AS outdeck_event, array_agg(m.id) AS outdeck_messages,
       min(m.job->'source'->>1)::${locator(attachment.mapping).type} AS outdeck_row
     FROM outdeck.messages m
-    WHERE m.event_id = ANY (${events}::uuid[]) AND (${isFrom(attachment)} OR ${hasStep('edited')})
+    WHERE m.event_id = ANY (${events}::uuid[]) AND (${isFrom(attachment)} OR m.job->'source' IS NULL AND m.replay_of IS NULL)
     GROUP BY m.event_id
-    HAVING bool_and(NOT ${hasStep('edited', 'sibling-deleted')} AND m.queue = ANY (${queues}::text[]) AND coalesce(
+    HAVING bool_and(${isFrom(attachment)} IS TRUE AND NOT ${hasStep('edited', 'sibling-deleted')} AND m.queue = ANY (${queues}::text[]) AND coalesce(
       (SELECT true FROM outdeck.ready WHERE id = m.id), (SELECT ${isUndeliveredHold} FROM outdeck.held WHERE id = m.id), false))`;
 }
 

@@ -65,7 +65,12 @@ const withPlace = sql`
     ) found WHERE position >= m.id OR position % 1e-19 > 0
   ) place`;
 
-const isNewTo = (queue: string): Sql => sql`m.replay_of IS NULL AND NOT ${hasReached(sql`m.event_id`, sql`${queue}`)}`;
+/** The rows of a table that is attached with a queue do not follow routes, so no live ones would come after them. */
+const followsRoutes = sql`
+  (m.job -> 'source' ->> 0 = ANY (ARRAY(SELECT id::text FROM outdeck.attachments WHERE mapping ->> 'queue' IS NOT NULL))) IS NOT TRUE`;
+
+const isNewTo = (queue: string): Sql =>
+  sql`m.replay_of IS NULL AND ${followsRoutes} AND NOT ${hasReached(sql`m.event_id`, sql`${queue}`)}`;
 
 /** How many events the queue would get, and when the oldest of them was emitted. It reads a bounded number. */
 export async function countHistory(
@@ -85,7 +90,7 @@ export async function countHistory(
       (SELECT count(*) FROM given) < ${COUNTED} AND (SELECT min(id) FROM outdeck.sent) <= ${checkedAbove} IS NOT TRUE AS "isWhole",
       (SELECT min((SELECT created_at FROM outdeck.messages WHERE topic = name AND id > ${sinceId} ORDER BY id LIMIT 1))
        FROM unnest(${topics}::text[]) name) AS "oldestAt"
-    FROM given, LATERAL (SELECT id, event_id, replay_of FROM outdeck.messages WHERE id = given.id ${plannerFence}) m, ${withPlace}
+    FROM given, LATERAL (SELECT id, event_id, replay_of, job FROM outdeck.messages WHERE id = given.id ${plannerFence}) m, ${withPlace}
     WHERE ${isNewTo(queue)}`);
   const { count = 0, isWhole = true, oldestAt = null } = row ?? {};
   return { events: isWhole ? { count, exact: true } : lowerBound(count), oldestAt };
@@ -109,7 +114,7 @@ async function nextSources(tx: Transaction, record: CatchUpRecord): Promise<{ so
   const sources = await tx.query<Source>(sql`
     SELECT m.id, m.event_id AS "eventId", m.size, place.send_at IS NOT NULL AS "isScheduled"
     FROM (
-      SELECT id, size, event_id, replay_of, ${isWrittenAfter({ snapshot: switchSnapshot })} AS is_late FROM outdeck.messages
+      SELECT id, size, event_id, replay_of, job, ${isWrittenAfter({ snapshot: switchSnapshot })} AS is_late FROM outdeck.messages
       WHERE id > ${cursor} AND id <= ${end} AND topic LIKE ${likePattern} ORDER BY id ${plannerFence}
     ) m, ${withPlace}
     WHERE ${isNewTo(queue)} ${cursor < sinceId ? onlyIfRecent : empty} ORDER BY m.id LIMIT ${CHUNK.messages}`);

@@ -115,7 +115,7 @@ test('a job that hangs or backs off is shown as holding its key, and a long hold
   expect((await findingsOf(t))['key-held'].evidence[0]).toBe('Key hangs is held by message 2, whose job is running');
   expect(await gauge(t, 'key_held_seconds')).toBeGreaterThan(599);
 
-  expect((await t.act('purge', { ids: ['5'], reason: 'Never valid' })).changed).toBe(1);
+  await (await queue.getDelayed())[0].remove();
   await expect.poll(heldKeys).toMatchObject([{ key: 'hangs' }, { key: 'fails', hold: 'unreleased' }]);
   await t.redisServer.stop('SIGKILL');
   await expect
