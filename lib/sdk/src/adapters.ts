@@ -1,7 +1,7 @@
 import { type Adapter, has, isPg, isPgPool, type LibraryAdapter, type PgLike, run } from './clients.js';
 import { OutdeckSdkError } from './errors.js';
 import type { Rows, SqlValue } from './statement.js';
-import { hidesItsStatus, pgSaysNoTransaction, refuseEnded } from './transactions.js';
+import { endedTransactions, hidesItsStatus, pgSaysNoTransaction, refuseEnded } from './transactions.js';
 
 // Each adapter takes a library's transaction, for `emit` and `cancel`, or its root client, for `withInbox`. It reads
 // the object by its shape, so the SDK imports no library and works with whichever release the application has.
@@ -9,11 +9,13 @@ import { hidesItsStatus, pgSaysNoTransaction, refuseEnded } from './transactions
 /** How statements reach a driver, and what the driver knows about its transaction. */
 type Connection = Pick<LibraryAdapter, 'run' | 'hasEnded' | 'hidesItsStatus'>;
 
-function adapt<Tx>(parts: Omit<LibraryAdapter<Tx>, 'inTransaction'>): LibraryAdapter<Tx> {
+function adapt<Tx>(source: object, parts: Omit<LibraryAdapter<Tx>, 'inTransaction'>): LibraryAdapter<Tx> {
+  const hasEnded = (): boolean => endedTransactions.has(source) || parts.hasEnded();
   return {
     ...parts,
+    hasEnded,
     get inTransaction() {
-      return !parts.isRoot && !parts.hasEnded();
+      return !parts.isRoot && !hasEnded();
     },
   };
 }
@@ -69,7 +71,7 @@ type PostgresTransaction<Sql> = Sql extends { begin(options: string, work: (tx: 
 export function fromPostgres<Sql extends PostgresLike>(sql: Sql): LibraryAdapter<PostgresTransaction<Sql>> {
   if (!has(sql, 'unsafe')) refuse('fromPostgres', 'the `sql` of postgres.js, or that of its transaction');
   const root = sql as unknown as { begin(work: (tx: PostgresLike) => unknown): Promise<unknown> };
-  return adapt({
+  return adapt(sql, {
     ...postgresConnection(sql),
     library: 'postgres.js',
     example: (caller) => `sql.begin((tx) => ${caller}(fromPostgres(tx), …))`,
@@ -88,7 +90,7 @@ export function fromDrizzle<Tx>(db: DrizzleLike<Tx>): LibraryAdapter<Tx> {
   const { client } = (db?._?.session ?? {}) as { client: PgLike };
   if (!isPg(client) && !has(client, 'unsafe'))
     refuse('fromDrizzle', 'a database or a transaction from drizzle-orm/node-postgres or drizzle-orm/postgres-js');
-  return adapt({
+  return adapt(db, {
     ...(isPg(client) ? pgConnection(client) : postgresConnection(client)),
     library: 'Drizzle',
     example: (caller) => `db.transaction((tx) => ${caller}(fromDrizzle(tx), …))`,
@@ -108,7 +110,7 @@ interface KnexLike<Trx> {
 /** Adapts Knex: `knex.transaction((trx) => emit(fromKnex(trx), event))`. */
 export function fromKnex<Trx>(knex: KnexLike<Trx>): LibraryAdapter<Trx> {
   if (!has(knex, 'raw') || !has(knex, 'transaction')) refuse('fromKnex', 'a Knex instance or its transaction');
-  return adapt({
+  return adapt(knex, {
     library: 'Knex',
     example: (caller) => `knex.transaction((trx) => ${caller}(fromKnex(trx), …))`,
     isRoot: !knex.isTransaction,
@@ -140,7 +142,7 @@ export function fromTypeOrm<Manager extends TypeOrmManager>(
     const client = (runner as { databaseConnection?: PgLike } | undefined)?.databaseConnection;
     return client && runner?.isTransactionActive && !runner.isReleased ? pgConnection(client) : undefined;
   };
-  return adapt({
+  return adapt(manager, {
     library: 'TypeORM',
     example: (caller) => `dataSource.transaction((manager) => ${caller}(fromTypeOrm(manager), …))`,
     isRoot: !runner,
@@ -171,7 +173,7 @@ export function fromKysely<Trx>(db: KyselyLike<Trx>): LibraryAdapter<Trx> {
     });
     return rows;
   };
-  return adapt({
+  return adapt(db, {
     library: 'Kysely',
     example: (caller) => `db.transaction().execute((trx) => ${caller}(fromKysely(trx), …))`,
     isRoot: !db.isTransaction,

@@ -13,6 +13,7 @@ import {
 import { OutdeckSdkError } from './errors.js';
 import { checkExtensions } from './prisma-extensions.js';
 import { type Statement, sql } from './statement.js';
+import { endedTransactions } from './transactions.js';
 
 interface PgPool extends PgLike {
   totalCount: number;
@@ -55,6 +56,18 @@ export interface TransactionOptions {
 type Work<Result> = (client: Client, tx: unknown) => Promise<Result>;
 type InTransaction = <Result>(work: Work<Result>) => Promise<Result>;
 
+/** A pool lends one client object to many transactions. This gives one that takes no statement once `work` is over. */
+async function lending<Result>(client: PgLike, work: Work<Result>): Promise<Result> {
+  let isOver = false;
+  const late = 'The inbox handler has returned, and its transaction has ended. Await each statement in the handler.';
+  const query: PgLike['query'] = (...args) =>
+    isOver ? Promise.reject(new OutdeckSdkError('NOT_IN_TRANSACTION', late)) : client.query(...args);
+  const lent = new Proxy(client, { get: (target, name) => (name === 'query' ? query : Reflect.get(target, name)) });
+  return work(lent, lent).finally(() => {
+    isOver = true;
+  });
+}
+
 async function inPoolTransaction<Result>(pool: PgPool, work: Work<Result>): Promise<Result> {
   const client = await pool.connect();
   // A dropped connection also fails the next query. Without a listener it would end the process.
@@ -63,7 +76,7 @@ async function inPoolTransaction<Result>(pool: PgPool, work: Work<Result>): Prom
   let broken = false;
   try {
     await client.query('BEGIN');
-    const result = await work(client, client);
+    const result = await lending(client, work);
     // Postgres answers ROLLBACK, and no error, where the work caught a failed statement and went on.
     if ((await client.query('COMMIT')).command !== 'COMMIT')
       throw new Error('The transaction is aborted, because one of its statements failed. Nothing was committed.');
@@ -95,10 +108,12 @@ async function inLibraryTransaction<Result>(db: LibraryAdapter, work: Work<Resul
   const results: Result[] = [];
   let working: Promise<unknown> | undefined;
   await db.open((client, tx) => {
-    working = work(client, tx).then(async (result) => {
-      await run(client, showAbort);
-      results.push(result);
-    });
+    working = work(client, tx)
+      .then(async (result) => {
+        await run(client, showAbort);
+        results.push(result);
+      })
+      .finally(() => endedTransactions.add(tx as object));
     return working;
   });
   // Knex reports success as soon as the work calls `trx.rollback()`. The work then fails at its next statement.

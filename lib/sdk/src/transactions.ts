@@ -28,6 +28,9 @@ export function refuseEnded(caller: string): never {
   );
 }
 
+/** The transaction objects of inbox handlers that have returned. Their connections may serve other jobs by now. */
+export const endedTransactions = new WeakSet<object>();
+
 /**
  * Whether only Postgres can say that the next statement will run in the transaction. Older releases of pg do not keep
  * its status. On a busy client the status is out of date, because the statement on its way may be a ROLLBACK.

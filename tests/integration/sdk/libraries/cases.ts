@@ -158,6 +158,18 @@ export function testLibraries(libraries) {
       expect(await pruneInbox(db, { retentionDays: 7 })).toBe(0);
     });
 
+    test("an emit that a handler left behind does not join the next job's transaction", async () => {
+      const kept = [];
+      const processor = withInbox({ db: lib.adapt(lib.db) }, async (_job, tx) => {
+        for (const old of kept)
+          await expect(emit(lib.adapt(old), event)).rejects.toThrow(/has ended|already closed|not found/);
+        kept.push(tx);
+      });
+      // A pool that takes its connections in turn comes back to the first.
+      for (let job = 0; job < 11; job++) await processor(newJob());
+      expect(await committed()).toEqual({ effects: 0, events: 0 });
+    });
+
     test('the inbox fails a job whose transaction did not commit, and sets the isolation level', async () => {
       const db = lib.adapt(lib.db);
       const job = newJob();
