@@ -41,6 +41,8 @@ const MAX_NAMES = 10;
 const wording = {
   'running-jobs': (count: number, ids: string) =>
     `A consumer was running the job of ${plural(count, 'message')}. Once that has ended, erase again: id:${ids}`,
+  'captured-rows': (count: number) =>
+    `A value of the query is in ${count >= MAX_OTHER_MESSAGES ? 'at least ' : ''}${plural(count, 'row')} that an attached table's trigger had copied and no worker had taken. Once this erasure is done, erase again.`,
   'other-messages': (count: number, ids: string) =>
     `A value of the query is also in ${count >= MAX_OTHER_MESSAGES ? 'at least ' : ''}${plural(count, 'message')} that did not match. To see which, search for id:${ids}`,
   'other-keys': (count: number) => `A value is in ${plural(count, 'idempotency key')} of other events.`,

@@ -50,7 +50,7 @@ const erase = action('erase', 'Remove every trace of the matching events from Po
   )
   .handler(async ({ input, context }) => {
     // The rows that a trigger has copied are Outdeck's to erase, and a query finds them only as messages.
-    await handOverAll(context.outbox, undefined, { onlyCaptured: true });
+    if (!input.dryRun) await handOverAll(context.outbox, undefined, { onlyCaptured: true });
     return act(context, 'erase', input);
   });
 

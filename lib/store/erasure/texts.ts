@@ -112,6 +112,15 @@ export async function otherMessages(
   return { messages, next: messages[MESSAGES_AT_ONCE - 1]?.id ?? last };
 }
 
+/** How many of the rows that triggers have copied hold a value, up to `limit`. They are no messages yet. */
+export async function countCapturedRows(db: Queryable, values: readonly ErasedValue[], limit: number): Promise<number> {
+  const text = joined(['payload', 'key', 'tenant', 'headers', 'job_name', 'row_id']);
+  const rows = await db.query<{ text: string }>(
+    sql`SELECT ${text} AS text FROM outdeck.captured WHERE ${mayHold(text, values)} LIMIT ${limit}`,
+  );
+  return rows.filter((row) => holdsAny(row.text, values)).length;
+}
+
 /**
  * Deletes the idempotency keys that hold a value and whose events a purge or retention has deleted, and counts those of
  * events that are still here. The table has no id, so a window is some of its pages.

@@ -195,6 +195,22 @@ test("it reaches a former prefix, captured rows and a restored Redis, and spares
   expect((await t.jobs('mail')).map(({ data }) => data.email)).toEqual(['bob@example.com']);
 });
 
+test('a preview leaves captured rows alone, and its erasure says that another must follow', async () => {
+  const t = await eraseRig();
+  await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb)');
+  await t.operate(router.attachments.cutOver, { table: 'events', choices: { from: 'now' }, oldRelayRunning: true });
+  await t.sql(`INSERT INTO events VALUES (1, 'mail', $1), (2, 'mail', '{}')`, [{ email: ADA }]);
+
+  const preview = await t.act('erase', { q: QUERY, dryRun: true });
+  expect(await t.sql('SELECT FROM outdeck.captured')).toHaveLength(2);
+  const receipt = await t.finish(await t.run('start', { id: preview.id }));
+  for (const { unreached } of [preview, receipt]) expect(counts(unreached)).toMatchObject({ 'captured-rows': 1 });
+
+  const again = await t.act('erase', { q: QUERY, dryRun: true });
+  expect(again.summary).toBe('1 message will be erased.');
+  expect(counts(again.unreached)).not.toHaveProperty('captured-rows');
+});
+
 test('it needs an admin, stops for a hold, says what it could not reach, and finishes that when run again', async () => {
   const t = await eraseRig();
   await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb, sent_at timestamptz)');

@@ -68,7 +68,7 @@ export function reportPreview(options: CommonOptions, run: Run): void {
 function exitCodeOf(run: Run): number {
   if (run.status !== 'done' && run.status !== 'canary') return exitCodes.failed;
   if (wasCutShort(run)) return exitCodes.unavailable;
-  if (run.unreached.some(({ code }) => code === 'running-jobs')) return exitCodes.failed;
+  if (run.unreached.some(({ code }) => code === 'running-jobs' || code === 'captured-rows')) return exitCodes.failed;
   const foundNone =
     run.query === null && run.skipped.some(({ code, count }) => code === 'gone' && count === run.matched);
   return foundNone ? exitCodes.failed : 0;

@@ -1,6 +1,6 @@
 import { tableLabel } from '@/lib/domain/attach/table';
 import { type ErasedValue, redact, redactedQuery, valuesOfQuery } from '@/lib/domain/erased-values';
-import { withUnreached } from '@/lib/domain/erasure';
+import { MAX_OTHER_MESSAGES, withUnreached } from '@/lib/domain/erasure';
 import { deleteJobs } from '@/lib/queue/delete-jobs';
 import { forecasts, releasingFollowers } from '@/lib/store/actions/freeze';
 import { releaseKeysOn } from '@/lib/store/actions/requeue';
@@ -8,7 +8,7 @@ import { listAttachments } from '@/lib/store/attach/attachments';
 import { keepCopiesOut } from '@/lib/store/catch-up/records';
 import type { Transaction } from '@/lib/store/database';
 import { deleteMessages, messagesOfSameEvents, pauseReplays, selectEvents } from '@/lib/store/erasure/events';
-import { pausedTenantsNamed, redactWindow } from '@/lib/store/erasure/texts';
+import { countCapturedRows, pausedTenantsNamed, redactWindow } from '@/lib/store/erasure/texts';
 import { lockLanes } from '@/lib/store/relay/lanes';
 import { type ActionDefinition, idsOf, type Work } from './action';
 
@@ -63,6 +63,7 @@ export const erase: ActionDefinition = {
     const query = run.query ?? '';
     const values = valuesOfQuery(query);
     const tables = (await listAttachments(tx)).map(tableLabel);
+    const captured = withUnreached({}, 'captured-rows', await countCapturedRows(tx, values, MAX_OTHER_MESSAGES));
     const effects = {
       ...run.effects,
       'audit-redacted': await countAuditEntries(tx, values),
@@ -72,7 +73,7 @@ export const erase: ActionDefinition = {
       query: redactedQuery(query),
       reason: run.reason && redact(run.reason, values),
       erasing: { query, left: [], tries: 0, cursor: '0', holders: [], logs: [] },
-      unreached: withUnreached({}, 'attached-tables', tables.length, tables),
+      unreached: withUnreached(captured, 'attached-tables', tables.length, tables),
       effects,
     };
   },

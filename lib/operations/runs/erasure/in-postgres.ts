@@ -14,6 +14,7 @@ import {
   otherMessages,
   redactWindow,
 } from '@/lib/store/erasure/texts';
+import { handOverAll } from '../../attachments/hand-over';
 import { idsOf } from '../actions/action';
 import { auditRun, OUTDECK } from '../view';
 import type { Erasure, Stage } from './context';
@@ -83,4 +84,13 @@ export const renewAllStatistics: Stage = async ({ tx }, cursor) => {
   if (!table) return null;
   await renewStatistics(tx, table);
   return String(Number(cursor) + 1);
+};
+
+const CAPTURED_AT_ONCE = 2_000;
+
+/** The next erasure can find these rows only as messages, and there may be no worker to make them so. */
+export const handOverCaptured: Stage = async ({ outbox, unreached }, cursor) => {
+  if (!unreached['captured-rows']) return null;
+  const { rows } = await handOverAll(outbox, CAPTURED_AT_ONCE, { onlyCaptured: true });
+  return rows >= CAPTURED_AT_ONCE ? cursor : null;
 };

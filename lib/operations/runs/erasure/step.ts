@@ -19,6 +19,7 @@ import {
   deleteLateSteps,
   eraseIdempotencyKeys,
   findOtherMessages,
+  handOverCaptured,
   redacting,
   renewAllStatistics,
   takeOverErasures,
@@ -48,6 +49,7 @@ const stages: Record<string, Stage> = {
   runs: redacting('runs', 'values'),
   audit: redacting('audit', 'values'),
   names: clearNames,
+  captured: handOverCaptured,
   statistics: renewAllStatistics,
 };
 const stageNames = Object.keys(stages);
