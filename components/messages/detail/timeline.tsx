@@ -39,7 +39,8 @@ function Moment({
   const [name, tone] = kinds[kind];
   const { run, from, queue, original, attempt, attempts, startedAt } = detail ?? {};
   const isAttempt = kind === 'consumer-attempt-failed';
-  const label = isAttempt && typeof attempt === 'number' ? `Attempt ${attempt} failed` : name;
+  const hasFailed = isAttempt && typeof attempt === 'number';
+  const label = hasFailed ? `Attempt ${attempt} failed` : name;
   return (
     <li className="group relative flex gap-3 pb-2.5 last:pb-0">
       <span className="absolute top-4.5 -bottom-0.5 left-[2.5px] border-line-strong border-l group-last:hidden" />
@@ -75,7 +76,13 @@ function Moment({
             {note}
           </p>
         )}
-        {isAttempt && !note && <p className="text-muted text-xs/5">BullMQ no longer had its error.</p>}
+        {isAttempt && !note && (
+          <p className="text-muted text-xs/5">
+            {hasFailed
+              ? 'BullMQ no longer had its error.'
+              : 'It failed or was postponed. BullMQ no longer had the job.'}
+          </p>
+        )}
         {typeof original === 'string' && (
           <details className="text-muted text-xs/6">
             <summary>The payload before{detail?.originalTruncated === true && ' (only its start)'}</summary>

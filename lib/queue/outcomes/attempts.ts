@@ -34,11 +34,13 @@ function messageIn(stack: string): string {
   return stack.replace(/\n\s+at .*/s, '').replace(/^\w*Error: /, '');
 }
 
-/** A job's failed attempts. `timesMs` are the times of the last ones, as far as the event stream told. */
-export function attemptsOf(reply: AttemptsReply | null, timesMs: readonly number[] = []): FailedAttempt[] {
+/** A job's failed attempts. `putBackMs` are the last times that it was put back, as far as the event stream told. */
+export function attemptsOf(reply: AttemptsReply | null, putBackMs: readonly number[] = []): FailedAttempt[] {
   if (!reply)
-    return timesMs.slice(-MAX_ATTEMPTS).map((atMs) => ({ attempt: null, error: null, atMs, isTimeKnown: true }));
+    return putBackMs.slice(-MAX_ATTEMPTS).map((atMs) => ({ attempt: null, error: null, atMs, isTimeKnown: true }));
   const [count, lastStartMs, stacks, lastError] = reply;
+  // A job is also put back when it is postponed or stalls, and the stream does not say which time was a failure's.
+  const timesMs = putBackMs.length > count ? [] : putBackMs;
   const length = Math.max(0, Math.min(count, MAX_ATTEMPTS));
   return Array.from({ length }, (_, index) => {
     const fromEnd = index - length;

@@ -114,9 +114,11 @@ const failedJob = sql`(
   FROM outdeck.steps WHERE h.hold = 'consumer' AND message_id = m.id AND kind = 'consumer-failed' AND at >= h.sent_at)`;
 
 const MAX_FAILURES = 10;
+/** An attempt has no number where its job was gone before a worker read it. Its consumer may only have postponed it. */
 const failedAttempts = sql`
-  SELECT at FROM (SELECT at, kind FROM outdeck.steps WHERE message_id = m.id ${plannerFence}) own
-  WHERE kind IN ('attempt-failed', 'consumer-attempt-failed', 'consumer-failed') ORDER BY at DESC LIMIT ${MAX_FAILURES}`;
+  SELECT at FROM (SELECT at, kind, detail FROM outdeck.steps WHERE message_id = m.id ${plannerFence}) own
+  WHERE kind IN ('attempt-failed', 'consumer-failed') OR kind = 'consumer-attempt-failed' AND detail ->> 'attempt' IS NOT NULL
+  ORDER BY at DESC LIMIT ${MAX_FAILURES}`;
 
 const inMs = (time: Sql): Sql => sql`date_part('epoch', ${time}) * 1000`;
 

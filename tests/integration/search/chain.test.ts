@@ -1,4 +1,5 @@
 import { call } from '@orpc/server';
+import { DelayedError } from 'bullmq';
 import { emit, installInbox, withInbox } from 'outdeck-sdk';
 import { expect, test } from 'vitest';
 import { renderDetail } from '@/lib/cli/message-views';
@@ -125,4 +126,22 @@ test('a chain stays whole across removed events, ends at a cycle, and is cut aro
   const [last] = await listed('topic:tick-300');
   const long = outline(await show(last)).map((row) => row.replace(/^\.*|>.*/g, ''));
   expect([...long.slice(0, 3), long.at(-1)]).toEqual(['tick-1', 'omitted', 'tick-202', 'tick-300']);
+});
+
+test('a job that its consumer postponed shows no failure, also once it has been removed', async () => {
+  const { show, caused, enqueue, consume, redis, outbox } = await chainedOutbox();
+  await caused('later', await enqueue('first'));
+  await drain(outbox);
+  const postponeOnce = async (job, token) => {
+    if (job.attemptsStarted > 1) return;
+    await job.moveToDelayed(Date.now(), token);
+    throw new DelayedError();
+  };
+  consume('later', postponeOnce, { removeOnComplete: { count: 0 } });
+  await expect.poll(() => redis.keys('bull:later:outdeck:*:processed')).toHaveLength(1);
+  await drain(outbox);
+
+  const { chain, timeline } = await show(2);
+  expect(timeline.at(-2)).toMatchObject({ kind: 'consumer-attempt-failed', detail: { attempt: null } });
+  expect(chain.rows.flatMap(({ failures }) => failures)).toEqual([]);
 });
