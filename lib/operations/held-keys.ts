@@ -3,6 +3,7 @@ import { isOutdeckError, OutdeckError } from '@/lib/domain/errors';
 import { parseJobId } from '@/lib/domain/jobs';
 import type { KeyHold } from '@/lib/domain/lines';
 import { type KeyHead, readKeyHeads, readStartedJobs } from '@/lib/queue/held-keys';
+import { readHeldSeconds } from '@/lib/queue/outcomes/back-offs';
 import { keysInFlight, messageIdsOf } from '@/lib/store/lines/held-keys';
 import type { Outbox } from './outbox';
 import { loadBinding } from './relay/binding';
@@ -71,4 +72,11 @@ export async function readJobHolds(
   if (heads instanceof OutdeckError) return heads;
   const holds = heads.flatMap(({ hold, ...head }) => (hold === 'waiting' ? [] : { ...head, hold }));
   return { holds: holds.sort((a, b) => Number(a.since) - Number(b.since)), complete: started.complete };
+}
+
+/** How much of the time since then a key spent behind a job whose back-off is over. 0 where Redis cannot be asked. */
+export async function backedOffSeconds(outbox: Outbox, queue: string, since: Date, now: Date): Promise<number> {
+  const { outboxId } = await loadBinding(outbox);
+  const seconds = await askingRedis(readHeldSeconds(outbox.redis, { outboxId, queue, server: null }, since, now));
+  return seconds instanceof OutdeckError ? 0 : seconds;
 }

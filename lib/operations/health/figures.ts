@@ -54,6 +54,7 @@ function figuresOf(
     );
   const count = (wanted: State | Cause): number => total(wanted).count;
   const silentSeconds = (Number(now) - Number(row.lastSentAt ?? now)) / 1000;
+  const resumedAt = row.paused ? null : row.pausedUntil;
   const hasStopped = Math.min(row.lagSeconds, silentSeconds) > STOPPED_SECONDS;
   const figures = {
     pending: count('pending'),
@@ -72,7 +73,7 @@ function figuresOf(
     backlog: row.stopped ? 0 : totalOf(counts.filter(({ place }) => place === 'ready')).count + late,
     scheduled: totalOf(counts.filter(isTimedHold)).count - late,
     inLine: totalOf(counts.filter(isInLine)).count,
-    lineWaitSeconds,
+    lineWaitSeconds: Math.min(lineWaitSeconds, Math.max(0, Number(now) - Number(resumedAt ?? 0)) / 1000),
     inPerSecond: Math.round(((row.arrivedLately + dueLately) / seconds) * 100) / 100,
     outPerSecond: hasStopped ? 0 : Math.round((row.sentLately / seconds) * 100) / 100,
   };

@@ -25,7 +25,7 @@ import { readUnsettledQueues } from '@/lib/store/outcomes/finishes';
 import { allErrorGroups } from '@/lib/store/search/error-groups';
 import { searching } from '@/lib/store/search/scope';
 import { viewAttachments } from '../attachments';
-import { type JobHold, readJobHolds } from '../held-keys';
+import { backedOffSeconds, type JobHold, readJobHolds } from '../held-keys';
 import type { Outbox } from '../outbox';
 import { readFinishFigures } from '../outcomes/figures';
 import { requireCurrentSchema } from '../schema';
@@ -67,6 +67,8 @@ export interface Observation {
   consumerErrors: Map<string, ConsumerError>;
   /** By ordered queue, the keys whose first job keeps others waiting, longest first. Missing where that is unknown. */
   jobHolds: Map<string, JobHold[]>;
+  /** By queue, how long its oldest unfinished job has waited for consumers or run. */
+  waitSeconds: Map<string, number>;
   /** By queue, its first paused tenant and how many it has. */
   tenantPauses: Map<string, PausedTenant & { count: number }>;
   /** False where payloads are masked: an error may quote one, and findings go to everyone. */
@@ -121,6 +123,27 @@ async function observeJobHolds(
   return found;
 }
 
+/** On an ordered or fair queue, most of a backlog waits in Postgres. Time behind a job in back-off does not count. */
+async function observeWaits(
+  outbox: Outbox,
+  { queues, now }: { queues: QueueFigures[]; now: Date },
+  redis: RedisView,
+  jobHolds: Map<string, JobHold[]>,
+): Promise<Map<string, number>> {
+  const waits = new Map<string, number>();
+  for (const { name, settings, pause, lineWaitSeconds } of queues) {
+    const jobs = redis.queues.get(name);
+    if (!jobs) continue;
+    const isBackingOff = jobHolds.get(name)?.some(({ hold }) => hold === 'delayed');
+    const inLineMs = pause || isBackingOff ? 0 : lineWaitSeconds * 1000;
+    const since = new Date(Math.min(Number(jobs.runnableSince ?? now), Number(now) - inLineMs));
+    const seconds = (Number(now) - Number(since)) / 1000;
+    const mayBeExcused = settings.ordered && seconds >= settings.finishWithinSeconds;
+    waits.set(name, seconds - (mayBeExcused ? await backedOffSeconds(outbox, name, since, new Date()) : 0));
+  }
+  return waits;
+}
+
 /** Redis is asked about only so many queues. A fault of consumers shows in old jobs, so those queues come first. */
 async function inOrderOfInspection(db: Queryable, queues: QueueFigures[]): Promise<QueueFigures[]> {
   if (queues.length <= INSPECTED_QUEUES) return queues;
@@ -161,6 +184,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
   const [redis, tables] = await Promise.all([observeRedis(outbox, [...names], stored.now), viewAttachments(outbox.db)]);
   const consumerErrors = await readConsumerErrors(outbox, stored.queues);
   const jobHolds = await observeJobHolds(outbox, stored.queues, redis);
+  const waitSeconds = await observeWaits(outbox, stored, redis, jobHolds);
   const attached = await attachmentFindings(outbox, tables);
   const inTables = tableFigures(tables);
   const totals = totalFigures(inTables ? [...stored.queues, inTables] : stored.queues);
@@ -175,6 +199,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
     quotesErrors,
     consumerErrors,
     jobHolds,
+    waitSeconds,
     redis,
     attached,
     inTables,

@@ -1,8 +1,8 @@
 import type { FailedAttempt, JobTimes } from '@/lib/domain/finish';
 import { parseJobId } from '@/lib/domain/jobs';
-import type { LaneName } from '@/lib/queue/keys';
 import { type JobEvents, readJobEvents } from '@/lib/queue/outcomes/job-events';
 import { recordFailedAttempts } from '@/lib/store/outcomes/attempts';
+import type { Lane } from '@/lib/store/relay/lanes';
 import type { Outbox } from '../outbox';
 
 /** Reading an event holds Redis up for about 3 µs, so this keeps the reads to a twentieth of its time. */
@@ -26,7 +26,7 @@ export class JobLog {
 
   constructor(private readonly outbox: Outbox) {}
 
-  async read(lane: LaneName, { maxFinished = 0, expectsEvents = true } = {}): Promise<JobEvents> {
+  async read(lane: Lane, { maxFinished = 0, expectsEvents = true } = {}): Promise<JobEvents> {
     const readAt = performance.now();
     const maxEvents = Math.ceil(Math.min(MAX_EVENTS, 100 + (readAt - this.readAt) * EVENTS_PER_MS));
     this.readAt = readAt;
@@ -35,6 +35,7 @@ export class JobLog {
       maxEvents,
       maxFinished,
       expectsEvents,
+      isOrdered: lane.ordered === true,
     });
     this.cursor = events.cursor;
     const running = events.running.map((job) => ({ ...job, endedMs: 0 }));

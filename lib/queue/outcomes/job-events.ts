@@ -3,6 +3,7 @@ import type { LaneName } from '../keys';
 import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
 import { type AttemptsReply, attemptsOf, failedAttemptsLua } from './attempts';
+import { noteBackOffLua } from './back-offs';
 import { finishedJobsLua } from './ledger-entries';
 import { runningJobsLua } from './unfinished-jobs';
 
@@ -34,7 +35,7 @@ type Reply = [
 
 const read = laneScript<Reply>(
   'outdeckJobEvents',
-  `${failedAttemptsLua} ${runningJobsLua} ${finishedJobsLua}
+  `${failedAttemptsLua} ${runningJobsLua} ${finishedJobsLua} ${noteBackOffLua}
 local cursor, events = ARGV[2], prefix .. 'events'
 local running, finishedCount = runningJobs(), call('HLEN', completions) + math.max(0, call('HLEN', failures) - 1)
 -- Where no consumer has left a sign, the stream only tells of the jobs that the relay adds.
@@ -48,6 +49,7 @@ for i = #entries, 1, -1 do
   local isPutBack = event == 'delayed' or event == 'waiting' and (fields[6] == 'active' or fields[6] == 'failed' and not ended[id])
   if isPutBack or event == 'active' or event == 'completed' or event == 'failed' then
     local at = string.match(entries[i][1], '%d+')
+    if event == 'delayed' and ARGV[6] == '1' then noteBackOff(id, at, fields[6]) end
     if not (started[id] or ended[id] or isPutBack) then ids[#ids + 1] = id end
     if event == 'active' then started[id], ended[id] = at, nil
     elseif not isPutBack then ended[id] = at
@@ -73,11 +75,13 @@ export interface EventRequest {
   maxFinished: number;
   /** The caller knows that jobs have been at work. */
   expectsEvents: boolean;
+  isOrdered: boolean;
 }
 
-/** What a queue's consumers have done since the last read, in one step. It changes nothing. */
+/** What a queue's consumers have done since the last read, in one step. It changes no job. */
 export async function readJobEvents(redis: QueueServer, lane: LaneName, request: EventRequest): Promise<JobEvents> {
-  const args = [request.after, request.maxEvents, request.maxFinished, Number(request.expectsEvents)];
+  const { after, maxEvents, maxFinished, expectsEvents, isOrdered } = request;
+  const args = [after, maxEvents, maxFinished, Number(expectsEvents), Number(isOrdered)];
   const [cursor, moved, retried, running, completed, failed, finishedCount] = await read(redis, lane, args);
   return {
     cursor,

@@ -1,8 +1,10 @@
 import { call } from '@orpc/server';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { checkUp } from '@/lib/operations/health/status';
 import { JobLogs } from '@/lib/operations/outcomes/job-log';
 import { Settler } from '@/lib/operations/outcomes/settler';
 import { queues } from '@/lib/operations/queues';
+import { routes } from '@/lib/operations/routes';
 import { actionRig } from '../actions/rig';
 
 async function orderedRig(prefix = undefined) {
@@ -55,4 +57,46 @@ test('back-pressure limits the jobs that wait for their key, and a held key stil
   await t.enqueue('q', { n: 152 }, { key: 'free' });
   t.consume('q', async ({ data }) => (data.n > 150 ? done.push(data.n) : new Promise(() => {})), { concurrency: 5 });
   await expect.poll(() => t.drain().then(() => done)).toEqual([151, 152]);
+});
+
+/** A consumer is at work on a key whose jobs and line are an hour old. `before` gets the key's first job. */
+async function afterAnHour(before) {
+  const t = await orderedRig();
+  await t.enqueueMany('q', 210, { keys: 1 });
+  await t.drain();
+  const consumer = t.consume('q', null);
+  const take = () => consumer.getNextJob('a', { block: false });
+  const first = await before(t, await take(), take);
+  await first.moveToCompleted(null, 'a', false);
+  await t.redis.hset(`bull:q:${(await take()).id}`, 'timestamp', Date.now() - 3_600_000);
+  await t.sql(`UPDATE outdeck.held SET since = since - interval '1 h'`);
+  return t;
+}
+const isSlow = async ({ outbox }) => (await checkUp(outbox)).findings.some(({ code }) => code === 'consumer-slow');
+
+test.for([
+  [20, true],
+  [20_000, false],
+])('consumers are not blamed for the time that a key spent in %i back-offs', async ([starts, expected]) => {
+  const t = await afterAnHour(async ({ redis, outbox }, job, take) => {
+    await redis.hset(`bull:q:${job.id}`, 'ats', starts);
+    await job.moveToDelayed(Date.now() + 400, 'a');
+    const settler = new Settler(outbox, new JobLogs(outbox));
+    await settler.round(await settler.lanes());
+    return vi.waitUntil(take, { timeout: 10_000 });
+  });
+  expect(await isSlow(t)).toBe(expected);
+});
+
+test('consumers are not blamed for a pause that is over, or while history is copied', async () => {
+  const t = await afterAnHour((_, job) => job);
+  expect(await isSlow(t)).toBe(true);
+  await call(routes.set, { outbox: 'default', pattern: 'old', queues: ['q'], from: '1h' }, t.as());
+  expect(await isSlow(t)).toBe(false);
+
+  await t.sql('DELETE FROM outdeck.catch_ups');
+  await t.redis.hset(`bull:q:${await t.redis.lindex('bull:q:active', 0)}`, 'timestamp', Date.now());
+  await call(queues.pause, { outbox: 'default', queue: 'q', reason: 'Upgrade' }, t.as());
+  await call(queues.resume, { outbox: 'default', queue: 'q' }, t.as());
+  expect(await isSlow(t)).toBe(false);
 });

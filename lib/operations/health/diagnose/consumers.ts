@@ -76,12 +76,11 @@ function hung(queue: QueueFigures, { running, waiting, active }: QueueReport): T
 }
 
 function slow(seen: Observation, queue: QueueFigures & Finish, jobs: QueueReport): Trouble | undefined {
-  const { waiting, waitingChildren, active, runnableSince, rateLimited } = jobs;
+  const { waiting, waitingChildren, active, rateLimited } = jobs;
   if (jobs.unattendedSince || jobs.paused || waiting + active === 0) return undefined;
-  // On an ordered or fair queue, most of a backlog waits in Postgres. A line may also wait for a job in back-off.
-  const isBackingOff = seen.jobHolds.get(queue.name)?.some(({ hold }) => hold === 'delayed');
-  const inLineSeconds = queue.pause || isBackingOff ? 0 : queue.lineWaitSeconds;
-  const seconds = Math.max(runnableSince ? secondsSince(seen, runnableSince) : 0, inLineSeconds);
+  // History arrives as fast as it can be copied, and new events wait behind it.
+  if (queue.catchUp && queue.catchUp.stage !== 'following') return undefined;
+  const seconds = seen.waitSeconds.get(queue.name) ?? 0;
   if (seconds < queue.settings.finishWithinSeconds + SLOW_GRACE_SECONDS) return undefined;
   return {
     code: 'consumer-slow',
