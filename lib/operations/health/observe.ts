@@ -16,7 +16,7 @@ import {
   type StuckSample,
   sampleBlockers,
 } from '@/lib/store/health/evidence';
-import { recentLatency } from '@/lib/store/health/history';
+import { readPresentSince, recentLatency } from '@/lib/store/health/history';
 import { type DrainSchedule, readDrainSchedule } from '@/lib/store/health/next-drain';
 import { readWorkers } from '@/lib/store/health/workers';
 import { queuesWithOldestJobs } from '@/lib/store/lines/held-keys';
@@ -123,10 +123,13 @@ async function observeJobHolds(
   return found;
 }
 
-/** On an ordered or fair queue, most of a backlog waits in Postgres. Time behind a job in back-off does not count. */
+/**
+ * On an ordered or fair queue, most of a backlog waits in Postgres. Its wait from before the workers came back does not
+ * count, and neither does time behind a job in back-off.
+ */
 async function observeWaits(
   outbox: Outbox,
-  { queues, now }: { queues: QueueFigures[]; now: Date },
+  { queues, now, presentSince }: { queues: QueueFigures[]; now: Date; presentSince: Date | undefined },
   redis: RedisView,
   jobHolds: Map<string, JobHold[]>,
 ): Promise<Map<string, number>> {
@@ -135,7 +138,8 @@ async function observeWaits(
     const jobs = redis.queues.get(name);
     if (!jobs) continue;
     const isBackingOff = jobHolds.get(name)?.some(({ hold }) => hold === 'delayed');
-    const inLineMs = pause || isBackingOff ? 0 : lineWaitSeconds * 1000;
+    const inLineMs =
+      pause || isBackingOff ? 0 : Math.min(lineWaitSeconds * 1000, Number(now) - Number(presentSince ?? 0));
     const since = new Date(Math.min(Number(jobs.runnableSince ?? now), Number(now) - inLineMs));
     const seconds = (Number(now) - Number(since)) / 1000;
     const mayBeExcused = settings.ordered && seconds >= settings.finishWithinSeconds;
@@ -167,6 +171,7 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
       queueGroups,
       latency: await recentLatency(tx, RATE_SECONDS),
       workers: await readWorkers(tx),
+      presentSince: await readPresentSince(tx, now),
       schedule: await readDrainSchedule(tx),
       lastLoss: (await recentIncidents(tx))[0],
       recentLosses: await lossesSince(tx, new Date(Number(now) - LOSS_SHOWN_MS)),

@@ -12,7 +12,7 @@ import {
 import { readUnfinishedJobs, type UnfinishedJobs } from '@/lib/queue/outcomes/unfinished-jobs';
 import { databaseNow } from '@/lib/store/clock';
 import { inSnapshot } from '@/lib/store/health/counts';
-import { PRESENCE_GAP_SECONDS, readPresence } from '@/lib/store/health/history';
+import { readPresentSince } from '@/lib/store/health/history';
 import { type Finishes, readUnsettledQueues, recentFinishes, type UnsettledQueue } from '@/lib/store/outcomes/finishes';
 import type { Outbox } from '../outbox';
 import { catchUpOf, readBusyPace, readInflow, type Unsent } from './time-to-catch-up';
@@ -152,11 +152,9 @@ export async function readFinishFigures(
 ): Promise<{ queues: Map<string, Finish>; total: Finish }> {
   const stored = await inSnapshot(outbox.db, async (tx) => {
     const nowMs = Number(await databaseNow(tx));
-    const periods = await readPresence(tx, new Date(nowMs - PRESENCE_GAP_SECONDS * 1000));
-    // One of the periods only marks the outbox's creation.
-    const presence = periods.length > 1 ? periods.at(-1) : undefined;
+    const presentSince = await readPresentSince(tx, new Date(nowMs));
     const toMs = Math.floor((nowMs - COUNTED_AFTER_MS) / 1000) * 1000;
-    const fromMs = Math.max(toMs - FINISH_WINDOW_SECONDS * 1000, Math.ceil(Number(presence?.since ?? 0) / 1000) * 1000);
+    const fromMs = Math.max(toMs - FINISH_WINDOW_SECONDS * 1000, Math.ceil(Number(presentSince ?? 0) / 1000) * 1000);
     const span = { fromMs, toMs };
     const ended = await recentFinishes(tx, new Date(fromMs), new Date(toMs));
     const unsettled = await readUnsettledQueues(tx, {
@@ -166,7 +164,7 @@ export async function readFinishFigures(
     const measured = unsettled.map((queue) => ({ ...queue, fromMs: startOf(ended.get(queue.queue), span) }));
     const inflow = await readInflow(tx, measured, nowMs);
     const busyPace = await readBusyPace(tx, measured, nowMs);
-    return { nowMs, isFollowed: hasWorker && presence !== undefined, span, ended, unsettled, inflow, busyPace };
+    return { nowMs, isFollowed: hasWorker && presentSince !== undefined, span, ended, unsettled, inflow, busyPace };
   });
   const { nowMs, isFollowed, span, ended, inflow, busyPace } = stored;
   const presents = new Map<string, Present>();

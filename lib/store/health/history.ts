@@ -119,3 +119,10 @@ export function readPresence(db: Queryable, start: Date): Promise<Period[]> {
     UNION ALL SELECT since, until FROM outdeck.presence WHERE until >= ${start}
     ORDER BY since`);
 }
+
+/** Since when workers have run without a gap. Undefined if none runs now. */
+export async function readPresentSince(db: Queryable, now: Date): Promise<Date | undefined> {
+  const periods = await readPresence(db, new Date(Number(now) - PRESENCE_GAP_SECONDS * 1000));
+  // One of the periods only marks the outbox's creation.
+  return periods.length > 1 ? periods.at(-1)?.since : undefined;
+}

@@ -1,6 +1,7 @@
 import { call } from '@orpc/server';
 import { expect, test, vi } from 'vitest';
 import { checkUp } from '@/lib/operations/health/status';
+import { notePresence } from '@/lib/operations/health/timeline';
 import { JobLogs } from '@/lib/operations/outcomes/job-log';
 import { Settler } from '@/lib/operations/outcomes/settler';
 import { queues } from '@/lib/operations/queues';
@@ -72,7 +73,11 @@ async function afterAnHour(before) {
   await t.sql(`UPDATE outdeck.held SET since = since - interval '1 h'`);
   return t;
 }
-const isSlow = async ({ outbox }) => (await checkUp(outbox)).findings.some(({ code }) => code === 'consumer-slow');
+
+async function isSlow({ outbox }) {
+  outbox.health.readings.clear();
+  return (await checkUp(outbox)).findings.some(({ code }) => code === 'consumer-slow');
+}
 
 test.for([
   [20, true],
@@ -88,7 +93,7 @@ test.for([
   expect(await isSlow(t)).toBe(expected);
 });
 
-test('consumers are not blamed for a pause that is over, or while history is copied', async () => {
+test('consumers are not blamed while history is copied, or for an outage or a pause that is over', async () => {
   const t = await afterAnHour((_, job) => job);
   expect(await isSlow(t)).toBe(true);
   await call(routes.set, { outbox: 'default', pattern: 'old', queues: ['q'], from: '1h' }, t.as());
@@ -96,6 +101,11 @@ test('consumers are not blamed for a pause that is over, or while history is cop
 
   await t.sql('DELETE FROM outdeck.catch_ups');
   await t.redis.hset(`bull:q:${await t.redis.lindex('bull:q:active', 0)}`, 'timestamp', Date.now());
+  await notePresence(t.outbox);
+  expect(await isSlow(t)).toBe(false);
+
+  await t.sql('DELETE FROM outdeck.presence');
+  expect(await isSlow(t)).toBe(true);
   await call(queues.pause, { outbox: 'default', queue: 'q', reason: 'Upgrade' }, t.as());
   await call(queues.resume, { outbox: 'default', queue: 'q' }, t.as());
   expect(await isSlow(t)).toBe(false);
