@@ -21,21 +21,25 @@ local function isQueued(id)
   return not mayReadLists or inLists()[id] or isInSortedSet(id)
 end
 
--- A job with no entry may have left an event: version 0.1.0 added it, or another copy of the database took its entry.
-local streamed
-local function endingInStream(id)
-  if not streamed then
-    streamed = {}
-    for _, stream in ipairs({ prefix .. 'events', pastFailures }) do
-      for _, entry in ipairs(call('XREVRANGE', stream, '+', '-', 'COUNT', 20000)) do
-        local event = {}
-        for i = 1, #entry[2], 2 do event[entry[2][i]] = entry[2][i + 1] end
-        if event.event == 'completed' or event.event == 'failed' then streamed[event.jobId] = streamed[event.jobId] or event end
+-- Gives a function that finds a job's latest end in a stream. It reads back no further than it must.
+local function endingsIn(stream)
+  local endings, before, pagesLeft = {}, '+', 80
+  return function(id)
+    while not endings[id] and pagesLeft > 0 do
+      local entries = call('XREVRANGE', stream, before, '-', 'COUNT', 250)
+      for _, entry in ipairs(entries) do
+        if entry[2][2] == 'completed' or entry[2][2] == 'failed' then
+          local event = {}
+          for i = 1, #entry[2], 2 do event[entry[2][i]] = entry[2][i + 1] end
+          endings[event.jobId] = endings[event.jobId] or event
+        end
       end
+      if #entries < 250 then pagesLeft = 0 else before, pagesLeft = '(' .. entries[250][1], pagesLeft - 1 end
     end
+    return endings[id]
   end
-  return streamed[id]
 end
+local endingInEvents, pastFailure = endingsIn(prefix .. 'events'), endingsIn(pastFailures)
 
 -- Takes the ids of the jobs that were found lost out of their lists. A script must call this before it ends.
 -- LREM reads a list from its end, so the ids all get one name and each list is read once.
@@ -58,16 +62,26 @@ local function clearAway(id, key)
   return 'lost'
 end
 
+local function hasEvicted() return infoSays('stats', 'evicted_keys:[^0]') end
+
 local function failed(batch, reason, attempts)
   return { batch and string.sub(reason or '', 1, 8000) or '', attempts or '' }
 end
 
 local function stateOfMissing(id, key, batch)
   if call('HEXISTS', completions, key) == 1 then return 'completed' end
-  if call('HEXISTS', failures, key) == 1 then return failed(batch, batch and call('HGET', failures, key)) end
+  if call('HEXISTS', failures, key) == 1 then
+    -- BullMQ 5 can retry a job and leave its failure in the ledger. Only the stream then shows that it has completed.
+    local ending = endingInEvents(id)
+    if not ending or ending.event == 'failed' or hasEvicted() then return failed(batch, batch and call('HGET', failures, key)) end
+    call('HDEL', failures, key)
+    call('HSET', completions, key, '')
+    return 'completed'
+  end
   if not batch then return 'removed' end
   if call('SISMEMBER', unfinished, key) == 1 then return clearAway(id, key) end
-  local ending = endingInStream(id)
+  -- A job with no entry may have left an event: version 0.1.0 added it, or another copy of the database took its entry.
+  local ending = endingInEvents(id) or pastFailure(id)
   if ending and ending.event == 'failed' then return failed(batch, ending.failedReason) end
   -- A completion in the stream may be that of an empty job, unless the ledger is whole.
   if batch <= incomplete then return clearAway(id, key) end

@@ -41,7 +41,7 @@ local function stateInLine(id, batch)
     return 'completed'
   end
   -- BullMQ empties a job's gate when it removes the job. So does eviction, which must not pass for a removal.
-  if call('EXISTS', key, gate .. ':dependencies') == 0 and call('EXISTS', gate) == 1 and not infoSays('stats', 'evicted_keys:[^0]') then
+  if call('EXISTS', key, gate .. ':dependencies') == 0 and call('EXISTS', gate) == 1 and not hasEvicted() then
     call('SREM', unfinished, key)
     dropGate(id)
   end

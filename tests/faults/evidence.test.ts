@@ -51,6 +51,29 @@ test.each(versions)(
   },
 );
 
+test.each(versions)(
+  'BullMQ %s: a job that fails, is retried there, completes and is removed, all unseen, is settled',
+  async (_, bullmq) => {
+    const scene = await testScene();
+    await scene.enqueueMany('orders', 2);
+    await drain(scene.outbox);
+    const process = async ({ data, attemptsMade }) => {
+      if (data.n === 2 || attemptsMade === 0) throw new bullmq.UnrecoverableError('Declined');
+    };
+    connected(scene, bullmq.Worker, 'orders', process, { removeOnComplete: { count: 0 } });
+    const queue = connected(scene, bullmq.Queue, 'orders', {});
+    await expect.poll(() => queue.getFailedCount()).toBe(2);
+    await queue.retryJobs();
+    await expect.poll(() => scene.redis.exists('bull:orders:wait', 'bull:orders:active')).toBe(0);
+    await queue.clean(0, 0, 'failed');
+
+    await sweepOnce(scene.outbox);
+
+    expect(await scene.sql('SELECT id, outcome FROM outdeck.sent')).toEqual([{ id: '1', outcome: 'completed' }]);
+    expect(await scene.count(`held WHERE hold = 'consumer'`)).toBe(1);
+  },
+);
+
 test('four jobs wake four idle workers of a BullMQ 5 that needs a marker for each', async () => {
   const scene = await testScene();
   let running = 0;

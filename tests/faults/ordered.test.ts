@@ -258,6 +258,7 @@ test.each([
   ['removes a job in the middle', async (t, ids) => t.queue('q').remove(ids[2]), [1, 2, 4, 5]],
   ['removes the first job', async (t, ids) => t.queue('q').remove(ids[0]), [2, 3, 4, 5]],
   ['drains the queue', (t) => t.queue('q').drain(), [2, 3, 4, 5]],
+  ['obliterates the queue', (t) => t.queue('q').obliterate(), [2, 3, 4, 5]],
   ['flushes Redis', (t) => t.redis.flushall(), [1, 2, 3, 4, 5]],
   ['lets Redis evict the first job', (t, ids) => t.redis.del(`bull:q:${ids[0]}`), [1, 2, 3, 4, 5]],
   ['lets Redis evict a job in the middle', (t, ids) => t.redis.del(`bull:q:${ids[2]}`), [1, 2, 3, 4, 5]],
@@ -367,6 +368,29 @@ test('a new prefix takes over a queue whose failed job was retried in BullMQ and
   await t.act('retry', { q: 'cause:consumer' });
   await t.until(() => [t.doneOf('k0'), t.doneOf('other')]).toEqual([[1, 2], [3]]);
   expect([await t.queue('q').count(), await t.sql('SELECT FROM outdeck.incidents')]).toEqual([0, []]);
+});
+
+test('a new prefix waits for a failed job that was retried in BullMQ and runs, and then frees its key', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 2, { keys: 1 });
+  await failUnnoticed(t, 1);
+  await t.until(t.places).toEqual({ consumer: 1, blocked: 1 });
+  let finish: (() => void) | undefined;
+  t.run(() => new Promise((resolve) => (finish = resolve)));
+  await t.queue('q').retryJobs();
+  await expect.poll(() => finish).toBeDefined();
+
+  const moved = t.route('q', ['q'], { prefix: 'app' });
+  const isWaiting = `state = 'idle in transaction' AND xact_start < clock_timestamp() - interval '0.2 s'`;
+  await expect
+    .poll(() => t.sql(`SELECT FROM pg_stat_activity WHERE datname = current_database() AND ${isWaiting}`))
+    .toHaveLength(1);
+  finish();
+  await moved;
+
+  t.run(undefined, { prefix: 'app' });
+  await t.until(() => [t.doneOf('k0'), t.overlaps]).toEqual([[1, 2], []]);
+  await t.until(t.places).toEqual({ sent: 2 });
 });
 
 const emitFor = (t, tenant, count, key = 'NULL') =>

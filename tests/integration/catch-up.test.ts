@@ -209,6 +209,26 @@ test("history has the old reminders that fell due in the period, and not an earl
   expect(history.queues).toEqual([{ queue: 'new', events: { count: 2, exact: true } }]);
 });
 
+test('a copy that was restored or fell due is no history either, once its originals are gone', async () => {
+  const t = await withHistory();
+  const act = (action, q) => call(router.messages[action], { outbox, q, reason: 'test' }, t.as());
+  await t.emit(1, { tenant: 'gone' });
+  await t.emit(2, { tenant: 'gone', sendAt: new Date(Date.now() + 3_600_000) });
+  await t.emit(3);
+  await call(queues.pause, { outbox, queue: 'earlier' }, t.as());
+  await t.subscribe(['earlier']);
+  await drain(t.outbox);
+  await act('purge', 'tenant:gone');
+  await act('restore', 'queue:earlier state:discarded');
+  await t.sql(`UPDATE outdeck.held SET until = now() WHERE hold = 'scheduled'`);
+  await call(queues.resume, { outbox, queue: 'earlier' }, t.as());
+  await drain(t.outbox);
+
+  await t.subscribe(['earlier', 'new']);
+
+  expect([(await t.jobs('earlier')).length, await t.received()]).toEqual([3, [3]]);
+});
+
 test('an event that is purged from one queue while it is being copied comes from the other', async () => {
   const t = await withHistory();
   await t.emit(1);

@@ -1,8 +1,10 @@
 import type { JobTimes } from '@/lib/domain/finish';
 import { type JobState, readJobStates, readStacks } from '@/lib/queue/outcomes/job-states';
 import { forgetFinished } from '@/lib/queue/outcomes/ledger-entries';
+import type { Transaction } from '@/lib/store/database';
 import type { Followed, FollowedLane } from '@/lib/store/outcomes/followed';
 import { type ConsumerFailure, recordConsumerFailures, recover, settle } from '@/lib/store/outcomes/settle';
+import type { Lane } from '@/lib/store/relay/lanes';
 import type { Lost } from '@/lib/store/relay/losses';
 import { releaseKeys } from '@/lib/store/relay/moves';
 import type { Outbox } from '../outbox';
@@ -44,17 +46,16 @@ async function recordFailures(
 }
 
 /** Failed jobs that someone retried in BullMQ have completed. What was blocked behind them goes on. */
-async function recoverCompleted(
-  outbox: Outbox,
-  { queue, lastBatch }: FollowedLane,
-  messages: Followed[],
-): Promise<void> {
+export async function recoverInLane(tx: Transaction, { queue, lastBatch }: Lane, messages: Followed[]): Promise<void> {
   const keys = messages.flatMap(({ key }) => key ?? []);
-  if (keys.length === 0) return recover(outbox.db, messages, lastBatch, 'completed');
-  await withLanes(outbox, [queue], async ({ tx }) => {
-    await recover(tx, messages, lastBatch, 'completed');
-    await releaseKeys(tx, queue, keys);
-  });
+  await recover(tx, messages, lastBatch, 'completed');
+  await releaseKeys(tx, queue, keys);
+}
+
+/** Takes the lane only where a key is held. */
+async function recoverCompleted(outbox: Outbox, lane: FollowedLane, messages: Followed[]): Promise<void> {
+  if (messages.every(({ key }) => key === null)) return recover(outbox.db, messages, lane.lastBatch, 'completed');
+  await withLanes(outbox, [lane.queue], ({ tx }) => recoverInLane(tx, lane, messages));
 }
 
 /** Looks at these messages' jobs and records what became of them. Gives nothing while the receipt is behind. */

@@ -13,6 +13,7 @@ import { readBinding } from '@/lib/store/relay/binding';
 import { type Lane, lockLanes } from '@/lib/store/relay/lanes';
 import { hasReady, queuesWithLeftoverPrefix, savePrefix, startOver } from '@/lib/store/relay/prefixes';
 import type { Outbox } from '../outbox';
+import { recoverInLane } from '../outcomes/inspect';
 import { sweepOnce } from '../outcomes/sweep';
 import { canAskRedis, type HeldLanes, unsettledAfter, withLanes } from '../relay/lanes';
 
@@ -81,10 +82,32 @@ async function unfinished({ db, redis }: Outbox, tx: Transaction, lane: Lane): P
   return chunks;
 }
 
+async function* failuresOf(tx: Transaction, { queue }: Lane): AsyncGenerator<Followed[]> {
+  for (let after = '0'; ; ) {
+    const failures = await nextFailures(tx, queue, after, FAILURES_AT_ONCE);
+    const last = failures.at(-1);
+    if (!last) return;
+    yield failures;
+    after = last.id;
+  }
+}
+
+/** Settles the failed jobs that were retried in BullMQ and have completed, and says whether others have yet to end. */
+async function hasRetriedJobs({ redis }: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
+  let has = false;
+  for await (const failures of failuresOf(tx, lane)) {
+    const jobs = (await readJobStates(redis, lane, failures)) ?? [];
+    const completed = failures.filter((_, index) => jobs[index]?.state === 'completed');
+    if (completed.length > 0) await recoverInLane(tx, lane, completed);
+    has ||= jobs.some(({ state }) => state === 'open' || state === 'untouched');
+  }
+  return has;
+}
+
 /** The unfinished jobs under the lane's prefix, or nothing while a consumer is there for them. */
 async function jobsToMove(outbox: Outbox, tx: Transaction, lane: Lane): Promise<Followed[][] | undefined> {
   const chunks = await unfinished(outbox, tx, lane);
-  if (chunks.length === 0) return chunks;
+  if (!(await hasRetriedJobs(outbox, tx, lane)) && chunks.length === 0) return chunks;
   const report = (await inspectQueues(outbox.redis, [lane.queue])).get(lane.queue);
   return report?.consumers || report?.active ? undefined : chunks;
 }
@@ -98,26 +121,29 @@ async function emptyOut(outbox: Outbox, tx: Transaction, lane: Lane): Promise<bo
 }
 
 /** A failed job's message stays stuck. The job goes, so that nobody retries it where Outdeck no longer looks. */
-async function removeFailedJobs({ redis }: Outbox, tx: Transaction, { queue }: Lane): Promise<boolean> {
-  for (let after: string | undefined = '0'; after !== undefined; ) {
-    const failures: Followed[] = await nextFailures(tx, queue, after, FAILURES_AT_ONCE);
+async function removeFailedJobs({ redis }: Outbox, tx: Transaction, lane: Lane): Promise<boolean> {
+  const { queue } = lane;
+  for await (const failures of failuresOf(tx, lane)) {
     const jobIds = failures.map(({ jobId }) => jobId);
     const retried = await removeJobs(redis, queue, 'failed', jobIds);
     // One that was retried in BullMQ may wait for a consumer that has gone.
     await removeJobs(redis, queue, 'waiting', retried);
     if ((await removeJobs(redis, queue, 'failed', retried)).length > 0) return false;
-    after = failures.at(-1)?.id;
   }
   return true;
 }
 
-async function waitForConsumers({ queue, from }: PrefixMove, isDone: () => Promise<boolean>): Promise<void> {
+async function waitForConsumers(
+  { queue, from }: PrefixMove,
+  outcome: string,
+  isDone: () => Promise<boolean>,
+): Promise<void> {
   const giveUpAt = performance.now() + FINISH_MS;
   while (!(await isDone())) {
     if (performance.now() > giveUpAt)
       throw new OutdeckError(
         'CONFLICT',
-        `Consumers under the prefix "${from}" have not finished the jobs of ${queue}. Nothing was changed. Pause the queue until they have, or stop them so that the jobs can move, and try again.`,
+        `Consumers under the prefix "${from}" have not finished the jobs of ${queue}. ${outcome} Pause the queue until they have, or stop them so that the jobs can move, and try again.`,
       );
     await sleep(50);
   }
@@ -126,7 +152,13 @@ async function waitForConsumers({ queue, from }: PrefixMove, isDone: () => Promi
 async function leavePrefix(outbox: Outbox, tx: Transaction, lane: Lane, move: PrefixMove): Promise<void> {
   const { redis } = outbox;
   const { queue } = lane;
-  await waitForConsumers(move, async () => (await emptyOut(outbox, tx, lane)) && removeFailedJobs(outbox, tx, lane));
+  // A consumer may have started since every queue was found able to move.
+  const outcome = 'No prefix was changed, and any jobs that were taken back are sent again, as after a loss.';
+  await waitForConsumers(
+    move,
+    outcome,
+    async () => (await emptyOut(outbox, tx, lane)) && removeFailedJobs(outbox, tx, lane),
+  );
   for (let step = { skip: 0, hasMore: lane.batchCounter > 0 }; step.hasMore; )
     step = await removeCompletedJobs(redis, queue, { finishedBefore: Date.now(), keepAtMost: 0, skip: step.skip });
   await startOver(tx, queue);
@@ -149,7 +181,11 @@ export async function movePrefixes(outbox: Outbox, { tx, redisAsked }: HeldLanes
   for (const move of moves.filter(({ from, to }) => from !== to)) {
     const lane = (await lockLanes(tx, [move.queue]))[0] as Lane;
     if (redisAsked) {
-      await waitForConsumers(move, async () => (await jobsToMove(outbox, tx, lane)) !== undefined);
+      await waitForConsumers(
+        move,
+        'Nothing was changed.',
+        async () => (await jobsToMove(outbox, tx, lane)) !== undefined,
+      );
       leaving.push({ move, lane });
     } else if (await mayHaveJobs(outbox, tx, lane)) {
       const message = `${move.queue} may have jobs under the prefix "${move.from}", and Redis could not be asked. Nothing was changed.`;

@@ -51,8 +51,8 @@ export async function beforeScheduled(db: Queryable, topics: string[], from: big
  * Joins a message `m` with its `place`. An event that was scheduled keeps the place in its key's order that it got when
  * it fell due. Any other goes by its id, whatever was retried since.
  *
- * A purged message has no place, nor has an attached row that is no event. Nor has a copy, which would be read after
- * later events had been sent. Only a copy has a position below its id, unless `blockKey` has lowered it.
+ * A purged message has no place, nor has an attached row that is no event. Nor has one that a retry fanned out, which
+ * would be read after later events had been sent. Its position is below its id, as is one that `blockKey` has lowered.
  */
 const withPlace = sql`
   LATERAL (
@@ -69,8 +69,11 @@ const withPlace = sql`
 const followsRoutes = sql`
   (m.job -> 'source' ->> 0 = ANY (ARRAY(SELECT id::text FROM outdeck.attachments WHERE mapping ->> 'queue' IS NOT NULL))) IS NOT TRUE`;
 
+/** A replay or a copy has a later id than its event had, and would be read out of order. */
+const isOriginal = sql`m.replay_of IS NULL AND m.job -> 'copy' IS NULL`;
+
 const isNewTo = (queue: string): Sql =>
-  sql`m.replay_of IS NULL AND ${followsRoutes} AND NOT ${hasReached(sql`m.event_id`, sql`${queue}`)}`;
+  sql`${isOriginal} AND ${followsRoutes} AND NOT ${hasReached(sql`m.event_id`, sql`${queue}`)}`;
 
 /** How many events the queue would get, and when the oldest of them was emitted. It reads a bounded number. */
 export async function countHistory(
@@ -164,7 +167,7 @@ async function insertCopies(tx: Transaction, { queue }: CatchUpRecord, ids: stri
         ), stored AS (
           INSERT INTO outdeck.messages (id, created_at, queue, route_id, job, ${content})
           SELECT copy_id, copied_at, ${queue}, (SELECT route_id FROM outdeck.resolve(topic) r WHERE r.queue = ${queue}),
-                 nullif(${usualJob} - 'reprocess' - 'source', '{}'), ${content}
+                 coalesce(${usualJob}, '{}') - 'reprocess' - 'source' || '{"copy": true}', ${content}
           FROM copies
         ), scheduled AS (
           INSERT INTO outdeck.held (id, until, hold, queue, key, position)

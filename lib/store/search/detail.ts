@@ -65,7 +65,7 @@ export async function readMessageRecord(scope: Scope, id: string): Promise<Messa
   const [row] = await db.query<DetailRow>(sql`
     SELECT ${masks.length > 0 ? contentColumns(masks) : start}, m.delivery, h.stack, h.reason, h.sent_at AS "queuedAt",
       s.started_at AS "startedAt", s.finished_at AS "finishedAt",
-      coalesce(m.job, '{}') - '{options,reprocess,source}'::text[] AS "eventJob",
+      coalesce(m.job, '{}') - '{options,reprocess,source,copy}'::text[] AS "eventJob",
       (SELECT id FROM outdeck.held
        WHERE h.hold IN ('blocked', 'queued') AND queue = m.queue AND key = m.key AND position < h.position
          AND hold IN ${keyHolds} ORDER BY position LIMIT 1) AS "blockedBy",
