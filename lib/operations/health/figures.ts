@@ -100,7 +100,7 @@ export async function readQueueFigures(db: Queryable): Promise<{ now: Date; queu
   const { now } = clock;
   const lately = new Date(Math.round((Number(now) / 1000 - RATE_SECONDS) / 10) * 10_000);
   const seconds = (Number(now) - Number(lately)) / 1000;
-  const ready = await countReady(db, clock, lately);
+  const ready = await countReady(db, clock, { since: lately });
   const tallies = await readTallies(db);
   const byQueue = new Map<string, QueueCounts>();
   const countsOf = (queue: string): QueueCounts => {

@@ -38,13 +38,13 @@ export const readyQueues = sql`
 export async function countReady(
   db: Queryable,
   clock: Clock,
-  since: Date = clock.now,
+  { since = clock.now, isWanted = () => true }: { since?: Date; isWanted?: (queue: string) => boolean } = {},
 ): Promise<{ counts: PlaceCount[]; dueSince: Map<string, number> }> {
   const queues = (await db.query<{ queue: string }>(readyQueues)).map(({ queue }) => queue);
   const excused = await excusedQueues(db, clock);
   const edges = [clock.overdueBefore, since].sort((a, b) => Number(a) - Number(b));
   const dueSince = new Map<string, number>();
-  const counts = [...(await readyHistograms(db, queues, edges))].flatMap(([queue, histogram]) => {
+  const counts = [...(await readyHistograms(db, queues.filter(isWanted), edges))].flatMap(([queue, histogram]) => {
     const after = (edge: Date): number => edges.indexOf(edge) + 1;
     dueSince.set(
       queue,

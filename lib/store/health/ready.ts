@@ -4,6 +4,7 @@ import type { Count } from '@/lib/domain/messages';
 import type { Queryable } from '../database';
 
 interface Span {
+  queue: string;
   low: number;
   high: number;
 }
@@ -21,13 +22,15 @@ const widthOf = ({ low, high }: Span): number => high - low;
 const FEW_ROWS = 6;
 const WINDOW_ROWS = 100;
 const MAX_ROUNDS = 4;
+/** Postgres checks every entry of an index page that lies in a range, so a probe first tries this few positions. */
+const NEARBY = 48;
 
 function slice(spans: Span[], pieces: number): Span[] {
   const total = sum(spans.map(widthOf));
-  return spans.flatMap(({ low, high }) => {
+  return spans.flatMap(({ queue, low, high }) => {
     const slices = Math.ceil((pieces * (high - low)) / total);
     const edge = (index: number): number => low + Math.floor((index * (high - low)) / slices);
-    return Array.from({ length: slices }, (_, index) => ({ low: edge(index), high: edge(index + 1) }));
+    return Array.from({ length: slices }, (_, index) => ({ queue, low: edge(index), high: edge(index + 1) }));
   });
 }
 
@@ -35,27 +38,32 @@ function slice(spans: Span[], pieces: number): Span[] {
  * Trims each slice to its first and last row, and counts it if it holds few. Otherwise it counts a window inside it,
  * made wide enough for a few dozen rows. Windows are placed by the golden ratio, so as not to fall in step with bursts.
  */
-function probe(db: Queryable, queue: string, slices: Span[]): Promise<Stretch[]> {
-  const rowsIn = (low: Sql, high: Sql): Sql => sql`
-    SELECT position, due_at FROM outdeck.ready WHERE queue = ${queue} AND position >= ${low} AND position < ${high}`;
-  const inSlice = rowsIn(sql`slice.low`, sql`slice.high`);
+function probe(db: Queryable, slices: Span[]): Promise<Stretch[]> {
+  const rowsIn = (low: Sql, high: Sql, order = sql`ASC`): Sql => sql`(
+    SELECT position, due_at FROM outdeck.ready WHERE queue = slice.queue AND position >= ${low} AND position < ${high}
+    ORDER BY position ${order})`;
+  const [low, high, down] = [sql`slice.low`, sql`slice.high`, sql`DESC`];
+  const [nearLow, nearHigh] = [sql`least(${low} + ${NEARBY}, ${high})`, sql`greatest(${high} - ${NEARBY}, ${low})`];
+  const upwards = sql`${rowsIn(low, nearLow)} UNION ALL ${rowsIn(nearLow, high)}`;
+  const downwards = sql`${rowsIn(nearHigh, high, down)} UNION ALL ${rowsIn(low, nearHigh, down)}`;
   const firstsOf = (rows: Sql, limit: number): Sql => sql`
-    SELECT count(*) AS rows, floor(min(position)) AS low, floor(max(position)) + 1 AS high, min(due_at) AS due_at
-    FROM (${rows} ORDER BY position LIMIT ${limit}) firsts`;
+    SELECT count(*) AS rows, floor(min(position))::bigint AS low, floor(max(position))::bigint + 1 AS high,
+           min(due_at) AS due_at
+    FROM (${rows} LIMIT ${limit}) firsts`;
   return db.query<Stretch>(sql`
-    SELECT head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
+    SELECT slice.queue, head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
            CASE WHEN head.rows <= ${FEW_ROWS} THEN head.rows
-                ELSE seen.rows * (tail.high - head.low)
+                ELSE seen.rows::float8 * (tail.high - head.low)
                      / CASE WHEN seen.rows < ${WINDOW_ROWS} THEN size.width ELSE seen.high - spot.low END
            END::float8 AS count,
            date_part('epoch', least(head.due_at, tail.due_at)) * 1000 AS "firstDueMs",
            date_part('epoch', greatest(head.due_at, tail.due_at)) * 1000 AS "lastDueMs"
-    FROM unnest(${slices.map(({ low }) => low)}::numeric[], ${slices.map(({ high }) => high)}::numeric[])
-           WITH ORDINALITY slice (low, high, n),
-    LATERAL (SELECT floor(position) + 1 AS high, due_at FROM (${inSlice} ORDER BY position DESC LIMIT 1) last) tail,
-    LATERAL (${firstsOf(inSlice, FEW_ROWS + 1)}) head,
+    FROM json_to_recordset(${JSON.stringify(slices.map((span, n) => ({ ...span, share: ((n + 1) * 0.618034) % 1 })))})
+           slice (queue text, low numeric, high numeric, share float8),
+    LATERAL (SELECT floor(position)::bigint + 1 AS high, due_at FROM (${downwards} LIMIT 1) last) tail,
+    LATERAL (${firstsOf(upwards, FEW_ROWS + 1)}) head,
     LATERAL (SELECT least(4 * (head.high - head.low), tail.high - head.low) AS width) size,
-    LATERAL (SELECT head.low + floor(slice.n * 0.618034 % 1 * (tail.high - head.low - size.width)) AS low) spot,
+    LATERAL (SELECT head.low + floor(slice.share * (tail.high - head.low - size.width))::bigint AS low) spot,
     LATERAL (${firstsOf(rowsIn(sql`spot.low`, sql`spot.low + size.width`), WINDOW_ROWS)}) seen`);
 }
 
@@ -63,19 +71,27 @@ function probe(db: Queryable, queue: string, slices: Span[]): Promise<Stretch[]>
  * Estimates a long queue from probes of its primary key, at a cost that does not grow with its length.
  * Postgres's own statistics are no help: they are stalest just when a backlog builds or drains.
  */
-async function sampleReady(db: Queryable, queue: string, probes: number): Promise<Stretch[]> {
-  let spans = await db.query<Span>(sql`
-    SELECT floor(head.position)::float8 AS low, floor(tail.position)::float8 + 1 AS high
-    FROM (SELECT position FROM outdeck.ready WHERE queue = ${queue} ORDER BY position LIMIT 1) head,
-         (SELECT position FROM outdeck.ready WHERE queue = ${queue} ORDER BY position DESC LIMIT 1) tail`);
+async function sampleReady(db: Queryable, queues: string[], probes: number): Promise<Stretch[]> {
+  const wholes = await db.query<Span>(sql`
+    SELECT named.queue, floor(head.position)::float8 AS low, floor(tail.position)::float8 + 1 AS high
+    FROM unnest(${queues}::text[]) named (queue),
+    LATERAL (SELECT position FROM outdeck.ready WHERE queue = named.queue ORDER BY position LIMIT 1) head,
+    LATERAL (SELECT position FROM outdeck.ready WHERE queue = named.queue ORDER BY position DESC LIMIT 1) tail`);
   const counted: Stretch[] = [];
-  for (let round = 1; spans.length > 0; round++) {
-    const found = await probe(db, queue, slice(spans, probes));
-    const full = found.filter(({ exact }) => !exact);
-    // When most probes find no rows, such as between an old retry and today's backlog, look closer at the rest.
-    if (full.length >= probes / 4 || round === MAX_ROUNDS) return [...counted, ...found];
-    counted.push(...found.filter(({ exact }) => exact));
-    spans = full;
+  for (let round = 1, open = wholes.map((span) => [span]); open.length > 0; round++) {
+    const found = await probe(
+      db,
+      open.flatMap((spans) => slice(spans, probes)),
+    );
+    open = [];
+    for (const queue of new Set(found.map((stretch) => stretch.queue))) {
+      const own = found.filter((stretch) => stretch.queue === queue);
+      const full = own.filter(({ exact }) => !exact);
+      // When most probes find no rows, such as between an old retry and today's backlog, look closer at the rest.
+      const looksCloser = full.length > 0 && full.length < probes / 4 && round < MAX_ROUNDS;
+      counted.push(...own.filter(({ exact }) => exact || !looksCloser));
+      if (looksCloser) open.push(full);
+    }
   }
   return counted;
 }
@@ -194,10 +210,13 @@ export async function readyHistograms(
   const newest = await countEnd(db, queues, edges, 'newest', bound + 1);
   const histograms = new Map([...newest].map(([queue, counts]) => [queue, countedHistogram(counts)]));
   const long = queues.filter((queue) => sum(newest.get(queue) ?? []) > bound);
+  if (long.length === 0) return histograms;
   const probes = Math.max(PROBES_AT_LEAST, Math.floor(PROBES_IN_ALL / long.length));
   const affordable = Math.floor(EXACT_IN_DOUBT / long.length);
+  const stretches = await sampleReady(db, long, probes);
   for (const [queue, oldest] of await countEnd(db, long, edges, 'oldest', Math.ceil(bound / 10))) {
-    const sampled = sampledHistogram(oldest, newest.get(queue) ?? [], await sampleReady(db, queue, probes), edges);
+    const own = stretches.filter((stretch) => stretch.queue === queue);
+    const sampled = sampledHistogram(oldest, newest.get(queue) ?? [], own, edges);
     const isWorthCounting = sampled.total().atLeast && sum(sampled.counts) <= affordable;
     const all = isWorthCounting && (await countEnd(db, [queue], edges, 'newest', affordable + 1)).get(queue);
     histograms.set(queue, all && sum(all) <= affordable ? countedHistogram(all) : sampled);

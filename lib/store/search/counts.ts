@@ -35,11 +35,11 @@ async function sentCounts(scope: Scope, query: Query, sent: PlaceCount[]): Promi
 }
 
 /** Counts a query by queue and place without reading messages. Undefined if it asks about more than status and queue. */
-export async function countByPlace(scope: Scope, query: Query): Promise<PlaceCount[] | undefined> {
+export async function countByPlace(scope: Scope, query: Query, ready = readyCounts): Promise<PlaceCount[] | undefined> {
   if (withoutFields(query, ...statusFields, 'queue').terms.length > 0) return undefined;
   const places = Object.values(allowedPlaces(query)).flat();
   const counts = [
-    ...(places.includes('ready') ? await readyCounts(scope) : []),
+    ...(places.includes('ready') ? await ready(scope) : []),
     ...(await (places.some((place) => isTimedHold({ place })) ? splitTallies : tallies)(scope)),
   ];
   const ofQueues = counts.filter(({ queue }) => allowsQueue(query, queue));
@@ -54,6 +54,8 @@ export async function countByPlace(scope: Scope, query: Query): Promise<PlaceCou
 }
 
 export async function countMatches(scope: Scope, query: Query): Promise<Count> {
-  const counts = await countByPlace(scope, query);
+  // Facets share one count of all queues. A single count need not pay for the backlogs of queues that it leaves out.
+  const isWanted = (queue: string): boolean => allowsQueue(query, queue);
+  const counts = await countByPlace(scope, query, async () => (await countReady(scope.db, scope, { isWanted })).counts);
   return counts ? totalOf(counts) : countIn(await sampleMatches(scope, query));
 }
