@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { drain } from '@/lib/operations/drain';
 import { relayTurn } from '@/lib/operations/relay/turn';
+import { nextUnsettled } from '@/lib/store/outcomes/followed';
 import { findDueQueues } from '@/lib/store/relay/lanes';
 import { sized, testScene } from './scene';
 
@@ -97,4 +98,21 @@ test('a bulk retry finds its messages by index, and never reads all that is held
   const before = await scanned();
   expect(await scene.json('run', 'start', String(id), '--yes')).toMatchObject({ changed: 12_000 });
   expect(await scanned()).toEqual(before);
+});
+
+test('the oldest unsettled messages are found by their batch, with statistics that say all are settled', async () => {
+  const { sql, outbox } = await testScene();
+  const addSent = (from, outcome) =>
+    sql(`INSERT INTO outdeck.sent (id, sent_at, batch, outcome, queue, position)
+         SELECT n, now(), n / 100, ${outcome}, 'orders', n FROM generate_series(${from}, ${from} + 29999) n`);
+  await sql('ALTER TABLE outdeck.sent SET (autovacuum_enabled = false)');
+  await addSent(1, `'completed'`);
+  await sql('VACUUM ANALYZE outdeck.sent');
+  await addSent(30_001, 'NULL');
+
+  const [{ rows }] = await outbox.db.transaction(async (tx) => {
+    await nextUnsettled(tx, 'orders', 0, 100);
+    return tx.script(`SELECT idx_tup_fetch::int AS rows FROM pg_stat_xact_user_tables WHERE relname = 'sent'`);
+  });
+  expect(rows).toBeLessThan(1_000);
 });

@@ -3,15 +3,18 @@ import type { Order } from '@/lib/domain/messages';
 import type { Queryable } from '../database';
 import { idArray, MAX_ID } from '../fragments';
 
+/** The condition of `sent_unsettled_idx`. */
+const isUnsettled = 'outcome IS NULL AND id > 0';
+
 /** The indexes that give ids in order, each with the columns that come before id. */
 const indexes = {
   messages: { table: 'messages', columns: [] },
   ready: { table: 'ready', columns: [] },
   sent: { table: 'sent', columns: [] },
-  unsettled: { table: 'sent', columns: [], where: 'outcome IS NULL' },
+  unsettled: { table: 'sent', columns: [], where: isUnsettled },
   settled: { table: 'sent', columns: [], where: 'outcome IS NOT NULL' },
   // The running jobs are few, so skipping them costs little.
-  waiting: { table: 'sent', columns: [], where: 'outcome IS NULL AND id NOT IN (SELECT id FROM outdeck.running)' },
+  waiting: { table: 'sent', columns: [], where: `${isUnsettled} AND id NOT IN (SELECT id FROM outdeck.running)` },
   hold: { table: 'held', columns: ['hold'] },
   group: { table: 'held', columns: ['error_group', 'hold', 'queue'] },
   topic: { table: 'messages', columns: ['topic'] },

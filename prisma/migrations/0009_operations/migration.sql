@@ -200,5 +200,6 @@ SELECT queue, 'settled', sum(delta) FROM (
 ) parts GROUP BY queue HAVING sum(delta) <> 0;
 
 -- step: concurrently
-CREATE INDEX CONCURRENTLY sent_unsettled_idx ON outdeck.sent (id) WHERE outcome IS NULL;
+-- Only a read that names `id > 0` can use it. With stale statistics, reads by queue and batch would walk all of it.
+CREATE INDEX CONCURRENTLY sent_unsettled_idx ON outdeck.sent (id) WHERE outcome IS NULL AND id > 0;
 CREATE INDEX CONCURRENTLY sent_settled_idx ON outdeck.sent (id) WHERE outcome IS NOT NULL;
