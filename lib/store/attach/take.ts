@@ -9,6 +9,11 @@ import { isDue, isUnsent, locator, markAs, theirTable } from './source';
 const UUID = '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$';
 const MARK_UNDONE = 'A trigger or rule on the table undoes the sent marker, so each row would be sent for ever.';
 
+/** Drawing an id costs a sixth of a hand-over. So a batch draws one, and each row mixes its rank into the random end. */
+const drawnId = sql`
+  SELECT left(id, 24) AS head, ('x' || right(id, 12))::bit(48)::bigint AS tail FROM CAST(outdeck.new_event_id() AS text) id`;
+const eventIdOfRank = sql`((SELECT head FROM drawn) || lpad(to_hex((SELECT tail FROM drawn) # rank), 12, '0'))::uuid`;
+
 /**
  * A row's UUID becomes its event id, with a fresh delivery number: a row that is marked as unsent again must not be
  * swallowed by its first job's id. Any other id travels in a header.
@@ -22,7 +27,7 @@ function asMessages(attachment: Attachment): Sql {
   const job = sql`${JSON.stringify({ options: jobOptions ?? undefined, source: [attachment.id, null] })}::jsonb`;
   return sql`
     SELECT rank AS ordinal, topic, payload, key, tenant, ${queue}::text AS queue, NULL::bigint AS replay_of, now() AS due_at,
-      CASE WHEN is_uuid THEN row_id::uuid ELSE outdeck.new_event_id() END AS event_id,
+      CASE WHEN is_uuid THEN row_id::uuid ELSE ${eventIdOfRank} END AS event_id,
       CASE WHEN is_uuid THEN nextval('outdeck.deliveries') ELSE 1 END AS delivery,
       CASE WHEN is_uuid OR row_id IS NULL THEN headers
         WHEN headers IS NULL THEN ${idHeader} ELSE headers || ${idHeader} END AS headers,
@@ -35,7 +40,7 @@ function asMessages(attachment: Attachment): Sql {
 /** Runs the statement that takes rows and copies them in one go, and gives their number. */
 async function copyTaken(tx: Transaction, attachment: Attachment, take: Sql): Promise<number> {
   await insertMessages(tx, asMessages(attachment), {
-    prelude: sql`taken AS (${take})`,
+    prelude: sql`taken AS (${take}), drawn AS (${drawnId})`,
     epilogue: sql`tallied AS (
       UPDATE outdeck.attachments SET handed_over = handed_over + (SELECT count(*) FROM taken),
         error = (SELECT ${MARK_UNDONE}::text FROM taken WHERE still_unsent LIMIT 1)
