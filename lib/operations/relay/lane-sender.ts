@@ -114,10 +114,18 @@ export class LaneSender {
         ({ hasMore: mayPromote, undecided: this.undecided } = await promoteDue(tx, this.lane.queue));
         // The promoted messages may lie below what was claimed.
         this.floor = await readFloor(tx, this.lane.queue);
+        // Until the turn commits, each claim must step over the rows that the promotion has deleted.
+        if (this.mayLeavePromoted(mayPromote)) return true;
       }
       if (await (this.lane.fair ? this.queueByTenant() : this.sendReady(stopAt, upTo))) return true;
-      if (!mayPromote || this.turn.isOver()) return mayPromote;
+      if (!mayPromote) return false;
+      if (this.turn.isOver() && !this.mayLeavePromoted(mayPromote)) return true;
     }
+  }
+
+  /** In a backlog of due messages, each turn sends what the one before it promoted. */
+  private mayLeavePromoted(hasMoreDue: boolean): boolean {
+    return hasMoreDue && this.claimed >= BATCH_ROWS && this.undecided.ids.length === 0;
   }
 
   /** On a fair queue every message goes through its tenant's line. One chunk at a time, so that refills go on. */

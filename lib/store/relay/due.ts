@@ -1,6 +1,6 @@
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import type { Queryable, Transaction } from '../database';
-import { idArray, keyHolds, MAX_ID } from '../fragments';
+import { idArray, keyHolds, MAX_ID, plannerFence } from '../fragments';
 import { makeReady, nextPosition, releaseKeys } from './moves';
 
 const PROMOTION_ROWS = 5_000;
@@ -64,42 +64,39 @@ export async function promoteDue(tx: Transaction, queue: string): Promise<Promot
 
   // A scheduled message is placed just behind the newest message from before its due time, however late a worker gets
   // to it. Its position is that message's plus a fraction, so an open transaction with the next id still comes after
-  // it. The fractions rise, which keeps the order of scheduled messages that share a place. `last_ready`,
-  // `last_sent`, `last_held` and `last_queued` cover restored messages, whose positions are no message's id.
+  // it. The fractions rise, which keeps the order of scheduled messages that share a place. Restored messages have
+  // positions that are no message's id, so they are looked for wherever the ids leave a gap.
+  const inGap = sql`queue = ${queue} AND position > last_id AND position < next_id`;
+  const lastOfKey = (holds: Sql): Sql => sql`
+    CASE WHEN EXISTS (SELECT FROM outdeck.held WHERE queue = ${queue} AND key IS NOT NULL AND hold IN ${holds} ORDER BY key ${plannerFence})
+      THEN (SELECT max(position) FROM outdeck.held h WHERE h.key = taken.key AND h.hold IN ${holds} AND ${inGap}) END`;
   await makeReady(
     tx,
     sql`
       SELECT id, queue, attempts, until AS due_at,
-             CASE WHEN hold = 'scheduled'
-               THEN floor(greatest(position, last_id, last_ready, last_sent, last_held, last_queued)) + ${nextPosition} * 1e-19
-               ELSE position END AS position
+             CASE WHEN hold = 'scheduled' THEN floor(greatest(position, behind)) + ${nextPosition} * 1e-19 ELSE position END AS position
       FROM (
-        SELECT *, (SELECT max(position) FROM outdeck.held h
-                   WHERE h.queue = ${queue} AND h.key = taken.key AND h.hold IN ${keyHolds}
-                     AND h.position > last_id AND h.position < next_id) AS last_held,
-                  (SELECT max(position) FROM outdeck.held h
-                   WHERE h.queue = ${queue} AND h.key = taken.key AND h.hold = 'queued'
-                     AND h.position > last_id AND h.position < next_id) AS last_queued
-        FROM taken JOIN times USING (until) JOIN places USING (next_id) ORDER BY until, id
+        SELECT id, queue, attempts, until, hold, position,
+               CASE WHEN next_id = last_id + 1 THEN last_id
+                 ELSE greatest(last_id, last_ready, last_sent, ${lastOfKey(keyHolds)}, ${lastOfKey(sql`('queued')`)}) END AS behind
+        FROM taken JOIN times USING (until) LEFT JOIN gaps USING (last_id, next_id) ORDER BY until, id
       ) ordered`,
     {
       prelude: sql`
-        taken AS (DELETE FROM outdeck.held WHERE id = ANY (${idArray(due.map((row) => row.id))}) RETURNING *),
-        times AS MATERIALIZED (
-          SELECT moment AS until, coalesce(next_id, ${MAX_ID}::bigint) AS next_id
+        taken AS (
+          DELETE FROM outdeck.held WHERE id = ANY (${idArray(due.map((row) => row.id))})
+          RETURNING id, queue, key, hold, until, attempts, position
+        ), times AS MATERIALIZED (
+          SELECT moment AS until, last_id, coalesce(next_id, ${MAX_ID}::bigint) AS next_id
           FROM outdeck.first_ids_after(ARRAY(SELECT DISTINCT until FROM taken ORDER BY until))
         ), latest_sent AS MATERIALIZED (
-          SELECT position FROM outdeck.sent WHERE queue = ${queue} AND outcome IS NULL
+          SELECT queue, position FROM outdeck.sent WHERE queue = ${queue} AND outcome IS NULL
             AND batch > (SELECT last_batch - ${LATEST_SENT.batches} FROM outdeck.lanes WHERE queue = ${queue})
           ORDER BY batch DESC LIMIT ${LATEST_SENT.rows}
-        ), places AS MATERIALIZED (
-          SELECT next_id, last_id, (
-            SELECT max(position) FROM outdeck.ready WHERE queue = ${queue} AND position > last_id AND position < next_id
-          ) AS last_ready, CASE WHEN next_id - last_id > 1 THEN (
-            SELECT max(position) FROM latest_sent WHERE position > last_id AND position < next_id
-          ) END AS last_sent
-          FROM (SELECT DISTINCT next_id FROM times) gap,
-            LATERAL (SELECT coalesce(max(id), 0) AS last_id FROM outdeck.messages WHERE id < next_id) earlier)`,
+        ), gaps AS MATERIALIZED (
+          SELECT *, (SELECT max(position) FROM outdeck.ready WHERE ${inGap}) AS last_ready,
+                    (SELECT max(position) FROM latest_sent WHERE ${inGap}) AS last_sent
+          FROM (SELECT DISTINCT last_id, next_id FROM times WHERE next_id > last_id + 1) gap)`,
     },
   );
   await releaseKeys(

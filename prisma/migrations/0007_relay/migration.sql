@@ -44,24 +44,30 @@ BEGIN
   RETURN greatest(floor, provisional_floor);
 END $$;
 
--- For each of these moments, which must be sorted, `first_id_after` it. Moments with no message between them share
--- one search.
-CREATE FUNCTION outdeck.first_ids_after(moments timestamptz[]) RETURNS TABLE (moment timestamptz, next_id bigint)
+-- For each of these moments, which must be sorted, `first_id_after` it and the id before that. One search serves all
+-- the moments that fall among the next few messages.
+CREATE FUNCTION outdeck.first_ids_after(moments timestamptz[]) RETURNS TABLE (moment timestamptz, last_id bigint, next_id bigint)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-  next_at timestamptz := '-infinity';
+  ids bigint[];
+  times timestamptz[];
+  known_until timestamptz := '-infinity';
+  passed integer;
 BEGIN
   FOREACH moment IN ARRAY moments LOOP
-    IF moment >= next_at THEN
-      -- The answer is often among the next few messages.
-      SELECT id, created_at INTO next_id, next_at
-      FROM (SELECT id, created_at FROM outdeck.messages WHERE id > next_id ORDER BY id LIMIT 100) near
-      WHERE created_at > moment LIMIT 1;
-      IF NOT FOUND THEN
-        next_id := outdeck.first_id_after(moment);
-        next_at := coalesce((SELECT created_at FROM outdeck.messages WHERE id = next_id), 'infinity');
-      END IF;
+    IF moment >= known_until THEN
+      next_id := outdeck.first_id_after(moment);
+      SELECT (SELECT coalesce(max(id), 0) FROM outdeck.messages WHERE id < coalesce(next_id, 9223372036854775807)) || array_agg(id),
+             coalesce(array_agg(latest), '{}'), coalesce(max(latest), 'infinity')
+      INTO ids, times, known_until
+      FROM (
+        SELECT id, max(created_at) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS latest
+        FROM outdeck.messages WHERE id >= next_id ORDER BY id LIMIT 300
+      ) near;
     END IF;
+    passed := width_bucket(moment, times);
+    last_id := ids[passed + 1];
+    next_id := ids[passed + 2];
     RETURN NEXT;
   END LOOP;
 END $$;
