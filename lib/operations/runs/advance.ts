@@ -2,7 +2,7 @@ import type { Actor } from '@/lib/domain/actors';
 import type { SkipCode } from '@/lib/domain/run-wording';
 import type { RunStatus } from '@/lib/domain/runs';
 import { holdsKeyUp, isDue, type Place, timedPlaces } from '@/lib/domain/states';
-import { nextSlice, recordChanged, type Slice } from '@/lib/store/actions/chunks';
+import { nextSlice, outlineOfNextChunk, recordChanged, type Slice } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { type Located, locate, lockCancellable } from '@/lib/store/actions/locate';
 import { keepKeysHeld, releaseKeysOn } from '@/lib/store/actions/requeue';
@@ -21,23 +21,24 @@ const SLICES_PER_SECOND = 4;
 
 export interface Step {
   run: RunRecord;
-  /** Undefined for a run that has no items. */
-  slice: Slice | undefined;
   destinations: Destination[];
   /** The queues that the step takes messages from or gives messages to. */
   queues: string[];
 }
 
-/** Reads what the run would do next. */
+/** Reads which queues the run would touch next. It is cheap, because a run that must wait asks again and again. */
 export async function planStep({ db }: Outbox, run: RunRecord): Promise<Step> {
-  const { ratePerSecond = Infinity, canary = 0, queue } = run.options;
-  const untilCanary = run.cursor < canary ? canary - run.cursor : Infinity;
-  const size = Math.min(CHUNK_SIZE, Math.ceil(ratePerSecond / SLICES_PER_SECOND), untilCanary);
-  const slice = await nextSlice(db, run, size);
+  const { queue } = run.options;
+  const chunk = await outlineOfNextChunk(db, run);
   const isRouted = queue !== undefined || definitions[run.action].select(run.options).followsRoutes;
-  const destinations = slice && isRouted ? await resolveTopics(db, slice.topics, queue) : [];
-  const queues = new Set([...(slice?.queues ?? []), ...destinations.map((to) => to.queue)]);
-  return { run, slice, destinations, queues: [...queues] };
+  const destinations = chunk && isRouted ? await resolveTopics(db, chunk.topics, queue) : [];
+  const queues = new Set([...(chunk?.queues ?? []), ...destinations.map((to) => to.queue)]);
+  return { run, destinations, queues: [...queues] };
+}
+
+function sliceSize({ cursor, options: { ratePerSecond = Infinity, canary = 0 } }: RunRecord): number {
+  const untilCanary = cursor < canary ? canary - cursor : Infinity;
+  return Math.min(CHUNK_SIZE, Math.ceil(ratePerSecond / SLICES_PER_SECOND), untilCanary);
 }
 
 /** Whether a message is where the preview saw it, or has only become due or got more stuck by itself. */
@@ -62,7 +63,12 @@ async function changeMessages(work: Work, lanes: string[]): Promise<string[]> {
   const definition = definitions[run.action];
   if (definition.needsRedis && !work.redisAsked) throw refuseWithoutRedis(`A ${run.action}`);
   if (!definition.onlyRemoves) await promoteEverythingDue(tx, lanes);
-  const locked = await lockCancellable(tx, slice.ids);
+  // One that has become scheduled or discarded since the preview is skipped anyway.
+  const cancellable = [...slice.previewed].filter(([, { place }]) => place === 'scheduled' || place === 'discarded');
+  const locked = await lockCancellable(
+    tx,
+    cancellable.map(([id]) => id),
+  );
   const found = await locate(tx, slice.ids, definition.select(run.options).skips);
   const messages = totals.skipWhere(
     found,
@@ -108,8 +114,9 @@ function statusAt(cursor: number, run: RunRecord): RunStatus {
  * Makes one step in one transaction: the change, its records, the totals and the cursor. With a `starter` it also starts
  * the run, so an action that is refused leaves no trace. Undefined where another process moved the run first.
  */
-export function takeStep(outbox: Outbox, step: Step, starter?: Actor): Promise<RunRecord | undefined> {
-  const { slice, destinations, queues } = step;
+export async function takeStep(outbox: Outbox, step: Step, starter?: Actor): Promise<RunRecord | undefined> {
+  const { destinations, queues } = step;
+  const slice = await nextSlice(outbox.db, step.run, sliceSize(step.run));
   if (step.run.action === 'erase') return takeErasureStep(outbox, step.run, slice?.ids ?? [], starter);
   const { onlyAdds } = definitions[step.run.action];
   const perform = async ({ tx, redisAsked }: HeldLanes): Promise<RunRecord | undefined> => {

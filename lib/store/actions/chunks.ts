@@ -1,4 +1,4 @@
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import type { Place } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
 import { idArray } from '../fragments';
@@ -37,7 +37,9 @@ interface ClosedKey extends HeldKey {
 }
 
 type Closings = Pick<Chunk, 'start' | 'closedKeys' | 'closedQueues' | 'frees' | 'queues'>;
-const closings = sql`start, closed_keys AS "closedKeys", closed_queues AS "closedQueues", frees, queues`;
+/** Long arrays travel as JSON, which Node parses far faster than Postgres's own notation. */
+const closings = sql`
+  start, to_json(closed_keys) AS "closedKeys", to_json(closed_queues) AS "closedQueues", to_json(frees) AS frees, queues`;
 
 function closedBetween({ closedKeys, closedQueues, frees, queues }: Closings, from: number, to?: number): ClosedKey[] {
   return closedKeys.slice(from, to).flatMap((key, n) => {
@@ -47,10 +49,22 @@ function closedBetween({ closedKeys, closedQueues, frees, queues }: Closings, fr
   });
 }
 
+const chunkAtCursor = (run: RunRecord): Sql =>
+  sql`outdeck.run_chunks WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`;
+
+type Outline = Pick<Chunk, 'queues' | 'topics'>;
+
+export async function outlineOfNextChunk(db: Queryable, run: RunRecord): Promise<Outline | undefined> {
+  const [outline] = await db.query<Outline>(sql`SELECT queues, topics FROM ${chunkAtCursor(run)}`);
+  return outline;
+}
+
+/** Undefined for a run that has no items. */
 export async function nextSlice(db: Queryable, run: RunRecord, size: number): Promise<Slice | undefined> {
   const [chunk] = await db.query<Chunk>(sql`
-    SELECT ${closings}, ids, places, versions, followers, topics, routes
-    FROM outdeck.run_chunks WHERE run_id = ${run.id} AND start <= ${run.cursor} ORDER BY start DESC LIMIT 1`);
+    SELECT ${closings}, to_json(ids::text[]) AS ids, to_json(places) AS places, to_json(versions::text[]) AS versions,
+           to_json(followers::text[]) AS followers, topics, routes
+    FROM (SELECT * FROM ${chunkAtCursor(run)}) chunk`);
   if (!chunk) return undefined;
   const from = run.cursor - chunk.start;
   const ids = chunk.ids.slice(from, from + size);

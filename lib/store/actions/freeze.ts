@@ -44,13 +44,21 @@ const heldInChain = sql`outdeck.held WHERE queue = chain.queue AND key = chain.k
 
 /**
  * The matches together with their followers. Windows over one sort compare them, because Postgres has no statistics
- * with which to plan a join between the two large sets.
+ * with which to plan a join between the two large sets. A run that takes all that holds its keys needs no comparing.
  */
 const chained = sql`
+  WITH partly_taken AS (
+    SELECT queue, key FROM (
+      SELECT queue, key, count(*) FILTER (WHERE skip IS NULL) AS taken FROM selected WHERE ${holdsKey} GROUP BY queue, key
+    ) chain WHERE taken < (SELECT count(*) FROM ${heldInChain}) ${plannerFence}
+  )
+  SELECT ${columns}, false AS follower, skip, false AS behind_failed, true AS head_taken
+  FROM selected WHERE NOT EXISTS (TABLE partly_taken)
+  UNION ALL
   SELECT ${columns}, follower, skip,
-         ${holdsKey} AND bool_or(${holdsKey} AND stays AND place <> 'blocked') OVER chain AS behind_failed,
+         ${holdsKey} AND bool_or(${holdsKey} AND stays AND place <> 'blocked') OVER chain,
          min(position) FILTER (WHERE ${holdsKey} AND NOT stays) OVER chain
-           = min(position) FILTER (WHERE ${holdsKey}) OVER chain AS head_taken
+           = min(position) FILTER (WHERE ${holdsKey}) OVER chain
   FROM (
     SELECT *, follower OR skip IS NOT NULL AS stays,
            lag(id) OVER (PARTITION BY key, queue ORDER BY position, follower) AS previous
@@ -58,14 +66,11 @@ const chained = sql`
       SELECT ${columns}, false AS follower, skip FROM selected
       UNION ALL
       SELECT h.id, h.hold::text, h.position, NULL, NULL, NULL, chain.queue, chain.key, NULL, NULL, true, NULL
-      FROM (
-        SELECT queue, key FROM (SELECT queue, key, count(*) FROM selected WHERE ${holdsKey} GROUP BY queue, key) chain
-        WHERE chain.count < (SELECT count(*) FROM ${heldInChain}) ${plannerFence}
-      ) chain
+      FROM partly_taken chain
       CROSS JOIN LATERAL (SELECT id, hold, position FROM ${heldInChain} ${plannerFence}) h
     ) together
   ) paired
-  WHERE previous IS DISTINCT FROM id
+  WHERE EXISTS (TABLE partly_taken) AND previous IS DISTINCT FROM id
   WINDOW chain AS (PARTITION BY key, queue ORDER BY position)`;
 
 /** Makes the blocked followers items too, up to the first failed message that the run leaves. */
@@ -83,6 +88,7 @@ const countItems = (condition: Sql): Sql => sql`(SELECT count(*) FROM item WHERE
 
 /** The items that today's routes send elsewhere, with the number of queues that they name. Some may stay after all. */
 const leaving = sql`
+  SELECT messages, queues FROM
   (SELECT topic, queue, count(*) AS messages FROM item
    WHERE place <> 'consumer' AND (route_id IS NOT NULL OR queue = topic) GROUP BY topic, queue) item,
   LATERAL (SELECT count(*) AS queues FROM outdeck.resolve(topic) r HAVING bool_and(r.queue <> item.queue)) routed`;
@@ -94,8 +100,8 @@ export const forecasts = {
   sent: countItems(sql`place = 'sent'`),
   unsettled: countItems(sql`place = 'sent' AND outcome IS NULL`),
   unfinished: countItems(sql`place <> 'discarded' AND outcome IS NULL`),
-  rerouted: sql`(SELECT coalesce(sum(messages), 0) FROM ${leaving})`,
-  copies: sql`(SELECT coalesce(sum(messages * (queues - 1)), 0) FROM ${leaving})`,
+  rerouted: sql`(SELECT coalesce(sum(messages), 0) FROM leaving)`,
+  copies: sql`(SELECT coalesce(sum(messages * (queues - 1)), 0) FROM leaving)`,
 };
 
 export interface Frozen {
@@ -148,15 +154,18 @@ export async function freeze(tx: Transaction, runId: string, selection: Selectio
         SELECT topic, route_id, version FROM (${located(sql`SELECT kept.id WHERE kept.follower`)}) l ${plannerFence}
       ) unselected (its_topic, its_route, its_version) ON true
       WINDOW run AS (ORDER BY position, id)
+    ), leaving AS (${leaving}
     ), chunk AS (
       INSERT INTO outdeck.run_chunks
         (run_id, start, ids, places, versions, followers, closed_keys, closed_queues, frees, queues, topics, routes)
       SELECT ${runId}, *, ${followsRoutes ? routes : sql`NULL`} FROM (
-        SELECT min(n), array_agg(id ORDER BY n), array_agg(place ORDER BY n), array_agg(version ORDER BY n),
-               coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key ORDER BY n),
-               array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END ORDER BY n), array_agg(frees IS TRUE ORDER BY n),
+        SELECT min(n), array_agg(id), array_agg(place), array_agg(version),
+               coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key),
+               array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END), array_agg(frees IS TRUE),
                array_agg(DISTINCT queue), array_agg(DISTINCT topic) AS topics
-        FROM item GROUP BY n / ${CHUNK_SIZE}, bytes / ${CHUNK_BYTES}
+        -- The arrays take their order from here, which spares a sort for each of them.
+        FROM (SELECT *, n / ${CHUNK_SIZE} AS by_count, bytes / ${CHUNK_BYTES} AS by_size FROM item ORDER BY by_count, by_size, n) ordered
+        GROUP BY by_count, by_size
       ) grouped
     )
     SELECT (SELECT count(*) FROM compared WHERE NOT follower)::int AS matched,

@@ -2,7 +2,7 @@ import sql, { join, type Sql } from 'sql-template-tag';
 import type { SkipCode } from '@/lib/domain/run-wording';
 import type { Place } from '@/lib/domain/states';
 import type { Queryable, Transaction } from '../database';
-import { idArray, keyHolds } from '../fragments';
+import { idArray, keyHolds, numberArray } from '../fragments';
 import { byId } from '../search/lookups';
 
 /**
@@ -69,6 +69,7 @@ export async function locate(tx: Transaction, ids: readonly string[], rules: rea
  * those that another transaction has locked, which the action must leave: it would keep the lane while it waited.
  */
 export async function lockCancellable(tx: Transaction, ids: readonly string[]): Promise<Set<string>> {
+  if (ids.length === 0) return new Set();
   const cancellable = sql`SELECT id FROM outdeck.held WHERE id = ANY (${idArray(ids)}) AND hold::text IN ('scheduled', 'discarded')`;
   const rows = await tx.query<{ id: string }>(
     sql`${cancellable} AND id NOT IN (${cancellable} FOR UPDATE SKIP LOCKED)`,
@@ -80,21 +81,22 @@ export async function lockCancellable(tx: Transaction, ids: readonly string[]): 
 export async function stillBlocked(db: Queryable, messages: Located[], moving: string[]): Promise<Set<string>> {
   if (messages.length === 0) return new Set();
   const rows = await db.query<{ id: string }>(sql`
-    SELECT waiting.id
-    FROM (
-      SELECT queue, key, array_agg(id) AS ids, array_agg(position) AS positions
-      FROM unnest(${idArray(messages.map(({ id }) => id))}, ${messages.map(({ position }) => position)}::numeric[],
-                  ${messages.map(({ queue }) => queue)}::text[], ${messages.map(({ key }) => key)}::text[]) given (id, position, queue, key)
-      GROUP BY queue, key
-    ) chain
-    CROSS JOIN LATERAL (
-      SELECT position FROM outdeck.held h
-      WHERE h.queue = chain.queue AND h.key = chain.key AND h.hold IN ${keyHolds}
-        AND h.id NOT IN (${listed(moving)})
-      ORDER BY position LIMIT 1
-    ) head
-    CROSS JOIN unnest(chain.ids, chain.positions) waiting (id, position)
-    WHERE waiting.position > head.position`);
+    WITH given (id, position, queue, key) AS (
+      SELECT * FROM unnest(${idArray(messages.map(({ id }) => id))}, ${numberArray(messages.map(({ position }) => position ?? 'NULL'))}::numeric[],
+                           ${messages.map(({ queue }) => queue)}::text[], ${messages.map(({ key }) => key)}::text[])
+    ), head AS (
+      SELECT NULL::bigint AS id, ahead.position, queue, key
+      FROM (SELECT queue, key, max(position) AS last FROM given GROUP BY queue, key) chain, LATERAL (
+        SELECT position FROM outdeck.held h
+        WHERE h.queue = chain.queue AND h.key = chain.key AND h.hold IN ${keyHolds} AND h.position < chain.last
+          AND h.id NOT IN (${listed(moving)})
+        ORDER BY position LIMIT 1
+      ) ahead
+    )
+    SELECT id FROM (
+      SELECT id, position > min(position) FILTER (WHERE id IS NULL) OVER (PARTITION BY queue, key) AS is_behind
+      FROM (TABLE head UNION ALL SELECT * FROM given WHERE EXISTS (TABLE head)) together
+    ) compared WHERE is_behind`);
   return new Set(rows.map((row) => row.id));
 }
 
