@@ -84,7 +84,7 @@ export const tenants = outboxOperation('viewer')
   .output(tenantsShape)
   .handler(async ({ input, context: { outbox, actor } }) => {
     const [queue, masks] = [await nameMeant(outbox.db, 'queue', input.queue), masksFor(outbox, actor)];
-    return shared(outbox, `tenants ${masks.length} ${queue}`, () =>
-      searching(outbox.db, masks, (scope) => readTenants(scope, queue)),
+    return shared(outbox, `tenants ${JSON.stringify([queue, masks.length > 0 && actor.name])}`, () =>
+      searching(outbox.db, masks, (scope) => readTenants(scope, queue, actor.name)),
     );
   });

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { positiveDurationShape } from '@/lib/domain/durations';
+import { masksFor } from '@/lib/domain/payloads/mask';
 import {
   describeStop,
   requireNoEarlierEnd,
@@ -21,9 +22,12 @@ import {
   saveTenantPause,
   waitForCurrentBatch,
 } from '@/lib/store/queue-controls';
+import { visibleNames } from '@/lib/store/search/masking';
 import { isKnownName } from '@/lib/store/search/names';
+import { searching } from '@/lib/store/search/scope';
 import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
+import type { Outbox } from '../outbox';
 import { checkQueue, queueWarning, warningShape } from '../spelling';
 import { nameMeant, nameShape, path, tags, targetShape } from './target';
 
@@ -45,9 +49,16 @@ async function targetMeant(db: Queryable, { queue, tenant }: Target): Promise<Ta
   return { queue: await nameMeant(db, 'queue', queue), tenant: tenant && (await nameMeant(db, 'tenant', tenant)) };
 }
 
-async function tenantWarning(db: Queryable, { tenant }: Target): Promise<string | undefined> {
-  if (!tenant || (await isKnownName(db, 'tenant', tenant))) return undefined;
-  return `Outdeck knows no tenant "${tenant}". Check its spelling.`;
+/** A masked tenant gets the warning of an unknown one, or its absence would confirm a guess. */
+async function tenantWarning(outbox: Outbox, actor: Actor, { tenant }: Target): Promise<string | undefined> {
+  if (!tenant) return undefined;
+  const masks = masksFor(outbox, actor);
+  const isKnown = await searching(outbox.db, masks, async (scope) => {
+    const [visible] = await visibleNames(scope, 'tenant', [tenant]);
+    return visible !== undefined && isKnownName(scope.db, 'tenant', visible);
+  });
+  if (isKnown) return undefined;
+  return `Outdeck knows no tenant "${tenant}"${masks.length > 0 ? ', or it is masked' : ''}. Check its spelling.`;
 }
 
 const paused = ({ queue, tenant }: Target): string => `paused ${tenant ? `tenant ${tenant} on ${queue}` : queue}`;
@@ -99,7 +110,7 @@ export const pause = outboxOperation('operator')
   .handler(async ({ input, context: { outbox, actor } }) => {
     const { db } = outbox;
     const target = await targetMeant(db, input);
-    const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(db, target));
+    const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(outbox, actor, target));
     const until = await db.transaction((tx) => startPause(tx, actor, { ...input, ...target }));
     await waitForCurrentBatch(db, target.queue);
     return { ...target, until: until?.toISOString() ?? null, warning };
@@ -115,6 +126,6 @@ export const resume = outboxOperation('operator')
     const wasPaused = await db.transaction((tx) => stopPause(tx, actor, { ...input, ...target }));
     const warning = wasPaused
       ? undefined
-      : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(db, target)));
+      : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(outbox, actor, target)));
     return { ...target, wasPaused, warning };
   });

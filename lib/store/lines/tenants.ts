@@ -69,7 +69,7 @@ async function readLine(
   return row ?? { length: 0, since: null };
 }
 
-export async function readTenants(scope: Scope, queue: string): Promise<Tenants> {
+export async function readTenants(scope: Scope, queue: string, reader: string): Promise<Tenants> {
   const due = parseQuery(
     `${formatTerm('queue', queue)} -state:sent,discarded -cause:failed,blocked,consumer -waiting:scheduled,retrying`,
   );
@@ -87,7 +87,9 @@ export async function readTenants(scope: Scope, queue: string): Promise<Tenants>
     const sampled = backlogs.get(tenant) ?? (exact ? { count: 0, exact } : lowerBound(0));
     const backlog = length > sampled.count ? lowerBound(length) : sampled;
     const pause = pauses.find((own) => own.tenant === tenant);
-    const isHidden = !visible.includes(tenant) && (await isKnownName(scope.db, 'tenant', tenant));
+    // With no message left to tell, a name may be a masked value. Whoever typed it needs to see it, to undo a slip.
+    const isHidden =
+      !visible.includes(tenant) && (pause?.by !== reader || (await isKnownName(scope.db, 'tenant', tenant)));
     const unknownLag = backlog.count > 0 ? null : 0;
     items.push({
       tenant: isHidden ? MASK : tenant,

@@ -85,6 +85,27 @@ test('keys and tenants that repeat a masked value stay hidden', async () => {
   expect(await logFor('viewer')).not.toContain(secret);
 });
 
+test('a masked tenant cannot be guessed through a resume, and stays hidden when its messages are gone', async () => {
+  const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
+  const secret = 'ana@example.org';
+  await t.enqueue('mail', { email: secret }, { tenant: secret });
+  await t.enqueue('mail', {}, { tenant: 'mugshop' });
+  const warningFor = async (tenant, role = 'operator') =>
+    (await t.queues('resume', { queue: 'mail', tenant }, role)).warning?.replace(tenant, '');
+  expect(await warningFor(secret)).toBe(await warningFor('bob@example.org'));
+  expect(await warningFor('mugshop')).toBeUndefined();
+  expect(await warningFor(secret, 'admin')).toBeUndefined();
+
+  await t.queues('pause', { queue: 'mail', tenant: secret }, 'admin');
+  await t.sql('DELETE FROM outdeck.ready; DELETE FROM outdeck.messages');
+  await t.queues('pause', { queue: 'mail', tenant: 'mugshpo' }, 'operator');
+  const namesFor = async (role) =>
+    (await t.queues('tenants', { queue: 'mail' }, role)).items.map(({ tenant }) => tenant);
+  expect(await namesFor('admin')).toEqual([secret, 'mugshpo']);
+  expect(await namesFor('operator')).toEqual(['[masked]', 'mugshpo']);
+  expect(await namesFor('viewer')).toEqual(['[masked]', '[masked]']);
+});
+
 test('a job that hangs or backs off is shown as holding its key, and a long hold is a finding', async () => {
   const t = await linesRig();
   await t.route('ledger', ['ledger'], { options: { attempts: 2, backoff: { type: 'fixed', delay: 3_600_000 } } });
