@@ -12,6 +12,11 @@ export class Rotation {
     return items.slice(from, this.offset);
   }
 
+  /** All the active items, and the next few of the others. */
+  activeAndNext<Item>(items: readonly Item[], isActive: (item: Item) => boolean): Item[] {
+    return [...items.filter(isActive), ...this.next(items.filter((item) => !isActive(item)))];
+  }
+
   /** The first `perRound` of the items, and the next few of the others. */
   firstAndNext<Item>(items: readonly Item[]): Item[] {
     return [...items.slice(0, this.perRound), ...this.next(items.slice(this.perRound))];

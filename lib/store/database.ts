@@ -34,6 +34,11 @@ export function isLockTimeout(error: unknown): boolean {
   return sqlState(error) === '55P03';
 }
 
+/** A lock timeout or a deadlock: another transaction was in the way, and a later try may succeed. */
+export function isLockConflict(error: unknown): boolean {
+  return isLockTimeout(error) || sqlState(error) === '40P01';
+}
+
 export function isStatementTimeout(error: unknown): boolean {
   return sqlState(error) === '57014';
 }

@@ -1,17 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import sql from 'sql-template-tag';
 import { backoffMs } from '@/lib/domain/backoff';
-import { type Database, isLockTimeout, sqlState } from './database';
+import { type Database, isLockConflict } from './database';
 import { type Migration, type MigrationSource, readMigration, type Step, stepStatement } from './migration-steps';
 import { explainRefusal, migrationNames, missingMigrations, recordedMigrations } from './migrations';
 
 type OnProgress = (text: string) => void;
 
-const DEADLOCK = '40P01';
 const RETRY = { firstMs: 200, maxMs: 3_000 };
 const TURN_POLL_MS = 100;
 
-/** Every transaction of a migration begins so, in the runner and in the printed script. */
+/** The start of every transaction of a migration, in the runner and in the printed script. */
 const STEP_LOCK = `SET LOCAL statement_timeout = 0;
 SET LOCAL lock_timeout = 0;
 SELECT pg_advisory_xact_lock(1869968484, 0);`;
@@ -94,7 +93,7 @@ async function retryOnLocks(
       await work(failures > 0);
       return;
     } catch (error) {
-      if (!isLockTimeout(error) && sqlState(error) !== DEADLOCK) throw error;
+      if (!isLockConflict(error)) throw error;
       if (failures % 10 === 1) onProgress(await describeWait(db));
       await sleep(backoffMs(failures + 1, RETRY));
     }
@@ -154,7 +153,11 @@ async function apply(db: Database, migration: Migration, online: boolean, onProg
  * Lets one runner work at a time. The lock belongs to an idle transaction, because a session's lock is lost in a pooler.
  * Others poll for it: a statement that waited would hold a snapshot, which a concurrent index build waits for in turn.
  */
-async function alone<Result>(db: Database, onProgress: OnProgress, work: () => Promise<Result>): Promise<Result> {
+async function asOnlyRunner<Result>(
+  db: Database,
+  onProgress: OnProgress,
+  work: () => Promise<Result>,
+): Promise<Result> {
   for (let polls = 0; ; polls++) {
     const done = await db.transaction(async (tx) => {
       const [lock] = await tx.script<{ taken: boolean }>(`
@@ -175,7 +178,7 @@ export function applyMigrations(
   migrations: Migration[],
   onProgress: OnProgress = () => {},
 ): Promise<string[]> {
-  return alone(db, onProgress, async () => {
+  return asOnlyRunner(db, onProgress, async () => {
     const recorded = await recordedMigrations(db);
     const missing = missingMigrations(
       recorded,

@@ -64,10 +64,7 @@ export class Settler {
     this.logs.dropUnused();
     const isActive = ({ lane, memory }: (typeof followed)[number]): boolean =>
       memory.hasMoved === true || memory.lastBatch !== lane.lastBatch;
-    for (const { lane, memory } of [
-      ...followed.filter(isActive),
-      ...this.quiet.next(followed.filter((one) => !isActive(one))),
-    ]) {
+    for (const { lane, memory } of this.quiet.activeAndNext(followed, isActive)) {
       if (!(await goesOn())) break;
       try {
         const { settled, hasMore } = await this.settleLane(lane, memory, this.logs.of(lane.queue));

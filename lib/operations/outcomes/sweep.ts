@@ -82,10 +82,7 @@ export class Sweeper {
 
     const isActive = ({ lane, memory }: (typeof followed)[number]): boolean =>
       memory.hasMoved || memory.lastBatch !== lane.lastBatch || memory.failuresAfter !== undefined;
-    for (const { lane, memory } of [
-      ...followed.filter(isActive),
-      ...this.quiet.next(followed.filter((one) => !isActive(one))),
-    ]) {
+    for (const { lane, memory } of this.quiet.activeAndNext(followed, isActive)) {
       try {
         // After a restart of Postgres, the receipt that the lane names may be another database's.
         if (

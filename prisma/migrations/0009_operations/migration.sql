@@ -88,7 +88,7 @@ SELECT max(id) INTO chunk_end FROM run;
 -- How long a job may stay unfinished before a finding opens. Null for the default.
 ALTER TABLE outdeck.queues ADD finish_within_seconds integer;
 
--- Its OUTDECK_ENVIRONMENT, by which a reset from any machine knows production.
+-- The worker's OUTDECK_ENVIRONMENT. A reset reads it, so that it refuses production also from a machine with no label.
 ALTER TABLE outdeck.workers ADD environment text;
 
 ALTER TABLE outdeck.runs

@@ -13,7 +13,7 @@ import { ago, backlogEvidence, messagesLink, outdeckCommand, pauseEvidence, seco
 const BEHIND_SECONDS = 5;
 
 /** The common part of a warning about one queue. */
-function queueWarning(
+function warningAbout(
   { outbox }: Observation,
   name: string,
   text: string,
@@ -26,7 +26,7 @@ function queueWarning(
 export function paused(seen: Observation, { name, pause, pending }: QueueFigures): Finding | undefined {
   if (!pause) return undefined;
   return {
-    ...queueWarning(seen, name, 'Resume it when the reason has passed.', 'resume', name),
+    ...warningAbout(seen, name, 'Resume it when the reason has passed.', 'resume', name),
     code: 'queue-paused',
     message: `${name} was paused${pause.by ? ` by ${pause.by}` : ''}${pause.reason ? `: ${pause.reason}` : '.'}`,
     evidence: [...pauseEvidence(seen, pause), `${plural(pending, 'message')} pending`],
@@ -36,7 +36,7 @@ export function paused(seen: Observation, { name, pause, pending }: QueueFigures
 export function refusing(seen: Observation, queue: QueueFigures): Finding | undefined {
   if (!queue.failure || queue.backlog + queue.inLine === 0) return undefined;
   return {
-    ...queueWarning(
+    ...warningAbout(
       seen,
       queue.name,
       "Fix the queue's keys or permissions in Redis. The relay keeps trying.",
@@ -81,7 +81,7 @@ export function throttled(
 ): Finding | undefined {
   if (!throttled || pause || pending === 0) return undefined;
   return {
-    ...queueWarning(seen, name, 'Add consumers, or raise the limit.', 'queues'),
+    ...warningAbout(seen, name, 'Add consumers, or raise the limit.', 'queues'),
     code: 'queue-throttled',
     message: `${name} is at its limit of ${plural(maxDepth ?? 0, 'waiting job')}, so messages are held in Postgres.`,
     evidence: [`${plural(pending, 'message')} pending`],

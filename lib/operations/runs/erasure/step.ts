@@ -4,7 +4,7 @@ import { OutdeckError } from '@/lib/domain/errors';
 import { recordChanged } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { lockRun, type RunRecord, saveErasing, saveProgress } from '@/lib/store/actions/runs';
-import { isLockTimeout, sqlState, type Transaction } from '@/lib/store/database';
+import { isLockConflict, type Transaction } from '@/lib/store/database';
 import { messagesOfSameEvents } from '@/lib/store/erasure/events';
 import { lockSettings } from '@/lib/store/settings';
 import type { Outbox } from '../../outbox';
@@ -56,7 +56,6 @@ const stageNames = Object.keys(stages);
 
 const STAGE_STEP_MS = 250;
 const RUNNING_JOBS = { tries: 8, restMs: 250 };
-const DEADLOCK = '40P01';
 
 async function eraseSlice(erasure: Erasure, ids: string[]): Promise<void> {
   const { tx, run, state, totals } = erasure;
@@ -146,7 +145,7 @@ export async function takeErasureStep(
     const queues = new Set((await messagesOfSameEvents(outbox.db, targets)).map(({ queue }) => queue));
     return await withLanes(outbox, [...queues], ({ tx }) => perform(tx));
   } catch (error) {
-    if (!isLockTimeout(error) && sqlState(error) !== DEADLOCK) throw error;
+    if (!isLockConflict(error)) throw error;
     throw new OutdeckError(
       'QUEUE_BUSY',
       'It is waiting for another transaction, which has locked a row that it must erase.',
