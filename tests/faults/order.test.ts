@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { promoteAllDue } from '@/lib/operations/drain';
+import { relayTurn } from '@/lib/operations/relay/turn';
+import { findDueQueues } from '@/lib/store/relay/lanes';
 import { numbers, testScene } from './scene';
 
 const EMIT = `SELECT outdeck.enqueue('orders', json_build_object('n', $1::integer), $2)`;
@@ -44,6 +46,25 @@ test("a scheduled message joins the end of its key's order when it becomes due",
   await json('drain');
 
   expect(await waiting('orders')).toEqual([1, 2, 3]);
+});
+
+test('a backlog of scheduled messages that takes several promotions is sent in order of time among the others', async () => {
+  const { enqueueMany, sql, outbox, waiting } = await testScene();
+  await enqueueMany('orders', 12_000, { keys: 10 });
+  // Message n was written at millisecond n, and all but every tenth are scheduled for some time after that.
+  const dueAt = (n) => (n % 10 === 0 ? n : n + ((n * 7919) % 1000) + 0.5);
+  await sql(`
+    UPDATE outdeck.messages SET created_at = now() - interval '30 s' + id * interval '1 ms';
+    UPDATE outdeck.ready SET due_at = now() - interval '30 s' + id * interval '1 ms';
+    WITH taken AS (DELETE FROM outdeck.ready WHERE id % 10 > 0 RETURNING *)
+    INSERT INTO outdeck.held (id, hold, until, queue, key, position)
+    SELECT id, 'scheduled', due_at + (id * 7919 % 1000 + 0.5) * interval '1 ms', queue, 'k' || id % 10, position FROM taken`);
+
+  await findDueQueues(outbox.db);
+  const limits = { maxMessages: Number.POSITIVE_INFINITY, upTo: 'Infinity' };
+  while ((await relayTurn(outbox, 'orders', limits)).ended === 'more');
+
+  expect(await waiting('orders')).toEqual(numbers(1, 12_000).sort((a, b) => dueAt(a) - dueAt(b)));
 });
 
 test('a scheduled message goes ahead of a later event whose transaction is open while it gets its place', async () => {
