@@ -162,8 +162,10 @@ export async function freeze(tx: Transaction, runId: string, selection: Selectio
         SELECT min(n), array_agg(id), array_agg(place), array_agg(version),
                coalesce(array_agg(id) FILTER (WHERE follower), '{}'), array_agg(closed_key),
                array_agg(CASE WHEN closed_key IS NOT NULL THEN queue END), array_agg(frees IS TRUE),
-               array_agg(DISTINCT queue), array_agg(DISTINCT topic) AS topics
-        -- The arrays take their order from here, which spares a sort for each of them.
+               ARRAY(SELECT DISTINCT unnest(array_agg(queue)) ORDER BY 1),
+               ARRAY(SELECT DISTINCT unnest(array_agg(topic)) ORDER BY 1) AS topics
+        -- The arrays take their order from here, which spares a sort for each of them. So no aggregate above may have
+        -- a DISTINCT or an ORDER BY: from version 16 on, Postgres would sort the rows again for it.
         FROM (SELECT *, n / ${CHUNK_SIZE} AS by_count, bytes / ${CHUNK_BYTES} AS by_size FROM item ORDER BY by_count, by_size, n) ordered
         GROUP BY by_count, by_size
       ) grouped

@@ -34,6 +34,18 @@ test('a replay runs while the old job exists, once per event and queue, behind w
   expect((await t.jobs('emails')).at(-1).opts.outdeck).toEqual({ key: 'k0' });
 });
 
+test('a replay keeps the order of a key whose events have several topics and queues', async () => {
+  const t = await actionRig();
+  await t.route('order-*', ['emails', 'ledger']);
+  const numbers = Array.from({ length: 30 }, (_, n) => n);
+  for (const n of numbers) await t.enqueue(n % 2 ? 'order-paid' : 'order-placed', { n }, { key: 'k0' });
+  await t.drain();
+
+  await t.act('replay', { q: 'state:sent' });
+  await t.drain();
+  for (const queue of ['emails', 'ledger']) expect(await t.numbers(queue)).toEqual([...numbers, ...numbers]);
+});
+
 test('a replay waits after its canary, and pauses itself when its consumer fails', async () => {
   const t = await actionRig();
   await t.route('emails', ['emails'], { options: { attempts: 1 } });
