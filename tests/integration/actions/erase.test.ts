@@ -211,6 +211,19 @@ test('a preview leaves captured rows alone, and its erasure says that another mu
   expect(counts(again.unreached)).not.toHaveProperty('captured-rows');
 });
 
+test("a paused tenant's captured rows become messages, and its pause goes on holding them", async () => {
+  const t = await eraseRig();
+  await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb, tenant text)');
+  await t.operate(router.attachments.cutOver, { table: 'events', choices: { from: 'now' }, oldRelayRunning: true });
+  await t.operate(router.queues.pause, { queue: 'mail', tenant: ADA, reason: 'Leaving' });
+  await t.sql(`INSERT INTO events VALUES (1, 'mail', '{}', $1)`, [ADA]);
+
+  const preview = await t.act('erase', { q: `tenant:${ADA}`, dryRun: true });
+  await t.finish(await t.run('start', { id: preview.id }));
+  expect(await t.sql('SELECT tenant FROM outdeck.messages')).toEqual([{ tenant: ADA }]);
+  expect(await t.drain()).toBe(0);
+});
+
 test('it needs an admin, stops for a hold, says what it could not reach, and finishes that when run again', async () => {
   const t = await eraseRig();
   await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb, sent_at timestamptz)');

@@ -37,6 +37,8 @@ const stages: Record<string, Stage> = {
   redisLogs: eraseLogEntries,
   idempotencyKeys: eraseIdempotencyKeys,
   lateSteps: deleteLateSteps,
+  // A hand-over may record an error that quotes a row, and gives a paused tenant messages. Later stages must see both.
+  captured: handOverCaptured,
   held: redacting('held', 'personalValues'),
   steps: redacting('steps', 'personalValues'),
   queues: redacting('queues', 'tellingValues'),
@@ -49,7 +51,6 @@ const stages: Record<string, Stage> = {
   runs: redacting('runs', 'values'),
   audit: redacting('audit', 'values'),
   names: clearNames,
-  captured: handOverCaptured,
   statistics: renewAllStatistics,
 };
 const stageNames = Object.keys(stages);
