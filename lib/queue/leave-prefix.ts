@@ -37,7 +37,7 @@ export async function withdrawJobs(redis: QueueServer, lane: LaneName, jobs: rea
 
 const forget = laneScript<null>(
   'outdeckForgetLane',
-  `call('DEL', receipt, ledger, unfinished, completions, failures, pastFailures)`,
+  `call('DEL', receipt, ledger, unfinished, completions, failures, pastFailures, backOffs)`,
 );
 
 /** Without its receipt, the lane's old prefix refuses a late send, and tells a late sweep nothing. */

@@ -14,11 +14,14 @@ import type { QueueServer } from './server';
 // An entry is deleted once Postgres has the outcome. The latest failures are then still in the stream `pastFailures`,
 // for a copy or a restored backup of the database, which follows the same jobs and has not recorded them.
 
+/** Beside the ledger lie the notes of outcomes/back-offs.ts, which go when it does. */
+export const BACK_OFFS = ':back-offs';
+
 const prelude = `
 local call = redis.call
 local receipt, ledger, prefix = KEYS[1], KEYS[2], ARGV[1]
 local unfinished, completions, failures = ledger .. ':dependencies', ledger .. ':processed', ledger .. ':failed'
-local pastFailures = ledger .. ':past-failures'
+local pastFailures, backOffs = ledger .. ':past-failures', ledger .. '${BACK_OFFS}'
 local wait, paused = prefix .. 'wait', prefix .. 'paused'
 -- With "idof", BullMQ records a failed child and leaves its parent alone.
 local parentJson = '{"id":"' .. string.sub(ledger, -8) .. '","queueKey":' .. cjson.encode(string.sub(ledger, 1, -10)) .. ',"idof":true}'

@@ -1,4 +1,5 @@
 import { type LaneName, ledgerKey } from '../keys';
+import { BACK_OFFS } from '../ledger';
 import type { QueueServer } from '../server';
 
 // On an ordered queue, a job in back-off holds up its key's later jobs. BullMQ keeps no trace of a delay that is over,
@@ -7,7 +8,6 @@ import type { QueueServer } from '../server';
 /** A shorter hold is not worth a write. */
 const LEAST_HELD_MS = 5_000;
 const MAX_NOTED = 1_000;
-const KEY = ':back-offs';
 
 /**
  * Lua for a `laneScript`. `noteBackOff` takes a job's "delayed" event. The job's earlier delays are taken to be as long
@@ -15,18 +15,18 @@ const KEY = ':back-offs';
  */
 export const noteBackOffLua = `
 local function noteBackOff(id, at, due)
-  local key, starts = ledger .. '${KEY}', tonumber(call('HGET', prefix .. id, 'ats') or 0)
+  local starts = tonumber(call('HGET', prefix .. id, 'ats') or 0)
   local held = ((tonumber(due) or 0) - at) * starts
   if held < ${LEAST_HELD_MS} or call('SISMEMBER', unfinished, prefix .. id) == 0 then return end
   -- A full Redis refuses the note, and must still be read.
-  if type(redis.pcall('ZADD', key, due, string.format('%d', due - held))) == 'table' then return end
-  call('ZREMRANGEBYRANK', key, 0, -${MAX_NOTED + 1})
-  call('PEXPIREAT', key, string.format('%d', call('ZRANGE', key, -1, -1, 'WITHSCORES')[2] + 86400000))
+  if type(redis.pcall('ZADD', backOffs, due, string.format('%d', due - held))) == 'table' then return end
+  call('ZREMRANGEBYRANK', backOffs, 0, -${MAX_NOTED + 1})
+  call('PEXPIREAT', backOffs, string.format('%d', call('ZRANGE', backOffs, -1, -1, 'WITHSCORES')[2] + 86400000))
 end`;
 
 /** The longest that one back-off, which is over now, held its key between `since` and `now`. */
 export async function readHeldSeconds(redis: QueueServer, lane: LaneName, since: Date, now: Date): Promise<number> {
-  const key = ledgerKey(redis.prefixOf(lane.queue), lane) + KEY;
+  const key = ledgerKey(redis.prefixOf(lane.queue), lane) + BACK_OFFS;
   const notes = await redis.use((client) => client.zrangebyscore(key, Number(since), Number(now), 'WITHSCORES'));
   let longestMs = 0;
   for (let at = 0; at < notes.length; at += 2)

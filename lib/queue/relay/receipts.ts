@@ -76,7 +76,7 @@ const remove = laneScript<null>(
 call('EXPIRE', receipt, ARGV[2])
 -- A copy of this database may still have jobs in the ledger.
 if call('SCARD', unfinished) <= 1 and call('HLEN', failures) <= 1 and call('EXISTS', completions) == 0 then
-  call('DEL', ledger, unfinished, failures, pastFailures)
+  call('DEL', ledger, unfinished, failures, pastFailures, backOffs)
 end`,
 );
 

@@ -5,6 +5,7 @@ import { notePresence } from '@/lib/operations/health/timeline';
 import { JobLogs } from '@/lib/operations/outcomes/job-log';
 import { Settler } from '@/lib/operations/outcomes/settler';
 import { queues } from '@/lib/operations/queues';
+import { resetOutbox } from '@/lib/operations/reset';
 import { routes } from '@/lib/operations/routes';
 import { actionRig } from '../actions/rig';
 
@@ -109,4 +110,22 @@ test('consumers are not blamed while history is copied, or for an outage or a pa
   await call(queues.pause, { outbox: 'default', queue: 'q', reason: 'Upgrade' }, t.as());
   await call(queues.resume, { outbox: 'default', queue: 'q' }, t.as());
   expect(await isSlow(t)).toBe(false);
+});
+
+test.for([
+  ['a reset', (t) => resetOutbox(t.outbox, t.as('admin').context.actor)],
+  ['a new prefix', (t) => t.route('q', ['q'], { prefix: 'other' })],
+])('%s leaves no note of a back-off behind', async ([, act]) => {
+  const t = await orderedRig();
+  await t.enqueueMany('q', 2, { keys: 1 });
+  await t.drain();
+  const consumer = t.consume('q', null);
+  await (await consumer.getNextJob('a', { block: false })).moveToDelayed(Date.now() + 60_000, 'a');
+  await consumer.close();
+  const settler = new Settler(t.outbox, new JobLogs(t.outbox));
+  await settler.round(await settler.lanes());
+  expect(await t.redis.keys('*:back-offs')).toHaveLength(1);
+
+  await act(t);
+  expect(await t.redis.keys('*:back-offs')).toEqual([]);
 });
