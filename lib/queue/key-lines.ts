@@ -48,15 +48,15 @@ local function stateInLine(id, batch)
   return stateOf(id, batch)
 end
 
+local function baseScore(priority) return math.max(1, tonumber(priority) or 0) * 0x100000000 end
 local function makeRunnable(id, priority)
-  local score = math.max(1, tonumber(priority) or 0) * 0x100000000 + call('INCR', prefix .. 'pc') % 0x100000000
-  call('ZADD', prefix .. 'prioritized', score, id)
+  call('ZADD', prefix .. 'prioritized', baseScore(priority) + call('INCR', prefix .. 'pc') % 0x100000000, id)
 end
 
 -- BullMQ reads the priority for the successor from the gate.
 local function link(id, successor, priority)
   local gate = gateOf(id)
-  call('HSET', gate, 'priority', math.max(1, tonumber(priority) or 0))
+  call('HSET', gate, 'priority', priority ~= '0' and priority or '1')
   call('SADD', gate .. ':dependencies', prefix .. id)
   call('HSET', prefix .. id, 'parentKey', gate, 'parent', '{"id":"' .. successor .. '","queueKey":' .. queueJson .. '}')
 end

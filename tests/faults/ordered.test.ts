@@ -5,12 +5,12 @@ import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
 import * as earlyBullmq5 from 'bullmq-5-early';
 import pg from 'pg';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import type { QueueSettings } from '@/lib/domain/queue-settings';
 import { drain } from '@/lib/operations/drain';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { queues } from '@/lib/operations/queues';
-import { relayTurn } from '@/lib/operations/relay/turn';
+import { RelayMemory, relayTurn } from '@/lib/operations/relay/turn';
 import { nextUnsettled } from '@/lib/store/outcomes/followed';
 import { recordConsumerFailures } from '@/lib/store/outcomes/settle';
 import { actionRig } from '../integration/actions/rig';
@@ -98,6 +98,50 @@ test('a busy key neither fills Redis nor starves the others, and goes on while n
 
   await expect.poll(() => t.done.length).toBe(802);
   expect(t.done.slice(0, 6).map(({ n }) => n)).toEqual([1, 2, 3, 4, 0, -1]);
+});
+
+test.each([
+  ['6', bullmq6],
+  ['5', bullmq5],
+  ['5.12', earlyBullmq5],
+])('a crowd of new keys gets few turns ahead of older jobs, unless it is urgent (BullMQ %s)', async (_, bullmq) => {
+  const t = await orderedScene({ options: { priority: 5 } });
+  await t.enqueueMany('q', 100, { keys: 2 });
+  await t.sql(
+    `SELECT count(outdeck.enqueue('q', json_build_object('n', n), 'new' || n)) FROM generate_series(101, 1400) n`,
+  );
+  await t.drain();
+  await t.route('urgent', ['q'], { options: { priority: 2 } });
+  await t.enqueue('urgent', { n: 0 }, { key: 'urgent' });
+  await t.drain();
+
+  t.run(undefined, { concurrency: 1 }, bullmq);
+
+  await expect.poll(() => t.done.length).toBe(1_401);
+  const order = t.done.map(({ n }) => n);
+  expect(order[0]).toBe(0);
+  expect(order.filter((n) => n > 100)).toEqual(numbers(101, 1_400));
+  // The first 1,000 runnable jobs take plain turns. Of the other 302, one runs for every 20 older jobs.
+  expect(order.indexOf(100)).toBeGreaterThan(1_100);
+  expect(order.indexOf(100)).toBeLessThan(1_110);
+});
+
+test('a key that is worked through quickly gets a longer line in Redis', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 1_200, { keys: 1 });
+  const memory = new RelayMemory();
+  const refill = () => relayTurn(t.outbox, 'q', { maxMessages: 10_000, upTo: 'Infinity' }, memory);
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  expect((await refill()).sent).toBe(200);
+  const consumer = t.run();
+  // `expect.poll` would move the clock.
+  while (t.done.length < 200) await sleep(10);
+  await consumer.close();
+
+  vi.advanceTimersByTime(250);
+
+  expect((await refill()).sent).toBe(800);
 });
 
 test.each([

@@ -29,6 +29,8 @@ export interface Batch {
   keyWindow: number | undefined;
   /** On an ordered queue, how many jobs of all keys may wait behind another. */
   maxSuccessors?: number;
+  /** On an ordered queue, how many jobs must be runnable before new ones give way to the older jobs in lines. */
+  crowd?: number;
 }
 
 export type Added =
@@ -53,12 +55,30 @@ local function queueJob(id, priority)
   return 'waiting'
 end`;
 
+const RELEASES_PER_NEWCOMER = 20;
+
 const orderedLua = `${keyLinesLua}
-local window, maxSuccessors = string.match(ARGV[7], '(%d+) (%d+)')
-window = tonumber(window)
-local keys, lines, spare = split(ARGV[12]), {}, maxSuccessors - call('ZCARD', waitingChildren)
+local window, maxSuccessors, crowd = unpack(cjson.decode(ARGV[7]))
+local keys, lines, successors = split(ARGV[12]), {}, call('ZCARD', waitingChildren)
+
+-- BullMQ scores a released job by the counter "pc", which puts it behind all that can run. So that a crowd of new keys
+-- does not get ahead of older jobs in lines, its jobs leave the counter alone and are scored ahead of it: one for every
+-- ${RELEASES_PER_NEWCOMER} releases, and no further than twice the releases that the jobs now in lines need.
+local roomBeforeCrowd, lastScores = crowd - call('ZCARD', prioritized), {}
+local function admit(id, priority)
+  local base = baseScore(priority)
+  local now = base + (call('GET', prefix .. 'pc') or 0) % 0x100000000
+  local last = lastScores[base]
+    or tonumber(call('ZREVRANGEBYSCORE', prioritized, base + 0xffffffff, base, 'WITHSCORES', 'LIMIT', 0, 1)[2]) or base
+  roomBeforeCrowd, lastScores[base] = roomBeforeCrowd - 1, last
+  if roomBeforeCrowd >= 0 and last <= now then return makeRunnable(id, priority) end
+  -- The first term is the least score that keeps new jobs in their own order.
+  lastScores[base] = math.max(last * (1 + 2 ^ -52), math.min(math.max(last, now) + ${RELEASES_PER_NEWCOMER}, now + 2 * successors))
+  call('ZADD', prioritized, lastScores[base], id)
+end
+
 local function readLine(name)
-  local last = call('LINDEX', name, -1)
+  local last = call('LINDEX', name, '-1')
   local job = last and call('HMGET', prefix .. last, 'timestamp', 'adopted', 'processedOn') or {}
   return { name = name, length = last and call('LLEN', name) or 0, last = last, mayLink = job[1] and not job[2], hasBegun = job[3] }
 end
@@ -72,7 +92,7 @@ end
 local function hasRoom(i)
   if keys[i] == '' then return true end
   lines[keys[i]] = lines[keys[i]] or openLine(lineOf(keys[i]))
-  return lines[keys[i]].length < (spare > 0 and window or 1)
+  return lines[keys[i]].length < (successors < maxSuccessors and window or 1)
 end
 local function queueJob(id, priority, i)
   local line = lines[keys[i]]
@@ -81,8 +101,12 @@ local function queueJob(id, priority, i)
     if line.mayLink then link(previous, id, priority) end
     line.length, line.last, line.mayLink = call('RPUSH', line.name, id), id, true
   end
-  if previous then spare = spare - call('ZADD', waitingChildren, timestamp, id) else makeRunnable(id, priority) end
-  return previous and 'waiting-children' or 'waiting'
+  if not previous then
+    admit(id, priority)
+    return 'waiting'
+  end
+  successors, behind[#behind + 1], behind[#behind + 2] = successors + 1, timestamp, id
+  return 'waiting-children'
 end`;
 
 const addLua = (queueingLua: string): string => `
@@ -139,7 +163,7 @@ local function targetList()
   return (call('EXISTS', wait) == 1 or major >= 6) and wait or paused
 end
 
-local stored, waiting, added, turnedAway, runnable = {}, {}, {}, {}, 0
+local stored, waiting, behind, added, turnedAway, runnable = {}, {}, {}, {}, {}, 0
 ${queueingLua}
 
 local function addJobs()
@@ -164,6 +188,7 @@ local function addJobs()
       if event == 'waiting' then runnable = runnable + 1 end
     end
   end
+  if #behind > 0 then call('ZADD', prefix .. 'waiting-children', unpack(behind)) end
   if not maxEvents then call('HSET', meta, 'opts.maxLenEvents', 10000) end
   call('XTRIM', events, 'MAXLEN', '~', maxEvents or 10000)
   if #stored > 0 then countEntries(call('SADD', unfinished, unpack(stored))) end
@@ -196,18 +221,20 @@ for _, key in ipairs(stored) do
 end
 return redis.error_reply(type(failure) == 'table' and failure.err or tostring(failure))`;
 
+const NO_LIMIT = Number.MAX_SAFE_INTEGER;
+
 type Reply = ['added', number[]] | ['refused', number, string] | ['stale' | 'wait-list-lost'];
 const addUnordered = laneScript<Reply>('outdeckAddJobs', addLua(unorderedLua));
 const addOrdered = laneScript<Reply>('outdeckAddOrderedJobs', addLua(orderedLua));
 
 /** Adds a batch in order. After a throw, only the receipt can tell whether it was added. */
 export async function addJobs(redis: QueueServer, lane: LaneName, batch: Batch): Promise<Added> {
-  const { owner, marked, follows, number, jobs, keyWindow, maxSuccessors = Number.MAX_SAFE_INTEGER } = batch;
+  const { owner, marked, follows, number, jobs, keyWindow, maxSuccessors = NO_LIMIT, crowd = NO_LIMIT } = batch;
   // Each argument costs both sides more than splitting does, so the short fields travel as columns.
   // Text from Postgres never holds a NUL.
   const column = (field: keyof NewJob): string => jobs.map((job) => job[field] ?? '').join('\0');
   const columns = [column('id'), column('name'), column('options'), column('priority'), keyWindow ? column('key') : ''];
-  const windows = `${keyWindow ?? 0} ${maxSuccessors}`;
+  const windows = JSON.stringify([keyWindow ?? 0, maxSuccessors, crowd]);
   const args = [owner, marked, follows, number, Date.now(), windows, ...columns, ...jobs.map((job) => job.data)];
   const reply = await (keyWindow ? addOrdered : addUnordered)(redis, lane, args);
   if (reply[0] === 'added') return { outcome: 'added', turnedAway: reply[1] };

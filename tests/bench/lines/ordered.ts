@@ -55,12 +55,23 @@ const groupMq = (rig: Rig, shape: Shape) => () =>
     return timePeer(db, 'groupmq', shape);
   });
 
-/** A worker puts the hot key's messages into their line and stops. Only then are the other keys' committed. */
-async function besideHotKey(db: BenchDatabase): Promise<{ rate: number }> {
+/** A worker sends the backlog, or puts it into lines, and stops. */
+async function relayAll(db: BenchDatabase): Promise<void> {
   const worker = db.start([CLI, 'worker']);
   await until(async () => (await db.sql('SELECT FROM outdeck.ready LIMIT 1')).length === 0, 250);
   worker.kill();
   await worker;
+}
+
+async function afterRelaying(db: BenchDatabase, crowd?: Shape): Promise<{ rate: number }> {
+  await relayAll(db);
+  await db.sql('VACUUM ANALYZE');
+  return timeProcessing(db, MANY_KEYS, true, crowd);
+}
+
+/** The other keys' messages are committed once the hot key's are in their line. */
+async function besideHotKey(db: BenchDatabase): Promise<{ rate: number }> {
+  await relayAll(db);
   await fillOutdeck(db, MANY_KEYS);
   await db.sql('VACUUM ANALYZE');
   return timeProcessing(db, MANY_KEYS, true, HOT_KEY);
@@ -76,7 +87,7 @@ async function crowds(rig: Rig, alone: number): Promise<void> {
   };
   const rates = await alternate(
     {
-      'with a million keys waiting behind them': () =>
+      'while a million keys are relayed behind them': () =>
         rig.on(millionKeys, (db) => timeProcessing(db, MANY_KEYS, true, MILLION_KEYS)),
       'with a million keys held by failures': () =>
         rig.on(millionKeys, async (db) => {
@@ -90,6 +101,16 @@ async function crowds(rig: Rig, alone: number): Promise<void> {
   );
   for (const [crowd, { rate }] of Object.entries(rates))
     printRow(`1,000 keys ${crowd}, beside alone (one round)`, '/s', rate, alone, { atLeast: 0.8 });
+
+  const { crowded, single } = await alternate(
+    {
+      crowded: () => rig.on(millionKeys, (db) => afterRelaying(db, MILLION_KEYS)),
+      single: () => rig.on(backlogWith('--ordered', MANY_KEYS), afterRelaying),
+    },
+    1,
+  );
+  const name = '1,000 keys with a million keys behind them, beside alone, both relayed beforehand (one round)';
+  printRow(name, '/s', crowded.rate, single.rate, { atLeast: 0.8 });
 }
 
 export async function ordered(rig: Rig): Promise<void> {
@@ -98,10 +119,14 @@ export async function ordered(rig: Rig): Promise<void> {
     unordered: () => rig.on(outdeckBacklog(MANY_KEYS), (db) => timeProcessing(db, MANY_KEYS, false)),
     // A batch with a job of every key is the most that one fetch can give.
     boss: pgBoss(rig, MANY_KEYS, MANY_KEYS.keys),
+    bossByHundreds: pgBoss(rig, MANY_KEYS, 100),
     group: groupMq(rig, MANY_KEYS),
   });
   printRow('1,000 keys, beside an unordered queue', '/s', many.ours.rate, many.unordered.rate, { atLeast: 0.8 });
   printRow('the same, beside pg-boss fetching 1,000 at a time', '/s', many.ours.rate, many.boss.rate, { atLeast: 2 });
+  printRow('the same, beside pg-boss fetching 100 at a time', '/s', many.ours.rate, many.bossByHundreds.rate, {
+    atLeast: 2,
+  });
   printRow('the same, beside GroupMQ, loaded beforehand', '/s', many.ours.rate, many.group.rate);
   const one = await alternate({
     ours: outdeck(rig, ONE_KEY),
