@@ -11,9 +11,11 @@ import { chunked, type LoopContext, leased } from './context';
 import { every, type Loop } from './scheduler';
 import { settlingLoop } from './settling';
 
+const WALK_MS_PER_SWEEP = 150;
+
 export function outcomeLoops(context: LoopContext): Loop[] {
   const logs = new JobLogs(context.outbox);
-  const sweeper = new Sweeper(context.outbox, logs);
+  const sweeper = new Sweeper(context.outbox, logs, WALK_MS_PER_SWEEP);
   const rotation = completedJobsRotation();
   return [
     settlingLoop(context, logs),

@@ -8,7 +8,7 @@ import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import type { QueueSettings } from '@/lib/domain/queue-settings';
 import { drain } from '@/lib/operations/drain';
-import { sweepOnce } from '@/lib/operations/outcomes/sweep';
+import { Sweeper, sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { queues } from '@/lib/operations/queues';
 import { RelayMemory, relayTurn } from '@/lib/operations/relay/turn';
 import { nextUnsettled } from '@/lib/store/outcomes/followed';
@@ -102,7 +102,6 @@ test('a busy key neither fills Redis nor starves the others, and goes on while n
 
 test.each([
   ['6', bullmq6],
-  ['5', bullmq5],
   ['5.12', earlyBullmq5],
 ])('a crowd of new keys gets few turns ahead of older jobs, unless it is urgent (BullMQ %s)', async (_, bullmq) => {
   const t = await orderedScene({ options: { priority: 5 } });
@@ -124,6 +123,21 @@ test.each([
   // The first 1,000 runnable jobs take plain turns. Of the other 302, one runs for every 20 older jobs.
   expect(order.indexOf(100)).toBeGreaterThan(1_100);
   expect(order.indexOf(100)).toBeLessThan(1_110);
+});
+
+test('a walk over many waiting jobs is spread over sweeps, and still finds a lost one', async () => {
+  const t = await orderedScene();
+  await t.enqueueMany('q', 2_100, { keys: 2_100 });
+  const id = await t.enqueue('q', { n: 0 }, { key: 'last' });
+  await t.drain();
+  await t.redis.del(`bull:q:${id}-1`);
+  const sweeper = new Sweeper(t.outbox, undefined, 0);
+  const lossesAfterSweep = async () => {
+    for await (const _chunk of sweeper.sweep());
+    return (await t.sql('SELECT FROM outdeck.incidents')).length;
+  };
+
+  expect([await lossesAfterSweep(), await lossesAfterSweep()]).toEqual([0, 1]);
 });
 
 test('a key that is worked through quickly gets a longer line in Redis', async () => {

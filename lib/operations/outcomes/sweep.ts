@@ -36,10 +36,13 @@ interface Walk {
   removals: string;
   at: number;
   tookMs: number;
+  /** Set on a walk that was broken off: the next sweep goes on after this batch. */
+  goesOnAfter?: number | undefined;
 }
 
 /** Spaces the walks over all of a queue's jobs: they may use 10% of the time while jobs are being removed, else 1%. */
-function isWalkDue({ removals, at, tookMs }: Walk, summary: LedgerSummary, laneCount: number): boolean {
+function isWalkDue({ removals, at, tookMs, goesOnAfter }: Walk, summary: LedgerSummary, laneCount: number): boolean {
+  if (goesOnAfter !== undefined) return true;
   const restedMs = performance.now() - at;
   if (summary.removals !== removals) return restedMs + 1_000 >= tookMs * 10;
   return restedMs >= Math.max(WALK_EVERY_MS, tookMs * 100 * laneCount);
@@ -64,9 +67,11 @@ export class Sweeper {
   private memories = new Map<string, Memory>();
   private readonly quiet = new Rotation(QUIET_LANES);
 
+  /** On a queue whose jobs are moving, a routine walk over all jobs gets `walkMs` of each sweep, as it slows consumers. */
   constructor(
     private readonly outbox: Outbox,
     private readonly logs = new JobLogs(outbox),
+    private readonly walkMs = Number.POSITIVE_INFINITY,
   ) {}
 
   /** One sweep of the queues. It yields after each chunk of work, so the caller can pause or stop it. */
@@ -81,7 +86,10 @@ export class Sweeper {
     await requireOwnRedis(this.outbox);
 
     const isActive = ({ lane, memory }: (typeof followed)[number]): boolean =>
-      memory.hasMoved || memory.lastBatch !== lane.lastBatch || memory.failuresAfter !== undefined;
+      memory.hasMoved ||
+      memory.lastBatch !== lane.lastBatch ||
+      memory.failuresAfter !== undefined ||
+      memory.walked?.goesOnAfter !== undefined;
     for (const { lane, memory } of this.quiet.activeAndNext(followed, isActive)) {
       try {
         // After a restart of Postgres, the receipt that the lane names may be another database's.
@@ -117,13 +125,21 @@ export class Sweeper {
     const log = this.logs.of(lane.queue);
     // Between walks that are only moments apart, the settler does all that there is to do.
     const isLeftToSettler = !walksAll && startedAt - walked.at < WALK_EVERY_MS && startedAt - log.settledAt < 1_000;
-    if (walksAll || (hasMoved && !isLeftToSettler)) {
-      const tookMs = yield* this.walkUnsettled(lane, {
-        all: walksAll,
+    const isRoutine = !summary.damage && summary.removals === (walked ?? summary).removals;
+    const resumed = isRoutine && walked?.goesOnAfter !== undefined ? walked : undefined;
+    if (hasMoved && (resumed || !(walksAll || isLeftToSettler))) {
+      if (!(yield* this.walkUnsettled(lane, { all: false }))) return;
+    }
+    if (walksAll) {
+      const walk = yield* this.walkUnsettled(lane, {
+        all: true,
         thorough: summary.damage?.isWaitListLost ?? false,
+        after: resumed?.goesOnAfter ?? 0,
+        maxMs: isRoutine && hasMoved ? this.walkMs : Number.POSITIVE_INFINITY,
       });
-      if (tookMs === undefined) return;
-      if (walksAll) memory.walked = { removals: summary.removals, at: performance.now(), tookMs };
+      if (!walk) return;
+      const tookMs = walk.tookMs + (resumed?.tookMs ?? 0);
+      memory.walked = { ...walk, tookMs, removals: summary.removals, at: performance.now() };
       if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
     }
     if (summary.finished > 0 && !isLeftToSettler) yield* this.inspectFinished(lane, memory);
@@ -135,16 +151,17 @@ export class Sweeper {
 
   /**
    * Walks from the oldest unsettled message, to the end or to where jobs have not finished.
-   * Gives the time that took, or nothing if Redis lost data meanwhile.
+   * After `maxMs` it stops at jobs that have not finished. Gives nothing if Redis lost data meanwhile.
    */
   private async *walkUnsettled(
     lane: FollowedLane,
-    { all, thorough }: { all: boolean; thorough: boolean },
-  ): AsyncGenerator<void, number | undefined> {
+    { all = false, thorough = false, after = 0, maxMs = Number.POSITIVE_INFINITY },
+  ): AsyncGenerator<void, Pick<Walk, 'tookMs' | 'goesOnAfter'> | undefined> {
     const lost: Lost[][] = [];
     let tookMs = 0;
+    let goesOnAfter: number | undefined;
     // What is sent meanwhile is for the next sweep, or a busy queue would keep this one from the others.
-    for (let afterBatch = 0; lane.hasUnsettled && afterBatch < lane.lastBatch; ) {
+    for (let afterBatch = after; lane.hasUnsettled && afterBatch < lane.lastBatch; ) {
       const startedAt = performance.now();
       const count = afterBatch === 0 && !all ? CHUNK.first : CHUNK.later;
       const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, count);
@@ -157,13 +174,15 @@ export class Sweeper {
       const isPastFinished =
         found.jobs.at(-1)?.state === 'untouched' ||
         found.jobs.every(({ state }) => state === 'open' || state === 'untouched');
-      // Where one job was lost, there are probably more.
-      if (!all && lost.length === 0 && isPastFinished) break;
       afterBatch = messages.at(-1)?.batch ?? lane.lastBatch;
+      // Where one job was lost, there are probably more.
+      if (lost.length > 0 || !isPastFinished || (all && tookMs < maxMs)) continue;
+      goesOnAfter = afterBatch;
+      break;
     }
     if (lost.length > 0)
       await withLanes(this.outbox, [lane.queue], ({ tx }) => repairLoss(this.outbox, tx, lane.queue, lost));
-    return tookMs;
+    return { tookMs, goesOnAfter };
   }
 
   /** The finished jobs that a walk from the oldest has not reached: those with a priority, and those run again. */
