@@ -1,7 +1,7 @@
 import { plainTable, scaled } from '../support/backlogs';
 import { alternate } from '../support/measure';
 import { emptyOutbox, releasedCli, startConsumer, startWorker } from '../support/outboxes';
-import { type Load, ONE_ENQUEUE, ONE_INSERT, PAYLOAD, pgbench } from '../support/pgbench';
+import { type Load, ONE_ENQUEUE, ONE_INSERT, PAYLOAD, pgbench, STEADY_SECONDS } from '../support/pgbench';
 import { printRow } from '../support/report';
 import { type BenchDatabase, CLI, type Rig, until } from '../support/rig';
 
@@ -16,7 +16,7 @@ const UNSETTLED = 'SELECT FROM outdeck.ready UNION ALL SELECT FROM outdeck.sent 
 /** Commits a second, with no relay on either side to share the processors. */
 async function produce(db: BenchDatabase, load: Load, commitDelay: number): Promise<{ rate: number }> {
   await db.sql(`ALTER DATABASE ${db.name} SET commit_delay = ${commitDelay}`);
-  return pgbench(db, load, { seconds: 3 });
+  return pgbench(db, load, { seconds: STEADY_SECONDS });
 }
 
 /** What a message costs once it is committed, and in all once it is sent and settled. */

@@ -2,12 +2,12 @@ import { emitMany } from 'outdeck-sdk';
 import { plainTable } from '../support/backlogs';
 import { alternate } from '../support/measure';
 import { emptyOutbox, startWorker } from '../support/outboxes';
-import { type Load, ONE_ENQUEUE, ONE_INSERT, PAYLOAD, pgbench, withOrder } from '../support/pgbench';
+import { type Load, ONE_ENQUEUE, ONE_INSERT, PAYLOAD, pgbench, STEADY_SECONDS, withOrder } from '../support/pgbench';
 import { printRow } from '../support/report';
 import { type BenchDatabase, baseline, type Rig, until } from '../support/rig';
 
 const BATCH = 100;
-const WARM_UP_EVENTS = 3_200;
+const WARM_UP_EVENTS = 9_600;
 const KEYS = Array.from({ length: BATCH }, (_, index) => `key${index}`);
 const ARRAYS = { keys: `{${KEYS}}`, payloads: `{${KEYS.map(() => JSON.stringify(PAYLOAD))}}` };
 const rowsOf = (type: string): string => `unnest(:payloads::${type}[], :keys::text[]) AS event (payload, key)`;
@@ -42,7 +42,7 @@ async function carry(db: BenchDatabase, load: Load, eventsPerCommit: number): Pr
   const warmUp = await pgbench(db, load, { commits: WARM_UP_EVENTS / eventsPerCommit });
   await until(async () => (await jobs()) >= warmUp.commits * eventsPerCommit);
 
-  const { commits, rate } = await pgbench(db, load, { seconds: eventsPerCommit === 1 ? 3 : 2 });
+  const { commits, rate } = await pgbench(db, load, { seconds: eventsPerCommit === 1 ? STEADY_SECONDS : 3 });
   const endedAt = performance.now();
   const expected = (warmUp.commits + commits) * eventsPerCommit;
   await until(async () => (await jobs()) >= expected);

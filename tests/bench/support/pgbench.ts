@@ -19,6 +19,8 @@ export interface Pace {
   rate?: number;
 }
 
+/** New connections are a fifth slower in their first second, while Postgres fills their caches. */
+export const STEADY_SECONDS = 8;
 export const PAYLOAD = JSON.stringify({ orderId: 93, shop: 'mugshop', total: 42.5, note: 'x'.repeat(170) });
 export const ORDERS = 'CREATE TABLE orders (id bigserial PRIMARY KEY, shop text NOT NULL, total numeric NOT NULL)';
 
