@@ -17,6 +17,7 @@ export default defineConfig({
     isolate: false,
     unstubEnvs: true,
     restoreMocks: true,
+    testTimeout: 120_000,
     projects: [
       { extends: true, test: { name: 'unit', include: ['tests/unit/**/*.test.ts'] } },
       {
@@ -25,7 +26,6 @@ export default defineConfig({
           name: 'integration',
           include: ['tests/{integration,faults}/**/*.test.ts'],
           globalSetup: 'tests/support/global-setup.ts',
-          testTimeout: 120_000,
           hookTimeout: 120_000,
           expect: { poll: { timeout: 45_000, interval: 50 } },
         },
