@@ -36,7 +36,7 @@ function FindingRow({ finding: { severity, message, evidence, next } }: { findin
           <div className="min-w-0 flex-1">
             <p>{next.text}</p>
             {next.command && (
-              <div className="flex items-center gap-1 [&>code]:truncate">
+              <div className="flex items-center gap-1 max-md:[&>code]:truncate">
                 <Code>{next.command}</Code>
                 <CopyButton text={next.command} label="Copy the command" />
               </div>

@@ -2,7 +2,7 @@ import { Stat, Stats } from '@/components/ui/stats';
 import { formatEstimate } from '@/lib/domain/counts';
 import type { Finish } from '@/lib/domain/finish';
 import { formatCompact, formatCount, formatDuration, formatRate } from '@/lib/domain/format';
-import { countOf, type Figures } from '@/lib/domain/health';
+import { countOf, type Figures, waitsMostlyInLine } from '@/lib/domain/health';
 import { outboxPath } from '@/lib/domain/links';
 import type { Count } from '@/lib/domain/messages';
 import { causes } from '@/lib/domain/states';
@@ -61,6 +61,7 @@ export function Headline({ outbox, figures, isLate, scope, hasLines = false }: H
   } = figures;
   const list = (terms: string): string => outboxPath(outbox, 'messages', { q: `${terms} ${scope}`.trim() });
   const parts = causes.filter((cause) => figures.causes[cause] > 0);
+  const isLateInLine = isLate && waitsMostlyInLine(figures);
   return (
     <div className="flex flex-col gap-3">
       <Stats>
@@ -74,6 +75,7 @@ export function Headline({ outbox, figures, isLate, scope, hasLines = false }: H
           <Stat
             label="In line"
             href={list('waiting:turn')}
+            tone={isLateInLine ? 'danger' : undefined}
             value={formatCount(inLine)}
             note={
               lineWaitSeconds > 0 ? `The oldest for ${formatDuration(lineWaitSeconds * 1_000)}` : 'For a key or a turn'
@@ -102,7 +104,7 @@ export function Headline({ outbox, figures, isLate, scope, hasLines = false }: H
           note={lagSeconds < 1 && figures.backlog > 0 ? 'Keeping up' : drainNote(figures)}
         />
       </Stats>
-      <FinishStats finish={figures} isLate={isLate} isWide={hasLines} list={list} />
+      <FinishStats finish={figures} isLate={isLate && !isLateInLine} isWide={hasLines} list={list} />
     </div>
   );
 }

@@ -54,7 +54,10 @@ function KeyRow({ held: { key, hold, since, waiting, message }, now, actions, on
     <Tr>
       <Td className="max-md:hidden">{keyLink}</Td>
       <Td className="max-md:py-1.5">
-        <div className="font-medium md:hidden">{keyLink}</div>
+        <div className="flex items-baseline gap-1.5 font-medium md:hidden">
+          <span className="font-normal text-muted text-xs">Key</span>
+          {keyLink}
+        </div>
         <button
           type="button"
           title={message.error ?? undefined}

@@ -43,7 +43,7 @@ export function PauseDialog({ queue: { name }, tenant: given, onClose }: QueueDi
   return (
     <Confirm
       title={given === undefined ? `Pause delivery to ${name}` : `Pause ${given || 'a tenant'} on ${name}`}
-      description="New messages wait safely in Postgres, and do not count as lag. Jobs that are already in BullMQ go on."
+      description="Unsent messages wait safely in Postgres, and do not count as lag. Jobs that are already in BullMQ go on."
       action="Pause delivery"
       busy={pause.isPending}
       error={pause.error}

@@ -69,7 +69,10 @@ function OneQueue({ name }: { name: string }) {
             <Section title="Settings">
               <QueueSettings queue={queue} />
             </Section>
-            <Charts outbox={outbox} queue={name} scope={scope} />
+            {/* In one column, the charts would push what can be acted on several screens down. */}
+            <div className="max-md:order-last">
+              <Charts outbox={outbox} queue={name} scope={scope} />
+            </div>
             <HeldKeys queue={queue} />
             <Tenants queue={queue} />
           </>

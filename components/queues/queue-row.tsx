@@ -12,7 +12,7 @@ import { Menu, MenuItem } from '@/components/ui/menu';
 import { Td, Tr } from '@/components/ui/table';
 import { Time } from '@/components/ui/time';
 import { formatCompact, formatCount, formatDuration, plural } from '@/lib/domain/format';
-import { countOf, type QueueHealth, queueState } from '@/lib/domain/health';
+import { countOf, type QueueHealth, queueState, waitsMostlyInLine } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { outboxPath, queuePath } from '@/lib/domain/links';
 import { formatTerm } from '@/lib/domain/query/format';
@@ -107,6 +107,8 @@ export function QueueRow({ queue, isLate }: { queue: QueueHealth; isLate: boolea
   const list = (state: string): string =>
     outboxPath(outbox, 'messages', { q: `state:${state} ${formatTerm('queue', name)}` });
   const unattended = jobs?.consumers === 0 && jobs.waiting > 0;
+  const isLateInLine = isLate && waitsMostlyInLine(queue);
+  const isLateInRedis = isLate && !isLateInLine;
   return (
     <Tr>
       <Td className="wrap-anywhere py-1.5 md:min-w-44">
@@ -120,12 +122,20 @@ export function QueueRow({ queue, isLate }: { queue: QueueHealth; isLate: boolea
         {jobs && (
           <p className={`text-xs md:hidden ${unattended || isLate ? 'text-danger' : 'text-muted'}`}>
             {formatCompact(jobs.waiting + jobs.waitingChildren)} waiting
-            {isLate && queue.consumerLagSeconds !== null && ` for ${formatDuration(queue.consumerLagSeconds * 1_000)}`}
+            {isLateInLine && `, more in line for ${formatDuration(queue.lineWaitSeconds * 1_000)}`}
+            {isLateInRedis &&
+              queue.consumerLagSeconds !== null &&
+              ` for ${formatDuration(queue.consumerLagSeconds * 1_000)}`}
             {jobs.consumers !== null && ` · ${plural(jobs.consumers, 'consumer')}`}
           </p>
         )}
       </Td>
-      <CountCell count={countOf(queue, 'pending')} href={list('pending')} className="max-md:px-1.5" />
+      <CountCell
+        count={countOf(queue, 'pending')}
+        trouble={isLateInLine}
+        href={list('pending')}
+        className="max-md:px-1.5"
+      />
       <CountCell
         count={countOf(queue, 'stuck')}
         trouble={queue.stuck > 0}
@@ -142,7 +152,7 @@ export function QueueRow({ queue, isLate }: { queue: QueueHealth; isLate: boolea
       <CountCell count={jobs?.active} className="max-lg:hidden" />
       <CountCell count={jobs?.delayed} className="max-xl:hidden" />
       <CountCell count={jobs?.failed} className="max-lg:hidden" />
-      <OldestJobCell finish={queue} isLate={isLate} className="max-md:hidden" />
+      <OldestJobCell finish={queue} isLate={isLateInRedis} className="max-md:hidden" />
       <CountCell count={jobs?.consumers} trouble={unattended} className="max-md:hidden" />
       {canOperate && (
         <Td className="w-0 pr-1.5 pl-0">

@@ -128,7 +128,7 @@ export function Tenants({ queue }: { queue: QueueHealth }) {
                       Backlog
                     </Th>
                     <Th numeric className="w-22 max-md:px-1.5 md:w-28">
-                      Lag
+                      Oldest
                     </Th>
                     {canOperate && <ActionsTh className="w-12 md:w-26" />}
                   </tr>

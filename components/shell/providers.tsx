@@ -40,6 +40,8 @@ function Toaster() {
     <Sonner
       duration={8_000}
       position="bottom-left"
+      // On a phone, a toast would otherwise cover the buttons at the foot of a drawer.
+      mobileOffset={{ bottom: 72 }}
       toastOptions={{
         unstyled: true,
         classNames: {

@@ -40,7 +40,7 @@ export const whyUnknown = {
   justStarted: 'A worker has only just begun to follow the jobs.',
   nothingCompleted: `No job completed in the last ${FINISH_WINDOW_SECONDS} s.`,
   noTimes: 'The jobs were removed as they finished, and their events were gone before a worker read them.',
-  nothingFinishes: 'No job is finishing.',
+  nothingFinishes: 'A queue has jobs, and finishes none.',
   tooNew: 'The unfinished jobs are too new to tell.',
   fallingBehind: 'Lately, jobs have arrived about as fast as they finish, or faster.',
 } as const;

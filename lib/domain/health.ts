@@ -37,6 +37,11 @@ export function countOf(
   return { count: counts[state], exact: !estimated[state], ...(atLeast[state] && { atLeast: true }) };
 }
 
+/** A fair queue keeps its backlog in line, so its jobs in Redis are young however late its consumers are. */
+export function waitsMostlyInLine({ lineWaitSeconds, consumerLagSeconds }: Figures & Finish): boolean {
+  return consumerLagSeconds !== null && lineWaitSeconds > 2 * consumerLagSeconds;
+}
+
 export function catchUpText({ catchUpSeconds, unknown }: Finish): string {
   if (unknown.catchUpSeconds === whyUnknown.fallingBehind) return 'Consumers are not catching up';
   if (catchUpSeconds === null) return `Time to catch up is unknown. ${unknown.catchUpSeconds}`;

@@ -43,6 +43,8 @@ test("a queue's page sets order and fairness, frees a held key, pauses a tenant 
   await expectAccessible(page);
   await page.setViewportSize({ width: 375, height: 700 });
   await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+  const topOf = async (name) => (await page.getByRole('heading', { name, exact: true }).boundingBox()).y;
+  expect(await topOf('Tenants')).toBeLessThan(await topOf('Activity'));
   await press('Resume acme');
   await expect(acme).not.toContainText('Paused');
 

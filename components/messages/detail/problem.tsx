@@ -41,15 +41,15 @@ export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id
       Open message {blockedBy}
     </button>
   );
+  const seeQueue = (
+    <Link className="link whitespace-nowrap" href={queuePath(outbox, message.queue)}>
+      See the queue
+    </Link>
+  );
   if (waitsFor && (waitsFor === 'tenant' || !message.paused))
     return (
       <Notice tone={waitsFor === 'tenant' ? 'warning' : 'neutral'}>
-        {waitReasons[waitsFor]}{' '}
-        {openAhead || (
-          <Link className="link" href={queuePath(outbox, message.queue)}>
-            See the queue
-          </Link>
-        )}
+        {waitReasons[waitsFor]} {openAhead || seeQueue}
       </Notice>
     );
   if (message.paused)
@@ -91,7 +91,7 @@ export function Problem({ message, onOpen }: { message: MessageDetail; onOpen(id
           </Link>
         )}
         {isUnrouted && !mayRoute && 'An admin can route its topic.'}
-        {openAhead}
+        {openAhead || (cause === 'consumer' && seeQueue)}
       </p>
       {error && <p className="mt-1 whitespace-pre-wrap font-mono text-fg text-xs/5">{error}</p>}
       {stack && (

@@ -53,9 +53,14 @@ function Moment({
             <span className="whitespace-nowrap">{label}</span>
             <span className="text-muted">
               {typeof attempts === 'number' && attempts > 1 && ` on attempt ${attempts}`}
-              {at &&
-                typeof startedAt === 'string' &&
-                ` after running ${formatDuration(Date.parse(at) - Date.parse(startedAt))}`}
+              {at && typeof startedAt === 'string' && (
+                <>
+                  {' '}
+                  <span className="whitespace-nowrap">
+                    after running {formatDuration(Date.parse(at) - Date.parse(startedAt))}
+                  </span>
+                </>
+              )}
               {typeof from === 'string' && ` from ${from}`}
               {typeof queue === 'string' && ` on ${queue}`}
               {actor && ` by ${actor}`}{' '}

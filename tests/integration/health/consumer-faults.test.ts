@@ -131,7 +131,7 @@ test('without CLIENT LIST, each fault of a BullMQ 5 or 6 consumer gets its own n
   const about = (queue) => findings.find(({ subject }) => subject === queue);
   expect(healthy).toBe(false);
   expect(about('prefixed-v5').message).toContain('"shop:eu"');
-  expect(about('hung-v6').evidence[0]).toMatch(/^Consumer mailer started job /);
+  expect(about('hung-v6').evidence[0]).toMatch(/^Consumer mailer has been running job /);
 
   // No worker runs, so ages are known and rates are not.
   const status = await box.status();

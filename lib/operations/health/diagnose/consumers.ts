@@ -68,7 +68,7 @@ function hung(queue: QueueFigures, { running, waiting, active }: QueueReport): T
     code: 'consumer-hung',
     message: `A consumer of ${queue.name} hangs: a job has been running for over ${limitOf(queue)}.`,
     evidence: [
-      `Consumer ${longest.consumer} started job ${longest.id} ${formatDuration(longest.seconds * 1000)} ago`,
+      `Consumer ${longest.consumer} has been running job ${longest.id} for ${formatDuration(longest.seconds * 1000)}`,
       `${plural(active, 'job')} running, and ${plural(waiting, 'job')} waiting in Redis`,
     ],
     advice: 'Restart that consumer, and BullMQ runs the job again. If jobs may take this long, raise --finish-within.',
