@@ -140,6 +140,62 @@ test('a walk over many waiting jobs is spread over sweeps, and still finds a los
   expect([await lossesAfterSweep(), await lossesAfterSweep()]).toEqual([0, 1]);
 });
 
+test('a spread walk ends although the queue outgrows it, so the next one finds a job lost behind it', async () => {
+  const t = await orderedScene({ ordered: false });
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const sweeper = new Sweeper(t.outbox, undefined, 0);
+  const growAndSweep = async (count) => {
+    await t.enqueueMany('q', count);
+    // A drain would sweep too.
+    await relayTurn(t.outbox, 'q', { maxMessages: 10_000, upTo: 'Infinity' }, new RelayMemory());
+    vi.advanceTimersByTime(6_000);
+    for await (const _chunk of sweeper.sweep());
+  };
+  await growAndSweep(2_000);
+  await growAndSweep(1_000);
+  await t.redis.del(`bull:q:${await t.redis.lindex('bull:q:wait', -1_500)}`);
+
+  for (let sweeps = 0; sweeps < 3; sweeps++) await growAndSweep(1_000);
+
+  expect(await t.sql('SELECT FROM outdeck.incidents')).toHaveLength(1);
+});
+
+test('the job that begins a crowd does not tie with the one before it', async () => {
+  const t = await orderedScene();
+  await t.enqueue('q', { n: 0 });
+  await t.drain();
+  await t.enqueueMany('q', 1_000);
+  await t.drain();
+
+  const [, before, , last] = await t.redis.zrange('bull:q:prioritized', -2, -1, 'WITHSCORES');
+  expect(Number(last)).toBeGreaterThan(Number(before));
+});
+
+test('a key whose large payloads cut its refills short does not pass for a quick one', async () => {
+  const t = await orderedScene();
+  await t.sql(`SELECT count(outdeck.enqueue('q', json_build_object('n', n, 'text', repeat('x', 10000)), 'k'))
+               FROM generate_series(1, 500) n`);
+  const memory = new RelayMemory();
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const refill = async () => {
+    for (let turns = 0; turns < 5; turns++)
+      await relayTurn(t.outbox, 'q', { maxMessages: 10_000, upTo: 'Infinity' }, memory);
+  };
+  await refill();
+  const consumer = t.run();
+  while (t.done.length < 200) await sleep(10);
+  await consumer.close();
+  vi.advanceTimersByTime(60_000);
+
+  await refill();
+
+  const waiting = await t.redis.zcard('bull:q:waiting-children');
+  expect(waiting).toBeGreaterThan(150);
+  expect(waiting).toBeLessThan(200);
+});
+
 test('a key that is worked through quickly gets a longer line in Redis', async () => {
   const t = await orderedScene();
   await t.enqueueMany('q', 1_200, { keys: 1 });

@@ -38,6 +38,8 @@ interface Walk {
   tookMs: number;
   /** Set on a walk that was broken off: the next sweep goes on after this batch. */
   goesOnAfter?: number | undefined;
+  /** The lane's last batch when the walk began. It ends there, or it might never catch up with a growing queue. */
+  upTo: number;
 }
 
 /** Spaces the walks over all of a queue's jobs: they may use 10% of the time while jobs are being removed, else 1%. */
@@ -131,15 +133,17 @@ export class Sweeper {
       if (!(yield* this.walkUnsettled(lane, { all: false }))) return;
     }
     if (walksAll) {
+      const upTo = Math.min(lane.lastBatch, resumed?.upTo ?? lane.lastBatch);
       const walk = yield* this.walkUnsettled(lane, {
         all: true,
         thorough: summary.damage?.isWaitListLost ?? false,
         after: resumed?.goesOnAfter ?? 0,
+        upTo,
         maxMs: isRoutine && hasMoved ? this.walkMs : Number.POSITIVE_INFINITY,
       });
       if (!walk) return;
       const tookMs = walk.tookMs + (resumed?.tookMs ?? 0);
-      memory.walked = { ...walk, tookMs, removals: summary.removals, at: performance.now() };
+      memory.walked = { ...walk, tookMs, upTo, removals: summary.removals, at: performance.now() };
       if (summary.damage) await clearDamage(this.outbox.redis, lane, summary.damage);
     }
     if (summary.finished > 0 && !isLeftToSettler) yield* this.inspectFinished(lane, memory);
@@ -155,13 +159,13 @@ export class Sweeper {
    */
   private async *walkUnsettled(
     lane: FollowedLane,
-    { all = false, thorough = false, after = 0, maxMs = Number.POSITIVE_INFINITY },
+    { all = false, thorough = false, after = 0, upTo = lane.lastBatch, maxMs = Number.POSITIVE_INFINITY },
   ): AsyncGenerator<void, Pick<Walk, 'tookMs' | 'goesOnAfter'> | undefined> {
     const lost: Lost[][] = [];
     let tookMs = 0;
     let goesOnAfter: number | undefined;
     // What is sent meanwhile is for the next sweep, or a busy queue would keep this one from the others.
-    for (let afterBatch = after; lane.hasUnsettled && afterBatch < lane.lastBatch; ) {
+    for (let afterBatch = after; lane.hasUnsettled && afterBatch < upTo; ) {
       const startedAt = performance.now();
       const count = afterBatch === 0 && !all ? CHUNK.first : CHUNK.later;
       const messages = await nextUnsettled(this.outbox.db, lane.queue, afterBatch, count);

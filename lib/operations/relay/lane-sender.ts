@@ -155,7 +155,7 @@ export class LaneSender {
     this.claimed += claimed.length;
     const { adding } = await this.add(claimed, batchSorter(this.lane, refusals, this.undecided.keys), window);
     if (adding) await this.confirm(await adding, { wasInLine: true });
-    refill.took(claimed.length);
+    refill.took(claimed);
     return claimed.length >= BATCH_ROWS / 2;
   }
 

@@ -1,7 +1,7 @@
 import { readOccupancy } from '@/lib/queue/key-lines';
 import type { QueueServer } from '@/lib/queue/server';
 import type { Transaction } from '@/lib/store/database';
-import { BATCH_ROWS, type TakenLane } from '@/lib/store/relay/claims';
+import { BATCH_ROWS, type Claimed, type TakenLane } from '@/lib/store/relay/claims';
 import { KEY_LINE, type Line, nextLines, type Share, TENANT_LINE } from '@/lib/store/relay/lines';
 
 // Order, fairness and a tenant's pause all keep messages in lines in Postgres, and let only a window of them into
@@ -64,7 +64,7 @@ export class Refill {
   private offered = 0;
   private wasShort = false;
   /** For the keys of the last round, when each was first seen or last got a share, and its jobs in Redis then. */
-  private fills = new Map<string, { at: number; length: number }>();
+  private fills = new Map<string, { at: number; length: number; unusedShare?: number }>();
   /** The last round saw a key whose window has grown, and which has jobs enough for a rest. */
   private hasQuickKey = false;
 
@@ -132,11 +132,19 @@ export class Refill {
     const at = performance.now();
     const known = this.fills;
     this.fills = new Map(keys.map(({ line }, index) => [line, known.get(line) ?? { at, length: lengths[index] ?? 0 }]));
-    for (const { line, count, length } of shares) this.fills.set(line, { at, length: length + count });
+    for (const { line, count, length } of shares) this.fills.set(line, { at, length, unusedShare: count });
   }
 
-  /** Records how many messages the round took from the lines. */
-  took(count: number): void {
+  /** Records the messages that the round took from the lines. */
+  took(claimed: readonly Claimed[]): void {
+    // A claim may fall short of its shares, as with large payloads. What it left must not pass for consumers' work.
+    for (const { key } of claimed) {
+      const fill = key === null ? undefined : this.fills.get(KEY_LINE + key);
+      if (!fill?.unusedShare) continue;
+      fill.unusedShare--;
+      fill.length++;
+    }
+    const count = claimed.length;
     this.wasShort = count < this.offered / 2;
     if (this.reading) this.reading.runnable += count;
     this.wasWindowFull = (this.reading?.runnable ?? 0) >= this.window * 0.75;

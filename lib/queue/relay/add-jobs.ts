@@ -70,8 +70,11 @@ local function admit(id, priority)
   local now = base + (call('GET', prefix .. 'pc') or 0) % 0x100000000
   local last = lastScores[base]
     or tonumber(call('ZREVRANGEBYSCORE', prioritized, base + 0xffffffff, base, 'WITHSCORES', 'LIMIT', 0, 1)[2]) or base
-  roomBeforeCrowd, lastScores[base] = roomBeforeCrowd - 1, last
-  if roomBeforeCrowd >= 0 and last <= now then return makeRunnable(id, priority) end
+  roomBeforeCrowd = roomBeforeCrowd - 1
+  if roomBeforeCrowd >= 0 and last <= now then
+    lastScores[base] = now + 1
+    return makeRunnable(id, priority)
+  end
   -- The first term is the least score that keeps new jobs in their own order.
   lastScores[base] = math.max(last * (1 + 2 ^ -52), math.min(math.max(last, now) + ${RELEASES_PER_NEWCOMER}, now + 2 * successors))
   call('ZADD', prioritized, lastScores[base], id)
