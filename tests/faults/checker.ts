@@ -75,7 +75,7 @@ export function check({ transactions, events, received, shown = {} }) {
 }
 
 /**
- * Judges the order of running. `runs` has `{consumer, step, queue, n}` in the order in which it all happened, where
+ * Judges the order of running. `runs` has `{consumer, atMs, step, queue, n}` in the order in which it happened, where
  * `step` is 'start', 'done', 'failed' or 'died'. A consumer's death ends its runs. Every attempt counts, so a job that
  * starts while an earlier one has failed shows as soon as that one is tried again.
  */
@@ -84,9 +84,10 @@ export function checkRuns({ transactions, events, runs }) {
   const judges = new Map();
   let running = [];
   for (const run of runs) {
-    const { consumer, step, queue, n } = run;
+    const { consumer, atMs, step, queue, n } = run;
     const event = events[n];
-    const fail = (kind) => ++verdict[kind] <= EXAMPLES && verdict.examples.push({ kind, queue, n, event });
+    const fail = (kind, more) =>
+      ++verdict[kind] <= EXAMPLES && verdict.examples.push({ kind, queue, n, event, ...more });
     if (step === 'died') {
       const others = running.filter((other) => other.consumer !== consumer);
       verdict.killedRuns += running.length - others.length;
@@ -97,7 +98,9 @@ export function checkRuns({ transactions, events, runs }) {
     } else if (event && event.key !== null) {
       if (!judges.has(queue)) judges.set(queue, orderJudge(transactions));
       if (!judges.get(queue)(event, n)) fail('outOfOrder');
-      if (running.some((other) => other.queue === queue && events[other.n].key === event.key)) fail('overlapping');
+      const beside = running.find((other) => other.queue === queue && events[other.n].key === event.key);
+      // A run that has outlasted its lock shows that its consumer stalled, which promise 9 names as a limit.
+      if (beside) fail('overlapping', { beside: beside.n, whichHadRunMs: atMs - beside.atMs });
       running.push(run);
     }
   }

@@ -8,7 +8,7 @@ const { version, queues, journal, redis, prefix, inboxUrl, declineOneIn } = JSON
 const { Worker, UnrecoverableError } = await import(version);
 const FAILING_ATTEMPTS = 0.03;
 const file = openSync(journal, 'a');
-const note = (...entry) => writeSync(file, `${JSON.stringify([process.pid, ...entry])}\n`);
+const note = (...entry) => writeSync(file, `${JSON.stringify([process.pid, Date.now(), ...entry])}\n`);
 
 /** A few jobs are slow, so that their successors would overtake them if they could. */
 async function work({ data }) {

@@ -43,8 +43,8 @@ export class ConsumerProcesses {
     const lines = (this.unfinishedLine + readFileSync(this.file, 'utf8')).split('\n');
     this.unfinishedLine = lines.pop();
     for (const line of lines) {
-      const [consumer, step, queue, n, id, name] = JSON.parse(line);
-      this.runs.push({ consumer, step, queue, n });
+      const [consumer, atMs, step, queue, n, id, name] = JSON.parse(line);
+      this.runs.push({ consumer, atMs, step, queue, n });
       if (step !== 'done') continue;
       this.received[queue].push({ n, id, name });
       this.completed++;
@@ -67,7 +67,7 @@ export class ConsumerProcesses {
   }
 
   private noteDeath({ pid }: ChildProcess): void {
-    appendFileSync(this.settings.journal, `${JSON.stringify([pid, 'died'])}\n`);
+    appendFileSync(this.settings.journal, `${JSON.stringify([pid, Date.now(), 'died'])}\n`);
   }
 
   private start(index: number): void {
