@@ -172,7 +172,7 @@ test('an admin adds a person, who follows the link and sets a password, and make
   await page.getByRole('button', { name: 'Actions for viewer@example.com' }).click();
   await page.getByRole('menuitem', { name: 'Remove' }).click();
   await page.getByRole('button', { name: 'Remove person' }).click();
-  await guest.waitForURL(/\/sign-in/);
+  await expect(guest).toHaveURL(/\/sign-in/);
   await guest.context().close();
 
   await page.goto('/settings/tokens');

@@ -81,7 +81,8 @@ test('the console works behind TLS and a reverse proxy, and outlasts large bodie
 
     await page.getByTitle('Account').click();
     await page.getByRole('menuitem', { name: 'Sign out' }).click();
-    await page.waitForURL((url) => url.href.startsWith(`${proxy.url}/sign-in`));
+    // A poll that finds the session gone goes to the same page, and may cut the first navigation short.
+    await expect(page).toHaveURL((url) => url.href.startsWith(`${proxy.url}/sign-in`));
     await page.goto('about:blank');
   } finally {
     proxy.close();
