@@ -68,10 +68,13 @@ function hasWord(word: string, masks: Masks): Prisma.AuditEntryWhereInput {
 export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRequest): Promise<AuditPage> {
   const { search, about, limit, cursor } = request;
   const older = cursor ? { id: { lt: BigInt(cursor) } } : {};
-  const { _min: oldest, _max: newest } = await db.records(({ auditEntry }) =>
-    auditEntry.aggregate({ where: older, _min: { id: true }, _max: { id: true } }),
-  );
-  if (!oldest.id || !newest.id) return { items: [], nextCursor: null };
+  // Prisma's own minimum and maximum would read the whole log.
+  const end = (order: Prisma.SortOrder): Promise<{ id: bigint } | null> =>
+    db.records(({ auditEntry }) =>
+      auditEntry.findFirst({ where: older, orderBy: { id: order }, select: { id: true } }),
+    );
+  const [oldest, newest] = [await end('asc'), await end('desc')];
+  if (!oldest || !newest) return { items: [], nextCursor: null };
   const id = { gte: newest.id - SEARCHED_PER_PAGE + 1n, lte: newest.id };
   const words = search.split(/\s+/).filter(Boolean);
   const where = { id, AND: [subjects[about], ...words.map((word) => hasWord(word, masks))] };
