@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Actor } from '@/lib/domain/actors';
 import { positiveDurationShape } from '@/lib/domain/durations';
+import { OutdeckError } from '@/lib/domain/errors';
 import { masksFor } from '@/lib/domain/payloads/mask';
 import {
   describeStop,
@@ -24,7 +25,7 @@ import {
 } from '@/lib/store/queue-controls';
 import { visibleNames } from '@/lib/store/search/masking';
 import { isKnownName } from '@/lib/store/search/names';
-import { searching } from '@/lib/store/search/scope';
+import { type Scope, searching } from '@/lib/store/search/scope';
 import { lockSettings } from '@/lib/store/settings';
 import { outboxInput, outboxOperation } from '../operation';
 import type { Outbox } from '../outbox';
@@ -45,20 +46,33 @@ interface Target {
   tenant?: string | undefined;
 }
 
-async function targetMeant(db: Queryable, { queue, tenant }: Target): Promise<Target> {
-  return { queue: await nameMeant(db, 'queue', queue), tenant: tenant && (await nameMeant(db, 'tenant', tenant)) };
+/**
+ * Someone who is shown masks may name only a tenant that they can see, or have paused themselves. For any other, the
+ * answer or the pause's effect would confirm a guess. So a masked tenant is refused just as an unknown one is.
+ */
+async function visibleTenantMeant(scope: Scope, actor: Actor, queue: string, typed: string): Promise<string> {
+  const names = [...new Set([typed, typed.trim()])];
+  const visible = await visibleNames(scope, 'tenant', names);
+  for (const name of names)
+    if (visible.includes(name) || (await readTenantPause(scope.db, queue, name, scope.now))?.by === actor.name)
+      return name;
+  throw new OutdeckError(
+    'BAD_INPUT',
+    `Outdeck knows no tenant "${typed.trim()}", or it is masked. Nothing was changed. Check its spelling, or ask an admin.`,
+  );
 }
 
-/** A masked tenant gets the warning of an unknown one, or its absence would confirm a guess. */
-async function tenantWarning(outbox: Outbox, actor: Actor, { tenant }: Target): Promise<string | undefined> {
-  if (!tenant) return undefined;
-  const masks = masksFor(outbox, actor);
-  const isKnown = await searching(outbox.db, masks, async (scope) => {
-    const [visible] = await visibleNames(scope, 'tenant', [tenant]);
-    return visible !== undefined && isKnownName(scope.db, 'tenant', visible);
-  });
-  if (isKnown) return undefined;
-  return `Outdeck knows no tenant "${tenant}"${masks.length > 0 ? ', or it is masked' : ''}. Check its spelling.`;
+async function targetMeant(outbox: Outbox, actor: Actor, { queue: typed, tenant }: Target): Promise<Target> {
+  const { db } = outbox;
+  const [queue, masks] = [await nameMeant(db, 'queue', typed), masksFor(outbox, actor)];
+  if (!tenant) return { queue };
+  if (masks.length === 0) return { queue, tenant: await nameMeant(db, 'tenant', tenant) };
+  return { queue, tenant: await searching(db, masks, (scope) => visibleTenantMeant(scope, actor, queue, tenant)) };
+}
+
+async function tenantWarning(db: Queryable, { tenant }: Target): Promise<string | undefined> {
+  if (!tenant || (await isKnownName(db, 'tenant', tenant))) return undefined;
+  return `Outdeck knows no tenant "${tenant}". Check its spelling.`;
 }
 
 const paused = ({ queue, tenant }: Target): string => `paused ${tenant ? `tenant ${tenant} on ${queue}` : queue}`;
@@ -109,8 +123,8 @@ export const pause = outboxOperation('operator')
   .output(resultShape.extend({ until: z.string().nullable() }))
   .handler(async ({ input, context: { outbox, actor } }) => {
     const { db } = outbox;
-    const target = await targetMeant(db, input);
-    const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(outbox, actor, target));
+    const target = await targetMeant(outbox, actor, input);
+    const warning = (await checkQueue(db, target.queue)) ?? (await tenantWarning(db, target));
     const until = await db.transaction((tx) => startPause(tx, actor, { ...input, ...target }));
     await waitForCurrentBatch(db, target.queue);
     return { ...target, until: until?.toISOString() ?? null, warning };
@@ -122,10 +136,10 @@ export const resume = outboxOperation('operator')
   .output(resultShape.extend({ wasPaused: z.boolean() }))
   .handler(async ({ input, context: { outbox, actor } }) => {
     const { db } = outbox;
-    const target = await targetMeant(db, input);
+    const target = await targetMeant(outbox, actor, input);
     const wasPaused = await db.transaction((tx) => stopPause(tx, actor, { ...input, ...target }));
     const warning = wasPaused
       ? undefined
-      : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(outbox, actor, target)));
+      : ((await queueWarning(db, target.queue)) ?? (await tenantWarning(db, target)));
     return { ...target, wasPaused, warning };
   });

@@ -87,7 +87,7 @@ export async function readTenants(scope: Scope, queue: string, reader: string): 
     const sampled = backlogs.get(tenant) ?? (exact ? { count: 0, exact } : lowerBound(0));
     const backlog = length > sampled.count ? lowerBound(length) : sampled;
     const pause = pauses.find((own) => own.tenant === tenant);
-    // With no message left to tell, a name may be a masked value. Whoever typed it needs to see it, to undo a slip.
+    // With no message left to tell, a name may be a masked value. Whoever paused it knows it, and may resume it.
     const isHidden =
       !visible.includes(tenant) && (pause?.by !== reader || (await isKnownName(scope.db, 'tenant', tenant)));
     const unknownLag = backlog.count > 0 ? null : 0;

@@ -85,25 +85,48 @@ test('keys and tenants that repeat a masked value stay hidden', async () => {
   expect(await logFor('viewer')).not.toContain(secret);
 });
 
-test('a masked tenant cannot be guessed through a resume, and stays hidden when its messages are gone', async () => {
+test('a masked tenant cannot be guessed through a pause or a resume', async () => {
+  const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
+  const [paused, running, spaced] = ['ana@example.org', 'bob@example.org', ' cy@example.org'];
+  for (const email of [paused, running, spaced]) await t.enqueue('mail', { email }, { tenant: email });
+  await t.queues('pause', { queue: 'mail', tenant: paused });
+  const answer = (verb, tenant, input) =>
+    t
+      .queues(verb, { queue: 'mail', tenant, ...input }, 'operator')
+      .catch(({ code, message }) => `${code} ${message.replace(tenant.trim(), '')}`);
+
+  for (const [verb, input] of [
+    ['pause', { seen: null }],
+    ['pause', { for: '5m' }],
+    ['pause'],
+    ['resume', { seen: null }],
+    ['resume'],
+  ]) {
+    const toWrongGuess = await answer(verb, 'eve@example.org', input);
+    expect(toWrongGuess).toContain('or it is masked');
+    for (const tenant of [paused, running, spaced]) expect(await answer(verb, tenant, input)).toBe(toWrongGuess);
+  }
+  expect(await t.sql('SELECT tenant, paused_by FROM outdeck.tenant_pauses')).toEqual([
+    { tenant: paused, paused_by: 'admin@example.com' },
+  ]);
+});
+
+test('a paused tenant whose messages are gone is masked, except for whoever paused it', async () => {
   const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
   const secret = 'ana@example.org';
   await t.enqueue('mail', { email: secret }, { tenant: secret });
   await t.enqueue('mail', {}, { tenant: 'mugshop' });
-  const warningFor = async (tenant, role = 'operator') =>
-    (await t.queues('resume', { queue: 'mail', tenant }, role)).warning?.replace(tenant, '');
-  expect(await warningFor(secret)).toBe(await warningFor('bob@example.org'));
-  expect(await warningFor('mugshop')).toBeUndefined();
-  expect(await warningFor(secret, 'admin')).toBeUndefined();
-
   await t.queues('pause', { queue: 'mail', tenant: secret }, 'admin');
+  await t.queues('pause', { queue: 'mail', tenant: ' mugshop ' }, 'operator');
   await t.sql('DELETE FROM outdeck.ready; DELETE FROM outdeck.messages');
-  await t.queues('pause', { queue: 'mail', tenant: 'mugshpo' }, 'operator');
   const namesFor = async (role) =>
     (await t.queues('tenants', { queue: 'mail' }, role)).items.map(({ tenant }) => tenant);
-  expect(await namesFor('admin')).toEqual([secret, 'mugshpo']);
-  expect(await namesFor('operator')).toEqual(['[masked]', 'mugshpo']);
+  expect(await namesFor('admin')).toEqual([secret, 'mugshop']);
+  expect(await namesFor('operator')).toEqual(['[masked]', 'mugshop']);
   expect(await namesFor('viewer')).toEqual(['[masked]', '[masked]']);
+  const resume = (tenant) => t.queues('resume', { queue: 'mail', tenant }, 'operator');
+  await expect(resume(secret)).rejects.toThrow('or it is masked');
+  expect((await resume('mugshop')).wasPaused).toBe(true);
 });
 
 test('a job that hangs or backs off is shown as holding its key, and a long hold is a finding', async () => {
