@@ -172,46 +172,17 @@ test('the job that begins a crowd does not tie with the one before it', async ()
   expect(Number(last)).toBeGreaterThan(Number(before));
 });
 
-test('a key whose large payloads cut its refills short does not pass for a quick one', async () => {
+test('a refill gives a key 200 jobs, however quickly its consumers took the last ones', async () => {
   const t = await orderedScene();
-  await t.sql(`SELECT count(outdeck.enqueue('q', json_build_object('n', n, 'text', repeat('x', 10000)), 'k'))
-               FROM generate_series(1, 500) n`);
-  const memory = new RelayMemory();
-  vi.useFakeTimers({ toFake: ['performance'] });
-  onTestFinished(() => void vi.useRealTimers());
-  const refill = async () => {
-    for (let turns = 0; turns < 5; turns++)
-      await relayTurn(t.outbox, 'q', { maxMessages: 10_000, upTo: 'Infinity' }, memory);
-  };
-  await refill();
-  const consumer = t.run();
-  while (t.done.length < 200) await sleep(10);
-  await consumer.close();
-  vi.advanceTimersByTime(60_000);
-
-  await refill();
-
-  const waiting = await t.redis.zcard('bull:q:waiting-children');
-  expect(waiting).toBeGreaterThan(150);
-  expect(waiting).toBeLessThan(200);
-});
-
-test('a key that is worked through quickly gets a longer line in Redis', async () => {
-  const t = await orderedScene();
-  await t.enqueueMany('q', 1_200, { keys: 1 });
+  await t.enqueueMany('q', 500, { keys: 1 });
   const memory = new RelayMemory();
   const refill = () => relayTurn(t.outbox, 'q', { maxMessages: 10_000, upTo: 'Infinity' }, memory);
-  vi.useFakeTimers({ toFake: ['performance'] });
-  onTestFinished(() => void vi.useRealTimers());
   expect((await refill()).sent).toBe(200);
   const consumer = t.run();
-  // `expect.poll` would move the clock.
-  while (t.done.length < 200) await sleep(10);
+  await expect.poll(() => t.done.length).toBe(200);
   await consumer.close();
 
-  vi.advanceTimersByTime(250);
-
-  expect((await refill()).sent).toBe(800);
+  expect((await refill()).sent).toBe(200);
 });
 
 test.each([

@@ -142,20 +142,21 @@ export class LaneSender {
   private async sendQueued(maxMessages: number): Promise<boolean> {
     const { tx, redis, refusals } = this.turn;
     const refill = this.refill();
-    const {
-      shares,
-      hasQueued,
-      stoppedKeys,
-      keyWindow: window,
-    } = await refill.plan(tx, redis, this.lane, maxMessages, this.undecided.keys);
+    const { shares, hasQueued, stoppedKeys } = await refill.plan(
+      tx,
+      redis,
+      this.lane,
+      maxMessages,
+      this.undecided.keys,
+    );
     this.hasQueued = hasQueued;
     for (const key of stoppedKeys) this.stoppedKeys.add(key);
     const claimed =
       shares.length > 0 ? await claimQueued(tx, this.lane.queue, this.floor, shares, this.undecided.ids) : [];
     this.claimed += claimed.length;
-    const { adding } = await this.add(claimed, batchSorter(this.lane, refusals, this.undecided.keys), window);
+    const { adding } = await this.add(claimed, batchSorter(this.lane, refusals, this.undecided.keys));
     if (adding) await this.confirm(await adding, { wasInLine: true });
-    refill.took(claimed);
+    refill.took(claimed.length);
     return claimed.length >= BATCH_ROWS / 2;
   }
 
@@ -214,11 +215,7 @@ export class LaneSender {
   }
 
   /** Holds back what cannot be sent and starts to add the rest. It does not wait for Redis's answer. */
-  private async add(
-    claimed: Claimed[],
-    sort: BatchSorter,
-    window = keyWindow(this.lane),
-  ): Promise<{ adding: Promise<SentBatch> | undefined }> {
+  private async add(claimed: Claimed[], sort: BatchSorter): Promise<{ adding: Promise<SentBatch> | undefined }> {
     const { redis, refusals } = this.turn;
     for (const { size, job_id: jobId, payload } of claimed) {
       if (payload === null || redis.surelyAccepts(size) || (await redis.accepts(size))) continue;
@@ -226,7 +223,7 @@ export class LaneSender {
       refusals.set(jobId, `Redis does not take a payload of ${size} bytes. ${advice}`);
     }
     const sorted = sort(claimed);
-    const adding = sorted.jobs.length > 0 ? this.addBatch(sorted, window) : undefined;
+    const adding = sorted.jobs.length > 0 ? this.addBatch(sorted) : undefined;
     // It is awaited a round later, or never if something else fails first.
     adding?.catch(() => {});
     await this.holdBack(sorted.setbacks);
@@ -241,7 +238,7 @@ export class LaneSender {
     if (setbacks.length > 0) await holdBack(this.turn.tx, this.lane.queue, setbacks);
   }
 
-  private async addBatch({ messages, jobs }: SortedBatch, window: number): Promise<SentBatch> {
+  private async addBatch({ messages, jobs }: SortedBatch): Promise<SentBatch> {
     const { lane, owner, lastBatch: follows } = this;
     const number = Math.max(follows, lane.batchCounter) + 1;
     this.lastBatch = number;
@@ -251,7 +248,7 @@ export class LaneSender {
       follows,
       number,
       jobs,
-      keyWindow: lane.ordered ? window : undefined,
+      keyWindow: lane.ordered ? keyWindow(lane) : undefined,
       maxSuccessors: maxSuccessors(lane),
       crowd: crowd(lane),
     };

@@ -1,16 +1,14 @@
 import { readOccupancy } from '@/lib/queue/key-lines';
 import type { QueueServer } from '@/lib/queue/server';
 import type { Transaction } from '@/lib/store/database';
-import { BATCH_ROWS, type Claimed, type TakenLane } from '@/lib/store/relay/claims';
-import { KEY_LINE, type Line, nextLines, type Share, TENANT_LINE } from '@/lib/store/relay/lines';
+import { BATCH_ROWS, type TakenLane } from '@/lib/store/relay/claims';
+import { KEY_LINE, nextLines, type Share, TENANT_LINE } from '@/lib/store/relay/lines';
 
 // Order, fairness and a tenant's pause all keep messages in lines in Postgres, and let only a window of them into
 // Redis. This decides which lines may send how many as the window empties. Lines take turns in the order of their names.
 
-/** How many jobs one key may have in Redis at first. Few on a fair queue, where a key's successors would use other tenants' turns. */
+/** How many jobs one key may have in Redis. Few on a fair queue, where a key's successors would use other tenants' turns. */
 export const keyWindow = ({ fair }: TakenLane): number => (fair ? 8 : 200);
-/** A key that consumers work through quickly gets this much of their work, up to a batch, so that it never runs dry. */
-const QUICK_KEY_SECONDS = 1;
 
 /**
  * Jobs that wait for their key have a limit of their own under back-pressure. If they counted against the runnable
@@ -26,8 +24,8 @@ const LINES_AT_ONCE = { few: 100, many: 1_000 };
 /** A fair queue has about this much of its consumers' work in Redis, so a new tenant's event waits no longer. */
 const WINDOW_SECONDS = 0.25;
 const WINDOW = { min: 10, max: 10_000 };
-/** The wait after a round in which nothing could be sent. It doubles from round to round, unless a key is quick. */
-const REST_MS = { first: 2, max: 250, quickKey: 50 };
+/** The wait after a round in which nothing could be sent. It doubles from round to round. */
+const REST_MS = { first: 2, max: 250 };
 
 export interface Plan {
   shares: Share[];
@@ -35,14 +33,12 @@ export interface Plan {
   hasQueued: boolean;
   /** Keys whose first job has failed or is lost. */
   stoppedKeys: string[];
-  /** The most jobs that one of the keys may have in Redis. */
-  keyWindow: number;
 }
 
 /** Divides `room` among the lines, each within its own limit. */
-function divide<Wanted extends Share>(room: number, lines: Wanted[]): Wanted[] {
+function divide(room: number, lines: Share[]): Share[] {
   const served = lines.slice(0, Math.max(0, room));
-  return served.map((line) => ({ ...line, count: Math.min(line.count, Math.floor(room / served.length)) }));
+  return served.map(({ line, count }) => ({ line, count: Math.min(count, Math.floor(room / served.length)) }));
 }
 
 const total = (shares: Share[]): number => shares.reduce((sum, { count }) => sum + count, 0);
@@ -63,10 +59,6 @@ export class Refill {
   /** How many messages the last round asked for, and whether its lines had far fewer. */
   private offered = 0;
   private wasShort = false;
-  /** For the keys of the last round, when each was first seen or last got a share, and its jobs in Redis then. */
-  private fills = new Map<string, { at: number; length: number; unusedShare?: number }>();
-  /** The last round saw a key whose window has grown, and which has jobs enough for a rest. */
-  private hasQuickKey = false;
 
   /** The lines of `waitingKeys` get no share. */
   async plan(
@@ -81,24 +73,21 @@ export class Refill {
     const [allKeys, allTenants] = [await linesOf(KEY_LINE), await linesOf(TENANT_LINE)];
     const keys = allKeys.filter(({ line, isOpen }) => isOpen && !waitingKeys.has(line.slice(1)));
     const tenants = allTenants.filter(({ isOpen }) => isOpen);
-    const hasQueued = allKeys.length + allTenants.length > 0;
-    const plan: Plan = { shares: [], hasQueued, stoppedKeys: [], keyWindow: keyWindow(lane) };
+    const plan: Plan = { shares: [], hasQueued: allKeys.length + allTenants.length > 0, stoppedKeys: [] };
     const before = { ...this.servedLast };
     this.servedLast = { [KEY_LINE]: allKeys.at(-1)?.line ?? '', [TENANT_LINE]: allTenants.at(-1)?.line ?? '' };
     this.linesAtOnce = LINES_AT_ONCE.many;
-    this.hasQuickKey = false;
     if (keys.length + tenants.length === 0) return plan;
 
     const names = lane.ordered ? keys.map(({ line }) => line.slice(1)) : [];
     const { runnable, active, successors, lineLengths } = await readOccupancy(redis, lane, names);
     plan.stoppedKeys = names.filter((_, index) => lineLengths[index] === -1);
+    const window = lane.ordered ? keyWindow(lane) : BATCH_ROWS;
     const spare = lane.ordered ? Math.max(0, maxSuccessors(lane) - successors) : Infinity;
     const keysWithRoom = keys.flatMap(({ line }, index) => {
       const length = lineLengths[index] ?? 0;
-      const window = this.windowOf(lane, line, length);
-      this.hasQuickKey ||= lane.ordered === true && window > keyWindow(lane) && length > window / 2;
       const count = Math.min(window - length, (length === 0 ? 1 : 0) + Math.floor(spare / keys.length));
-      return length >= 0 && length <= window * 0.75 && count > 0 ? { line, count, length, window } : [];
+      return length >= 0 && length <= window * 0.75 && count > 0 ? { line, count } : [];
     });
 
     const room = Math.min(BATCH_ROWS, maxMessages, lane.fair ? this.fairRoom(runnable, active) : BATCH_ROWS);
@@ -113,43 +102,15 @@ export class Refill {
     if (forKeys.length < keysWithRoom.length) this.servedLast[KEY_LINE] = forKeys.at(-1)?.line ?? before[KEY_LINE];
     if (forTenants.length < tenants.length)
       this.servedLast[TENANT_LINE] = forTenants.at(-1)?.line ?? before[TENANT_LINE];
-    this.noteFills(keys, lineLengths, forKeys);
-    plan.keyWindow = Math.max(plan.keyWindow, ...forKeys.map(({ window }) => window));
     return { ...plan, shares: [...forKeys, ...forTenants] };
   }
 
-  private windowOf(lane: TakenLane, line: string, length: number): number {
-    if (!lane.ordered) return BATCH_ROWS;
-    const fill = lane.fair || length < 0 ? undefined : this.fills.get(line);
-    // Over a shorter time, a few jobs would pass for a high rate.
-    const perSecond = fill
-      ? ((fill.length - length) * 1000) / Math.max(REST_MS.quickKey, performance.now() - fill.at)
-      : 0;
-    return Math.min(BATCH_ROWS, Math.max(keyWindow(lane), Math.floor(perSecond * QUICK_KEY_SECONDS)));
-  }
-
-  private noteFills(keys: Line[], lengths: number[], shares: (Share & { length: number })[]): void {
-    const at = performance.now();
-    const known = this.fills;
-    this.fills = new Map(keys.map(({ line }, index) => [line, known.get(line) ?? { at, length: lengths[index] ?? 0 }]));
-    for (const { line, count, length } of shares) this.fills.set(line, { at, length, unusedShare: count });
-  }
-
-  /** Records the messages that the round took from the lines. */
-  took(claimed: readonly Claimed[]): void {
-    // A claim may fall short of its shares, as with large payloads. What it left must not pass for consumers' work.
-    for (const { key } of claimed) {
-      const fill = key === null ? undefined : this.fills.get(KEY_LINE + key);
-      if (!fill?.unusedShare) continue;
-      fill.unusedShare--;
-      fill.length++;
-    }
-    const count = claimed.length;
+  /** Records how many messages the round took from the lines. */
+  took(count: number): void {
     this.wasShort = count < this.offered / 2;
     if (this.reading) this.reading.runnable += count;
     this.wasWindowFull = (this.reading?.runnable ?? 0) >= this.window * 0.75;
-    const longerMs = this.hasQuickKey ? REST_MS.quickKey : Math.min(REST_MS.max, this.restMs * 2);
-    this.restMs = count > 0 ? REST_MS.first : longerMs;
+    this.restMs = count > 0 ? REST_MS.first : Math.min(REST_MS.max, this.restMs * 2);
     // While a fair queue's consumers are at work, its window must not run empty between two rounds.
     const restMs = this.rate > 0 ? Math.min(this.restMs, (this.window / this.rate) * 250) : this.restMs;
     this.nextAt = performance.now() + (count > 0 ? 0 : restMs);

@@ -30,7 +30,7 @@ export async function queueByTenant(tx: Transaction, queue: string, floor: Floor
   return intake as Intake;
 }
 
-export interface Line {
+interface Line {
   line: string;
   /** False for a paused tenant, and for a key whose first message waits in a tenant's line. */
   isOpen: boolean;
