@@ -59,8 +59,12 @@ export async function saveTenantPause(tx: Transaction, queue: string, tenant: st
   );
 }
 
-export async function endTenantPause(tx: Transaction, queue: string, tenant: string): Promise<void> {
+/** The queue keeps the time at which the pause ended, because the wait in line counts from then. */
+export async function endTenantPause(tx: Transaction, queue: string, tenant: string, now: Date): Promise<void> {
   await tx.records(({ tenantPause }) => tenantPause.deleteMany({ where: { queue, tenant } }));
+  await tx.query(sql`
+    INSERT INTO outdeck.queues (name, tenant_resumed_at) VALUES (${queue}, ${now})
+    ON CONFLICT (name) DO UPDATE SET tenant_resumed_at = excluded.tenant_resumed_at`);
   await wakeRelay(tx, queue);
 }
 

@@ -54,7 +54,6 @@ function figuresOf(
     );
   const count = (wanted: State | Cause): number => total(wanted).count;
   const silentSeconds = (Number(now) - Number(row.lastSentAt ?? now)) / 1000;
-  const resumedAt = row.paused ? null : row.pausedUntil;
   const hasStopped = Math.min(row.lagSeconds, silentSeconds) > STOPPED_SECONDS;
   const figures = {
     pending: count('pending'),
@@ -73,7 +72,8 @@ function figuresOf(
     backlog: row.stopped ? 0 : totalOf(counts.filter(({ place }) => place === 'ready')).count + late,
     scheduled: totalOf(counts.filter(isTimedHold)).count - late,
     inLine: totalOf(counts.filter(isInLine)).count,
-    lineWaitSeconds: Math.min(lineWaitSeconds, Math.max(0, Number(now) - Number(resumedAt ?? 0)) / 1000),
+    // A tenant's pause also holds up others that share its keys, so its end counts for all lines.
+    lineWaitSeconds: Math.min(lineWaitSeconds, Math.max(0, Number(now) - Number(row.resumedAt ?? 0)) / 1000),
     inPerSecond: Math.round(((row.arrivedLately + dueLately) / seconds) * 100) / 100,
     outPerSecond: hasStopped ? 0 : Math.round((row.sentLately / seconds) * 100) / 100,
   };

@@ -102,7 +102,7 @@ async function stopPause(tx: Transaction, actor: Actor, change: z.output<typeof 
   const { current, now } = await lockPause(tx, change);
   if (!current) return false;
   requireUnchanged(seen, current, `Meanwhile ${describeStop(current, paused(change))}`);
-  await (tenant ? endTenantPause(tx, queue, tenant) : endPause(tx, queue, now));
+  await (tenant ? endTenantPause(tx, queue, tenant, now) : endPause(tx, queue, now));
   await recordAudit(tx, actor, {
     action: 'queue.resume',
     target: queue,

@@ -20,6 +20,8 @@ export interface QueueRow {
   pausedUntil: Date | null;
   pausedBy: string | null;
   pauseReason: string | null;
+  /** When a pause last ended, the queue's own or a tenant's. */
+  resumedAt: Date | null;
   settings: QueueSettings;
   maxDepth: number | null;
   throttled: boolean;
@@ -51,6 +53,9 @@ export function readQueueRows(db: Queryable, lately: Date): Promise<QueueRow[]> 
            lane.last_sent_at AS "lastSentAt", coalesce(q.paused_until > now(), false) AS paused,
            q.paused_at AS "pausedAt", nullif(q.paused_until, 'infinity') AS "pausedUntil", q.paused_by AS "pausedBy",
            q.pause_reason AS "pauseReason", q.max_depth AS "maxDepth",
+           greatest(CASE WHEN q.paused_until <= now() THEN q.paused_until END, q.tenant_resumed_at, (
+             SELECT max(paused_until) FROM outdeck.tenant_pauses WHERE queue = known.name AND paused_until <= now()
+           )) AS "resumedAt",
            json_build_object('ordered', q.ordered IS TRUE, 'fair', q.fair IS TRUE,
                              'onFailure', CASE WHEN q.skips_failures THEN 'skip' ELSE 'block' END,
                              'finishWithinSeconds', coalesce(q.finish_within_seconds, ${DEFAULT_FINISH_WITHIN_SECONDS})) AS settings,

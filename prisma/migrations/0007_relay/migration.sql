@@ -82,7 +82,9 @@ ALTER TABLE outdeck.queues
   -- Null if the queue has never been ordered. After false, jobs may still wait behind others in Redis.
   ADD ordered boolean,
   ADD skips_failures boolean NOT NULL DEFAULT false,
-  ADD fair boolean NOT NULL DEFAULT false;
+  ADD fair boolean NOT NULL DEFAULT false,
+  -- When one of its tenants was last resumed.
+  ADD tenant_resumed_at timestamptz;
 
 -- Null for the event's topic, and for the outbox's prefix.
 ALTER TABLE outdeck.routes ADD job_name text, ADD prefix text;

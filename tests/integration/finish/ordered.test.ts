@@ -113,6 +113,28 @@ test('consumers are not blamed while history is copied, or for an outage or a pa
 });
 
 test.for([
+  ['is lifted', (t, target) => call(queues.resume, target, t.as())],
+  ['runs out', (t) => t.sql('UPDATE outdeck.tenant_pauses SET paused_until = now()')],
+])("consumers are not blamed for the wait in line before a tenant's pause %s", async ([, end]) => {
+  const t = await orderedRig();
+  const target = { outbox: 'default', queue: 'q', tenant: 'a' };
+  await call(queues.pause, target, t.as());
+  await t.enqueue('q', { n: 1 }, { tenant: 'a' });
+  await t.enqueue('q', { n: 2 }, { tenant: 'b' });
+  await t.drain();
+  await t.consume('q', null).getNextJob('a', { block: false });
+  await t.sql(`UPDATE outdeck.held SET since = since - interval '1 h'`);
+  expect(await isSlow(t)).toBe(false);
+
+  await end(t, target);
+  expect(await isSlow(t)).toBe(false);
+
+  await t.sql(`UPDATE outdeck.tenant_pauses SET paused_until = paused_until - interval '30 min';
+               UPDATE outdeck.queues SET tenant_resumed_at = tenant_resumed_at - interval '30 min'`);
+  expect(await isSlow(t)).toBe(true);
+});
+
+test.for([
   ['a reset', (t) => resetOutbox(t.outbox, t.as('admin').context.actor)],
   ['a new prefix', (t) => t.route('q', ['q'], { prefix: 'other' })],
 ])('%s leaves no note of a back-off behind', async ([, act]) => {
