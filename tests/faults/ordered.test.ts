@@ -1,62 +1,18 @@
-// Promises 9 and 10, on unchanged BullMQ workers.
+// Promise 9, on unchanged BullMQ workers.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { call } from '@orpc/server';
 import * as bullmq6 from 'bullmq';
 import * as bullmq5 from 'bullmq-5';
 import * as earlyBullmq5 from 'bullmq-5-early';
 import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import type { QueueSettings } from '@/lib/domain/queue-settings';
-import { drain } from '@/lib/operations/drain';
 import { Sweeper, sweepOnce } from '@/lib/operations/outcomes/sweep';
-import { queues } from '@/lib/operations/queues';
 import { RelayMemory, relayTurn } from '@/lib/operations/relay/turn';
 import { nextUnsettled } from '@/lib/store/outcomes/followed';
 import { recordConsumerFailures } from '@/lib/store/outcomes/settle';
-import { actionRig } from '../integration/actions/rig';
+import { lineScene } from './line-scene';
 import { numbers } from './scene';
 
-async function orderedScene({ ordered = true, onFailure = 'block', fair = false, options = {} } = {}) {
-  const t = await actionRig();
-  let seen: QueueSettings | undefined;
-  const set = async (change) => {
-    const { ordered, onFailure, fair, finishWithinSeconds } = await call(
-      queues.set,
-      { outbox: 'default', queue: 'q', ...change, seen },
-      t.as(),
-    );
-    seen = { ordered, onFailure, fair, finishWithinSeconds };
-  };
-  await set({ ordered, onFailure, fair });
-  await t.route('q', ['q'], { options: { attempts: 3, backoff: { type: 'fixed', delay: 5 }, ...options } });
-
-  const done = [];
-  const overlaps = [];
-  const running = new Set();
-  return {
-    ...t,
-    set,
-    done,
-    overlaps,
-    doneOf: (key) => done.filter((job) => job.key === key).map(({ n }) => n),
-    /** Starts a consumer that notes each completed job, and each job that starts while another of its key runs. */
-    run(work = async () => {}, options = {}, { Worker } = bullmq6) {
-      const connection = { host: '127.0.0.1', port: Number(new URL(t.env.REDIS_URL).port) };
-      const process = async (job) => {
-        const { key, tenant } = job.opts.outdeck;
-        if (key && running.has(key)) overlaps.push(job.data.n);
-        running.add(key);
-        await work(job).finally(() => running.delete(key));
-        done.push({ key, tenant, n: job.data.n });
-      };
-      const worker = new Worker('q', process, { connection, concurrency: 20, ...options }).on('error', () => {});
-      onTestFinished(() => worker.close(true));
-      return worker;
-    },
-    /** Does what a worker would, until the check passes. */
-    until: (read) => expect.poll(() => drain(t.outbox).then(read)),
-  };
-}
+const orderedScene = (settings = {}) => lineScene({ ordered: true, ...settings });
 
 const failing =
   (...ns) =>
@@ -141,7 +97,7 @@ test('a walk over many waiting jobs is spread over sweeps, and still finds a los
 });
 
 test('a spread walk ends although the queue outgrows it, so the next one finds a job lost behind it', async () => {
-  const t = await orderedScene({ ordered: false });
+  const t = await lineScene();
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   const sweeper = new Sweeper(t.outbox, undefined, 0);
@@ -324,13 +280,6 @@ test('a scheduled message comes after a restored one that waits in a line', asyn
   await t.until(() => t.doneOf('k0')).toEqual([1, 2]);
 });
 
-test('drain with a limit also sends what waits in lines', async () => {
-  const t = await orderedScene({ fair: true });
-  await t.enqueueMany('q', 6, { keys: 2 });
-  const sent = async () => (await drain(t.outbox, 2)).sent;
-  expect([await sent(), await sent(), await sent(), await sent()]).toEqual([2, 2, 2, 0]);
-});
-
 test('with skip, a failed job is stuck and its key goes on', async () => {
   const t = await orderedScene({ onFailure: 'skip' });
   await t.enqueueMany('q', 5, { keys: 1 });
@@ -363,7 +312,7 @@ test.each([
 });
 
 test('once order is turned on, new jobs wait for all older ones of their key; once it is off, nothing waits', async () => {
-  const t = await orderedScene({ ordered: false });
+  const t = await lineScene();
   const finish = new Map();
   t.run(({ data }) => (data.n <= 2 ? new Promise((resolve) => finish.set(data.n, resolve)) : sleep(0)));
   await t.enqueueMany('q', 2, { keys: 1 });
@@ -476,76 +425,4 @@ test('a new prefix waits for a failed job that was retried in BullMQ and runs, a
   t.run(undefined, { prefix: 'app' });
   await t.until(() => [t.doneOf('k0'), t.overlaps]).toEqual([[1, 2], []]);
   await t.until(t.places).toEqual({ sent: 2 });
-});
-
-const emitFor = (t, tenant, count, key = 'NULL') =>
-  t.sql(
-    `SELECT count(outdeck.enqueue('q', json_build_object('n', n), ${key}, $1)) FROM generate_series(1, ${count}) n`,
-    [tenant],
-  );
-
-test.each([false, true])('tenants take turns, and one that is alone gets it all (ordered: %s)', async (ordered) => {
-  const t = await orderedScene({ ordered, fair: true });
-  await emitFor(t, 'noisy', 3_000, `'n' || n % 50`);
-  await t.drain();
-  await emitFor(t, 'small', 3, `'s'`);
-  await t.drain();
-
-  t.run(undefined, { concurrency: 1 });
-  t.cli('worker');
-
-  await expect.poll(() => t.done.length).toBe(3_003);
-  expect(t.done.findIndex(({ tenant }) => tenant === 'small')).toBeLessThan(30);
-  expect([t.doneOf('s'), t.doneOf('n7')]).toEqual([[1, 2, 3], numbers(1, 3_000).filter((n) => n % 50 === 7)]);
-});
-
-test('an event behind a large commit goes before that is sorted, unless its key or its tenant is in it', async () => {
-  const t = await orderedScene({ ordered: false, fair: true });
-  await emitFor(t, 'noisy', 6_000);
-  await t.enqueue('q', { n: -1 }, { tenant: 'middle', key: 'shared' });
-  await emitFor(t, 'noisy', 1_000);
-  await t.enqueue('q', { n: -2 }, { tenant: 'other', key: 'shared' });
-  await t.enqueue('q', { n: -3 }, { tenant: 'middle' });
-  await t.enqueue('q', { n: -4 }, { tenant: 'small', key: 'own' });
-  await t.enqueue('q', { n: -5 });
-  const probes = async () => (await t.numbers('q')).filter((n) => n < 0);
-
-  await relayTurn(t.outbox, 'q', { maxMessages: 1_000, upTo: 'Infinity' });
-  expect([await probes(), (await t.places()).ready]).toEqual([[-4, -5], 2_005]);
-
-  t.run(undefined, { concurrency: 1 });
-  await t.until(() => t.done.flatMap(({ n }) => (n < 0 ? n : []))).toHaveLength(5);
-  expect(t.doneOf('shared')).toEqual([-1, -2]);
-});
-
-test.each([false, true])(
-  "a tenant's pause holds its messages, and later ones with their keys (fair: %s)",
-  async (fair) => {
-    const t = await orderedScene({ ordered: false, fair });
-    await t.sql(`INSERT INTO outdeck.tenant_pauses (queue, tenant, paused_by) VALUES ('q', 'a', 'test')`);
-    await t.enqueue('q', { n: 1 }, { tenant: 'a', key: 'shared' });
-    await t.enqueue('q', { n: 2 }, { tenant: 'b', key: 'shared' });
-    await t.enqueue('q', { n: 3 }, { tenant: 'b' });
-    await t.drain();
-    expect([await t.numbers('q'), await t.places()]).toEqual([[3], { sent: 1, queued: 2 }]);
-
-    await t.sql('DELETE FROM outdeck.tenant_pauses');
-
-    await t.until(() => t.numbers('q')).toEqual([3, 1, 2]);
-  },
-);
-
-test('under back-pressure, messages in line go ahead of new ones', async () => {
-  const t = await orderedScene({ ordered: false });
-  const control = (verb, input) => call(queues[verb], { outbox: 'default', queue: 'q', ...input }, t.as());
-  await control('limit', { maxDepth: 2 });
-  await control('pause', { tenant: 'a' });
-  await t.enqueue('q', { n: 0 }, { tenant: 'a' });
-  await t.drain();
-  await control('resume', { tenant: 'a' });
-  await t.enqueueMany('q', 5);
-
-  await t.drain();
-
-  expect(await t.numbers('q')).toEqual([0, 1]);
 });
