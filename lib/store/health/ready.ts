@@ -44,12 +44,18 @@ function probe(db: Queryable, slices: Span[]): Promise<Stretch[]> {
     ORDER BY position ${order})`;
   const [low, high, down] = [sql`slice.low`, sql`slice.high`, sql`DESC`];
   const [nearLow, nearHigh] = [sql`least(${low} + ${NEARBY}, ${high})`, sql`greatest(${high} - ${NEARBY}, ${low})`];
-  const upwards = sql`${rowsIn(low, nearLow)} UNION ALL ${rowsIn(nearLow, high)}`;
-  const downwards = sql`${rowsIn(nearHigh, high, down)} UNION ALL ${rowsIn(low, nearHigh, down)}`;
-  const firstsOf = (rows: Sql, limit: number): Sql => sql`
+  // UNION ALL promises no order, so the far rows only make up for what the near ones lack. A limit of 0 reads nothing.
+  const nearest = (near: Sql, far: Sql, limit: number, order = sql`ASC`): Sql => sql`
+    WITH near AS (${near} LIMIT ${limit})
+    SELECT * FROM near UNION ALL
+    (SELECT * FROM (${far} LIMIT ${limit}) far ORDER BY position ${order} LIMIT ${limit} - (SELECT count(*) FROM near))`;
+  const firstRows = nearest(rowsIn(low, nearLow), rowsIn(nearLow, high), FEW_ROWS + 1);
+  const lastRow = nearest(rowsIn(nearHigh, high, down), rowsIn(low, nearHigh, down), 1, down);
+  const summaryOf = (rows: Sql): Sql => sql`
     SELECT count(*) AS rows, floor(min(position))::bigint AS low, floor(max(position))::bigint + 1 AS high,
            min(due_at) AS due_at
-    FROM (${rows} LIMIT ${limit}) firsts`;
+    FROM (${rows}) firsts`;
+  const windowRows = sql`${rowsIn(sql`spot.low`, sql`spot.low + size.width`)} LIMIT ${WINDOW_ROWS}`;
   return db.query<Stretch>(sql`
     SELECT slice.queue, head.rows <= ${FEW_ROWS} AS exact, head.low::float8, tail.high::float8,
            CASE WHEN head.rows <= ${FEW_ROWS} THEN head.rows
@@ -60,11 +66,11 @@ function probe(db: Queryable, slices: Span[]): Promise<Stretch[]> {
            date_part('epoch', greatest(head.due_at, tail.due_at)) * 1000 AS "lastDueMs"
     FROM json_to_recordset(${JSON.stringify(slices.map((span, n) => ({ ...span, share: ((n + 1) * 0.618034) % 1 })))})
            slice (queue text, low numeric, high numeric, share float8),
-    LATERAL (SELECT floor(position)::bigint + 1 AS high, due_at FROM (${downwards} LIMIT 1) last) tail,
-    LATERAL (${firstsOf(upwards, FEW_ROWS + 1)}) head,
+    LATERAL (SELECT floor(position)::bigint + 1 AS high, due_at FROM (${lastRow}) last) tail,
+    LATERAL (${summaryOf(firstRows)}) head,
     LATERAL (SELECT least(4 * (head.high - head.low), tail.high - head.low) AS width) size,
     LATERAL (SELECT head.low + floor(slice.share * (tail.high - head.low - size.width))::bigint AS low) spot,
-    LATERAL (${firstsOf(rowsIn(sql`spot.low`, sql`spot.low + size.width`), WINDOW_ROWS)}) seen`);
+    LATERAL (${summaryOf(windowRows)}) seen`);
 }
 
 /**
