@@ -1,6 +1,8 @@
 import { call } from '@orpc/server';
+import sql from 'sql-template-tag';
 import { expect, test } from 'vitest';
 import { router } from '@/lib/operations/router';
+import { readAuditLog } from '@/lib/store/audit';
 import { actionRig } from '../actions/rig';
 import { searchWorld } from './world';
 
@@ -66,6 +68,22 @@ test('the audit log pages from the newest, and keeps entries about access for ad
     nextCursor: null,
   });
   expect((await list('operator')).items).toMatchObject([{ target: 'b' }, { target: 'a' }]);
+});
+
+test('a page of a long audit log reads few of its entries', async () => {
+  const t = await actionRig();
+  await t.sql(`INSERT INTO outdeck.audit (actor, actor_kind, action, target)
+               SELECT 'ana', 'person', 'queue.pause', n FROM generate_series(1, 5000) n; ANALYZE outdeck.audit`);
+
+  const { items, rowsRead } = await t.outbox.db.transaction(async (tx) => {
+    const page = await readAuditLog(tx, [], { search: '', about: 'all', limit: 2 });
+    const [counted] = await tx.query(sql`
+      SELECT sum(pg_stat_get_xact_tuples_returned(oid))::int AS "rowsRead" FROM pg_class WHERE relname LIKE 'audit%'`);
+    return { ...page, ...counted };
+  });
+
+  expect(items).toMatchObject([{ target: '5000' }, { target: '4999' }]);
+  expect(rowsRead).toBeLessThan(100);
 });
 
 test('a timeline has one "queued" for each job', async () => {
