@@ -15,7 +15,9 @@ export interface JobLog extends QueueName {
 /** What an erasure keeps until it ends. */
 export interface Erasing {
   query: string;
-  /** The messages whose jobs were running, and how often they have been tried again. */
+  /** The event up to which it has looked for messages that were made after the preview. Null once that is done. */
+  checkedTo?: string | null;
+  /** Those messages and the ones whose jobs were running, and how often they have been tried again. */
   left: string[];
   tries: number;
   /** The stage that follows the messages, and how far it has got. */

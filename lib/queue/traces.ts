@@ -46,10 +46,11 @@ export function scanKeys(
       const [queue = '', name = '', ...rest] = key.slice(prefix.length + 1).split(':');
       const ledger = ledgerKey(prefix, { outboxId, queue, server: null });
       const isStream = (name === 'events' && rest.length === 0) || key === `${ledger}:past-failures`;
+      // On an ordered queue, a job's result lies in its gate until a worker has seen it.
+      const hasResults = key.startsWith(`${ledger}:`) && key.endsWith(':processed');
       if (rest.length === 0 && parseJobId(name)) found.jobs.push({ prefix, queue, jobId: name });
       else if (key.startsWith(`${ledger}:key:`)) found.lines.push({ prefix, queue, key: rest.slice(2).join(':') });
-      else if (isStream || key === `${ledger}:processed` || key === `${ledger}:failed`)
-        found.logs.push({ prefix, queue, key, isStream });
+      else if (isStream || hasResults || key === `${ledger}:failed`) found.logs.push({ prefix, queue, key, isStream });
     }
     return { ...found, next: after === '0' ? String(Number(nth) + 1) : `${nth}:${after}` };
   });
@@ -97,6 +98,18 @@ export function readJobTexts(
         /"outdeck":/.test(texts.at(-1) ?? ''),
     };
   });
+}
+
+const readKey = luaScript<string | null>(
+  'outdeckEventKey',
+  `
+local isRead, key = pcall(function() return cjson.decode(redis.call('HGET', KEYS[1], 'opts')).outdeck.key end)
+return isRead and key or false`,
+);
+
+/** The key of a job's event, for a job that has no message to tell it. */
+export function readEventKey(redis: QueueServer, job: FoundJob): Promise<string | null> {
+  return redis.use((client) => readKey(client, [keyOf(job)], []));
 }
 
 const replace = luaScript<null>(

@@ -53,6 +53,22 @@ export function messagesOfSameEvents(db: Queryable, ids: readonly string[]): Pro
     ORDER BY id DESC`);
 }
 
+const EVENTS_AT_ONCE = 5_000;
+
+/** The messages that some of an erasure's events still have, and the last of those events if more may follow. */
+export async function remainingMessages(
+  db: Queryable,
+  runId: string,
+  after = '00000000-0000-0000-0000-000000000000',
+): Promise<{ ids: string[]; next: string | null }> {
+  const events = await db.query<{ eventId: string; ids: string[] }>(sql`
+    SELECT event_id AS "eventId", ARRAY(SELECT m.id::text FROM ${messagesOfEvent(sql`e.event_id`)} m) AS ids
+    FROM (SELECT event_id FROM outdeck.erased_events WHERE run_id = ${runId} AND event_id > ${after}::uuid
+          ORDER BY event_id LIMIT ${EVENTS_AT_ONCE}) e
+    ORDER BY event_id`);
+  return { ids: events.flatMap(({ ids }) => ids), next: events[EVENTS_AT_ONCE - 1]?.eventId ?? null };
+}
+
 export async function deleteSteps(tx: Transaction, ids: readonly string[]): Promise<void> {
   await tx.query(sql`DELETE FROM outdeck.steps WHERE message_id = ANY (${idArray(ids)})`);
 }

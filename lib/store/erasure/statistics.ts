@@ -1,5 +1,6 @@
 import sql, { raw } from 'sql-template-tag';
 import type { Transaction } from '../database';
+import type { CopyTable } from './texts';
 
 /** The tables whose statistics may hold samples of erased rows, each with a row that holds nothing. */
 const sampled = {
@@ -9,8 +10,16 @@ const sampled = {
   idempotency_keys: `(topic, tenant, key, event_id, expires_at) VALUES ('', '', '', gen_random_uuid(), now())`,
   audit: undefined,
   runs: undefined,
-  run_chunks: undefined,
-};
+  run_chunks: `(run_id, start) SELECT max(id), -1 FROM outdeck.runs`,
+  captured: `(attachment_id, position) VALUES (0, 0)`,
+  queues: `(name) VALUES ('')`,
+  tenant_pauses: `(queue, tenant, paused_by) VALUES ('', '', '')`,
+  retention: undefined,
+  attachments: `(id, table_schema, table_name, mode, choices, mapping, attached_by) VALUES (0, '', '', '', '{}', '{}', '')`,
+  workers: `(id, host, pid, version) VALUES (gen_random_uuid(), '', 0, '')`,
+  alerts: `(outbox, finding_id, finding, first_seen_at, last_seen_at) VALUES ('', '', '{}', now(), now())`,
+  alert_notices: `(id, channel, notice) VALUES (0, '', '{}')`,
+} satisfies Record<CopyTable, unknown> & Record<string, string | undefined>;
 export const sampledTables = Object.keys(sampled) as (keyof typeof sampled)[];
 
 /** ANALYZE keeps the old samples of an empty table, so such a table gets a row while it runs. */

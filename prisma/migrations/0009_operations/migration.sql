@@ -96,6 +96,8 @@ ALTER TABLE outdeck.runs
   ADD erasing jsonb,
   -- What an erasure found and could not remove.
   ADD unreached jsonb NOT NULL DEFAULT '{}';
+-- A sample of the column would outlast the erasure.
+ALTER TABLE outdeck.runs ALTER erasing SET STATISTICS 0;
 
 -- The events that an erasure selected. Their traces are found by these ids after their messages are gone.
 CREATE TABLE outdeck.erased_events (

@@ -7,6 +7,7 @@ import { expect, test } from 'vitest';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { router } from '@/lib/operations/router';
 import { advanceRuns, driveRun } from '@/lib/operations/runs/drive';
+import { renewStatistics, sampledTables } from '@/lib/store/erasure/statistics';
 import { actionRig, counts } from './rig';
 
 const ADA = 'ada.lovelace+shop@example.com';
@@ -193,6 +194,97 @@ test("it reaches a former prefix, captured rows and a restored Redis, and spares
   for (const [key, dump] of snapshot) await t.redis.restore(key, 0, dump, 'REPLACE');
   await t.erase(QUERY);
   expect((await t.jobs('mail')).map(({ data }) => data.email)).toEqual(['bob@example.com']);
+});
+
+test("it redacts the result that another event's job left for its successor on an ordered queue", async () => {
+  const t = await eraseRig();
+  await t.operate(router.queues.set, { queue: 'steps', ordered: true });
+  await t.route('steps', ['steps'], { options: { removeOnComplete: true } });
+  await t.enqueueMany('steps', 2, { keys: 1 });
+  await t.drain();
+  const consumer = t.consume('steps', null);
+  await (await consumer.getNextJob('a', { block: false })).moveToCompleted({ copyTo: ADA }, 'a', false);
+
+  await t.erase(QUERY);
+  expect(await t.traces()).toEqual([]);
+  await sweepOnce(t.outbox);
+  expect(await t.sql('SELECT outcome FROM outdeck.sent ORDER BY id')).toEqual([
+    { outcome: 'completed' },
+    { outcome: null },
+  ]);
+  expect((await consumer.getNextJob('a', { block: false })).data).toEqual({ n: 2 });
+});
+
+test("it takes the jobs that an old snapshot brought back out of their keys' lines", async () => {
+  const t = await eraseRig();
+  await t.operate(router.queues.set, { queue: 'steps', ordered: true });
+  await t.sql(
+    `SELECT outdeck.enqueue('steps', json_build_object('email', $1::text), $1 || ':' || n) FROM generate_series(1, 30) n`,
+    [ADA],
+  );
+  await t.drain();
+  const snapshot = await Promise.all(
+    (await t.redis.keys('bull:steps:*')).map(async (key) => [key, await t.redis.dumpBuffer(key)]),
+  );
+  await t.erase(QUERY);
+  for (const [key, dump] of snapshot) await t.redis.restore(key, 0, dump, 'REPLACE');
+  // With these, the scan meets some lines a page before their jobs.
+  await t.redis.mset(Array.from({ length: 5_000 }, (_, nth) => [`other:${nth}`, '']).flat());
+
+  await t.erase(QUERY);
+  expect(await t.redis.keys('*lovelace*')).toEqual([]);
+});
+
+test('it erases a replay from after its preview, although retention has deleted the original', async () => {
+  const t = await eraseRig();
+  await t.enqueue('mail', { email: ADA });
+  await t.drain();
+  await (await t.consume('mail', null).getNextJob('a', { block: false })).moveToCompleted(null, 'a', false);
+  const preview = await t.act('erase', { q: QUERY, dryRun: true });
+  await t.act('replay', { q: 'queue:mail' });
+  expect(await t.prune()).toBe(1);
+
+  await t.finish(await t.run('start', { id: preview.id }));
+  expect(await t.traces()).toEqual([]);
+  await t.expectRightCounts();
+});
+
+test("Postgres's statistics keep no sample of captured rows, pauses, alerts or the erasure's own query", async () => {
+  const t = await eraseRig();
+  await t.sql('CREATE TABLE events (id serial PRIMARY KEY, topic text, payload jsonb)');
+  await t.operate(router.attachments.cutOver, { table: 'events', choices: { from: 'now' }, oldRelayRunning: true });
+  await t.sql(`INSERT INTO events VALUES (1, 'mail', $1), (2, 'mail', '{}')`, [{ email: ADA }]);
+  await t.sql('DELETE FROM events');
+  for (const queue of ['one', 'two']) {
+    await t.operate(router.queues.pause, { queue, tenant: ADA, reason: 'Leaving' });
+    await t.operate(router.queues.pause, { queue, reason: `Complaint from ${ADA}` });
+    await t.sql(`INSERT INTO outdeck.alert_notices (channel, notice) VALUES ('hook', $1)`, [{ text: ADA }]);
+  }
+  await t.act('erase', { q: 'tenant:someone-else', dryRun: true });
+  await t.sql('ANALYZE');
+  await t.sql('DELETE FROM outdeck.alert_notices');
+  await t.drain();
+
+  expect(await t.erase(QUERY)).toMatchObject({ changed: 1 });
+  expect(await t.traces()).toEqual([]);
+});
+
+test('statistics are renewed for tables that have become empty', async () => {
+  const t = await eraseRig();
+  await t.act('erase', { q: QUERY, dryRun: true });
+  // This passes every table off as one with old samples.
+  await t.sql(`
+    CREATE VIEW public.pg_stats AS SELECT schemaname, tablename FROM pg_tables`);
+  for (const table of sampledTables)
+    await t.outbox.db.transaction(async (tx) => {
+      await tx.script('SET LOCAL search_path = public, pg_catalog');
+      await renewStatistics(tx, table);
+    });
+  const renewed = await t.sql(`SELECT DISTINCT tablename FROM pg_catalog.pg_stats WHERE schemaname = 'outdeck'`);
+  expect(renewed.map(({ tablename }) => tablename)).toEqual(
+    expect.arrayContaining(sampledTables.filter((table) => table !== 'audit')),
+  );
+  expect(await t.places()).toEqual({});
 });
 
 test('a preview leaves captured rows alone, and its erasure says that another must follow', async () => {

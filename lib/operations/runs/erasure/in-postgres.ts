@@ -60,11 +60,15 @@ export const deleteLateSteps: Stage = async ({ tx, run }, cursor) => {
   return page[CHUNK_SIZE - 1]?.nth ?? null;
 };
 
+/** With several outboxes, all their alerts are in one database. */
+const isAtHome = ({ outbox }: Erasure, table: string): boolean =>
+  table.startsWith('alert') && outbox.home !== outbox.db;
+
 export function redacting(table: CopyTable, values: 'values' | 'tellingValues' | 'personalValues'): Stage {
   return async (erasure, cursor) => {
     const { outbox, tx, totals } = erasure;
-    const isAtHome = table.startsWith('alert') && outbox.home !== outbox.db;
-    const { count, next } = await redactWindow(isAtHome ? outbox.home : tx, table, erasure[values], cursor);
+    const db = isAtHome(erasure, table) ? outbox.home : tx;
+    const { count, next } = await redactWindow(db, table, erasure[values], cursor);
     totals.note(table === 'audit' ? 'audit-redacted' : 'texts-redacted', count);
     return next;
   };
@@ -79,10 +83,11 @@ export async function clearNames(erasure: Erasure): Promise<null> {
   return null;
 }
 
-export const renewAllStatistics: Stage = async ({ tx }, cursor) => {
+export const renewAllStatistics: Stage = async (erasure, cursor) => {
   const table = sampledTables[Number(cursor)];
   if (!table) return null;
-  await renewStatistics(tx, table);
+  if (isAtHome(erasure, table)) await erasure.outbox.home.transaction((tx) => renewStatistics(tx, table));
+  else await renewStatistics(erasure.tx, table);
   return String(Number(cursor) + 1);
 };
 

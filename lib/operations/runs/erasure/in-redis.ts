@@ -10,6 +10,7 @@ import {
   compactStream,
   deleteEntries,
   type FoundJob,
+  readEventKey,
   readJobTexts,
   readLog,
   replaceText,
@@ -51,8 +52,11 @@ async function onLane<Result>(
 
 async function deleteLeftJobs(erasure: Erasure, jobs: FoundJob[]): Promise<void> {
   for (const name of new Map(jobs.map((job) => [`${job.prefix}:${job.queue}`, job])).values()) {
-    const own = jobs.flatMap(({ prefix, queue, jobId }) =>
-      prefix === name.prefix && queue === name.queue ? { jobId, key: null } : [],
+    // With its key, a job also leaves its line on an ordered queue.
+    const own = await pMap(
+      jobs.filter(({ prefix, queue }) => prefix === name.prefix && queue === name.queue),
+      async (job) => ({ jobId: job.jobId, key: await readEventKey(erasure.outbox.redis, job) }),
+      { concurrency: JOBS_AT_ONCE },
     );
     const { deleted, running } = await onLane(erasure, name, (lane) => deleteJobs(erasure.outbox.redis, lane, own));
     erasure.totals.note('jobs-deleted', deleted);

@@ -5,7 +5,7 @@ import { recordChanged } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { lockRun, type RunRecord, saveErasing, saveProgress } from '@/lib/store/actions/runs';
 import { isLockConflict, type Transaction } from '@/lib/store/database';
-import { messagesOfSameEvents } from '@/lib/store/erasure/events';
+import { messagesOfSameEvents, remainingMessages } from '@/lib/store/erasure/events';
 import { lockSettings } from '@/lib/store/settings';
 import type { Outbox } from '../../outbox';
 import { requireOwnRedis } from '../../relay/binding';
@@ -68,6 +68,13 @@ async function eraseSlice(erasure: Erasure, ids: string[]): Promise<void> {
   await recordChanged(tx, run, erased);
 }
 
+/** A slice finds an event by its previewed messages. If those were deleted meanwhile, it misses a later replay or copy. */
+async function findRemaining({ tx, run, state }: Erasure): Promise<void> {
+  const { ids, next } = await remainingMessages(tx, run.id, state.checkedTo ?? undefined);
+  state.left = [...new Set([...state.left, ...ids])];
+  state.checkedTo = next;
+}
+
 async function retryRunningJobs(erasure: Erasure): Promise<void> {
   const { tx, run, state, totals } = erasure;
   const left = await eraseEvents(erasure, state.left);
@@ -109,11 +116,12 @@ async function goOn(erasure: Erasure, slice: string[]): Promise<RunRecord> {
   const { tx, run, state, totals } = erasure;
   let isDone = false;
   if (slice.length > 0) await eraseSlice(erasure, slice);
+  else if (state.checkedTo !== null) await findRemaining(erasure);
   else if (state.left.length > 0) await retryRunningJobs(erasure);
   else isDone = await workOnStages(erasure);
 
   await saveErasing(tx, run.id, isDone ? null : state, erasure.unreached);
-  const isWaiting = slice.length === 0 && state.left.length > 0;
+  const isWaiting = state.tries > 0 && state.left.length > 0;
   const restMs = isWaiting ? RUNNING_JOBS.restMs : (slice.length * 1_000) / (run.options.ratePerSecond ?? Infinity);
   const { changed, skipped, effects } = totals;
   const next = { ...run, cursor: run.cursor + slice.length, changed, skipped, effects };
