@@ -3,14 +3,30 @@
 import clsx from 'clsx';
 import { ArrowRight, CircleAlert, CircleCheck, TriangleAlert } from 'lucide-react';
 import { usePathname } from 'next/navigation';
-import { useState } from 'react';
+import { Fragment, useState } from 'react';
 import { Button, ButtonLink } from '@/components/ui/button';
-import { Code } from '@/components/ui/code';
 import { CopyButton } from '@/components/ui/copy-button';
 import { type Finding, findingId } from '@/lib/domain/findings';
 import { plural } from '@/lib/domain/format';
 
 const SHOWN_AT_FIRST = 3;
+
+/** Each word is a box, because a browser would otherwise break a flag or a name at its hyphens. */
+function Command({ text }: { text: string }) {
+  return (
+    <div className="col-span-2 flex items-start rounded-md bg-subtle">
+      <code className="min-w-0 flex-1 whitespace-pre-wrap py-1.5 pl-2 font-mono text-xs/4">
+        {[...text.split(' ').entries()].map(([place, word]) => (
+          <Fragment key={place}>
+            {place > 0 && ' '}
+            <span className="inline-block">{word}</span>
+          </Fragment>
+        ))}
+      </code>
+      <CopyButton text={text} label="Copy the command" />
+    </div>
+  );
+}
 
 function FindingRow({ finding: { severity, message, evidence, next } }: { finding: Finding }) {
   const critical = severity === 'critical';
@@ -32,26 +48,20 @@ function FindingRow({ finding: { severity, message, evidence, next } }: { findin
             </p>
           ))}
         </div>
-        <div className="flex items-start gap-3">
-          <div className="min-w-0 flex-1">
-            <p>{next.text}</p>
-            {next.command && (
-              <div className="flex items-center gap-1 max-md:[&>code]:truncate">
-                <Code>{next.command}</Code>
-                <CopyButton text={next.command} label="Copy the command" />
-              </div>
-            )}
-          </div>
+        <div className="grid grid-cols-[minmax(0,1fr)_auto] content-start items-baseline gap-y-1.5">
+          <p>{next.text}</p>
           {leadsElsewhere && (
             <ButtonLink
               href={next.link}
               size="sm"
+              className="ml-3"
               variant={critical ? 'primary' : 'secondary'}
               aria-label={`Open: ${message}`}
             >
               Open <ArrowRight />
             </ButtonLink>
           )}
+          {next.command && <Command text={next.command} />}
         </div>
       </div>
     </li>
