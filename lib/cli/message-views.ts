@@ -83,6 +83,7 @@ export function renderDetail(message: MessageDetail): string {
     ['Job name', message.eventJob.name],
     ['Options', describeJobOptions(message.eventJob)],
     ['Job', job && `${job.id}: ${job.state}${job.problem ? `. ${job.problem}` : ''}`],
+    ['Job due', job?.delayedUntil ?? null],
   ];
   const steps = message.timeline.map(({ at, kind, actor, note }) => [at, kind, actor, brief(note)]);
   const rest = `\n… The whole payload has ${message.size} bytes: outdeck show ${message.id} --payload`;

@@ -32,6 +32,7 @@ const jobShape = z.object({
   attemptsAllowed: z.number().nullable(),
   processedAt: z.string().nullable(),
   finishedAt: z.string().nullable(),
+  delayedUntil: z.string().nullable().describe('When a job that backs off, or that its consumer postponed, is due'),
   error: z.string().nullable(),
 });
 export type JobState = z.infer<typeof jobShape>;

@@ -2,7 +2,7 @@ import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobCounts, RunningJob } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
 import { masterNodes, unlessRefused } from './health-server';
-import { queueKey } from './keys';
+import { DELAYED_SCORES_PER_MS, queueKey } from './keys';
 import { luaScript } from './script';
 import type { QueueServer } from './server';
 
@@ -116,9 +116,8 @@ local function unattended()
     return id, call('HGET', id, 'processedOn')
   end
   if queue.delayed == 0 then return end
-  -- A delayed job's score is its due time, shifted left by 12 bits.
   local id, score = at('ZRANGE', 'delayed', 0, 'WITHSCORES')
-  return id, math.floor(score / 4096)
+  return id, math.floor(score / ${DELAYED_SCORES_PER_MS})
 end
 
 local id, since = unattended()

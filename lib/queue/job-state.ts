@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobState } from '@/lib/domain/message-detail';
+import { DELAYED_SCORES_PER_MS } from './keys';
 import type { QueueServer } from './server';
 
 /** A message and its history must still show while Redis is frozen. */
@@ -14,6 +15,7 @@ function withoutJob(id: string, problem: string | null): JobState {
     attemptsAllowed: null,
     processedAt: null,
     finishedAt: null,
+    delayedUntil: null,
     error: null,
   };
   return { id, state: problem ? 'unknown' : 'absent', problem, ...unknowns };
@@ -22,11 +24,12 @@ function withoutJob(id: string, problem: string | null): JobState {
 /** Reads single fields, where BullMQ's `getJob` would fetch and parse the whole payload. */
 function askRedis(server: QueueServer, queueName: string, id: string): Promise<JobState> {
   return server.useQueue(queueName, async (queue) => {
-    const [state, [added, processed, finished, made, options, error]] = await Promise.all([
+    const [state, [added, processed, finished, made, options, error], score] = await Promise.all([
       queue.getJobState(id),
       server.use((client) =>
         client.hmget(queue.toKey(id), 'timestamp', 'processedOn', 'finishedOn', 'atm', 'opts', 'failedReason'),
       ),
+      server.use((client) => client.zscore(queue.toKey('delayed'), id)),
     ]);
     if (state === 'unknown' || !added) return withoutJob(id, null);
     return {
@@ -37,6 +40,7 @@ function askRedis(server: QueueServer, queueName: string, id: string): Promise<J
       attemptsAllowed: Number(JSON.parse(options ?? '{}').attempts) || 1,
       processedAt: isoTime(Number(processed)),
       finishedAt: isoTime(Number(finished)),
+      delayedUntil: state === 'delayed' ? isoTime(Math.floor(Number(score) / DELAYED_SCORES_PER_MS)) : null,
       error: state === 'completed' ? null : (error ?? null),
     };
   });

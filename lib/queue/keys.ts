@@ -13,6 +13,9 @@ export function queueKey(prefix: string, queue: string, name: string): string {
   return `${prefix}:${queue}:${name}`;
 }
 
+/** BullMQ scores a delayed job by its time, and keeps the low bits for the order within a millisecond. */
+export const DELAYED_SCORES_PER_MS = 4096;
+
 /** It holds the prefix and the queue's name, so on Redis Cluster their hash tag puts it in the queue's slot. */
 export function receiptKey(outboxPrefix: string, { outboxId, queue, server, prefix }: LaneName): string {
   return `${prefix ?? outboxPrefix}:outdeck:${outboxId}:${queue}:receipt${server ? `:${server}` : ''}`;

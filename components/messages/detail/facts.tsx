@@ -3,6 +3,7 @@ import { useOutbox } from '@/components/shell/session';
 import { Badge, type Tone } from '@/components/ui/badge';
 import { CopyButton } from '@/components/ui/copy-button';
 import { Fact, Facts } from '@/components/ui/facts';
+import { Time } from '@/components/ui/time';
 import { describeJobOptions } from '@/lib/domain/jobs';
 import { outboxPath } from '@/lib/domain/links';
 import type { JobState, MessageDetail } from '@/lib/domain/message-detail';
@@ -31,7 +32,7 @@ function Identifier({ value, label }: { value: string; label: string }) {
   );
 }
 
-function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error } }: { job: JobState }) {
+function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, delayedUntil, error } }: { job: JobState }) {
   return (
     <>
       <Fact label="Job id">
@@ -41,6 +42,12 @@ function Job({ job: { id, state, problem, attemptsMade, attemptsAllowed, error }
         <Badge tone={jobTones[state]}>{jobWords[state] ?? state}</Badge>
         <span className="ml-2 text-muted">
           {problem}
+          {delayedUntil && (
+            <>
+              due <Time value={delayedUntil} relative />
+              {attemptsMade ? ', ' : null}
+            </>
+          )}
           {attemptsMade ? `attempts: ${attemptsMade} of ${Math.max(attemptsMade, attemptsAllowed ?? 1)}` : null}
           {error && state !== 'failed' && state !== 'completed' && `, the last failed: ${error}`}
         </span>

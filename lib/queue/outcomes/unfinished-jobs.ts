@@ -1,4 +1,4 @@
-import type { LaneName } from '../keys';
+import { DELAYED_SCORES_PER_MS, type LaneName } from '../keys';
 import { laneScript } from '../ledger';
 import type { QueueServer } from '../server';
 
@@ -58,7 +58,10 @@ export async function readUnfinishedJobs(
   jobIds: readonly string[],
 ): Promise<UnfinishedJobs> {
   // A delayed job's score is its due time, shifted left by 12 bits.
-  const [first, entries, running, oldest, deferred] = await read(redis, lane, [Date.now() * 4096, ...jobIds]);
+  const [first, entries, running, oldest, deferred] = await read(redis, lane, [
+    Date.now() * DELAYED_SCORES_PER_MS,
+    ...jobIds,
+  ]);
   return {
     first,
     atMost: entries < 0 ? Infinity : entries,

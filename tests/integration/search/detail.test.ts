@@ -1,4 +1,5 @@
 import { call } from '@orpc/server';
+import { DelayedError } from 'bullmq';
 import sql from 'sql-template-tag';
 import { expect, test } from 'vitest';
 import { router } from '@/lib/operations/router';
@@ -53,6 +54,25 @@ test('a timeline follows an event from its commit to its job, across queues and 
     job: { state: 'unknown', problem: expect.stringContaining('Redis') },
   });
   await expect(detail('99')).rejects.toThrow('There is no message 99');
+});
+
+test('a job that its consumer postponed says when it is due', async () => {
+  const { enqueue, read, cli, json, consume } = await searchWorld();
+  await enqueue('later', {});
+  await json('drain');
+  const job = async () => (await read('get', { id: '1' })).job;
+  expect(await job()).toMatchObject({ state: 'waiting', delayedUntil: null });
+
+  const due = Date.now() + 3_600_000;
+  consume('later', async (running, token) => {
+    await running.moveToDelayed(due, token);
+    throw new DelayedError();
+  });
+  await expect.poll(async () => (await job()).state).toBe('delayed');
+  const { delayedUntil } = await job();
+  // BullMQ turns the time into a delay and back, and reads its clock twice for that.
+  expect(Math.abs(Date.parse(delayedUntil) - due)).toBeLessThan(1_000);
+  expect((await cli('show', '1')).stdout).toContain(`Job due  ${delayedUntil}`);
 });
 
 test('the audit log pages from the newest, and keeps entries about access for admins', async () => {
