@@ -15,6 +15,8 @@ import { type Scope, searching } from '@/lib/store/search/scope';
 import { outboxInput, outboxOperation } from '../operation';
 
 const MAX_SUGGESTIONS = 15;
+/** Masked keys and tenants must not use up the list, so this many are looked at for someone who is shown masks. */
+const MAX_EXAMINED_NAMES = 200;
 const MAX_VALUE_LENGTH = 200;
 const SPANS = ['15m', '1h', '6h', '24h', '7d'];
 const FIXED_VALUES = new Map<string, readonly string[]>(
@@ -34,12 +36,19 @@ async function fieldItems(scope: Scope, { typed, context }: Completion): Promise
   });
 }
 
+async function visibleNamesStartingWith(scope: Scope, field: 'key' | 'tenant', typed: string): Promise<string[]> {
+  const most = scope.masks.length > 0 ? MAX_EXAMINED_NAMES : MAX_SUGGESTIONS;
+  const names = await namesStartingWith(scope.db, field, typed, most);
+  const visible: string[] = [];
+  while (names.length > 0 && visible.length < MAX_SUGGESTIONS)
+    visible.push(...(await visibleNames(scope, field, names.splice(0, 2 * MAX_SUGGESTIONS))));
+  return visible;
+}
+
 async function valuesOf(scope: Scope, field: string, { typed, context }: Completion): Promise<readonly string[]> {
   const named = nameFields.find((name) => name === field);
-  if (named) {
-    const names = await namesStartingWith(scope.db, named, typed, MAX_SUGGESTIONS);
-    return named === 'key' || named === 'tenant' ? visibleNames(scope, named, names) : names;
-  }
+  if (named === 'key' || named === 'tenant') return visibleNamesStartingWith(scope, named, typed);
+  if (named) return namesStartingWith(scope.db, named, typed, MAX_SUGGESTIONS);
   if (field === 'group') return (await allErrorGroups(scope))?.map(({ error }) => error) ?? [];
   if (!field.startsWith('payload.')) return FIXED_VALUES.get(field) ?? [];
   const path = parsePayloadPath(field.slice('payload'.length));

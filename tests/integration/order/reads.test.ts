@@ -85,6 +85,15 @@ test('keys and tenants that repeat a masked value stay hidden', async () => {
   expect(await logFor('viewer')).not.toContain(secret);
 });
 
+test('masked keys and tenants do not crowd the others out of the suggestions', async () => {
+  const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
+  await t.sql(`SELECT outdeck.enqueue('mail', json_build_object('email', name), name, name)
+               FROM generate_series(1, 40) n, concat('ana', n, '@example.org') name`);
+  await t.enqueue('mail', {}, { key: 'anvils', tenant: 'anvils' });
+  for (const q of ['key:an', 'tenant:an'])
+    expect((await t.read('suggest', { q }, 'viewer')).items.map(({ label }) => label)).toEqual(['anvils']);
+});
+
 test('a masked tenant cannot be guessed through a pause or a resume', async () => {
   const t = await linesRig({ env: { OUTDECK_MASK: 'email' } });
   const [paused, running, spaced] = ['ana@example.org', 'bob@example.org', ' cy@example.org'];
