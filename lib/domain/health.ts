@@ -22,7 +22,9 @@ const figures = {
   backlog: count.describe('Messages that the relay could send now, pending or overdue'),
   scheduled: count.describe('Messages that wait for their time or for another attempt'),
   inLine: count.describe("The part of pending that waits for its key or its tenant's turn"),
-  lineWaitSeconds: z.number().describe('How long the oldest of those has waited, without paused tenants'),
+  lineWaitSeconds: z
+    .number()
+    .describe('How long the oldest of those has waited since any pause ended, without paused tenants'),
   inPerSecond: z.number(),
   outPerSecond: z.number(),
   drainSeconds: z.number().nullable().describe('Null when there is no backlog or it is not shrinking'),

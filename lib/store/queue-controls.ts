@@ -68,6 +68,15 @@ export async function endTenantPause(tx: Transaction, queue: string, tenant: str
   await wakeRelay(tx, queue);
 }
 
+/** A row would keep its queue on the relay's slower path. The queue keeps the time, as after a resume. */
+export async function clearEndedTenantPauses(db: Queryable): Promise<void> {
+  await db.query(sql`
+    WITH ended AS (DELETE FROM outdeck.tenant_pauses WHERE paused_until <= now() RETURNING queue, paused_until)
+    INSERT INTO outdeck.queues AS q (name, tenant_resumed_at)
+    SELECT queue, max(paused_until) FROM ended GROUP BY queue ORDER BY queue
+    ON CONFLICT (name) DO UPDATE SET tenant_resumed_at = greatest(q.tenant_resumed_at, excluded.tenant_resumed_at)`);
+}
+
 export async function readQueueSettings(db: Queryable, name: string): Promise<QueueSettings> {
   const select = { ordered: true, skipsFailures: true, fair: true, finishWithinSeconds: true };
   const row = await db.records(({ queue }) => queue.findUnique({ where: { name }, select }));

@@ -26,7 +26,10 @@ const gauges = {
   lag_seconds: ['The age of the oldest due message.', 'queue'],
   scheduled_wait_seconds: ['How long a message may wait for a cron job, while its next drain is expected.'],
   messages_in_line: ["Pending messages that wait for their key or their tenant's turn.", 'queue'],
-  line_wait_seconds: ['How long the oldest message in line has waited, without paused tenants.', 'queue'],
+  line_wait_seconds: [
+    'How long the oldest message in line has waited since any pause ended, without paused tenants.',
+    'queue',
+  ],
   key_held_seconds: ["The longest that one job has kept its key's later jobs waiting. Ordered queues only.", 'queue'],
   tenants_paused: ['Tenants that are paused on the queue.', 'queue'],
   inflow_per_second: ['Messages that fell due, over the last 20 seconds.', 'queue'],

@@ -3,6 +3,7 @@ import { hasCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
 import { readLastBatch, removeReceipt } from '@/lib/queue/relay/receipts';
 import { foldTallies } from '@/lib/store/health/counts';
 import { type FollowedLane, lanesToFollow } from '@/lib/store/outcomes/followed';
+import { clearEndedTenantPauses } from '@/lib/store/queue-controls';
 import { noteWatched } from '@/lib/store/relay/binding';
 import {
   clearIdleQueueFailures,
@@ -49,6 +50,7 @@ export async function tendLanes({ db, log }: Outbox): Promise<void> {
   const ended = await endFrozenLaneHolders(db);
   if (ended > 0) log.warn({ ended }, 'took lanes back from a frozen process');
   await clearIdleQueueFailures(db);
+  await clearEndedTenantPauses(db);
   await foldTallies(db);
 }
 

@@ -5,6 +5,7 @@ import { notePresence } from '@/lib/operations/health/timeline';
 import { JobLogs } from '@/lib/operations/outcomes/job-log';
 import { Settler } from '@/lib/operations/outcomes/settler';
 import { queues } from '@/lib/operations/queues';
+import { tendLanes } from '@/lib/operations/relay/upkeep';
 import { resetOutbox } from '@/lib/operations/reset';
 import { routes } from '@/lib/operations/routes';
 import { actionRig } from '../actions/rig';
@@ -112,15 +113,19 @@ test('consumers are not blamed while history is copied, or for an outage or a pa
   expect(await isSlow(t)).toBe(false);
 });
 
+const runOut = (t) => t.sql('UPDATE outdeck.tenant_pauses SET paused_until = now()');
+
 test.for([
   ['is lifted', (t, target) => call(queues.resume, target, t.as())],
-  ['runs out', (t) => t.sql('UPDATE outdeck.tenant_pauses SET paused_until = now()')],
+  ['runs out', runOut],
+  ['runs out and is cleared away', (t) => runOut(t).then(() => tendLanes(t.outbox))],
 ])("consumers are not blamed for the wait in line before a tenant's pause %s", async ([, end]) => {
   const t = await orderedRig();
   const target = { outbox: 'default', queue: 'q', tenant: 'a' };
   await call(queues.pause, target, t.as());
-  await t.enqueue('q', { n: 1 }, { tenant: 'a' });
+  await t.enqueue('q', { n: 1 }, { tenant: 'a', key: 'shared' });
   await t.enqueue('q', { n: 2 }, { tenant: 'b' });
+  await t.enqueue('q', { n: 3 }, { tenant: 'b', key: 'shared' });
   await t.drain();
   await t.consume('q', null).getNextJob('a', { block: false });
   await t.sql(`UPDATE outdeck.held SET since = since - interval '1 h'`);

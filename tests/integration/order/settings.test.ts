@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { tendLanes } from '@/lib/operations/relay/upkeep';
 import { linesRig } from './lines';
 
 test('queue set changes only what it is given, and asks before it releases blocked messages', async () => {
@@ -56,4 +57,10 @@ test("a tenant's pause is apart from its queue's, and ends by itself", async () 
   await t.queues('pause', { ...big, for: '5m' });
   await t.sql('UPDATE outdeck.tenant_pauses SET paused_until = now()');
   expect([await isPaused(), (await t.queues('resume', big)).wasPaused]).toEqual([false, false]);
+
+  await t.queues('pause', { ...big, tenant: 'timed', for: '5m' });
+  await t.queues('pause', { ...big, tenant: 'untimed' });
+  await tendLanes(t.outbox);
+  const left = await t.sql('SELECT tenant FROM outdeck.tenant_pauses ORDER BY tenant');
+  expect(left).toEqual([{ tenant: 'timed' }, { tenant: 'untimed' }]);
 });
