@@ -53,6 +53,8 @@ const wording = {
   'other-erasures': (_: number, ids: string) =>
     `Another erasure holds a value until it ends. Finish or cancel run ${ids}.`,
   names: (count: number) => `A value is in the name of a queue, route, paused tenant or person (${count} in all).`,
+  statistics: (count: number) =>
+    `This role may not renew Postgres's statistics of ${plural(count, 'table')}, which hold samples of rows. Erase again as the schema's owner.`,
   'attached-tables': (_: number, tables: string) =>
     `Attached tables keep their own rows, and rows that are not handed over yet will still be sent: ${tables}.`,
   elsewhere: () =>

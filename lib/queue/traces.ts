@@ -112,6 +112,18 @@ export function readEventKey(redis: QueueServer, job: FoundJob): Promise<string 
   return redis.use((client) => readKey(client, [keyOf(job)], []));
 }
 
+/** Whether a job has failed on an ordered queue, and its key's later jobs still wait for that to be recorded. */
+export async function stopsLine(redis: QueueServer, outboxId: string, job: FoundJob): Promise<boolean> {
+  const { prefix, queue, jobId } = job;
+  const key = await readEventKey(redis, job);
+  if (key === null) return false;
+  const line = `${ledgerKey(prefix, { outboxId, queue, server: null })}:key:${key}`;
+  const places = await redis.use((client) =>
+    Promise.all([client.zscore(queueKey(prefix, queue, 'failed'), jobId), client.lpos(line, jobId)]),
+  );
+  return !places.includes(null);
+}
+
 const replace = luaScript<null>(
   'outdeckReplaceText',
   `

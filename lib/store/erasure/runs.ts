@@ -1,9 +1,10 @@
 import sql from 'sql-template-tag';
-import { ERASED } from '@/lib/domain/erased-values';
+import { ERASED, type ErasedValue } from '@/lib/domain/erased-values';
 import type { RunStatus } from '@/lib/domain/runs';
 import type { Queryable, Transaction } from '../database';
 import { plannerFence } from '../fragments';
 import { isErased } from './events';
+import { mayHold } from './texts';
 
 /** The other erasures that still have their queries. */
 export function otherErasures(db: Queryable, id: string): Promise<{ id: string; status: RunStatus; query: string }[]> {
@@ -28,6 +29,13 @@ export async function forgetKeysInRuns(tx: Transaction): Promise<void> {
     UPDATE outdeck.run_chunks SET closed_keys = ARRAY(
       SELECT CASE WHEN NOT (${isGone}) THEN closed END FROM unnest(closed_keys) WITH ORDINALITY listed (closed, nth) ORDER BY nth)
     WHERE array_remove(closed_keys, NULL) <> '{}' AND EXISTS (SELECT FROM unnest(closed_keys) closed WHERE ${isGone})`);
+}
+
+/** A run lists its messages' topics. Once it has ended it needs them no more, and an erasure never does. */
+export async function forgetTopicsInRuns(tx: Transaction, values: readonly ErasedValue[]): Promise<void> {
+  await tx.query(sql`
+    UPDATE outdeck.run_chunks SET topics = '{}', routes = NULL WHERE ${mayHold(sql`topics::text`, values)}
+      AND run_id IN (SELECT id FROM outdeck.runs WHERE status IN ('done', 'cancelled') OR action = 'erase')`);
 }
 
 /** A request's digest would let someone confirm a guess at the value that its query had. */

@@ -1,4 +1,4 @@
-import sql, { raw } from 'sql-template-tag';
+import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Transaction } from '../database';
 import type { CopyTable } from './texts';
 
@@ -22,12 +22,21 @@ const sampled = {
 } satisfies Record<CopyTable, unknown> & Record<string, string | undefined>;
 export const sampledTables = Object.keys(sampled) as (keyof typeof sampled)[];
 
-/** ANALYZE keeps the old samples of an empty table, so such a table gets a row while it runs. */
-export async function renewStatistics(tx: Transaction, table: keyof typeof sampled): Promise<void> {
-  const [state] = await tx.query<{ isEmpty: boolean }>(sql`
-    SELECT NOT EXISTS (SELECT FROM outdeck.${raw(table)}) AS "isEmpty"
+/** For any other role, ANALYZE skips the table with a mere warning. Postgres 17 brought the right to maintain. */
+const mayAnalyze = (table: string): Sql => sql`(
+  SELECT pg_has_role(relowner, 'USAGE') OR pg_has_role(datdba, 'USAGE')
+    OR CASE WHEN current_setting('server_version_num')::int >= 170000 THEN has_table_privilege(c.oid, 'MAINTAIN') ELSE false END
+  FROM pg_class c, pg_database WHERE c.oid = ${`outdeck.${table}`}::regclass AND datname = current_database())`;
+
+/**
+ * Gives false if old samples remain. ANALYZE keeps those of an empty table, so such a table gets a row while it runs.
+ */
+export async function renewStatistics(tx: Transaction, table: keyof typeof sampled): Promise<boolean> {
+  const [state] = await tx.query<{ isEmpty: boolean; isAllowed: boolean }>(sql`
+    SELECT NOT EXISTS (SELECT FROM outdeck.${raw(table)}) AS "isEmpty", ${mayAnalyze(table)} AS "isAllowed"
     WHERE EXISTS (SELECT FROM pg_stats WHERE schemaname = 'outdeck' AND tablename = ${table})`);
-  if (!state) return;
+  if (!state) return true;
+  if (!state.isAllowed) return false;
   const needsRow = state.isEmpty && sampled[table];
   const [row] = needsRow
     ? await tx.script<{ ctid: string }>(`INSERT INTO outdeck.${table} ${sampled[table]} RETURNING ctid`)
@@ -35,4 +44,5 @@ export async function renewStatistics(tx: Transaction, table: keyof typeof sampl
   // Autovacuum gives way only to someone who has waited for deadlock_timeout.
   await tx.script(`SET LOCAL lock_timeout = '5s'; ANALYZE outdeck.${table}`);
   if (row) await tx.query(sql`DELETE FROM outdeck.${raw(table)} WHERE ctid = ${row.ctid}::tid`);
+  return true;
 }

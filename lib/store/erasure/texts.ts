@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
 import { messagesOfEvent } from '../actions/steps';
@@ -36,7 +37,7 @@ const WINDOW_PAGES = 500;
 const MESSAGES_AT_ONCE = 100;
 
 const joined = (columns: string[]): Sql => raw(`concat_ws(E'\\n', ${columns.join()})`);
-const mayHold = (text: Sql, values: readonly ErasedValue[]): Sql =>
+export const mayHold = (text: Sql, values: readonly ErasedValue[]): Sql =>
   sql`lower(${text} COLLATE "C") LIKE ANY (${values.map(({ like }) => like)}::text[])`;
 
 /** The last id of the window that follows `after`, or null at the table's end. */
@@ -51,11 +52,18 @@ async function windowEnd(db: Queryable, table: string, after: string): Promise<s
 const OWN_FIELDS = new Set(['id', 'eventId', 'run', 'undo', 'delivery', 'state', 'mode', 'code', 'severity']);
 const OWN_TEXT = /^(\d{4}-\d\d-\d\dT[\d:.+Z-]+|id:[\d,]+|undo of run \d+|[\d,]+ messages? by id)$/;
 
+/**
+ * An alert's id names a queue, table or loop, or else quotes an error. A name stays, or the alert would count as
+ * resolved. An error goes, and the id must still be unique.
+ */
+const redactFindingId = (id: string): string => id.replace(/^([\w-]+ because ).*/s, `$1${ERASED} ${randomUUID()}`);
+
 function redactRow(fields: string, values: readonly ErasedValue[]): object {
   return JSON.parse(fields, (name, text: unknown) => {
     if (typeof text !== 'string' || OWN_FIELDS.has(name) || OWN_TEXT.test(text) || !holdsAny(text, values)) return text;
     // The rest of a payload that an edit replaced is about the same person.
     if (name === 'original') return `"${ERASED}"`;
+    if (name === 'finding_id') return redactFindingId(text);
     return name === 'request_id' ? null : redact(text, values);
   });
 }
@@ -153,7 +161,8 @@ export async function countNames(db: Queryable, values: readonly ErasedValue[]):
   const names = await db.query<{ name: string }>(sql`
     SELECT name FROM (
       SELECT queue COLLATE "C" FROM outdeck.lanes UNION SELECT name FROM outdeck.queues UNION SELECT queue FROM outdeck.routes
-      UNION SELECT pattern FROM outdeck.routes UNION SELECT tenant FROM outdeck.tenant_pauses UNION SELECT email FROM outdeck.people
+      UNION SELECT pattern FROM outdeck.routes UNION SELECT tenant FROM outdeck.tenant_pauses 
+      UNION SELECT email FROM outdeck.people UNION SELECT name FROM outdeck.people
     ) names (name) WHERE ${mayHold(sql`name`, values)}`);
   return names.filter(({ name }) => holdsAny(name, values)).length;
 }

@@ -6,8 +6,11 @@ import pg from 'pg';
 import { expect, test } from 'vitest';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { router } from '@/lib/operations/router';
+import { planStep, takeStep } from '@/lib/operations/runs/advance';
 import { advanceRuns, driveRun } from '@/lib/operations/runs/drive';
+import { requireRun } from '@/lib/operations/runs/view';
 import { renewStatistics, sampledTables } from '@/lib/store/erasure/statistics';
+import { testDatabase } from '../../support/outbox';
 import { actionRig, counts } from './rig';
 
 const ADA = 'ada.lovelace+shop@example.com';
@@ -15,8 +18,8 @@ const QUERY = `payload.email:${ADA}`;
 /** Every spelling of the address has this word. */
 const TRACE = /lovelace/i;
 
-async function eraseRig() {
-  const t = await actionRig({ redisSettings: { rdbcompression: 'no' } });
+async function eraseRig(env = {}) {
+  const t = await actionRig({ env, redisSettings: { rdbcompression: 'no' } });
   const operate = (operation, input = {}, role = 'admin') =>
     call(operation, { outbox: 'default', ...input }, t.as(role));
   const finish = async ({ id }) => {
@@ -267,6 +270,103 @@ test("Postgres's statistics keep no sample of captured rows, pauses, alerts or t
 
   expect(await t.erase(QUERY)).toMatchObject({ changed: 1 });
   expect(await t.traces()).toEqual([]);
+});
+
+test('a step that was planned before another process found a later replay is not taken without its locks', async () => {
+  const t = await eraseRig();
+  await t.enqueue('mail', { email: ADA });
+  await t.drain();
+  await (await t.consume('mail', null).getNextJob('a', { block: false })).moveToCompleted(null, 'a', false);
+  const { id } = await t.act('erase', { q: QUERY, dryRun: true });
+  await t.act('replay', { q: 'queue:mail' });
+  await t.prune();
+  await t.run('start', { id, ratePerSecond: 1_000 });
+  const plan = async () => planStep(t.outbox, await requireRun(t.outbox, id));
+  await takeStep(t.outbox, await plan());
+
+  const step = await plan();
+  expect((await takeStep(t.outbox, step)).erasing.left).toHaveLength(1);
+  expect(await takeStep(t.outbox, step)).toBeUndefined();
+});
+
+test("a failed job of the database's copy goes on holding its key", async () => {
+  const t = await eraseRig();
+  const copy = await actionRig({ env: { REDIS_URL: t.env.REDIS_URL } });
+  await copy.sql('UPDATE outdeck.outbox SET id = $1', [(await t.sql('SELECT id FROM outdeck.outbox'))[0].id]);
+  await call(router.queues.set, { outbox: 'default', queue: 'steps', ordered: true }, copy.as());
+  await copy.enqueueMany('steps', 2, { keys: 1 });
+  await copy.drain();
+  await t.sql('INSERT INTO outdeck.redis_binding SELECT * FROM json_populate_record(NULL::outdeck.redis_binding, $1)', [
+    (await copy.sql('TABLE outdeck.redis_binding'))[0],
+  ]);
+  const consumer = t.consume('steps', null);
+  const first = await consumer.getNextJob('a', { block: false });
+  await first.moveToFailed(new UnrecoverableError(`Duplicate of ${ADA}`), 'a', false);
+
+  const { unreached } = await t.erase(QUERY);
+  expect(await consumer.getNextJob('a', { block: false })).toBeUndefined();
+  expect(counts(unreached)).toMatchObject({ 'other-jobs': 1 });
+  await sweepOnce(copy.outbox);
+  expect(await copy.places()).toEqual({ consumer: 1, blocked: 1 });
+});
+
+test('it clears the alerts in a separate home database, and each stays the alert that it was', async () => {
+  const home = await actionRig();
+  const t = await eraseRig({ OUTDECK_HOME_DATABASE_URL: home.env.DATABASE_URL });
+  const ids = ['stuck:mugshop-mail', 'stuck:teashop-mail'];
+  await home.sql(
+    `INSERT INTO outdeck.alerts (outbox, finding_id, finding, first_seen_at, last_seen_at)
+     SELECT 'billing', unnest($1::text[]), $2, now(), now()`,
+    [[...ids, `stuck because no ${ADA}`, `stuck because no ${ADA.toUpperCase()}`], { detail: ADA }],
+  );
+  await home.sql(`INSERT INTO outdeck.alert_notices (channel, notice) VALUES ('a', $1), ('b', $1)`, [{ text: ADA }]);
+  await home.sql('ANALYZE; DELETE FROM outdeck.alert_notices');
+
+  expect(await t.erase(`tenant:mugshop,teashop ${QUERY}`)).toMatchObject({ status: 'done' });
+  const redacted = expect.stringMatching(/^stuck because \[erased] [\da-f-]+$/);
+  expect(
+    await home.sql('SELECT finding_id AS id, finding FROM outdeck.alerts ORDER BY finding_id COLLATE "C"'),
+  ).toEqual([redacted, redacted, ...ids].map((id) => ({ id, finding: { detail: '[erased]' } })));
+  expect(await home.sql(`SELECT attname FROM pg_stats s WHERE s::text LIKE '%lovelace%'`)).toEqual([]);
+  expect(await home.sql('TABLE outdeck.alert_notices')).toEqual([]);
+});
+
+test('runs forget a topic that holds a value, and a person with the value as a name is reported', async () => {
+  const t = await eraseRig();
+  await t.route('*', ['mail'], { maxBytes: 1 });
+  await t.enqueue('lovelace.order', {}, { tenant: 'lovelace' });
+  await t.drain();
+  await t.route('*', ['mail'], { maxBytes: null });
+  await t.act('retry', { q: 'queue:mail' });
+  await t.drain();
+
+  await t.erase('tenant:lovelace');
+  expect(await t.traces()).toEqual([]);
+  await t.sql(`INSERT INTO outdeck.people (id, email, name, role) VALUES ('1', 'a@example.com', 'Lovelace', 'viewer')`);
+  expect(counts((await t.erase('tenant:lovelace')).unreached)).toMatchObject({ names: 1 });
+});
+
+test.for([
+  ['owns the tables', {}],
+  ['may only read and write them', { statistics: 1 }],
+])('a role that %s is told whether samples remain in the statistics', async ([, unreached]) => {
+  const url = new URL(await testDatabase());
+  const admin = await actionRig({ env: { DATABASE_URL: url.href } });
+  url.username = `eraser_${url.pathname.slice(1)}`;
+  await admin.sql(`
+    CREATE ROLE ${url.username} LOGIN; GRANT USAGE ON SCHEMA outdeck TO ${url.username};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA outdeck TO ${url.username};
+    GRANT ALL ON ALL SEQUENCES IN SCHEMA outdeck TO ${url.username};
+    GRANT ALL ON ALL FUNCTIONS IN SCHEMA outdeck TO ${url.username}`);
+  if (!unreached.statistics) await admin.sql(`ALTER TABLE outdeck.messages OWNER TO ${url.username}`);
+  const t = await eraseRig({ DATABASE_URL: url.href });
+  for (const n of [1, 2]) await t.enqueue('mail', { n, email: ADA });
+  await admin.sql('ANALYZE outdeck.messages');
+
+  const receipt = await t.erase(QUERY);
+  const samples = await admin.sql(`SELECT FROM pg_stats s WHERE s::text LIKE '%lovelace%'`);
+  expect(samples).toHaveLength(unreached.statistics ?? 0);
+  expect(counts(receipt.unreached)).toEqual({ ...unreached, elsewhere: 0 });
 });
 
 test('statistics are renewed for tables that have become empty', async () => {

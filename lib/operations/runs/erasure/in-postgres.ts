@@ -4,7 +4,7 @@ import { changedBy } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { changeStatus, deletePreview, lockRun } from '@/lib/store/actions/runs';
 import { deleteSteps } from '@/lib/store/erasure/events';
-import { forgetDigests, forgetKeysInRuns, otherErasures } from '@/lib/store/erasure/runs';
+import { forgetDigests, forgetKeysInRuns, forgetTopicsInRuns, otherErasures } from '@/lib/store/erasure/runs';
 import { renewStatistics, sampledTables } from '@/lib/store/erasure/statistics';
 import {
   type CopyTable,
@@ -77,6 +77,7 @@ export function redacting(table: CopyTable, values: 'values' | 'tellingValues' |
 export async function clearNames(erasure: Erasure): Promise<null> {
   const { tx, run, totals } = erasure;
   await forgetKeysInRuns(tx);
+  await forgetTopicsInRuns(tx, erasure.values);
   await forgetDigests(tx);
   totals.note('pauses-ended', await endIdlePauses(tx, erasure.values, run.createdAt));
   erasure.report('names', await countNames(tx, erasure.personalValues));
@@ -86,8 +87,10 @@ export async function clearNames(erasure: Erasure): Promise<null> {
 export const renewAllStatistics: Stage = async (erasure, cursor) => {
   const table = sampledTables[Number(cursor)];
   if (!table) return null;
-  if (isAtHome(erasure, table)) await erasure.outbox.home.transaction((tx) => renewStatistics(tx, table));
-  else await renewStatistics(erasure.tx, table);
+  const isRenewed = isAtHome(erasure, table)
+    ? await erasure.outbox.home.transaction((tx) => renewStatistics(tx, table))
+    : await renewStatistics(erasure.tx, table);
+  if (!isRenewed) erasure.report('statistics', 1);
   return String(Number(cursor) + 1);
 };
 

@@ -15,6 +15,7 @@ import {
   readLog,
   replaceText,
   scanKeys,
+  stopsLine,
 } from '@/lib/queue/traces';
 import { type Fate, fatesOf, formerPrefixes, readLane } from '@/lib/store/erasure/events';
 import { readBinding } from '@/lib/store/relay/binding';
@@ -79,7 +80,9 @@ async function inspectJob(erasure: Erasure, outboxId: string, job: FoundJob & { 
   }
   // A purge or retention has deleted its message. An unfinished one is of a copy of the database, which waits for it.
   const text = [event, ...results.map(([, result]) => result)].join('\n');
-  if (isOwn && isFinished) return holdsAny(text, narrowValues);
+  if (!holdsAny(text, narrowValues)) return false;
+  // The copy also waits for a failed one that holds up its key. Deleting that would let the later jobs run first.
+  if (isOwn && isFinished && !(await stopsLine(outbox.redis, outboxId, job))) return true;
   erasure.report('other-jobs', Number(holdsAny(text, telling(narrowValues))));
   return false;
 }

@@ -142,7 +142,9 @@ export async function takeErasureStep(
   const perform = async (tx: Transaction): Promise<RunRecord | undefined> => {
     const locked = await lockRun(tx, planned.id);
     const hasMoved = locked?.status !== planned.status || locked.cursor !== planned.cursor;
-    if (hasMoved || locked.erasing?.tries !== planned.erasing?.tries) return undefined;
+    // The locks below were chosen for the messages that were left when the step was planned.
+    const [now, then] = [locked?.erasing, planned.erasing];
+    if (hasMoved || now?.tries !== then?.tries || now?.checkedTo !== then?.checkedTo) return undefined;
     // This keeps out a new hold, and a new subscriber's copy of a message that is being erased.
     if (targets.length > 0) await lockSettings(tx, 'retention');
     await refuseDuringHold(tx, starter ? 'Nothing was erased.' : 'Resume the erasure once the hold has ended.');
