@@ -40,6 +40,8 @@ local cursor, events = ARGV[2], prefix .. 'events'
 local running, finishedCount = runningJobs(), call('HLEN', completions) + math.max(0, call('HLEN', failures) - 1)
 -- Where no consumer has left a sign, the stream only tells of the jobs that the relay adds.
 local mayTell = ARGV[5] == '1' or #running + finishedCount + call('ZCARD', prefix .. 'delayed') > 0
+  -- A failed job that has a successor leaves no entry in the ledger.
+  or ARGV[6] == '1' and call('EXISTS', prefix .. 'failed') == 1
 local entries = mayTell and call('XREVRANGE', events, '+', '(' .. cursor, 'COUNT', ARGV[3]) or {}
 local started, ended, putBack, ids, retriedIds = {}, {}, {}, {}, {}
 for i = #entries, 1, -1 do

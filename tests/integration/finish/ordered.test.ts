@@ -45,6 +45,20 @@ test('jobs with successors are settled without a sweep, and withdrawn ones leave
   expect(await entries()).toBe(1);
 });
 
+test("a key's first job that fails between two rounds is seen without a sweep", async () => {
+  const t = await orderedRig();
+  await t.enqueueMany('q', 3, { keys: 1 });
+  await t.drain();
+  const settler = new Settler(t.outbox, new JobLogs(t.outbox));
+  await settler.round(await settler.lanes());
+  t.consume('q', () => Promise.reject(new Error('no')), { removeOnFail: { count: 0 } });
+  await expect.poll(() => t.redis.zcard('bull:q:failed')).toBe(1);
+
+  await settler.round(await settler.lanes());
+
+  expect(await t.places()).toEqual({ consumer: 1, blocked: 2 });
+});
+
 test('back-pressure limits the jobs that wait for their key, and a held key still stops no other', async () => {
   const t = await orderedRig();
   await call(queues.limit, { outbox: 'default', queue: 'q', maxDepth: 10 }, t.as());
