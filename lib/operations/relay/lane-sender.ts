@@ -268,7 +268,8 @@ export class LaneSender {
   private async confirm(batch: SentBatch, { wasInLine = false } = {}): Promise<void> {
     const { tx, unmarked } = this.turn;
     this.rollup.add(batch, wasInLine);
-    unmarked.push(batch);
+    // A turn would otherwise keep every payload that it has sent until it ends.
+    unmarked.push({ ...batch, messages: batch.messages.map(({ id, position, due_ms }) => ({ id, position, due_ms })) });
     if (batch.messages.length >= BATCH_ROWS / 2) await markSent(tx, unmarked.splice(0));
   }
 }
