@@ -161,7 +161,7 @@ export async function countNames(db: Queryable, values: readonly ErasedValue[]):
   const names = await db.query<{ name: string }>(sql`
     SELECT name FROM (
       SELECT queue COLLATE "C" FROM outdeck.lanes UNION SELECT name FROM outdeck.queues UNION SELECT queue FROM outdeck.routes
-      UNION SELECT pattern FROM outdeck.routes UNION SELECT tenant FROM outdeck.tenant_pauses 
+      UNION SELECT pattern FROM outdeck.routes UNION SELECT tenant FROM outdeck.tenant_pauses
       UNION SELECT email FROM outdeck.people UNION SELECT name FROM outdeck.people
     ) names (name) WHERE ${mayHold(sql`name`, values)}`);
   return names.filter(({ name }) => holdsAny(name, values)).length;
