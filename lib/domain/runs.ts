@@ -133,3 +133,10 @@ export const editResultShape = z.object({
 export function wasCutShort({ skipped }: Run): boolean {
   return skipped.some(({ code }) => code === 'redis-unavailable');
 }
+
+export const PAUSED_ON_ERROR = 'It paused on an error';
+
+/** Postgres's message may quote a row, and no payload is at hand to tell which part of it is masked. */
+export function withoutError(note: string | null): string | null {
+  return note?.startsWith(PAUSED_ON_ERROR) ? `${PAUSED_ON_ERROR}.` : note;
+}

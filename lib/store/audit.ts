@@ -3,6 +3,7 @@ import type { AuditEntry, AuditPage } from '@/lib/domain/audit';
 import { mapStrings } from '@/lib/domain/message-detail';
 import { MASK, type Masks } from '@/lib/domain/payloads/mask';
 import { maskQueryText } from '@/lib/domain/query/masking';
+import { PAUSED_ON_ERROR, withoutError } from '@/lib/domain/runs';
 import type { Queryable, Transaction } from './database';
 import type { Prisma } from './generated/client';
 import { likeOf } from './search/names';
@@ -62,7 +63,8 @@ function hasWord(word: string, masks: Masks): Prisma.AuditEntryWhereInput {
     target: match,
     NOT: masks.length === 0 ? [] : QUERY_NOUNS.map((noun) => ({ action: { startsWith: noun } })),
   };
-  return { OR: [{ actor: match }, { action: match }, { reason: match }, target] };
+  const reason = { reason: match, NOT: masks.length === 0 ? [] : { reason: { startsWith: PAUSED_ON_ERROR } } };
+  return { OR: [{ actor: match }, { action: match }, reason, target] };
 }
 
 export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRequest): Promise<AuditPage> {
@@ -91,6 +93,7 @@ export async function readAuditLog(db: Queryable, masks: Masks, request: AuditRe
     id: String(row.id),
     at: row.at.toISOString(),
     target: maskQueryText(row.target, masks, { isQuery: targetsQuery(row) }),
+    reason: masks.length > 0 ? withoutError(row.reason) : row.reason,
     detail: row.detail === null ? null : shown(row.detail as NonNullable<AuditEntry['detail']>),
   }));
   if (rows.length > limit) return { items, nextCursor: items.at(-1)?.id ?? null };

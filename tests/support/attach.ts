@@ -89,4 +89,5 @@ export const shapes = {
   },
 };
 
-export const attachedFindings = async ({ outbox }) => attachmentFindings(outbox, await viewAttachments(outbox.db));
+export const attachedFindings = async ({ outbox }) =>
+  attachmentFindings(outbox, await viewAttachments(outbox.db, { quotesErrors: true }));

@@ -56,13 +56,21 @@ async function capturedFigures(db: Database, attachment: Attachment): Promise<Fi
 }
 
 /** Looks at the table itself, so the answer is true while every worker is dead. */
-export async function checkAttachment(db: Database, attachment: Attachment, overdueSeconds: number): Promise<Checked> {
+export async function checkAttachment(
+  db: Database,
+  attachment: Attachment,
+  overdueSeconds: number,
+  { quotesErrors }: { quotesErrors: boolean },
+): Promise<Checked> {
+  // Postgres's message may quote a row, and no payload is at hand to tell which part of it is masked.
+  const failure = (what: string, error: string): string =>
+    quotesErrors ? `${what}: ${error}` : `${what}. An admin can see why with: outdeck attachments`;
   const table = await describeTable(db, attachment);
   if (!table) return { problems: ['The table has been dropped or renamed.'], figures: null };
   const changes = misfits(attachment.mapping, table);
   if (changes.length > 0) return { problems: changes, figures: null };
 
-  const problems = attachment.error ? [`Handing over fails: ${attachment.error}`] : [];
+  const problems = attachment.error ? [failure('Handing over fails', attachment.error)] : [];
   if (attachment.mode === 'detaching') problems.push('Detaching has not finished.');
   if (attachment.mode === 'relaying' && !attachment.mapping.marker) {
     if (!(await isCapturing(db, attachment)))
@@ -75,6 +83,6 @@ export async function checkAttachment(db: Database, attachment: Attachment, over
     return { problems, figures: await figuresOf(db, attachment, table, overdueSeconds) };
   } catch (error) {
     if (!sqlState(error)) throw error;
-    return { problems: [...problems, `It cannot be read: ${describeError(error)}`], figures: null };
+    return { problems: [...problems, failure('It cannot be read', describeError(error))], figures: null };
   }
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { tableLabel } from '@/lib/domain/attach/table';
 import { type AttachmentView, attachmentShape } from '@/lib/domain/attach/views';
+import { masksFor } from '@/lib/domain/payloads/mask';
 import { listAttachments } from '@/lib/store/attach/attachments';
 import { listTables } from '@/lib/store/attach/catalog';
 import { readOverdueSeconds } from '@/lib/store/clock';
@@ -14,7 +15,7 @@ import { previewAttachment } from './preview';
 
 const TABLES_OFFERED = 500;
 
-export async function viewAttachments(db: Database): Promise<AttachmentView[]> {
+export async function viewAttachments(db: Database, options: { quotesErrors: boolean }): Promise<AttachmentView[]> {
   const attachments = await listAttachments(db);
   if (attachments.length === 0) return [];
   // Scheduled drains excuse no delay of a table's own relay.
@@ -24,7 +25,11 @@ export async function viewAttachments(db: Database): Promise<AttachmentView[]> {
       const { version, mode, choices, mapping, attachedAt, attachedBy, handedOver } = attachment;
       const stored = { version, mode, choices, mapping, attachedAt: attachedAt.toISOString(), attachedBy, handedOver };
       const overdueSeconds = mode === 'observing' ? observed : relayed;
-      return { table: tableLabel(attachment), ...stored, ...(await checkAttachment(db, attachment, overdueSeconds)) };
+      return {
+        table: tableLabel(attachment),
+        ...stored,
+        ...(await checkAttachment(db, attachment, overdueSeconds, options)),
+      };
     }),
   );
 }
@@ -38,7 +43,9 @@ const listAttached = outboxOperation('viewer')
   })
   .input(z.object(outboxInput))
   .output(z.object({ items: z.array(attachmentShape) }))
-  .handler(async ({ context: { outbox } }) => ({ items: await viewAttachments(outbox.db) }));
+  .handler(async ({ context: { outbox, actor } }) => ({
+    items: await viewAttachments(outbox.db, { quotesErrors: masksFor(outbox, actor).length === 0 }),
+  }));
 
 const listCandidates = outboxOperation('admin', { needsSchema: false })
   .route({

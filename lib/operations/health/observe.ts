@@ -186,7 +186,10 @@ async function readObservation(outbox: Outbox): Promise<Observation> {
   const inspected = await inOrderOfInspection(outbox.db, stored.queues);
   const names = new Set([...samples, ...groupedLast(inspected, stored.queueGroups)].map(({ name }) => name));
   const quotesErrors = outbox.maskedPaths.length === 0;
-  const [redis, tables] = await Promise.all([observeRedis(outbox, [...names], stored.now), viewAttachments(outbox.db)]);
+  const [redis, tables] = await Promise.all([
+    observeRedis(outbox, [...names], stored.now),
+    viewAttachments(outbox.db, { quotesErrors }),
+  ]);
   const consumerErrors = await readConsumerErrors(outbox, stored.queues);
   const jobHolds = await observeJobHolds(outbox, stored.queues, redis);
   const waitSeconds = await observeWaits(outbox, stored, redis, jobHolds);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeError, isOutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
 import { plural } from '@/lib/domain/format';
-import { DEFAULT_MAX_FAILURES } from '@/lib/domain/runs';
+import { DEFAULT_MAX_FAILURES, PAUSED_ON_ERROR } from '@/lib/domain/runs';
 import { inspectQueues } from '@/lib/queue/health-queues';
 import { congestedQueue, countReplayFailures, queueWithLongLines } from '@/lib/store/actions/pacing';
 import {
@@ -81,13 +81,15 @@ async function tryStep(outbox: Outbox, run: RunRecord): Promise<number> {
     if (wait) return await postponeRun(outbox, run, BEHIND_CONSUMERS_MS, wait);
     return (await takeStep(outbox, step)) ? 0 : YIELD_MS;
   } catch (error) {
-    if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE')) throw error;
+    // An erasure also needs the home database, whose outage must stop neither other runs nor a scheduled drain.
+    const needsHome = run.action === 'erase' && outbox.home !== outbox.db;
+    if (isOutdeckError(error, 'POSTGRES_UNAVAILABLE') && !needsHome) throw error;
     const note = storableText(describeError(error));
-    if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE'))
+    if (isOutdeckError(error, 'QUEUE_BUSY', 'REDIS_UNAVAILABLE', 'POSTGRES_UNAVAILABLE'))
       return postponeRun(outbox, run, AFTER_OUTAGE_MS, note);
     if (isOutdeckError(error, 'CONFLICT')) return pauseRun(outbox, run, note);
     outbox.log.error({ err: error, run: run.id }, 'A run failed and was paused');
-    return pauseRun(outbox, run, `It paused on an error: ${note}`);
+    return pauseRun(outbox, run, `${PAUSED_ON_ERROR}: ${note}`);
   }
 }
 

@@ -11,6 +11,7 @@ import {
   runReasonShape,
   runShape,
   startInput,
+  withoutError,
 } from '@/lib/domain/runs';
 import { changedBy, unfinishedKeys } from '@/lib/store/actions/chunks';
 import { countReplayFailures } from '@/lib/store/actions/pacing';
@@ -104,7 +105,10 @@ async function changeRun(
   const state = run.status === 'preview' ? 'has not started' : `is ${run.status}`;
   if (!isLive(run)) throw new OutdeckError('CONFLICT', `Run ${id} ${state}, so there is nothing to ${verb}.`);
   if (seen && seen !== run.status)
-    throw new OutdeckError('CONFLICT', `Run ${id} ${state} now, so nothing was changed. ${run.note ?? ''}`.trim());
+    throw new OutdeckError(
+      'CONFLICT',
+      `Run ${id} ${state} now, so nothing was changed. ${withoutError(run.note) ?? ''}`.trim(),
+    );
 
   const changed = await changeStatus(tx, id, change);
   const values = run.erasing ? valuesOfQuery(run.erasing.query) : [];

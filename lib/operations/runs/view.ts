@@ -7,7 +7,7 @@ import { idHints } from '@/lib/domain/query/hints';
 import { maskQueryText } from '@/lib/domain/query/masking';
 import { checkQuery, parseQuery } from '@/lib/domain/query/parse';
 import { explainEffects, explainSkips, summarise } from '@/lib/domain/run-wording';
-import { canUndo, isLive, type Run } from '@/lib/domain/runs';
+import { canUndo, isLive, type Run, withoutError } from '@/lib/domain/runs';
 import { describeStop } from '@/lib/domain/seen';
 import { hasItemsWithJobs } from '@/lib/store/actions/chunks';
 import { aWorkerIsAlive, replayOutcomes } from '@/lib/store/actions/pacing';
@@ -104,7 +104,8 @@ export function viewRun({ outbox, actor: reader }: Caller, run: RunRecord): Run 
   const masks = run.actor === reader.name ? [] : masksFor(outbox, reader);
   const query = run.query && maskQueryText(run.query, masks);
   const sample = run.sample.map((row) => (masks.length > 0 && row.key ? { ...row, key: MASK } : row));
-  const { id, action, status, reason, options, actor, matched, changed, note } = run;
+  const { id, action, status, reason, options, actor, matched, changed } = run;
+  const note = masksFor(outbox, reader).length > 0 ? withoutError(run.note) : run.note;
   return {
     ...{ id, action, status, query, reason, options, actor, matched, changed, remaining, skipped, sample, note },
     summary: summarise({ ...run, remaining }),
@@ -136,7 +137,7 @@ export async function describeRun(caller: Caller, run: RunRecord): Promise<Run> 
     ...view,
     undoneBy: canUndo(view) ? ((await findUndo(outbox.db, run))?.id ?? null) : null,
     warnings: run.status === 'preview' ? await previewWarnings(caller, run, view.query) : [],
-    note: run.note ?? (await whyStalled(outbox, run)),
+    note: view.note ?? (await whyStalled(outbox, run)),
     outcomes: run.firstBornId === null ? null : await replayOutcomes(outbox.db, run.id),
   };
 }

@@ -3,13 +3,14 @@ import { call } from '@orpc/server';
 import { UnrecoverableError } from 'bullmq';
 import { execa } from 'execa';
 import pg from 'pg';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { router } from '@/lib/operations/router';
 import { planStep, takeStep } from '@/lib/operations/runs/advance';
 import { advanceRuns, driveRun } from '@/lib/operations/runs/drive';
 import { requireRun } from '@/lib/operations/runs/view';
 import { renewStatistics, sampledTables } from '@/lib/store/erasure/statistics';
+import { Link } from '../../support/link';
 import { testDatabase } from '../../support/outbox';
 import { actionRig, counts } from './rig';
 
@@ -329,6 +330,30 @@ test('it clears the alerts in a separate home database, and each stays the alert
   ).toEqual([redacted, redacted, ...ids].map((id) => ({ id, finding: { detail: '[erased]' } })));
   expect(await home.sql(`SELECT attname FROM pg_stats s WHERE s::text LIKE '%lovelace%'`)).toEqual([]);
   expect(await home.sql('TABLE outdeck.alert_notices')).toEqual([]);
+});
+
+test('while a separate home database is down, an erasure waits and later runs go on', async () => {
+  const home = await Link.to(await testDatabase());
+  onTestFinished(() => home.close());
+  const t = await eraseRig({ OUTDECK_HOME_DATABASE_URL: home.url });
+  await t.enqueue('mail', { email: ADA });
+  await t.enqueue('other', {});
+  const erasure = await t.act('erase', { q: QUERY, dryRun: true });
+  const purge = await t.act('purge', { q: 'queue:other', reason: 'test', dryRun: true });
+  home.sever();
+  const read = ({ id }) => requireRun(t.outbox, id);
+  await takeStep(t.outbox, await planStep(t.outbox, await read(erasure)), t.as().context.actor);
+  while (!(await read(erasure)).note) await advanceRuns(t.outbox);
+  await t.sql(`UPDATE outdeck.runs SET status = 'running', started_at = now() WHERE id = $1`, [purge.id]);
+
+  await advanceRuns(t.outbox);
+  expect(await read(purge)).toMatchObject({ status: 'done' });
+  expect(await read(erasure)).toMatchObject({
+    status: 'running',
+    note: expect.stringContaining('Cannot use Postgres'),
+  });
+  home.restore();
+  expect(await driveRun(t.outbox, erasure.id, 20_000)).toMatchObject({ status: 'done' });
 });
 
 test('runs forget a topic that holds a value, and a person with the value as a name is reported', async () => {

@@ -92,7 +92,7 @@ test('outside UTC, the zone of a due time is asked for, and then holds for lag a
   await expect(attach(t, 'outbox', { timeZone: '+05:30' })).rejects.toMatchObject({ code: 'BAD_REQUEST' });
   await attach(t, 'outbox', { timeZone: 'asia/kolkata' });
   await t.sql(`UPDATE outbox SET created_at = created_at - interval '10 min' WHERE id = 1`);
-  expect(Math.round((await viewAttachments(t.outbox.db))[0].figures.lagSeconds / 600)).toBe(1);
+  expect(Math.round((await viewAttachments(t.outbox.db, { quotesErrors: true }))[0].figures.lagSeconds / 600)).toBe(1);
   await t.drain();
   expect(await t.numbers('q')).toEqual([1]);
   expect(await t.sql(`SELECT id FROM outbox WHERE sent_at BETWEEN now() - interval '10 min' AND now()`)).toEqual([
@@ -151,7 +151,7 @@ test('an observed table whose rows are hidden from the role does not look health
     CREATE ROLE ${url.username} LOGIN PASSWORD 'x' IN ROLE pg_read_all_data`);
   await call(attachments.observe, { outbox, table: 'Outbox' }, t.as());
   const observer = await testOutbox({ env: { DATABASE_URL: url.href } });
-  expect(await viewAttachments(observer.outbox.db)).toMatchObject([
+  expect(await viewAttachments(observer.outbox.db, { quotesErrors: true })).toMatchObject([
     { figures: null, problems: [expect.stringContaining('Row-level security')] },
   ]);
 });
@@ -162,7 +162,7 @@ test('copying a table without ids gives up before its writers have waited long',
     CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
     CREATE TRIGGER slow AFTER INSERT ON outdeck.captured EXECUTE FUNCTION slow()`);
   await expect(attach(t, 'outbox', { from: 'beginning' })).rejects.toThrow('pass --from now');
-  expect(await viewAttachments(t.outbox.db)).toEqual([]);
+  expect(await viewAttachments(t.outbox.db, { quotesErrors: true })).toEqual([]);
 });
 
 test("handed-over messages bear the time at which they got their ids, as a producer's do", async () => {
