@@ -96,7 +96,7 @@ export class Worker {
     readonly fleet: Fleet,
     private readonly alertPolicy?: AlertPolicy,
   ) {
-    for (const { db } of fleet.outboxes) db.giveUpOnSilenceAfter(POSTGRES_SILENCE_MS);
+    for (const db of [fleet.home, ...fleet.outboxes.map(({ db }) => db)]) db.giveUpOnSilenceAfter(POSTGRES_SILENCE_MS);
     this.outboxes = fleet.outboxes.map((outbox) => new OutboxWorker(outbox, this.id));
   }
 

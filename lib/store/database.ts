@@ -192,7 +192,7 @@ export class Database implements Queryable {
       if (state && !UNAVAILABLE.test(state)) throw error;
       throw new OutdeckError(
         'POSTGRES_UNAVAILABLE',
-        `Cannot use Postgres at ${this.address}: ${describeError(error)}. Check that it runs and that DATABASE_URL is right.`,
+        `Cannot use Postgres at ${this.address}: ${describeError(error)}. Check that it runs and that its URL is right.`,
       );
     }
   }

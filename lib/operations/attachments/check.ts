@@ -64,7 +64,7 @@ export async function checkAttachment(
 ): Promise<Checked> {
   // Postgres's message may quote a row, and no payload is at hand to tell which part of it is masked.
   const failure = (what: string, error: string): string =>
-    quotesErrors ? `${what}: ${error}` : `${what}. An admin can see why with: outdeck attachments`;
+    quotesErrors ? `${what}: ${error}` : `${what}. Admins see why in the list of attached tables.`;
   const table = await describeTable(db, attachment);
   if (!table) return { problems: ['The table has been dropped or renamed.'], figures: null };
   const changes = misfits(attachment.mapping, table);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
+import { PAUSED_ON_ERROR } from '@/lib/domain/runs';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
 import { isBeingErased } from './events';
@@ -64,6 +65,8 @@ function redactRow(fields: string, values: readonly ErasedValue[]): object {
     // The rest of a payload that an edit replaced is about the same person.
     if (name === 'original') return `"${ERASED}"`;
     if (name === 'finding_id') return redactFindingId(text);
+    // These words are what keeps the error behind them from masked readers.
+    if (text.startsWith(PAUSED_ON_ERROR)) return PAUSED_ON_ERROR + redact(text.slice(PAUSED_ON_ERROR.length), values);
     return name === 'request_id' ? null : redact(text, values);
   });
 }

@@ -29,6 +29,13 @@ test('only an admin sees the error that paused a run', async () => {
   expect(await t.read(router.audit.list, 'viewer', { search: SECRET })).not.toContain('run.pause');
   expect(await t.read(router.audit.list, 'admin', { search: SECRET })).toContain(SECRET);
   await expect(t.run('resume', { id, status: 'running' }, 'operator')).rejects.toThrow(/on an error\.$/);
+
+  // This erasure's value is also the first word of the note.
+  await t.sql('DROP TRIGGER refuse ON outdeck.ready');
+  await t.enqueue('other', { country: 'IT' });
+  const erasure = await t.act('erase', { q: 'payload.country:IT' });
+  expect(await driveRun(t.outbox, erasure.id, 20_000)).toMatchObject({ status: 'done' });
+  for (const list of [router.runs.list, router.audit.list]) expect(await t.read(list, 'viewer')).not.toContain(SECRET);
 });
 
 test("only an admin sees the error of an attached table's hand-over", async () => {
