@@ -9,11 +9,13 @@ import { removeReceipt } from '@/lib/queue/relay/receipts';
 import { recordAudit } from '@/lib/store/audit';
 import { isLockTimeout, type Transaction } from '@/lib/store/database';
 import { workerEnvironments } from '@/lib/store/health/workers';
+import { readBinding } from '@/lib/store/relay/binding';
 import type { Lane } from '@/lib/store/relay/lanes';
 import { deleteLanesAndRuns, emptyTables, jobsOfQueue } from '@/lib/store/reset';
 import { outboxInput, outboxOperation } from './operation';
 import type { Outbox } from './outbox';
 import { requireOwnRedis } from './relay/binding';
+import { refuseBesideCopy } from './relay/copies';
 import { keepHoldsOut } from './retention/hold';
 
 /** A handler that is still running would write into the next test, so it gets this long to end. */
@@ -71,6 +73,7 @@ export async function resetOutbox(
   { reason }: { reason?: string | undefined } = {},
 ): Promise<ResetTotals> {
   await refuseInProduction(outbox);
+  if ((await readBinding(outbox.db)).marker !== null) await refuseBesideCopy(outbox, 'a reset');
   for (const deadline = performance.now() + WAIT_FOR_LOCKS_MS; performance.now() < deadline; ) {
     try {
       return await outbox.db.transaction(async (tx) => {

@@ -37,3 +37,7 @@ export function slotGuardKey(prefix: string, queue: string): string {
 export function markerKey(prefix: string, outboxId: string): string {
   return `${prefix}:outdeck:${outboxId}:marker`;
 }
+
+export function databasesKey(prefix: string, outboxId: string): string {
+  return `${prefix}:outdeck:${outboxId}:databases`;
+}

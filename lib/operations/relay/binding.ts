@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutdeckError } from '@/lib/domain/errors';
+import { WATCHED_WITHIN_MS } from '@/lib/queue/relay/databases';
 import { addMarker, hasMarker, placeOf, RUN_ID_PREFIX, runOf } from '@/lib/queue/relay/marker';
 import { type Binding, bindFirst, readBinding, rememberAddresses } from '@/lib/store/relay/binding';
 import type { Outbox } from '../outbox';
 
 // An outbox and its Redis share a random marker. A Redis that has the marker is the right one under any name. A Redis
 // without the marker lost its data if its address is a known one. At any other address it is a different Redis.
-
-/** Longer than the time between two looks of a running worker. */
-const WATCHED_WITHIN_MS = 5_000;
 
 export function isVerified(outbox: Outbox, marker: string | null): boolean {
   return outbox.redis.verifiedMarker === marker;

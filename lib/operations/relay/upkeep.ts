@@ -1,5 +1,7 @@
+import { isProduction } from '@/lib/domain/reset';
 import { Rotation } from '@/lib/domain/rotation';
 import { hasCompletedJobs } from '@/lib/queue/outcomes/completed-jobs';
+import { signAsRelaying } from '@/lib/queue/relay/databases';
 import { readLastBatch, removeReceipt } from '@/lib/queue/relay/receipts';
 import { foldTallies } from '@/lib/store/health/counts';
 import { type FollowedLane, lanesToFollow } from '@/lib/store/outcomes/followed';
@@ -28,6 +30,13 @@ async function outOfStep({ redis }: Outbox, lanes: FollowedLane[]): Promise<stri
   });
 }
 
+/** Tells other processes, and the database's copies, that a worker relays from this database to this Redis. */
+async function noteWatching({ db, redis, environment }: Outbox, marker: string): Promise<void> {
+  const binding = await noteWatched(db, marker);
+  if (binding)
+    await signAsRelaying(redis, binding.outboxId, { server: binding.server, isProduction: isProduction(environment) });
+}
+
 /** Checks that Redis is still the outbox's own, and notices a loss on queues that have no traffic to show it. */
 export class RedisWatch {
   private readonly rotation = new Rotation(LANES_AT_ONCE);
@@ -38,7 +47,7 @@ export class RedisWatch {
   async check({ everyQueue = false } = {}): Promise<void> {
     const { outbox } = this;
     const marker = await requireOwnRedis(outbox, { bind: true });
-    if (marker && !everyQueue) await noteWatched(outbox.db, marker);
+    if (marker && !everyQueue) await noteWatching(outbox, marker);
     const lanes = await lanesToFollow(outbox.db);
     if (!everyQueue && (await outOfStep(outbox, this.rotation.firstAndNext(lanes))).length === 0) return;
     const queues = await outOfStep(outbox, lanes);

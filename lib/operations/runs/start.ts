@@ -2,6 +2,7 @@ import type { Actor } from '@/lib/domain/actors';
 import { OutdeckError } from '@/lib/domain/errors';
 import { type Action, type Run, type RunOptions, replayStartInput } from '@/lib/domain/runs';
 import type { RunRecord } from '@/lib/store/actions/runs';
+import { refuseBesideCopy } from '../relay/copies';
 import { definitions } from './actions';
 import { planStep, takeStep } from './advance';
 import { driveRun } from './drive';
@@ -40,6 +41,7 @@ export async function begin(caller: Caller, preview: RunRecord, choices: StartCh
 
   const options = { ...preview.options, ...Object.fromEntries(given) };
   const run = { ...preview, options, actor: actor.name, reason: reasonFor(preview, actor, reason) };
+  if (definitions[run.action].deletesJobs?.(run)) await refuseBesideCopy(outbox, 'this run');
   await takeStep(outbox, await planStep(outbox, run), actor);
   return workInRequest(caller, run);
 }

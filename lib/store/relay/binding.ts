@@ -5,6 +5,8 @@ const REMEMBERED_ADDRESSES = 40;
 
 export interface Binding {
   outboxId: string;
+  /** Names this run of Postgres and this database in it. */
+  server: string;
   /** Null until the first relay. */
   marker: string | null;
   prefix: string | null;
@@ -17,7 +19,7 @@ export interface Binding {
 
 export async function readBinding(db: Queryable): Promise<Binding> {
   const [binding] = await db.query<Binding>(sql`
-    SELECT o.id AS "outboxId", b.marker, b.prefix, coalesce(b.addresses, '{}') AS addresses,
+    SELECT o.id AS "outboxId", outdeck.server_id() AS server, b.marker, b.prefix, coalesce(b.addresses, '{}') AS addresses,
            date_part('epoch', now() - b.watched_at) * 1000 AS "watchedAgoMs",
            ARRAY(SELECT ARRAY[queue, prefix] FROM outdeck.lanes WHERE prefix IS NOT NULL) AS "queuePrefixes"
     FROM outdeck.outbox o LEFT JOIN outdeck.redis_binding b ON true`);
@@ -43,6 +45,13 @@ export async function rememberAddresses(db: Queryable, marker: string, addresses
     WHERE marker = ${marker}`);
 }
 
-export async function noteWatched(db: Queryable, marker: string): Promise<void> {
-  await db.query(sql`UPDATE outdeck.redis_binding SET watched_at = now() WHERE marker = ${marker}`);
+/** Gives nothing if the outbox has just moved to another Redis. */
+export async function noteWatched(
+  db: Queryable,
+  marker: string,
+): Promise<Pick<Binding, 'outboxId' | 'server'> | undefined> {
+  const [binding] = await db.query<Pick<Binding, 'outboxId' | 'server'>>(sql`
+    UPDATE outdeck.redis_binding SET watched_at = now() WHERE marker = ${marker}
+    RETURNING (SELECT id FROM outdeck.outbox) AS "outboxId", outdeck.server_id() AS server`);
+  return binding;
 }

@@ -32,6 +32,8 @@ export interface ActionDefinition {
   /** Who may start and control its runs, if an operator may not. */
   role?: Role;
   needsReason?(run: RunRecord): boolean;
+  /** Whether the preview found jobs that have not run, which the run would delete. */
+  deletesJobs?(run: RunRecord): boolean;
   /** It sends nothing, so it need not wait behind live traffic. */
   onlyRemoves?: boolean;
   /** It adds messages and changes none. So it takes no lane, keeps pace with consumers, and may have a canary. */

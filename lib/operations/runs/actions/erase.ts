@@ -51,6 +51,7 @@ async function countAuditEntries(tx: Transaction, values: ErasedValue[]): Promis
 export const erase: ActionDefinition = {
   role: 'admin',
   needsRedis: true,
+  deletesJobs: (run) => Boolean(run.effects['never-runs']),
   onlyRemoves: true,
   select: () => ({
     skips: [],

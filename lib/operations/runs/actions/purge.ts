@@ -37,6 +37,7 @@ export const purge: ActionDefinition = {
   }),
   querySkips: (query) => healthy.filter(([, cause]) => !namedCauses(query).some((named) => named === cause)),
   needsReason: (run) => run.items > run.history,
+  deletesJobs: (run) => Boolean(run.effects['job-removed']),
   onlyRemoves: true,
 
   async apply(work, _ids, selected) {
