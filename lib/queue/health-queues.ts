@@ -1,10 +1,11 @@
 import { isOutdeckError } from '@/lib/domain/errors';
 import type { JobCounts, RunningJob } from '@/lib/domain/health';
 import { queueNameProblem } from '@/lib/domain/jobs';
-import { masterNodes, unlessRefused } from './health-server';
+import { unlessRefused } from './health-server';
 import { DELAYED_SCORES_PER_MS, queueKey } from './keys';
 import { luaScript } from './script';
 import type { QueueServer } from './server';
+import { type Clients, consumersByPrefix, countClients, hasCheckedLately } from './signs-of-life';
 
 export interface QueueReport extends JobCounts {
   prefix: string;
@@ -31,7 +32,7 @@ const SAMPLED = 10;
 
 /**
  * Reads a queue in one command. BullMQ's getters need ten, and cannot tell whether a consumer is at work. A working
- * consumer holds the lock of an active job or has hit its rate limit, and any live one renews `stalled-check`.
+ * consumer holds the lock of an active job or has hit its rate limit, and any live one sets `stalled-check`.
  * Jobs leave the wait list at its right end, and join the active list at its left.
  */
 const readQueue = luaScript<string>(
@@ -125,30 +126,17 @@ queue.unattendedJob, queue.unattendedMs = id, tonumber(since or '')
 return cjson.encode(queue)`,
 );
 
-/** Counts clients by name, without the suffix that names one worker. Undefined where CLIENT LIST is not allowed. */
-function countClients(server: QueueServer): Promise<Map<string, number> | undefined> {
-  return server.use(async (client) => {
-    const lists = await unlessRefused(Promise.all(masterNodes(client).map((node) => node.client('LIST'))));
-    if (!lists) return undefined;
-    const counts = new Map<string, number>();
-    for (const [, name = '', db] of lists.join('\n').matchAll(/ name=(\S+?)(?::w:\S*)? .*? db=(\d+) /g))
-      if (Number(db) === server.target.options.db) counts.set(name, (counts.get(name) ?? 0) + 1);
-    return counts;
-  });
-}
-
 const timeOf = (ms: number | undefined): Date | undefined => (ms === undefined ? undefined : new Date(ms));
 
-async function inspectQueue(server: QueueServer, name: string, clients?: Map<string, number>): Promise<QueueReport> {
+async function inspectQueue(server: QueueServer, name: string, clients?: Clients): Promise<QueueReport> {
   const prefix = server.prefixOf(name);
   const reply: Reply = JSON.parse(await server.use((client) => readQueue(client, [queueKey(prefix, name, '')], [])));
   const { unattendedJob, unattendedMs, runnableMs, running = [], ...counts } = reply;
-  // Node's workers put the queue into their client's name in base64. Those of Python, Elixir and .NET put it in as it is.
-  const named = (spelling: string): number => clients?.get(`${prefix}:${spelling}`) ?? 0;
   return {
     ...counts,
     prefix,
-    consumers: clients ? named(Buffer.from(name).toString('base64')) + named(name) : null,
+    consumers: clients ? (consumersByPrefix(clients, name).get(prefix) ?? 0) : null,
+    listening: hasCheckedLately(server, prefix, name, reply.listening),
     unattendedJob,
     unattendedSince: timeOf(unattendedMs),
     runnableSince: timeOf(runnableMs),

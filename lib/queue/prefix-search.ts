@@ -1,8 +1,9 @@
 import { masterNodes, unlessRefused } from './health-server';
 import { queueKey } from './keys';
 import type { QueueServer } from './server';
+import { consumersByPrefix, countClients, hasCheckedLately } from './signs-of-life';
 
-/** Every live BullMQ worker renews this key of its queue, also while it gets no job. */
+/** Every live BullMQ worker sets this key of its queue, also while it gets no job. */
 const CONSUMER_KEY = /^(.*):([^:]+):stalled-check$/s;
 const MARKER_KEY = /^(.*):outdeck:([^:]+):marker$/s;
 /** A glob has no alternatives. This one fits "stalled-check" and "marker", and little else. */
@@ -32,13 +33,17 @@ export class PrefixSearch {
     for (const queue of this.candidates.keys()) if (!unattended.has(queue)) this.candidates.delete(queue);
     if (unattended.size === 0) return found;
     if (Date.now() >= this.restUntil) await this.scan(server, unattended);
-    const tries = [...unattended].flatMap(([queue, since]) =>
-      [...new Set([...COMMON_PREFIXES, ...(this.candidates.get(queue) ?? [])])].map(async (prefix) => {
+    const clients = (await countClients(server)) ?? new Map();
+    const tries = [...unattended].flatMap(([queue, since]) => {
+      const connected = consumersByPrefix(clients, queue);
+      const prefixes = new Set([...COMMON_PREFIXES, ...connected.keys(), ...(this.candidates.get(queue) ?? [])]);
+      return [...prefixes].map(async (prefix) => {
         const isOfAnotherOutbox = this.outboxes.get(prefix)?.has(outboxId) === false;
         if (prefix === server.prefixOf(queue) || isOfAnotherOutbox) return;
-        if (await listensInVain(server, prefix, queue, since)) found.set(queue, prefix);
-      }),
-    );
+        if (!connected.has(prefix) && !(await checksForStalledJobs(server, prefix, queue))) return;
+        if (!(await hasHadJobs(server, prefix, queue, since))) found.set(queue, prefix);
+      });
+    });
     await Promise.all(tries);
     return found;
   }
@@ -70,13 +75,16 @@ export class PrefixSearch {
   }
 }
 
+async function checksForStalledJobs(server: QueueServer, prefix: string, queue: string): Promise<boolean> {
+  const keys = await server.use((client) => unlessRefused(client.exists(queueKey(prefix, queue, 'stalled-check'))));
+  return hasCheckedLately(server, prefix, queue, keys === 1);
+}
+
 /** A consumer that has had jobs of its own since ours began to wait serves another application or environment. */
-function listensInVain(server: QueueServer, prefix: string, queue: string, since: Date): Promise<boolean> {
-  return server.use(async (client) => {
-    if (!(await unlessRefused(client.exists(queueKey(prefix, queue, 'stalled-check'))))) return false;
-    const events = await unlessRefused(
-      client.xrange(queueKey(prefix, queue, 'events'), Number(since), '+', 'COUNT', 1),
-    );
-    return !events?.length;
-  });
+async function hasHadJobs(server: QueueServer, prefix: string, queue: string, since: Date): Promise<boolean> {
+  const events = await server.use((client) =>
+    unlessRefused(client.xrange(queueKey(prefix, queue, 'events'), Number(since), '+', 'COUNT', 1)),
+  );
+  // Where its events may not be read, nothing says that it waits in vain.
+  return events?.length !== 0;
 }

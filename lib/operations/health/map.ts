@@ -19,7 +19,7 @@ function isConsumed(name: string, jobs: QueueReport | undefined, findings: Findi
   if (queueNameProblem(name)) return false;
   if (!jobs) return null;
   if (jobs.consumers) return true;
-  // A consumer's sign of life outlasts it by up to half a minute.
+  // A consumer's sign of life outlasts it by about a minute.
   if (findings.some(({ code }) => code === 'no-consumer' || code === 'wrong-prefix')) return false;
   return jobs.listening || jobs.active > 0;
 }

@@ -5,6 +5,7 @@ import { drain } from '@/lib/operations/drain';
 import { HealthCache } from '@/lib/operations/health/sharing';
 import { checkUp } from '@/lib/operations/health/status';
 import { router } from '@/lib/operations/router';
+import { inspectQueues } from '@/lib/queue/health-queues';
 import { watchedOutbox } from './support';
 
 const MINUTE_AGO = () => Date.now() - 60_000;
@@ -77,3 +78,26 @@ test('workers count as consumers by the client names of every BullMQ port', asyn
     (await call(router.queues.list, { outbox: 'default' }, box.as())).items[0].jobs.consumers;
   await expect.poll(consumers).toBe(3);
 });
+
+test.each(['allowed', 'forbidden'])(
+  'with CLIENT LIST %s, a live consumer is known while BullMQ has not renewed its key',
+  async (clientList) => {
+    const box = await watchedOutbox();
+    if (clientList === 'forbidden') await box.redis.call('ACL', 'SETUSER', 'default', '-client|list');
+    await sendOld(box, 'orders', 1);
+    await box.enqueue('idle');
+    box.consume('orders', async () => {}, { prefix: 'other' });
+    box.consume('idle', async () => {});
+    const keys = ['other:orders:stalled-check', 'bull:idle:stalled-check'];
+    await expect.poll(() => box.redis.exists(keys)).toBe(2);
+    // With CLIENT LIST, even a process that has never seen the key knows.
+    if (clientList === 'forbidden') await checkUp(box.outbox);
+
+    await box.redis.del(keys);
+    const { findings } = await checkUp(box.outbox);
+    expect(findings.filter(({ subject }) => subject === 'orders')).toMatchObject([{ code: 'wrong-prefix' }]);
+    expect((await inspectQueues(box.outbox.redis, ['idle'])).get('idle')).toMatchObject(
+      clientList === 'allowed' ? { consumers: 1 } : { listening: true },
+    );
+  },
+);
