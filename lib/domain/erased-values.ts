@@ -4,6 +4,7 @@ import { parseQuery } from './query/parse';
 import type { Term } from './query/terms';
 
 export const ERASED = '[erased]';
+export const ERASED_JSON = `"${ERASED}"`;
 
 /** A shorter value, such as 93, may be in any text by chance. */
 const MIN_TELLING_LENGTH = 5;
@@ -13,6 +14,15 @@ const STAR = '[a-z0-9._%+@-]{0,64}';
 /** Not inside a word, where an escape such as %20 or \n does not count as part of one. */
 const WORD_START = String.raw`(?:(?<![a-z0-9])|(?<=%[0-9a-f]{2}|\\[nrt]|\\u[0-9a-f]{4}))`;
 const WORD_END = '(?![a-z0-9])';
+/** The words that make a longer name of a value, as in mary.ada@example.com or acme-eu. */
+const JOINED_BEFORE = /[a-z0-9]{1,32}[._+-]$/i;
+const JOINED_AFTER = /^[._+-][a-z0-9]{1,32}/i;
+
+function joinedWords(text: string, start: number, end: number): string[] {
+  const before = JOINED_BEFORE.exec(text.slice(Math.max(0, start - 33), start)) ?? [];
+  const after = JOINED_AFTER.exec(text.slice(end, end + 33)) ?? [];
+  return [...before, ...after].map((word) => word.toLowerCase());
+}
 
 const hex = (number: number | undefined, digits: number): string => (number ?? 0).toString(16).padStart(digits, '0');
 
@@ -37,8 +47,13 @@ export class ErasedValue {
   private readonly core: RegExp;
   private readonly whole: RegExp;
 
-  /** `pieces` are the texts between a glob's stars. */
-  constructor(pieces: string[], isOpen: { start: boolean; end: boolean }) {
+  /** `pieces` are the texts between a glob's stars. Where one of the `spared` words is joined to it, it does not count. */
+  constructor(
+    readonly term: Term,
+    private readonly pieces: string[],
+    private readonly isOpen: { start: boolean; end: boolean },
+    private readonly spared: readonly string[] = [],
+  ) {
     const text = pieces.join('');
     const body = pieces.map((piece) => [...piece].map(spellings).join('')).join(String.raw`\S{0,64}?`);
     const start = !isOpen.start && /^[a-z0-9]/i.test(text) ? WORD_START : '';
@@ -52,25 +67,54 @@ export class ErasedValue {
     this.whole = new RegExp((isOpen.start ? STAR : start) + body + (isOpen.end ? STAR : end), 'giu');
   }
 
+  sparing(words: readonly string[]): ErasedValue {
+    return words.length > 0 ? new ErasedValue(this.term, this.pieces, this.isOpen, words) : this;
+  }
+
+  private isSpared(words: string[]): boolean {
+    return words.some((word) => this.spared.includes(word));
+  }
+
+  /** For each place where the text has the value, the words that are joined to it there. */
+  placesIn(text: string): string[][] {
+    return text
+      .split(ERASED)
+      .filter((part) => this.core.test(part))
+      .flatMap((part) =>
+        [...part.matchAll(this.whole)].map(({ 0: found, index }) => joinedWords(part, index, index + found.length)),
+      );
+  }
+
   isIn(text: string): boolean {
+    if (this.spared.length > 0) return this.placesIn(text).some((words) => !this.isSpared(words));
     return text.split(ERASED).some((part) => this.core.test(part));
+  }
+
+  /** Whether a name is the value, and no more than that. */
+  is(name: string): boolean {
+    return name !== ERASED && this.redact(name) === ERASED;
   }
 
   redact(text: string): string {
     if (!this.isIn(text)) return text;
     return text
       .split(ERASED)
-      .map((part) => part.replace(this.whole, ERASED))
+      .map((part) =>
+        part.replace(this.whole, (found: string, index: number) =>
+          this.isSpared(joinedWords(part, index, index + found.length)) ? found : ERASED,
+        ),
+      )
       .join(ERASED);
   }
 }
 
-function valuesOfPattern(pattern: Pattern): ErasedValue[] {
+function valuesOfPattern(term: Term, pattern: Pattern): ErasedValue[] {
   const pieces = pattern.filter(Boolean);
   if (pieces.join('').trim().length < (pattern.length > 1 ? MIN_GLOB_LENGTH : 1)) return [];
-  if (pieces.length <= 2) return [new ErasedValue(pieces, { start: pattern[0] === '', end: pattern.at(-1) === '' })];
+  if (pieces.length <= 2)
+    return [new ErasedValue(term, pieces, { start: pattern[0] === '', end: pattern.at(-1) === '' })];
   // Each further star would multiply the time that a search can take.
-  return valuesOfPattern([
+  return valuesOfPattern(term, [
     '',
     pieces.reduce((longest, piece) => (piece.length > longest.length ? piece : longest)),
     '',
@@ -86,8 +130,10 @@ function patternsOf(term: Term): readonly Pattern[] {
 
 /** The values that a query looks for in payloads, keys, tenants and errors, longest first. */
 export function valuesOfQuery(query: string): ErasedValue[] {
-  const patterns = parseQuery(query).terms.flatMap(patternsOf);
-  return patterns.toSorted((one, other) => other.join('').length - one.join('').length).flatMap(valuesOfPattern);
+  return parseQuery(query)
+    .terms.flatMap((term) => patternsOf(term).map((pattern) => ({ term, pattern })))
+    .toSorted((one, other) => other.pattern.join('').length - one.pattern.join('').length)
+    .flatMap(({ term, pattern }) => valuesOfPattern(term, pattern));
 }
 
 export function holdsAny(text: string, values: readonly ErasedValue[]): boolean {
@@ -105,7 +151,7 @@ function isJson(text: string): boolean {
 /** JSON text stays JSON. */
 export function redact(text: string, values: readonly ErasedValue[]): string {
   const redacted = values.reduce((rest, value) => value.redact(rest), text);
-  return redacted !== text && isJson(text) && !isJson(redacted) ? `"${ERASED}"` : redacted;
+  return redacted !== text && isJson(text) && !isJson(redacted) ? ERASED_JSON : redacted;
 }
 
 /** The query as an erasure's receipt shows it. */

@@ -12,6 +12,14 @@ export interface JobLog extends QueueName {
   hasOwnJobs?: boolean;
 }
 
+export interface Holders {
+  /** How many messages hold the value itself, and how many only a longer name that contains it. */
+  exact: number;
+  longer: number;
+  /** The words that those names add, such as `mary.` or `-eu`. */
+  words: string[];
+}
+
 /** What an erasure keeps until it ends. */
 export interface Erasing {
   query: string;
@@ -23,8 +31,8 @@ export interface Erasing {
   /** The stage that follows the messages, and how far it has got. */
   stage?: string | undefined;
   cursor: string;
-  /** For each of the query's values, how many other messages were found to hold it. */
-  holders: number[];
+  /** For each of the query's values, what it has found of it in other messages. */
+  holders: Holders[];
   /** The prefixes whose keys in Redis it looks through. */
   prefixes?: string[];
   /** Those that are still to be cleared. */
@@ -39,6 +47,27 @@ export type Unreached = Partial<Record<UnreachedCode, { count: number; names: st
 /** An erasure stops counting the other messages that hold a value when it has found this many. */
 export const MAX_OTHER_MESSAGES = 100;
 const MAX_NAMES = 10;
+const MAX_LONGER = { messages: 10_000, words: 100 };
+
+export const NO_HOLDERS: Holders = { exact: 0, longer: 0, words: [] };
+
+const hasTooManyLonger = ({ longer, words }: Holders): boolean =>
+  longer >= MAX_LONGER.messages || words.length >= MAX_LONGER.words;
+
+/** Whether looking at further messages would change nothing. */
+export const isCounted = (holders: Holders): boolean =>
+  holders.exact >= MAX_OTHER_MESSAGES || hasTooManyLonger(holders);
+
+/** Where the search stopped early, a later message may hold the value itself. */
+export const isShared = (holders: Holders): boolean => holders.exact > 0 || hasTooManyLonger(holders);
+
+/** Counts one more message, by its `ErasedValue.placesIn`. */
+export function withHolder(holders: Holders, places: string[][]): Holders {
+  if (places.length === 0) return holders;
+  if (places.some((words) => words.length === 0)) return { ...holders, exact: holders.exact + 1 };
+  const words = [...new Set([...holders.words, ...places.flat()])].slice(0, MAX_LONGER.words);
+  return { ...holders, longer: holders.longer + 1, words };
+}
 
 const wording = {
   'running-jobs': (count: number, ids: string) =>

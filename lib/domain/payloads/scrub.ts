@@ -1,3 +1,4 @@
+import { ERASED_JSON } from '../erased-values';
 import { errorGroup } from '../failures';
 import { MASK, type Masks, maskedValues, maskPayload, replaced } from './mask';
 import { type Span, scalarsIn, scalarText } from './scan';
@@ -53,6 +54,8 @@ const HEADERS_PREFIX = '{"headers":';
 /** Hides one message's masked values wherever else they appear. */
 export class Scrubber {
   private readonly values: string[];
+  /** An erasure has taken a payload away, so any text may repeat a masked value that is no longer known. */
+  private readonly hidesAll: boolean;
 
   /** `payloads` are the message's own and those that edits replaced. `borrowed` are other messages' masked values. */
   constructor(
@@ -61,6 +64,7 @@ export class Scrubber {
     private readonly rawHeaders: string | null = null,
     borrowed: readonly string[] = [],
   ) {
+    this.hidesAll = masks.length > 0 && payloads.includes(ERASED_JSON);
     const documents = rawHeaders === null ? payloads : [...payloads, `${HEADERS_PREFIX}${rawHeaders}}`];
     this.values = [...new Set([...documents.flatMap((json) => maskedValues(json, masks)), ...borrowed])];
   }
@@ -99,6 +103,7 @@ export class Scrubber {
   }
 
   private replace(text: string, markers: (typeof markRepeats)[], maskOf: (value: string) => string): string {
+    if (this.hidesAll) return maskOf(text);
     if (this.values.length === 0) return text;
     const encoded = /[%+]/.test(text) ? this.values.flatMap(spellingsInUrls) : [];
     const hidden = new Uint8Array(text.length + 1);

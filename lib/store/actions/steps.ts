@@ -24,7 +24,7 @@ export async function recordSteps(tx: Transaction, kind: StepKind, run: RunRecor
 // Without it, a retry under new routes or a replay would take that queue for one that still lacks the event.
 
 export function messagesOfEvent(eventId: Sql): Sql {
-  return sql`(SELECT id, queue FROM outdeck.messages WHERE event_id = ${eventId} ${plannerFence})`;
+  return sql`(SELECT id, queue, delivery FROM outdeck.messages WHERE event_id = ${eventId} ${plannerFence})`;
 }
 
 /** For retention, which deletes sent messages. `pairs` has the `survivor` to note it on and the deleted one's `queue`. */

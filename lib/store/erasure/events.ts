@@ -1,4 +1,5 @@
 import sql, { type Sql } from 'sql-template-tag';
+import { parseJobId } from '@/lib/domain/jobs';
 import type { HeldKey } from '../actions/requeue';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
@@ -99,22 +100,24 @@ export async function deleteMessages(tx: Transaction, ids: readonly string[]): P
         AND ${isBeingErased(sql`(SELECT event_id FROM outdeck.messages WHERE id = h.id)`)} ${plannerFence})`);
 }
 
-/** `kept`: it has a message on the queue. `unknown`: a purge or retention deleted it, or it was never here. */
+/** `kept`: it has a message. `unknown`: that was deleted by a purge or retention, has a newer job, or was never here. */
 export type Fate = 'kept' | 'erased' | 'unknown';
 
-interface QueuedEvent {
-  eventId: string | null;
+interface QueuedJob {
+  jobId: string;
   queue: string;
 }
 
-/** What became of each event on its queue, in the order given. */
-export async function fatesOf(db: Queryable, events: readonly QueuedEvent[]): Promise<Fate[]> {
-  if (events.length === 0) return [];
+/** What became of each job's message, in the order given. */
+export async function fatesOf(db: Queryable, jobs: readonly QueuedJob[]): Promise<Fate[]> {
+  if (jobs.length === 0) return [];
+  const ids = jobs.map(({ jobId }) => parseJobId(jobId));
   const rows = await db.query<{ fate: Fate }>(sql`
-    SELECT CASE WHEN EXISTS (SELECT FROM ${messagesOfEvent(sql`given.event_id`)} m WHERE m.queue = given.queue) THEN 'kept'
+    SELECT CASE WHEN EXISTS (SELECT FROM ${messagesOfEvent(sql`given.event_id`)} m
+                             WHERE m.queue = given.queue AND m.delivery = given.delivery) THEN 'kept'
                 WHEN ${isErased(sql`given.event_id`)} THEN 'erased' ELSE 'unknown' END AS fate
-    FROM unnest(${events.map(({ eventId }) => eventId)}::uuid[], ${events.map(({ queue }) => queue)}::text[])
-      WITH ORDINALITY given (event_id, queue, nth)
+    FROM unnest(${ids.map((id) => id?.eventId ?? null)}::uuid[], ${ids.map((id) => id?.delivery ?? null)}::bigint[],
+                ${jobs.map(({ queue }) => queue)}::text[]) WITH ORDINALITY given (event_id, delivery, queue, nth)
     ORDER BY nth`);
   return rows.map(({ fate }) => fate);
 }

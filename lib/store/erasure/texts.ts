@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import sql, { raw, type Sql } from 'sql-template-tag';
-import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
+import { ERASED, ERASED_JSON, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
 import { PAUSED_ON_ERROR } from '@/lib/domain/runs';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
@@ -63,7 +63,7 @@ function redactRow(fields: string, values: readonly ErasedValue[]): object {
   return JSON.parse(fields, (name, text: unknown) => {
     if (typeof text !== 'string' || OWN_FIELDS.has(name) || OWN_TEXT.test(text) || !holdsAny(text, values)) return text;
     // The rest of a payload that an edit replaced is about the same person.
-    if (name === 'original') return `"${ERASED}"`;
+    if (name === 'original') return ERASED_JSON;
     if (name === 'finding_id') return redactFindingId(text);
     // These words are what keeps the error behind them from masked readers.
     if (text.startsWith(PAUSED_ON_ERROR)) return PAUSED_ON_ERROR + redact(text.slice(PAUSED_ON_ERROR.length), values);
@@ -132,14 +132,20 @@ export async function countCapturedRows(db: Queryable, values: readonly ErasedVa
   return rows.filter((row) => holdsAny(row.text, values)).length;
 }
 
+export interface IdempotencyKey {
+  key: string;
+  tenant: string | null;
+}
+
 /**
- * Deletes the idempotency keys that hold a value and whose events a purge or retention has deleted, and counts those of
- * events that are still here. The table has no id, so a window is some of its pages.
+ * Of the idempotency keys that hold a value, deletes those that `mustGo` and whose events a purge or retention has
+ * deleted, and counts the others. The table has no id, so a window is some of its pages.
  */
 export async function eraseKeysWindow(
   tx: Transaction,
   values: readonly ErasedValue[],
   page: string,
+  mustGo: (key: IdempotencyKey) => boolean,
 ): Promise<{ kept: number; next: string | null }> {
   if (values.length === 0) return { kept: 0, next: null };
   const end = Number(page) + WINDOW_PAGES;
@@ -147,15 +153,17 @@ export async function eraseKeysWindow(
     sql`SELECT WHERE pg_relation_size('outdeck.idempotency_keys') > ${end}::bigint * current_setting('block_size')::int`,
   );
   const text = joined(['key', 'tenant']);
-  const rows = await tx.query<{ eventId: string; text: string; hasEvent: boolean; isBeingErased: boolean }>(sql`
-    SELECT event_id AS "eventId", ${text} AS text, EXISTS ${messagesOfEvent(sql`k.event_id`)} AS "hasEvent",
+  const rows = await tx.query<
+    IdempotencyKey & { eventId: string; text: string; hasEvent: boolean; isBeingErased: boolean }
+  >(sql`
+    SELECT key, tenant, event_id AS "eventId", ${text} AS text, EXISTS ${messagesOfEvent(sql`k.event_id`)} AS "hasEvent",
            ${isBeingErased(sql`k.event_id`)} AS "isBeingErased"
     FROM outdeck.idempotency_keys k
     WHERE ctid >= ${`(${page},0)`}::tid AND ctid < ${`(${end},0)`}::tid AND ${mayHold(text, values)}`);
   const found = rows.filter((row) => holdsAny(row.text, values));
-  const orphans = found.flatMap(({ eventId, hasEvent }) => (hasEvent ? [] : eventId));
+  const orphans = found.flatMap((row) => (!row.hasEvent && mustGo(row) ? row.eventId : []));
   await tx.query(sql`DELETE FROM outdeck.idempotency_keys WHERE event_id = ANY (${orphans}::uuid[])`);
-  const kept = found.filter((row) => row.hasEvent && !row.isBeingErased).length;
+  const kept = found.filter((row) => !(row.hasEvent && row.isBeingErased)).length - orphans.length;
   return { kept, next: more ? String(end) : null };
 }
 
@@ -170,10 +178,10 @@ export async function countNames(db: Queryable, values: readonly ErasedValue[]):
   return names.filter(({ name }) => holdsAny(name, values)).length;
 }
 
-/** The paused tenants that have a value in their name. */
+/** The paused tenants whose name is a value. */
 export async function pausedTenantsNamed(db: Queryable, values: readonly ErasedValue[]): Promise<string[]> {
   const pauses = await db.records(({ tenantPause }) => tenantPause.findMany({ select: { tenant: true } }));
-  return pauses.flatMap(({ tenant }) => (holdsAny(tenant, values) ? tenant : []));
+  return pauses.flatMap(({ tenant }) => (values.some((value) => value.is(tenant)) ? tenant : []));
 }
 
 /** Ends the pauses of those tenants, where they began before `asOf` and no message is left for them to hold. */

@@ -1,5 +1,13 @@
 import { type ErasedValue, valuesOfQuery } from '@/lib/domain/erased-values';
-import { type Erasing, type Unreached, type UnreachedCode, withUnreached } from '@/lib/domain/erasure';
+import {
+  type Erasing,
+  type Holders,
+  isShared,
+  NO_HOLDERS,
+  type Unreached,
+  type UnreachedCode,
+  withUnreached,
+} from '@/lib/domain/erasure';
 import type { RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import type { Outbox } from '../../outbox';
@@ -25,6 +33,17 @@ export class Erasure {
     this.unreached = run.unreached;
   }
 
+  holdersOf(nth: number): Holders {
+    return this.state.holders[nth] ?? NO_HOLDERS;
+  }
+
+  /** The values that no other event holds, each without the longer names that other events have. */
+  private get unsharedValues(): ErasedValue[] {
+    return this.values.flatMap((value, nth) =>
+      isShared(this.holdersOf(nth)) ? [] : value.sparing(this.holdersOf(nth).words),
+    );
+  }
+
   get tellingValues(): ErasedValue[] {
     return telling(this.values);
   }
@@ -34,12 +53,12 @@ export class Erasure {
    * the address, which no other event has, and not the tenant.
    */
   get personalValues(): ErasedValue[] {
-    return this.values.filter(({ isTelling }, nth) => isTelling && !this.state.holders[nth]);
+    return telling(this.unsharedValues);
   }
 
   /** The values by which to know a job that has no message here. A shared one counts only if none is personal. */
   get narrowValues(): ErasedValue[] {
-    return this.personalValues.length > 0 ? this.values.filter((_, nth) => !this.state.holders[nth]) : this.values;
+    return this.personalValues.length > 0 ? this.unsharedValues : this.values;
   }
 
   report(code: UnreachedCode, count: number, names?: string[]): void {

@@ -1,5 +1,5 @@
-import { holdsAny } from '@/lib/domain/erased-values';
-import { MAX_OTHER_MESSAGES } from '@/lib/domain/erasure';
+import { type ErasedValue, holdsAny } from '@/lib/domain/erased-values';
+import { isCounted, withHolder } from '@/lib/domain/erasure';
 import { changedBy } from '@/lib/store/actions/chunks';
 import { CHUNK_SIZE } from '@/lib/store/actions/freeze';
 import { changeStatus, deletePreview, lockRun } from '@/lib/store/actions/runs';
@@ -11,6 +11,7 @@ import {
   countNames,
   endIdlePauses,
   eraseKeysWindow,
+  type IdempotencyKey,
   otherMessages,
   redactWindow,
 } from '@/lib/store/erasure/texts';
@@ -36,19 +37,34 @@ export const takeOverErasures: Stage = async (erasure) => {
 
 /** The preview did not name these messages, so they stay whole, and the receipt points to them. */
 export const findOtherMessages: Stage = async (erasure, cursor) => {
-  const { holders } = erasure.state;
-  const wanted = erasure.values.filter((_, nth) => (holders[nth] ?? 0) < MAX_OTHER_MESSAGES);
+  const wanted = erasure.values.filter((_, nth) => !isCounted(erasure.holdersOf(nth)));
   const { messages, next } = await otherMessages(erasure.tx, wanted, cursor);
   const found = messages.filter(({ text }) => holdsAny(text, wanted));
-  erasure.state.holders = erasure.values.map(
-    (value, nth) => (holders[nth] ?? 0) + found.filter(({ text }) => value.isIn(text)).length,
+  erasure.state.holders = erasure.values.map((value, nth) =>
+    found.map(({ text }) => value.placesIn(text)).reduce(withHolder, erasure.holdersOf(nth)),
   );
   erasure.report('other-messages', found.length, idsOf(found));
   return next;
 };
 
+const isTenant = ({ term }: ErasedValue): boolean => term.field === 'tenant';
+
+/**
+ * Whether a key whose event is gone was of an event that the query would match. Without its key, an event that its
+ * producer repeats is sent twice, so one value does not suffice where the query has several to go by.
+ */
+function isErasedKey({ values, personalValues }: Erasure, { key, tenant }: IdempotencyKey): boolean {
+  // Beside other values, a tenant only says where to look.
+  if (personalValues.every(isTenant) && !values.every(isTenant)) return false;
+  const isHeld = (value: ErasedValue): boolean =>
+    isTenant(value) && tenant ? value.is(tenant) : value.isIn(`${key}\n${tenant ?? ''}`);
+  const terms = new Set(personalValues.filter(isHeld).map(({ term }) => term));
+  return personalValues.every(({ term }) => terms.has(term));
+}
+
 export const eraseIdempotencyKeys: Stage = async (erasure, cursor) => {
-  const { kept, next } = await eraseKeysWindow(erasure.tx, erasure.personalValues, cursor);
+  const { tx, personalValues } = erasure;
+  const { kept, next } = await eraseKeysWindow(tx, personalValues, cursor, (key) => isErasedKey(erasure, key));
   erasure.report('other-keys', kept);
   return next;
 };

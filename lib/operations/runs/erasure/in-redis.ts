@@ -29,12 +29,8 @@ async function withFates<Job extends FoundJob>(
   { tx }: Erasure,
   jobs: Job[],
 ): Promise<(Job & { fate: Fate | 'foreign' })[]> {
-  const eventIds = jobs.map(({ jobId }) => parseJobId(jobId)?.eventId);
-  const fates = await fatesOf(
-    tx,
-    jobs.map(({ queue }, nth) => ({ queue, eventId: eventIds[nth] ?? null })),
-  );
-  return jobs.map((job, nth) => ({ ...job, fate: (eventIds[nth] && fates[nth]) || 'foreign' }));
+  const fates = await fatesOf(tx, jobs);
+  return jobs.map((job, nth) => ({ ...job, fate: (parseJobId(job.jobId) && fates[nth]) || 'foreign' }));
 }
 
 /** A queue with no message left may have no lane. What a script then makes for it in Redis is removed again. */

@@ -1,0 +1,108 @@
+// Where an erased person's data lies close to someone else's: in a longer name, a shared tenant or an edited message.
+import { UnrecoverableError } from 'bullmq';
+import { expect, test } from 'vitest';
+import { sweepOnce } from '@/lib/operations/outcomes/sweep';
+import { router } from '@/lib/operations/router';
+import { ADA, eraseRig, QUERY } from './erase-rig';
+import { counts } from './rig';
+
+const MARY = `mary.${ADA}`;
+
+async function mailRig(env = {}) {
+  const t = await eraseRig(env);
+  t.consume('mail', async ({ data }) => {
+    if (data.error) throw new UnrecoverableError(data.error.replace('CARD', data.card).replace('ADA', ADA));
+  });
+  const finishJobs = async () => {
+    await t.drain();
+    await expect.poll(() => t.queue('mail').getJobCountByTypes('waiting', 'active')).toBe(0);
+    await sweepOnce(t.outbox);
+  };
+  const keys = async () => (await t.sql('SELECT key FROM outdeck.idempotency_keys ORDER BY key')).map(({ key }) => key);
+  return { ...t, finishJobs, keys };
+}
+
+test("another person's longer address neither keeps the erased one nor loses a part", async () => {
+  const t = await mailRig();
+  await t.enqueue('mail', { email: ADA }, { idempotencyKey: `welcome-${ADA}` });
+  await t.enqueue('mail', { email: MARY }, { idempotencyKey: `welcome-${MARY}` });
+  await t.finishJobs();
+  await t.prune();
+  await t.enqueue('mail', { email: ADA });
+  await t.enqueue('mail', { email: MARY, error: `${MARY} is a duplicate of ADA` });
+  await t.finishJobs();
+
+  expect(counts((await t.erase(QUERY)).unreached)).toMatchObject({ 'other-messages': 1 });
+
+  const error = `${MARY} is a duplicate of [erased]`;
+  expect(await t.sql('SELECT error FROM outdeck.held')).toEqual([{ error }]);
+  expect(await t.queue('mail').getFailed()).toMatchObject([{ failedReason: error }]);
+  expect(await t.queue('mail').getCompleted()).toMatchObject([{ data: { email: MARY } }]);
+  expect(await t.keys()).toEqual([`welcome-${MARY}`]);
+});
+
+test.each([`tenant:mugshop ${QUERY}`, `payload.shop:mugshop ${QUERY}`, 'tenant:mugshop payload.n:93'])(
+  "%s leaves the idempotency keys of the shop's other customers",
+  async (query) => {
+    const t = await mailRig();
+    const tenant = 'mugshop';
+    await t.enqueue('mail', { email: 'bob@example.com' }, { tenant, idempotencyKey: 'mugshop-bob' });
+    await t.finishJobs();
+    await t.prune();
+    await t.enqueue('mail', { email: ADA, n: 93, shop: tenant }, { tenant, idempotencyKey: ADA });
+
+    expect(await t.erase(query)).toMatchObject({ changed: 1 });
+    expect(await t.keys()).toEqual(['mugshop-bob']);
+  },
+);
+
+test('a tenant with a longer name keeps its pause and its idempotency keys', async () => {
+  const t = await mailRig();
+  for (const tenant of ['mugshop', 'mugshop-eu'])
+    await t.enqueue('mail', {}, { tenant, idempotencyKey: `${tenant}-1` });
+  await t.finishJobs();
+  await t.prune();
+  for (const tenant of ['mugshop', 'mugshop-eu']) await t.operate(router.queues.pause, { queue: 'mail', tenant });
+
+  await t.erase('tenant:mugshop');
+  expect(await t.sql('SELECT tenant FROM outdeck.tenant_pauses')).toEqual([{ tenant: 'mugshop-eu' }]);
+  expect(await t.keys()).toEqual(['mugshop-eu-1']);
+});
+
+test('the job of a purged message goes, though an edited replay of it stays', async () => {
+  const t = await mailRig();
+  await t.enqueue('mail', { email: ADA });
+  await t.finishJobs();
+  await t.act('replay', { q: 'queue:mail' });
+  const [original, replay] = await t.sql('SELECT id, delivery FROM outdeck.messages ORDER BY id');
+  await t.act('edit', { ...replay, payload: '{"email":"bob@example.com"}' });
+  await t.finishJobs();
+  await t.act('purge', { ids: [original.id] });
+
+  await t.erase(QUERY);
+  expect(await t.traces()).toEqual([]);
+  expect(await t.queue('mail').getCompleted()).toMatchObject([{ data: { email: 'bob@example.com' } }]);
+});
+
+test('erasing the payload that an edit replaced does not unmask what an error quoted of it', async () => {
+  const t = await mailRig({ OUTDECK_MASK: 'card' });
+  const card = '4111222233334444';
+  await t.enqueue(
+    'mail',
+    { email: ADA, card, error: 'Card CARD was declined' },
+    { key: card, headers: { paidWith: card } },
+  );
+  await t.finishJobs();
+  const [message] = await t.sql('SELECT id, delivery FROM outdeck.messages');
+  await t.act('edit', { ...message, payload: '{"email":"bob@example.com"}' });
+
+  await t.erase(QUERY);
+  const shown = async (role) =>
+    JSON.stringify([
+      await t.operate(router.messages.get, { id: message.id }, role),
+      await t.operate(router.messages.list, {}, role),
+    ]);
+  expect(await shown('admin')).toContain(`Card ${card} was declined`);
+  expect(await shown('viewer')).not.toContain(card);
+  expect(await t.operate(router.messages.list, { q: 'key:4111*' }, 'viewer')).toMatchObject({ items: [] });
+});
