@@ -17,10 +17,19 @@ const WORD_END = '(?![a-z0-9])';
 /** The words that make a longer name of a value, as in mary.ada@example.com or acme-eu. */
 const JOINED_BEFORE = /[a-z0-9]{1,32}[._+-]$/i;
 const JOINED_AFTER = /^[._+-][a-z0-9]{1,32}/i;
+/** Enough for the longest such word, and for the escapes around it. */
+const JOINED_LENGTH = 64;
+
+/** A word must read the same in a payload's JSON, in a URL and in plain text. */
+function unescaped(text: string): string {
+  return text.replace(/%(?:25)?([0-9a-f]{2})|\\+u([0-9a-f]{4})|\\+[nrt]/gi, (_, byte?: string, unit?: string) =>
+    String.fromCharCode(Number.parseInt(byte ?? unit ?? '20', 16)),
+  );
+}
 
 function joinedWords(text: string, start: number, end: number): string[] {
-  const before = JOINED_BEFORE.exec(text.slice(Math.max(0, start - 33), start)) ?? [];
-  const after = JOINED_AFTER.exec(text.slice(end, end + 33)) ?? [];
+  const before = JOINED_BEFORE.exec(unescaped(text.slice(Math.max(0, start - JOINED_LENGTH), start))) ?? [];
+  const after = JOINED_AFTER.exec(unescaped(text.slice(end, end + JOINED_LENGTH))) ?? [];
   return [...before, ...after].map((word) => word.toLowerCase());
 }
 

@@ -40,7 +40,7 @@ export class PrefixSearch {
       return [...prefixes].map(async (prefix) => {
         const isOfAnotherOutbox = this.outboxes.get(prefix)?.has(outboxId) === false;
         if (prefix === server.prefixOf(queue) || isOfAnotherOutbox) return;
-        if (!connected.has(prefix) && !(await checksForStalledJobs(server, prefix, queue))) return;
+        if (!(await isListening(server, prefix, queue, connected.has(prefix)))) return;
         if (!(await hasHadJobs(server, prefix, queue, since))) found.set(queue, prefix);
       });
     });
@@ -75,9 +75,11 @@ export class PrefixSearch {
   }
 }
 
-async function checksForStalledJobs(server: QueueServer, prefix: string, queue: string): Promise<boolean> {
-  const keys = await server.use((client) => unlessRefused(client.exists(queueKey(prefix, queue, 'stalled-check'))));
-  return hasCheckedLately(server, prefix, queue, keys === 1);
+async function isListening(server: QueueServer, prefix: string, queue: string, isConnected: boolean): Promise<boolean> {
+  const has = async (key: string): Promise<boolean> =>
+    (await server.use((client) => unlessRefused(client.exists(queueKey(prefix, queue, key))))) === 1;
+  // Any program may give its connection a name like a consumer's, but only BullMQ makes the key `meta`.
+  return hasCheckedLately(server, prefix, queue, await has('stalled-check')) || (isConnected && (await has('meta')));
 }
 
 /** A consumer that has had jobs of its own since ours began to wait serves another application or environment. */

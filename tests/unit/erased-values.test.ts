@@ -41,3 +41,19 @@ test("a receipt's query has no values", () => {
     '[erased] -tenant:[erased] error:[erased] topic:mail id:7',
   );
 });
+
+test('a longer name that was met in one spelling is spared in every other', () => {
+  const [value] = valuesOfQuery('payload:ada@example.com');
+  const property = fc.property(
+    fc.constantFrom('', 'Mary <', 'Contact:\n', 'é '),
+    fc.constantFrom('mary.ada@example.com', 'mary+ada@example.com', 'ada@example.com.au'),
+    fc.constantFrom(...spellings),
+    fc.constantFrom(...spellings),
+    (lead, name, spellThere, spellHere) => {
+      const sparing = value.sparing(value.placesIn(spellThere(lead + name)).flat());
+      const theirs = spellHere(lead + name);
+      expect(sparing.redact(`${theirs} is not ada@example.com`)).toBe(`${theirs} is not [erased]`);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});

@@ -1,4 +1,4 @@
-import { ERASED_JSON } from '../erased-values';
+import { ERASED, ERASED_JSON } from '../erased-values';
 import { errorGroup } from '../failures';
 import { MASK, type Masks, maskedValues, maskPayload, replaced } from './mask';
 import { type Span, scalarsIn, scalarText } from './scan';
@@ -71,7 +71,7 @@ export class Scrubber {
 
   /** The masked values that a key or a tenant repeats. A short one is left out, as it may be there by chance. */
   repeatedIn(name: string): string[] {
-    return this.values.filter(
+    return (this.hidesAll ? [JSON.stringify(name)] : this.values).filter(
       (value) => scalarText(value).length >= MIN_EMBEDDED_LENGTH && hideInName(name, [value]) !== name,
     );
   }
@@ -105,6 +105,8 @@ export class Scrubber {
   private replace(text: string, markers: (typeof markRepeats)[], maskOf: (value: string) => string): string {
     if (this.hidesAll) return maskOf(text);
     if (this.values.length === 0) return text;
+    // An erasure may have cut a piece out of a masked value, whose rest would no longer be recognised.
+    if (text.includes(ERASED)) return maskOf(text);
     const encoded = /[%+]/.test(text) ? this.values.flatMap(spellingsInUrls) : [];
     const hidden = new Uint8Array(text.length + 1);
     const searched = folded(text);

@@ -9,10 +9,10 @@ import { canAskRedis } from './lanes';
 const LOOK_AGAIN_MS = 250;
 
 /**
- * When a database whose jobs this one must spare last signed, or 0 if there is none. Only the label tells an original
- * from its copy, so the only one that is production need spare no other.
+ * When a worker of another database last looked at this Redis, or 0 if none has lately. If this database alone is
+ * labelled production, it is taken for the original, and the others do not count.
  */
-async function lastSignOfOthers({ redis, environment }: Outbox, { outboxId, server }: Binding): Promise<number> {
+async function lastSeenOthers({ redis, environment }: Outbox, { outboxId, server }: Binding): Promise<number> {
   const all = await relayingDatabases(redis, outboxId);
   const isOursProduction = isProduction(environment) || all.some((one) => one.server === server && one.isProduction);
   const others = all.filter((one) => one.server !== server && (one.isProduction || !isOursProduction));
@@ -27,9 +27,9 @@ export async function refuseBesideCopy(outbox: Outbox, doing: string): Promise<v
   // Without Redis no job can be deleted, and the caller has its own answer to that.
   if (!(await canAskRedis(outbox))) return;
   const binding = await readBinding(outbox.db);
-  const first = await lastSignOfOthers(outbox, binding);
+  const first = await lastSeenOthers(outbox, binding);
   // A database that was just restarted or replaced looks like another one. Its old entry expires, and a live one is renewed.
-  for (let latest = first; latest > 0; latest = await lastSignOfOthers(outbox, binding)) {
+  for (let latest = first; latest > 0; latest = await lastSeenOthers(outbox, binding)) {
     if (latest > first)
       throw new OutdeckError(
         'CONFLICT',

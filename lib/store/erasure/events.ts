@@ -100,7 +100,7 @@ export async function deleteMessages(tx: Transaction, ids: readonly string[]): P
         AND ${isBeingErased(sql`(SELECT event_id FROM outdeck.messages WHERE id = h.id)`)} ${plannerFence})`);
 }
 
-/** `kept`: it has a message. `unknown`: that was deleted by a purge or retention, has a newer job, or was never here. */
+/** A job is `kept` if it has a message. It is `unknown` if its message was deleted, has a newer job or was never here. */
 export type Fate = 'kept' | 'erased' | 'unknown';
 
 interface QueuedJob {

@@ -138,8 +138,8 @@ export interface IdempotencyKey {
 }
 
 /**
- * Of the idempotency keys that hold a value, deletes those that `mustGo` and whose events a purge or retention has
- * deleted, and counts the others. The table has no id, so a window is some of its pages.
+ * Goes through the idempotency keys that hold a value. It deletes one if a purge or retention has deleted its event and
+ * `mustGo` agrees, and counts the others. The table has no id, so a window is some of its pages.
  */
 export async function eraseKeysWindow(
   tx: Transaction,

@@ -32,6 +32,8 @@ test("a copy deletes no job while its original's worker runs, and may once that 
       reset(copy),
       copy.act('purge', { q: 'state:sent', reason: 'tidying' }),
       copy.act('erase', { q: 'payload.n:1' }),
+      // The original may have jobs for an event of which the copy has no unfinished message.
+      copy.act('erase', { q: 'payload.email:nobody@example.com' }),
     ].map((attempt) => expect(attempt).rejects.toThrow(REFUSAL)),
   );
   expect(await copy.act('purge', { q: 'waiting:scheduled', reason: 'it has no job' })).toMatchObject({ changed: 1 });

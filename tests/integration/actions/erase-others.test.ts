@@ -41,20 +41,22 @@ test("another person's longer address neither keeps the erased one nor loses a p
   expect(await t.keys()).toEqual([`welcome-${MARY}`]);
 });
 
-test.each([`tenant:mugshop ${QUERY}`, `payload.shop:mugshop ${QUERY}`, 'tenant:mugshop payload.n:93'])(
-  "%s leaves the idempotency keys of the shop's other customers",
-  async (query) => {
-    const t = await mailRig();
-    const tenant = 'mugshop';
-    await t.enqueue('mail', { email: 'bob@example.com' }, { tenant, idempotencyKey: 'mugshop-bob' });
-    await t.finishJobs();
-    await t.prune();
-    await t.enqueue('mail', { email: ADA, n: 93, shop: tenant }, { tenant, idempotencyKey: ADA });
+test.each([
+  `tenant:mugshop ${QUERY}`,
+  `payload.shop:mugshop ${QUERY}`,
+  'tenant:mugshop payload.n:93',
+  'payload.shop:mugshop payload.n:93',
+])("%s leaves the idempotency keys of the shop's other customers", async (query) => {
+  const t = await mailRig();
+  const tenant = 'mugshop';
+  await t.enqueue('mail', { email: 'bob@example.com' }, { tenant, idempotencyKey: 'mugshop-bob' });
+  await t.finishJobs();
+  await t.prune();
+  await t.enqueue('mail', { email: ADA, n: 93, shop: tenant }, { tenant, idempotencyKey: ADA });
 
-    expect(await t.erase(query)).toMatchObject({ changed: 1 });
-    expect(await t.keys()).toEqual(['mugshop-bob']);
-  },
-);
+  expect(await t.erase(query)).toMatchObject({ changed: 1 });
+  expect(await t.keys()).toEqual(['mugshop-bob']);
+});
 
 test('a tenant with a longer name keeps its pause and its idempotency keys', async () => {
   const t = await mailRig();
@@ -95,6 +97,7 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
   await t.finishJobs();
   const [message] = await t.sql('SELECT id, delivery FROM outdeck.messages');
   await t.act('edit', { ...message, payload: '{"email":"bob@example.com"}' });
+  await t.enqueue('mail', {}, { key: card });
 
   await t.erase(QUERY);
   const shown = async (role) =>
@@ -105,4 +108,12 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
   expect(await shown('admin')).toContain(`Card ${card} was declined`);
   expect(await shown('viewer')).not.toContain(card);
   expect(await t.operate(router.messages.list, { q: 'key:4111*' }, 'viewer')).toMatchObject({ items: [] });
+});
+
+test('an error from which an erasure has cut a piece is hidden whole where values are masked', async () => {
+  const t = await mailRig({ OUTDECK_MASK: 'to' });
+  await t.enqueue('mail', { to: 'Mary Smith, 12 Elm Road', error: 'No such street' });
+  await t.finishJobs();
+  await t.sql(`UPDATE outdeck.held SET error = 'Cannot deliver to Mary Smith, 12 [erased] Road'`);
+  expect(await t.operate(router.messages.list, {}, 'viewer')).toMatchObject({ items: [{ error: '[masked]' }] });
 });

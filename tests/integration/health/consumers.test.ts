@@ -101,3 +101,10 @@ test.each(['allowed', 'forbidden'])(
     );
   },
 );
+
+test("another program's connection is no consumer, whatever its name", async () => {
+  const box = await watchedOutbox();
+  await sendOld(box, 'orders', 1);
+  await box.redis.client('SETNAME', 'cache:orders');
+  expect(await subjects(box)).toEqual(['orders']);
+});

@@ -32,7 +32,7 @@ export interface ActionDefinition {
   /** Who may start and control its runs, if an operator may not. */
   role?: Role;
   needsReason?(run: RunRecord): boolean;
-  /** Whether the preview found jobs that have not run, which the run would delete. */
+  /** Whether the run may delete jobs that have not run. That is refused beside a copy of the database. */
   deletesJobs?(run: RunRecord): boolean;
   /** It sends nothing, so it need not wait behind live traffic. */
   onlyRemoves?: boolean;

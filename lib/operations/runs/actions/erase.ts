@@ -51,7 +51,8 @@ async function countAuditEntries(tx: Transaction, values: ErasedValue[]): Promis
 export const erase: ActionDefinition = {
   role: 'admin',
   needsRedis: true,
-  deletesJobs: (run) => Boolean(run.effects['never-runs']),
+  // It deletes an event's jobs also where it has no unfinished message for them, such as the other database's replay.
+  deletesJobs: () => true,
   onlyRemoves: true,
   select: () => ({
     skips: [],

@@ -47,24 +47,20 @@ export const findOtherMessages: Stage = async (erasure, cursor) => {
   return next;
 };
 
-const isTenant = ({ term }: ErasedValue): boolean => term.field === 'tenant';
-
 /**
- * Whether a key whose event is gone was of an event that the query would match. Without its key, an event that its
- * producer repeats is sent twice, so one value does not suffice where the query has several to go by.
+ * Whether a key whose event is gone has a value from each of the query's terms. One value does not suffice: it may be
+ * a shop's name, and without their keys the events of its other customers could be sent twice.
  */
-function isErasedKey({ values, personalValues }: Erasure, { key, tenant }: IdempotencyKey): boolean {
-  // Beside other values, a tenant only says where to look.
-  if (personalValues.every(isTenant) && !values.every(isTenant)) return false;
+function fitsQuery({ values }: Erasure, { key, tenant }: IdempotencyKey): boolean {
   const isHeld = (value: ErasedValue): boolean =>
-    isTenant(value) && tenant ? value.is(tenant) : value.isIn(`${key}\n${tenant ?? ''}`);
-  const terms = new Set(personalValues.filter(isHeld).map(({ term }) => term));
-  return personalValues.every(({ term }) => terms.has(term));
+    value.term.field === 'tenant' && tenant ? value.is(tenant) : value.isIn(`${key}\n${tenant ?? ''}`);
+  const terms = new Set(values.filter(isHeld).map(({ term }) => term));
+  return values.every(({ term }) => terms.has(term));
 }
 
 export const eraseIdempotencyKeys: Stage = async (erasure, cursor) => {
   const { tx, personalValues } = erasure;
-  const { kept, next } = await eraseKeysWindow(tx, personalValues, cursor, (key) => isErasedKey(erasure, key));
+  const { kept, next } = await eraseKeysWindow(tx, personalValues, cursor, (key) => fitsQuery(erasure, key));
   erasure.report('other-keys', kept);
   return next;
 };
