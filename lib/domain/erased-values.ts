@@ -27,7 +27,10 @@ function unescaped(text: string): string {
   );
 }
 
-function joinedWords(text: string, start: number, end: number): string[] {
+/** The word before a value and the word after it, where they are joined to it. */
+export type JoinedWords = string[];
+
+function joinedWords(text: string, start: number, end: number): JoinedWords {
   const before = JOINED_BEFORE.exec(unescaped(text.slice(Math.max(0, start - JOINED_LENGTH), start))) ?? [];
   const after = JOINED_AFTER.exec(unescaped(text.slice(end, end + JOINED_LENGTH))) ?? [];
   return [...before, ...after].map((word) => word.toLowerCase());
@@ -51,23 +54,26 @@ function spellings(character: string): string {
 export class ErasedValue {
   /** Whether it is long enough that a text which holds it is probably about it. */
   readonly isTelling: boolean;
+  /** An e-mail address names one person, whatever else the query says. */
+  readonly isAddress: boolean;
   /** For LIKE on lower-case text. It fits every text that holds the value, and some others. */
   readonly like: string;
   private readonly core: RegExp;
   private readonly whole: RegExp;
 
-  /** `pieces` are the texts between a glob's stars. Where one of the `spared` words is joined to it, it does not count. */
+  /** `pieces` are the texts between a glob's stars. It does not count inside one of the `spared` longer names. */
   constructor(
     readonly term: Term,
     private readonly pieces: string[],
     private readonly isOpen: { start: boolean; end: boolean },
-    private readonly spared: readonly string[] = [],
+    private readonly spared: readonly JoinedWords[] = [],
   ) {
     const text = pieces.join('');
     const body = pieces.map((piece) => [...piece].map(spellings).join('')).join(String.raw`\S{0,64}?`);
     const start = !isOpen.start && /^[a-z0-9]/i.test(text) ? WORD_START : '';
     const end = !isOpen.end && /[a-z0-9]$/i.test(text) ? WORD_END : '';
     this.isTelling = new TextEncoder().encode(text).length >= MIN_TELLING_LENGTH;
+    this.isAddress = !isOpen.start && /^[^@]+@/.test(pieces[0] ?? '');
     this.like = `%${pieces
       .join('%')
       .replace(/[^a-z0-9]+/gi, '%')
@@ -76,16 +82,16 @@ export class ErasedValue {
     this.whole = new RegExp((isOpen.start ? STAR : start) + body + (isOpen.end ? STAR : end), 'giu');
   }
 
-  sparing(words: readonly string[]): ErasedValue {
-    return words.length > 0 ? new ErasedValue(this.term, this.pieces, this.isOpen, words) : this;
+  sparing(names: readonly JoinedWords[]): ErasedValue {
+    return names.length > 0 ? new ErasedValue(this.term, this.pieces, this.isOpen, names) : this;
   }
 
-  private isSpared(words: string[]): boolean {
-    return words.some((word) => this.spared.includes(word));
+  private isSpared(words: JoinedWords): boolean {
+    return this.spared.some((name) => name.every((word) => words.includes(word)));
   }
 
   /** For each place where the text has the value, the words that are joined to it there. */
-  placesIn(text: string): string[][] {
+  placesIn(text: string): JoinedWords[] {
     return text
       .split(ERASED)
       .filter((part) => this.core.test(part))

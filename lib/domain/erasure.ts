@@ -1,3 +1,4 @@
+import type { JoinedWords } from './erased-values';
 import { plural } from './format';
 
 export interface QueueName {
@@ -16,8 +17,8 @@ export interface Holders {
   /** How many messages hold the value itself, and how many only a longer name that contains it. */
   exact: number;
   longer: number;
-  /** The words that those names add, such as `mary.` or `-eu`. */
-  words: string[];
+  /** What each of those names adds to the value, such as `mary.` or `-eu`. */
+  names: JoinedWords[];
 }
 
 /** What an erasure keeps until it ends. */
@@ -47,12 +48,12 @@ export type Unreached = Partial<Record<UnreachedCode, { count: number; names: st
 /** An erasure stops counting the other messages that hold a value when it has found this many. */
 export const MAX_OTHER_MESSAGES = 100;
 const MAX_NAMES = 10;
-const MAX_LONGER = { messages: 10_000, words: 100 };
+const MAX_LONGER = { messages: 10_000, names: 100 };
 
-export const NO_HOLDERS: Holders = { exact: 0, longer: 0, words: [] };
+export const NO_HOLDERS: Holders = { exact: 0, longer: 0, names: [] };
 
-const hasTooManyLonger = ({ longer, words }: Holders): boolean =>
-  longer >= MAX_LONGER.messages || words.length >= MAX_LONGER.words;
+const hasTooManyLonger = ({ longer, names }: Holders): boolean =>
+  longer >= MAX_LONGER.messages || names.length >= MAX_LONGER.names;
 
 /** Whether looking at further messages would change nothing. */
 export const isCounted = (holders: Holders): boolean =>
@@ -62,11 +63,11 @@ export const isCounted = (holders: Holders): boolean =>
 export const isShared = (holders: Holders): boolean => holders.exact > 0 || hasTooManyLonger(holders);
 
 /** Counts one more message, by its `ErasedValue.placesIn`. */
-export function withHolder(holders: Holders, places: string[][]): Holders {
+export function withHolder(holders: Holders, places: JoinedWords[]): Holders {
   if (places.length === 0) return holders;
   if (places.some((words) => words.length === 0)) return { ...holders, exact: holders.exact + 1 };
-  const words = [...new Set([...holders.words, ...places.flat()])].slice(0, MAX_LONGER.words);
-  return { ...holders, longer: holders.longer + 1, words };
+  const distinct = new Map([...holders.names, ...places].map((words) => [words.join(), words]));
+  return { ...holders, longer: holders.longer + 1, names: [...distinct.values()].slice(0, MAX_LONGER.names) };
 }
 
 const wording = {

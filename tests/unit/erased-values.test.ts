@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { holdsAny, redact, redactedQuery, valuesOfQuery } from '@/lib/domain/erased-values';
+import { erasedOriginal } from '@/lib/domain/payloads/erased-original';
 
 const escaped = (text) =>
   text.replace(/[^a-z0-9]/gi, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
@@ -50,10 +51,31 @@ test('a longer name that was met in one spelling is spared in every other', () =
     fc.constantFrom(...spellings),
     fc.constantFrom(...spellings),
     (lead, name, spellThere, spellHere) => {
-      const sparing = value.sparing(value.placesIn(spellThere(lead + name)).flat());
+      const sparing = value.sparing(value.placesIn(spellThere(lead + name)));
       const theirs = spellHere(lead + name);
       expect(sparing.redact(`${theirs} is not ada@example.com`)).toBe(`${theirs} is not [erased]`);
     },
   );
   fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test('a longer name is spared only with all of its words', () => {
+  const [value] = valuesOfQuery('payload:ada@example.com');
+  const sparing = value.sparing(value.placesIn('exports/mary.ada@example.com.csv'));
+  expect(sparing.redact('mary.ada@example.com.csv, ada@example.com.csv')).toBe(
+    'mary.ada@example.com.csv, [erased].csv',
+  );
+});
+
+test.each([
+  ['{"to":"ada@example.com","phone":"555-0100"}', '"[erased]"'],
+  ['{"to":"ada@example.com","card":9111222233334444555}', '{"to":"[erased]","card":9111222233334444555}'],
+  ['{"ada@example.com":["555-0100","9111222233334444555"]}', '{"[erased]":["[erased]","9111222233334444555"]}'],
+  [
+    JSON.stringify({ body: '{"to":"ada@example.com","card":9111222233334444555}' }),
+    JSON.stringify({ body: '{"to":"[erased]","card":9111222233334444555}' }),
+  ],
+])('of the edited original %s, only what an error repeats is left', (json, expected) => {
+  const errors = ['Card 9111222233334444555 of ada@example.com was declined'];
+  expect(erasedOriginal(json, valuesOfQuery('payload:ada@example.com'), errors)).toBe(expected);
 });

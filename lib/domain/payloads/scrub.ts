@@ -1,4 +1,4 @@
-import { ERASED, ERASED_JSON } from '../erased-values';
+import { ERASED } from '../erased-values';
 import { errorGroup } from '../failures';
 import { MASK, type Masks, maskedValues, maskPayload, replaced } from './mask';
 import { type Span, scalarsIn, scalarText } from './scan';
@@ -54,8 +54,6 @@ const HEADERS_PREFIX = '{"headers":';
 /** Hides one message's masked values wherever else they appear. */
 export class Scrubber {
   private readonly values: string[];
-  /** An erasure has taken a payload away, so any text may repeat a masked value that is no longer known. */
-  private readonly hidesAll: boolean;
 
   /** `payloads` are the message's own and those that edits replaced. `borrowed` are other messages' masked values. */
   constructor(
@@ -64,14 +62,13 @@ export class Scrubber {
     private readonly rawHeaders: string | null = null,
     borrowed: readonly string[] = [],
   ) {
-    this.hidesAll = masks.length > 0 && payloads.includes(ERASED_JSON);
     const documents = rawHeaders === null ? payloads : [...payloads, `${HEADERS_PREFIX}${rawHeaders}}`];
     this.values = [...new Set([...documents.flatMap((json) => maskedValues(json, masks)), ...borrowed])];
   }
 
   /** The masked values that a key or a tenant repeats. A short one is left out, as it may be there by chance. */
   repeatedIn(name: string): string[] {
-    return (this.hidesAll ? [JSON.stringify(name)] : this.values).filter(
+    return this.values.filter(
       (value) => scalarText(value).length >= MIN_EMBEDDED_LENGTH && hideInName(name, [value]) !== name,
     );
   }
@@ -103,10 +100,9 @@ export class Scrubber {
   }
 
   private replace(text: string, markers: (typeof markRepeats)[], maskOf: (value: string) => string): string {
-    if (this.hidesAll) return maskOf(text);
-    if (this.values.length === 0) return text;
     // An erasure may have cut a piece out of a masked value, whose rest would no longer be recognised.
-    if (text.includes(ERASED)) return maskOf(text);
+    if (this.masks.length > 0 && text.includes(ERASED)) return maskOf(text);
+    if (this.values.length === 0) return text;
     const encoded = /[%+]/.test(text) ? this.values.flatMap(spellingsInUrls) : [];
     const hidden = new Uint8Array(text.length + 1);
     const searched = folded(text);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import sql, { raw, type Sql } from 'sql-template-tag';
-import { ERASED, ERASED_JSON, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
+import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
+import { erasedOriginal } from '@/lib/domain/payloads/erased-original';
 import { PAUSED_ON_ERROR } from '@/lib/domain/runs';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
@@ -9,10 +10,17 @@ import { isBeingErased } from './events';
 // No index finds a value inside a text. So these read whole tables, one window a statement. Postgres narrows the rows
 // with LIKE, and `ErasedValue` decides.
 
+/** For the step `t` of an edit, the texts of its message that may repeat a part of the payload that it replaced. */
+const textsBesideOriginal = sql`CASE WHEN t.detail ? 'original' THEN array_remove(ARRAY(
+  SELECT unnest(ARRAY[key, tenant, headers::text]) COLLATE "C" FROM outdeck.messages WHERE id = t.message_id
+  UNION SELECT unnest(ARRAY[error, stack, reason]) FROM outdeck.held WHERE id = t.message_id
+  UNION SELECT unnest(note || ARRAY(SELECT value FROM jsonb_each_text(detail - 'original')))
+        FROM outdeck.steps WHERE message_id = t.message_id), NULL) END`;
+
 /** Where an erasure's values may have been copied to. A table with `hasIds` is read in windows, the others at once. */
 const copies = {
   held: { columns: ['error', 'error_group', 'stack', 'reason'], hasIds: true },
-  steps: { columns: ['note', 'detail'], hasIds: true },
+  steps: { columns: ['note', 'detail'], hasIds: true, beside: textsBesideOriginal },
   // Entries about people and tokens are the console's own record of who had access.
   audit: { columns: ['target', 'reason', 'detail'], hasIds: true, only: sql`action !~ '^(person|token)\\.'` },
   runs: { columns: ['query', 'reason', 'note', 'sample', 'request_id'], hasIds: true },
@@ -30,6 +38,14 @@ interface Copies {
   columns: string[];
   hasIds?: boolean;
   only?: Sql;
+  beside?: Sql;
+}
+
+interface Row {
+  place: string;
+  writer: string;
+  fields: string;
+  beside: string[] | null;
 }
 
 const WINDOW_IDS = 25_000;
@@ -59,11 +75,10 @@ const OWN_TEXT = /^(\d{4}-\d\d-\d\dT[\d:.+Z-]+|id:[\d,]+|undo of run \d+|[\d,]+ 
  */
 const redactFindingId = (id: string): string => id.replace(/^([\w-]+ because ).*/s, `$1${ERASED} ${randomUUID()}`);
 
-function redactRow(fields: string, values: readonly ErasedValue[]): object {
+function redactRow({ fields, beside }: Row, values: readonly ErasedValue[]): object {
   return JSON.parse(fields, (name, text: unknown) => {
     if (typeof text !== 'string' || OWN_FIELDS.has(name) || OWN_TEXT.test(text) || !holdsAny(text, values)) return text;
-    // The rest of a payload that an edit replaced is about the same person.
-    if (name === 'original') return ERASED_JSON;
+    if (name === 'original') return erasedOriginal(text, values, beside ?? []);
     if (name === 'finding_id') return redactFindingId(text);
     // These words are what keeps the error behind them from masked readers.
     if (text.startsWith(PAUSED_ON_ERROR)) return PAUSED_ON_ERROR + redact(text.slice(PAUSED_ON_ERROR.length), values);
@@ -85,16 +100,20 @@ export async function redactWindow(
   after: string,
   { dryRun = false } = {},
 ): Promise<Progress> {
-  const { columns, hasIds, only = sql`true` }: Copies = copies[table];
+  const { columns, hasIds, only = sql`true`, beside = sql`NULL` }: Copies = copies[table];
   const next = hasIds && values.length > 0 ? await windowEnd(db, table, after) : null;
   if (values.length === 0 || (hasIds && next === null)) return { count: 0, next };
   const [name, list] = [raw(`outdeck.${table}`), raw(columns.join())];
-  const rows = await db.query<{ place: string; writer: string; fields: string }>(sql`
-    SELECT ctid AS place, xmin AS writer, (SELECT to_json(chosen)::text FROM (SELECT ${list}) chosen) AS fields FROM ${name}
+  const rows = await db.query<Row>(sql`
+    SELECT ctid AS place, xmin AS writer, (SELECT to_json(chosen)::text FROM (SELECT ${list}) chosen) AS fields,
+           ${beside} AS beside
+    FROM ${name} t
     WHERE ${hasIds ? sql`id > ${after} AND id <= ${next}` : sql`true`} AND ${only} AND ${mayHold(joined(columns), values)}`);
   const changes = rows.flatMap((row) => {
-    const fields = redactRow(row.fields, values);
-    return JSON.stringify(fields) === JSON.stringify(JSON.parse(row.fields)) ? [] : { ...row, fields };
+    const fields = redactRow(row, values);
+    return JSON.stringify(fields) === JSON.stringify(JSON.parse(row.fields))
+      ? []
+      : { place: row.place, writer: row.writer, fields };
   });
   if (dryRun || changes.length === 0) return { count: changes.length, next };
 

@@ -7,11 +7,12 @@ import { ADA, eraseRig, QUERY } from './erase-rig';
 import { counts } from './rig';
 
 const MARY = `mary.${ADA}`;
+const CARD = '4111222233334444';
 
 async function mailRig(env = {}) {
   const t = await eraseRig(env);
   t.consume('mail', async ({ data }) => {
-    if (data.error) throw new UnrecoverableError(data.error.replace('CARD', data.card).replace('ADA', ADA));
+    if (data.error) throw new UnrecoverableError(data.error.replace('CARD', CARD).replace('ADA', ADA));
   });
   const finishJobs = async () => {
     await t.drain();
@@ -45,6 +46,7 @@ test.each([
   `tenant:mugshop ${QUERY}`,
   `payload.shop:mugshop ${QUERY}`,
   'tenant:mugshop payload.n:93',
+  'tenant:mugshop state:pending',
   'payload.shop:mugshop payload.n:93',
 ])("%s leaves the idempotency keys of the shop's other customers", async (query) => {
   const t = await mailRig();
@@ -88,16 +90,17 @@ test('the job of a purged message goes, though an edited replay of it stays', as
 
 test('erasing the payload that an edit replaced does not unmask what an error quoted of it', async () => {
   const t = await mailRig({ OUTDECK_MASK: 'card' });
-  const card = '4111222233334444';
+  const card = CARD;
   await t.enqueue(
     'mail',
     { email: ADA, card, error: 'Card CARD was declined' },
-    { key: card, headers: { paidWith: card } },
+    { key: `card-${card}`, tenant: 'mugshop', headers: { paidWith: card } },
   );
   await t.finishJobs();
   const [message] = await t.sql('SELECT id, delivery FROM outdeck.messages');
   await t.act('edit', { ...message, payload: '{"email":"bob@example.com"}' });
-  await t.enqueue('mail', {}, { key: card });
+  await t.enqueue('mail', { error: 'No refund to CARD' }, { key: `card-${card}`, tenant: 'mugshop' });
+  await t.finishJobs();
 
   await t.erase(QUERY);
   const shown = async (role) =>
@@ -107,7 +110,9 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
     ]);
   expect(await shown('admin')).toContain(`Card ${card} was declined`);
   expect(await shown('viewer')).not.toContain(card);
-  expect(await t.operate(router.messages.list, { q: 'key:4111*' }, 'viewer')).toMatchObject({ items: [] });
+  expect(await t.operate(router.messages.list, { q: 'key:card-4111*' }, 'viewer')).toMatchObject({ items: [] });
+  expect((await t.operate(router.messages.list, { q: 'tenant:mugshop' }, 'viewer')).items).toHaveLength(2);
+  expect(await t.traces()).toEqual([]);
 });
 
 test('an error from which an erasure has cut a piece is hidden whole where values are masked', async () => {
@@ -116,4 +121,22 @@ test('an error from which an erasure has cut a piece is hidden whole where value
   await t.finishJobs();
   await t.sql(`UPDATE outdeck.held SET error = 'Cannot deliver to Mary Smith, 12 [erased] Road'`);
   expect(await t.operate(router.messages.list, {}, 'viewer')).toMatchObject({ items: [{ error: '[masked]' }] });
+});
+
+test('the key of an event that is gone goes if it fits each term', async () => {
+  const t = await mailRig();
+  for (const [tenant, key] of [
+    ['mugshop', 'order-4711'],
+    ['mugshop', 'order-4712'],
+    ['teashop', 'order-4711'],
+  ])
+    await t.enqueue('mail', {}, { tenant, key, idempotencyKey: `${key}-paid` });
+  await t.finishJobs();
+  await t.prune();
+
+  await t.erase('tenant:mugshop key:order-4711');
+  expect(await t.sql('SELECT tenant, key FROM outdeck.idempotency_keys ORDER BY 1')).toEqual([
+    { tenant: 'mugshop', key: 'order-4712-paid' },
+    { tenant: 'teashop', key: 'order-4711-paid' },
+  ]);
 });

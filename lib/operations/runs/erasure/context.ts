@@ -8,6 +8,7 @@ import {
   type UnreachedCode,
   withUnreached,
 } from '@/lib/domain/erasure';
+import { parseQuery } from '@/lib/domain/query/parse';
 import type { RunRecord } from '@/lib/store/actions/runs';
 import type { Transaction } from '@/lib/store/database';
 import type { Outbox } from '../../outbox';
@@ -20,6 +21,7 @@ export class Erasure {
   readonly state: Erasing;
   readonly totals: Totals;
   readonly values: ErasedValue[];
+  readonly termCount: number;
   unreached: Unreached;
 
   constructor(
@@ -30,6 +32,7 @@ export class Erasure {
     this.state = structuredClone(run.erasing as Erasing);
     this.totals = new Totals(run);
     this.values = valuesOfQuery(this.state.query);
+    this.termCount = parseQuery(this.state.query).terms.length;
     this.unreached = run.unreached;
   }
 
@@ -40,7 +43,7 @@ export class Erasure {
   /** The values that no other event holds, each without the longer names that other events have. */
   private get unsharedValues(): ErasedValue[] {
     return this.values.flatMap((value, nth) =>
-      isShared(this.holdersOf(nth)) ? [] : value.sparing(this.holdersOf(nth).words),
+      isShared(this.holdersOf(nth)) ? [] : value.sparing(this.holdersOf(nth).names),
     );
   }
 

@@ -48,14 +48,15 @@ export const findOtherMessages: Stage = async (erasure, cursor) => {
 };
 
 /**
- * Whether a key whose event is gone has a value from each of the query's terms. One value does not suffice: it may be
- * a shop's name, and without their keys the events of its other customers could be sent twice.
+ * Whether a key whose event is gone has an erased address, or a value from each of the query's terms. Any other single
+ * value may be a shop's name, and without their keys the events of its other customers could be sent twice. No key fits
+ * a term that has no value, such as a topic.
  */
-function fitsQuery({ values }: Erasure, { key, tenant }: IdempotencyKey): boolean {
+function fitsQuery({ values, personalValues, termCount }: Erasure, { key, tenant }: IdempotencyKey): boolean {
   const isHeld = (value: ErasedValue): boolean =>
     value.term.field === 'tenant' && tenant ? value.is(tenant) : value.isIn(`${key}\n${tenant ?? ''}`);
-  const terms = new Set(values.filter(isHeld).map(({ term }) => term));
-  return values.every(({ term }) => terms.has(term));
+  if (personalValues.some((value) => value.isAddress && isHeld(value))) return true;
+  return new Set(values.filter(isHeld).map(({ term }) => term)).size === termCount;
 }
 
 export const eraseIdempotencyKeys: Stage = async (erasure, cursor) => {
