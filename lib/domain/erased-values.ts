@@ -28,7 +28,7 @@ function unescaped(text: string): string {
 }
 
 /** The word before a value and the word after it, where they are joined to it. */
-export type JoinedWords = string[];
+type JoinedWords = string[];
 
 function joinedWords(text: string, start: number, end: number): JoinedWords {
   const before = JOINED_BEFORE.exec(unescaped(text.slice(Math.max(0, start - JOINED_LENGTH), start))) ?? [];
@@ -61,19 +61,19 @@ export class ErasedValue {
   private readonly core: RegExp;
   private readonly whole: RegExp;
 
-  /** `pieces` are the texts between a glob's stars. It does not count inside one of the `spared` longer names. */
+  /** `pieces` are the texts between a glob's stars. Where one of the `spared` words is joined to it, it does not count. */
   constructor(
     readonly term: Term,
     private readonly pieces: string[],
     private readonly isOpen: { start: boolean; end: boolean },
-    private readonly spared: readonly JoinedWords[] = [],
+    private readonly spared: readonly string[] = [],
   ) {
     const text = pieces.join('');
     const body = pieces.map((piece) => [...piece].map(spellings).join('')).join(String.raw`\S{0,64}?`);
     const start = !isOpen.start && /^[a-z0-9]/i.test(text) ? WORD_START : '';
     const end = !isOpen.end && /[a-z0-9]$/i.test(text) ? WORD_END : '';
     this.isTelling = new TextEncoder().encode(text).length >= MIN_TELLING_LENGTH;
-    this.isAddress = !isOpen.start && /^[^@]+@/.test(pieces[0] ?? '');
+    this.isAddress = !isOpen.start && (isOpen.end ? /^[^@]+@/ : /^[^@]+@.*\.\p{L}{2,}$/u).test(text);
     this.like = `%${pieces
       .join('%')
       .replace(/[^a-z0-9]+/gi, '%')
@@ -82,12 +82,12 @@ export class ErasedValue {
     this.whole = new RegExp((isOpen.start ? STAR : start) + body + (isOpen.end ? STAR : end), 'giu');
   }
 
-  sparing(names: readonly JoinedWords[]): ErasedValue {
-    return names.length > 0 ? new ErasedValue(this.term, this.pieces, this.isOpen, names) : this;
+  sparing(words: readonly string[]): ErasedValue {
+    return words.length > 0 ? new ErasedValue(this.term, this.pieces, this.isOpen, words) : this;
   }
 
   private isSpared(words: JoinedWords): boolean {
-    return this.spared.some((name) => name.every((word) => words.includes(word)));
+    return words.some((word) => this.spared.includes(word));
   }
 
   /** For each place where the text has the value, the words that are joined to it there. */

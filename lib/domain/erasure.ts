@@ -1,4 +1,3 @@
-import type { JoinedWords } from './erased-values';
 import { plural } from './format';
 
 export interface QueueName {
@@ -17,8 +16,8 @@ export interface Holders {
   /** How many messages hold the value itself, and how many only a longer name that contains it. */
   exact: number;
   longer: number;
-  /** What each of those names adds to the value, such as `mary.` or `-eu`. */
-  names: JoinedWords[];
+  /** The word that tells each of those names from the value, such as `mary.` or `-eu`. */
+  words: string[];
 }
 
 /** What an erasure keeps until it ends. */
@@ -48,12 +47,12 @@ export type Unreached = Partial<Record<UnreachedCode, { count: number; names: st
 /** An erasure stops counting the other messages that hold a value when it has found this many. */
 export const MAX_OTHER_MESSAGES = 100;
 const MAX_NAMES = 10;
-const MAX_LONGER = { messages: 10_000, names: 100 };
+const MAX_LONGER = { messages: 10_000, words: 100 };
 
-export const NO_HOLDERS: Holders = { exact: 0, longer: 0, names: [] };
+export const NO_HOLDERS: Holders = { exact: 0, longer: 0, words: [] };
 
-const hasTooManyLonger = ({ longer, names }: Holders): boolean =>
-  longer >= MAX_LONGER.messages || names.length >= MAX_LONGER.names;
+const hasTooManyLonger = ({ longer, words }: Holders): boolean =>
+  longer >= MAX_LONGER.messages || words.length >= MAX_LONGER.words;
 
 /** Whether looking at further messages would change nothing. */
 export const isCounted = (holders: Holders): boolean =>
@@ -63,11 +62,12 @@ export const isCounted = (holders: Holders): boolean =>
 export const isShared = (holders: Holders): boolean => holders.exact > 0 || hasTooManyLonger(holders);
 
 /** Counts one more message, by its `ErasedValue.placesIn`. */
-export function withHolder(holders: Holders, places: JoinedWords[]): Holders {
+export function withHolder(holders: Holders, places: string[][]): Holders {
   if (places.length === 0) return holders;
   if (places.some((words) => words.length === 0)) return { ...holders, exact: holders.exact + 1 };
-  const distinct = new Map([...holders.names, ...places].map((words) => [words.join(), words]));
-  return { ...holders, longer: holders.longer + 1, names: [...distinct.values()].slice(0, MAX_LONGER.names) };
+  // In mary.ada@example.com.csv the first word makes the name. The second may follow the value itself elsewhere.
+  const words = new Set([...holders.words, ...places.flatMap((joined) => joined.slice(0, 1))]);
+  return { ...holders, longer: holders.longer + 1, words: [...words].slice(0, MAX_LONGER.words) };
 }
 
 const wording = {

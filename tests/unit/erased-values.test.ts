@@ -1,7 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { holdsAny, redact, redactedQuery, valuesOfQuery } from '@/lib/domain/erased-values';
+import { NO_HOLDERS, withHolder } from '@/lib/domain/erasure';
 import { erasedOriginal } from '@/lib/domain/payloads/erased-original';
+import { MASK, masksFor } from '@/lib/domain/payloads/mask';
+import { Scrubber } from '@/lib/domain/payloads/scrub';
+
+const sparingOf = (value, held) => value.sparing(withHolder(NO_HOLDERS, value.placesIn(held)).words);
 
 const escaped = (text) =>
   text.replace(/[^a-z0-9]/gi, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
@@ -51,7 +56,7 @@ test('a longer name that was met in one spelling is spared in every other', () =
     fc.constantFrom(...spellings),
     fc.constantFrom(...spellings),
     (lead, name, spellThere, spellHere) => {
-      const sparing = value.sparing(value.placesIn(spellThere(lead + name)));
+      const sparing = sparingOf(value, spellThere(lead + name));
       const theirs = spellHere(lead + name);
       expect(sparing.redact(`${theirs} is not ada@example.com`)).toBe(`${theirs} is not [erased]`);
     },
@@ -59,23 +64,38 @@ test('a longer name that was met in one spelling is spared in every other', () =
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-test('a longer name is spared only with all of its words', () => {
+test('the word before a value makes a longer name, whatever follows it', () => {
   const [value] = valuesOfQuery('payload:ada@example.com');
-  const sparing = value.sparing(value.placesIn('exports/mary.ada@example.com.csv'));
-  expect(sparing.redact('mary.ada@example.com.csv, ada@example.com.csv')).toBe(
-    'mary.ada@example.com.csv, [erased].csv',
+  expect(sparingOf(value, 'exports/mary.ada@example.com.csv').redact('mary.ada@example.com, ada@example.com.csv')).toBe(
+    'mary.ada@example.com, [erased].csv',
   );
 });
 
-test.each([
-  ['{"to":"ada@example.com","phone":"555-0100"}', '"[erased]"'],
-  ['{"to":"ada@example.com","card":9111222233334444555}', '{"to":"[erased]","card":9111222233334444555}'],
-  ['{"ada@example.com":["555-0100","9111222233334444555"]}', '{"[erased]":["[erased]","9111222233334444555"]}'],
-  [
-    JSON.stringify({ body: '{"to":"ada@example.com","card":9111222233334444555}' }),
-    JSON.stringify({ body: '{"to":"[erased]","card":9111222233334444555}' }),
-  ],
-])('of the edited original %s, only what an error repeats is left', (json, expected) => {
-  const errors = ['Card 9111222233334444555 of ada@example.com was declined'];
-  expect(erasedOriginal(json, valuesOfQuery('payload:ada@example.com'), errors)).toBe(expected);
+test('of an edited original, only what a name repeats and the payload lacks is left', () => {
+  const json = `{"to":"ada@example.com","shop":"mugshop","street":"4555 Elm Road","cc":{"Ada King":true},"card":9111222233334444555}`;
+  const message = { payload: '{"shop":"mugshop"}', names: ['card-9111222233334444555', 'mugshop'] };
+  const left = erasedOriginal(json, message);
+  expect(left).toBe('[erased]["9111222233334444555"]');
+  expect(erasedOriginal(left, message)).toBe(left);
+});
+
+test('erasing an edited original unmasks nothing, wherever the masked value lay in it', () => {
+  const masks = masksFor({ maskedPaths: ['card'] }, { role: 'viewer' });
+  const shapes = [
+    (card) => ({ card }),
+    (card) => ({ card: { numbers: [card] } }),
+    (card) => ({ body: JSON.stringify({ card }) }),
+    (card) => ({ request: `POST /charge ${JSON.stringify({ card })}` }),
+    (card) => ({ body: `{'card': '${card}'}` }),
+  ];
+  const secrets = fc.stringMatching(/^[0-9][a-z0-9@.+]{4,20}$/);
+  const property = fc.property(secrets, fc.constantFrom(...shapes), (card, shape) => {
+    const [key, headers] = [`paid:${encodeURIComponent(card)}`, JSON.stringify({ with: card })];
+    const original = JSON.stringify({ to: 'ada@example.com', ...shape(card) });
+    const left = erasedOriginal(original, { payload: '{}', names: [key, headers] });
+    const [before, after] = [original, left].map((json) => new Scrubber(masks, ['{}', json], headers));
+    expect([after.name(key), after.headers()]).toEqual([before.name(key), before.headers()]);
+    expect([after.text(`No ${card}`), after.groupLabel(`No ${card}`)]).toEqual([MASK, MASK]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });

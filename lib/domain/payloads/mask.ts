@@ -26,7 +26,7 @@ interface Hidden extends Span {
 }
 
 /** Every string and number in a value, also those of any JSON that its strings hold. */
-function allScalars(json: string, depth = 0): string[] {
+export function allScalars(json: string, depth = 0): string[] {
   return [...scalarsIn(json)].flatMap(({ start, end }) => {
     // Text that only resembles JSON may have single quotes.
     const token = json.slice(start, end).replace(/^'|'$/g, '');

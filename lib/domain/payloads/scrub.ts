@@ -48,12 +48,20 @@ function markCutRepeat(text: string, secret: string, hidden: Uint8Array): void {
     if (secret.startsWith(text.slice(at))) hidden.fill(1, at);
 }
 
+/** Whether `erasedOriginal` wrote this in place of a payload. No JSON begins so. */
+export const isErasedOriginal = (json: string): boolean => json.startsWith(ERASED);
+
+/** The values that `erasedOriginal` left. Their paths are gone, so any of them may have been masked. */
+export const valuesLeftIn = (erased: string): string[] => JSON.parse(erased.slice(ERASED.length));
+
 /** Paths reach the headers as if they lay in the payload under `headers`. */
 const HEADERS_PREFIX = '{"headers":';
 
 /** Hides one message's masked values wherever else they appear. */
 export class Scrubber {
   private readonly values: string[];
+  /** An erasure has taken a payload away, so an error may repeat a masked value that is no longer known. */
+  private readonly hidesErrors: boolean;
 
   /** `payloads` are the message's own and those that edits replaced. `borrowed` are other messages' masked values. */
   constructor(
@@ -63,7 +71,10 @@ export class Scrubber {
     borrowed: readonly string[] = [],
   ) {
     const documents = rawHeaders === null ? payloads : [...payloads, `${HEADERS_PREFIX}${rawHeaders}}`];
-    this.values = [...new Set([...documents.flatMap((json) => maskedValues(json, masks)), ...borrowed])];
+    const secretsOf = (json: string): string[] =>
+      masks.length > 0 && isErasedOriginal(json) ? valuesLeftIn(json) : maskedValues(json, masks);
+    this.values = [...new Set([...documents.flatMap(secretsOf), ...borrowed])];
+    this.hidesErrors = masks.length > 0 && payloads.some(isErasedOriginal);
   }
 
   /** The masked values that a key or a tenant repeats. A short one is left out, as it may be there by chance. */
@@ -75,16 +86,17 @@ export class Scrubber {
 
   /** An error, a stack or a note. */
   text(text: string): string {
-    return this.replace(text, [markRepeats, markCutRepeat], () => MASK);
+    return this.hidesErrors ? MASK : this.replace(text, [markRepeats, markCutRepeat], () => MASK);
   }
 
-  /** A key or a tenant. */
+  /** A key, a tenant or another text that is never cut short. */
   name(name: string, mask: string = MASK): string {
     return this.replace(name, [markRepeats], () => mask);
   }
 
   /** The label of an error's group. Values go first: once grouping has changed their digits, they cannot be found. */
   groupLabel(error: string): string {
+    if (this.hidesErrors) return MASK;
     return errorGroup(this.replace(error, [markRepeats, markCutRepeat], (value) => (/^\d+$/.test(value) ? '0' : MASK)));
   }
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ERASED_JSON } from '@/lib/domain/erased-values';
 import { OutdeckError } from '@/lib/domain/errors';
 import { storableText } from '@/lib/domain/failures';
 import type { FailedAttempt } from '@/lib/domain/finish';
@@ -12,6 +13,7 @@ import {
 } from '@/lib/domain/message-detail';
 import { type Message, messageIdShape } from '@/lib/domain/messages';
 import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
+import { isErasedOriginal, type Scrubber } from '@/lib/domain/payloads/scrub';
 import { readLiveJob } from '@/lib/queue/job-state';
 import { readFailedAttempts } from '@/lib/queue/outcomes/attempts';
 import { readChain } from '@/lib/store/search/chain';
@@ -29,18 +31,24 @@ export function noSuchMessage(id: string): OutdeckError {
 
 /** The payload as it was before an edit. */
 function originalOf({ detail }: Step): string | undefined {
-  return typeof detail?.original === 'string' ? detail.original : undefined;
+  if (typeof detail?.original !== 'string') return undefined;
+  return isErasedOriginal(detail.original) ? ERASED_JSON : detail.original;
 }
 
-function shownStep(step: Step, masks: Masks, scrub: (text: string) => string): TimelineEntry {
+function shownStep(step: Step, masks: Masks, scrubber: Scrubber): TimelineEntry {
   const { original: _, ...rest } = step.detail ?? {};
   const original = originalOf(step);
   const shown = original === undefined ? undefined : shownPayload(original, masks);
   const detail = {
-    ...mapStrings(rest, scrub),
+    ...mapStrings(rest, (text) => scrubber.name(text)),
     ...(shown && { original: shown.text, originalTruncated: shown.truncated }),
   };
-  return { ...step, at: step.at.toISOString(), note: step.note && scrub(step.note), detail: step.detail && detail };
+  return {
+    ...step,
+    at: step.at.toISOString(),
+    note: step.note && scrubber.text(step.note),
+    detail: step.detail && detail,
+  };
 }
 
 /** "Completed" is shown only where it was seen: a job that is merely gone may have been removed unrun. */
@@ -155,11 +163,11 @@ export const get = outboxOperation('viewer')
       keyEvents: record.keyEvents.map(scrubbed),
       stack: record.stack && scrub(record.stack),
       reason: record.reason && scrub(record.reason),
-      eventJob: mapStrings(record.eventJob, scrub),
+      eventJob: mapStrings(record.eventJob, (text) => scrubber.name(text)),
       job: job && { ...job, error: job.error && scrub(storableText(job.error)) },
       timeline: timelineOf(
         record,
-        [...steps, ...unrecordedAttempts(record, failedAttempts)].map((step) => shownStep(step, masks, scrub)),
+        [...steps, ...unrecordedAttempts(record, failedAttempts)].map((step) => shownStep(step, masks, scrubber)),
         job,
       ),
       earlierSteps: stepCount - steps.length,

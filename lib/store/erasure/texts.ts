@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { ERASED, type ErasedValue, holdsAny, redact } from '@/lib/domain/erased-values';
-import { erasedOriginal } from '@/lib/domain/payloads/erased-original';
+import { type EditedMessage, erasedOriginal } from '@/lib/domain/payloads/erased-original';
 import { PAUSED_ON_ERROR } from '@/lib/domain/runs';
 import { messagesOfEvent } from '../actions/steps';
 import type { Queryable, Transaction } from '../database';
@@ -10,17 +10,15 @@ import { isBeingErased } from './events';
 // No index finds a value inside a text. So these read whole tables, one window a statement. Postgres narrows the rows
 // with LIKE, and `ErasedValue` decides.
 
-/** For the step `t` of an edit, the texts of its message that may repeat a part of the payload that it replaced. */
-const textsBesideOriginal = sql`CASE WHEN t.detail ? 'original' THEN array_remove(ARRAY(
-  SELECT unnest(ARRAY[key, tenant, headers::text]) COLLATE "C" FROM outdeck.messages WHERE id = t.message_id
-  UNION SELECT unnest(ARRAY[error, stack, reason]) FROM outdeck.held WHERE id = t.message_id
-  UNION SELECT unnest(note || ARRAY(SELECT value FROM jsonb_each_text(detail - 'original')))
-        FROM outdeck.steps WHERE message_id = t.message_id), NULL) END`;
+/** The `EditedMessage` of the step `t`, if that is an edit. */
+const editedMessage = sql`(
+  SELECT json_build_object('payload', payload, 'names', array_remove(ARRAY[key, tenant, headers::text, job->>'name'], NULL))
+  FROM outdeck.messages WHERE id = t.message_id AND t.detail ? 'original')`;
 
 /** Where an erasure's values may have been copied to. A table with `hasIds` is read in windows, the others at once. */
 const copies = {
   held: { columns: ['error', 'error_group', 'stack', 'reason'], hasIds: true },
-  steps: { columns: ['note', 'detail'], hasIds: true, beside: textsBesideOriginal },
+  steps: { columns: ['note', 'detail'], hasIds: true, edited: editedMessage },
   // Entries about people and tokens are the console's own record of who had access.
   audit: { columns: ['target', 'reason', 'detail'], hasIds: true, only: sql`action !~ '^(person|token)\\.'` },
   runs: { columns: ['query', 'reason', 'note', 'sample', 'request_id'], hasIds: true },
@@ -38,14 +36,14 @@ interface Copies {
   columns: string[];
   hasIds?: boolean;
   only?: Sql;
-  beside?: Sql;
+  edited?: Sql;
 }
 
 interface Row {
   place: string;
   writer: string;
   fields: string;
-  beside: string[] | null;
+  edited: EditedMessage | null;
 }
 
 const WINDOW_IDS = 25_000;
@@ -75,10 +73,10 @@ const OWN_TEXT = /^(\d{4}-\d\d-\d\dT[\d:.+Z-]+|id:[\d,]+|undo of run \d+|[\d,]+ 
  */
 const redactFindingId = (id: string): string => id.replace(/^([\w-]+ because ).*/s, `$1${ERASED} ${randomUUID()}`);
 
-function redactRow({ fields, beside }: Row, values: readonly ErasedValue[]): object {
+function redactRow({ fields, edited }: Row, values: readonly ErasedValue[]): object {
   return JSON.parse(fields, (name, text: unknown) => {
     if (typeof text !== 'string' || OWN_FIELDS.has(name) || OWN_TEXT.test(text) || !holdsAny(text, values)) return text;
-    if (name === 'original') return erasedOriginal(text, values, beside ?? []);
+    if (name === 'original') return erasedOriginal(text, edited ?? { payload: '', names: [] });
     if (name === 'finding_id') return redactFindingId(text);
     // These words are what keeps the error behind them from masked readers.
     if (text.startsWith(PAUSED_ON_ERROR)) return PAUSED_ON_ERROR + redact(text.slice(PAUSED_ON_ERROR.length), values);
@@ -100,13 +98,13 @@ export async function redactWindow(
   after: string,
   { dryRun = false } = {},
 ): Promise<Progress> {
-  const { columns, hasIds, only = sql`true`, beside = sql`NULL` }: Copies = copies[table];
+  const { columns, hasIds, only = sql`true`, edited = sql`NULL` }: Copies = copies[table];
   const next = hasIds && values.length > 0 ? await windowEnd(db, table, after) : null;
   if (values.length === 0 || (hasIds && next === null)) return { count: 0, next };
   const [name, list] = [raw(`outdeck.${table}`), raw(columns.join())];
   const rows = await db.query<Row>(sql`
     SELECT ctid AS place, xmin AS writer, (SELECT to_json(chosen)::text FROM (SELECT ${list}) chosen) AS fields,
-           ${beside} AS beside
+           ${edited} AS edited
     FROM ${name} t
     WHERE ${hasIds ? sql`id > ${after} AND id <= ${next}` : sql`true`} AND ${only} AND ${mayHold(joined(columns), values)}`);
   const changes = rows.flatMap((row) => {
@@ -126,18 +124,33 @@ export async function redactWindow(
   return { count: changed.length, next: changed.length < changes.length ? after : next };
 }
 
-/** The messages of other events in one window that may hold a value, with all that their producers wrote. */
+export interface OtherMessage {
+  id: string;
+  /** All that its producer wrote. */
+  text: string;
+  /** The payloads that edits replaced. */
+  originals: string[];
+}
+
+/** The messages of other events in one window that may hold a value. */
 export async function otherMessages(
   db: Queryable,
   values: readonly ErasedValue[],
   after: string,
-): Promise<{ messages: { id: string; text: string }[]; next: string | null }> {
+): Promise<{ messages: OtherMessage[]; next: string | null }> {
   const last = values.length > 0 ? await windowEnd(db, 'messages', after) : null;
   if (last === null) return { messages: [], next: null };
   const text = joined(['payload', 'topic', 'key', 'tenant', 'headers', 'job']);
-  const messages = await db.query<{ id: string; text: string }>(sql`
-    SELECT id, ${text} AS text FROM outdeck.messages m
-    WHERE id > ${after} AND id <= ${last} AND CASE WHEN ${mayHold(text, values)} THEN NOT ${isBeingErased(sql`m.event_id`)} END
+  const messages = await db.query<OtherMessage>(sql`
+    WITH edits AS MATERIALIZED (
+      SELECT message_id, detail->>'original' AS original FROM outdeck.steps
+      WHERE message_id > ${after} AND message_id <= ${last} AND ${mayHold(sql`(detail->>'original')`, values)}
+    )
+    SELECT id, ${text} AS text, ARRAY(SELECT original FROM edits WHERE message_id = m.id) AS originals
+    FROM outdeck.messages m
+    WHERE id > ${after} AND id <= ${last}
+      AND CASE WHEN ${mayHold(text, values)} OR id IN (SELECT message_id FROM edits)
+               THEN NOT ${isBeingErased(sql`m.event_id`)} END
     ORDER BY id LIMIT ${MESSAGES_AT_ONCE}`);
   return { messages, next: messages[MESSAGES_AT_ONCE - 1]?.id ?? last };
 }

@@ -3,7 +3,7 @@ import { UnrecoverableError } from 'bullmq';
 import { expect, test } from 'vitest';
 import { sweepOnce } from '@/lib/operations/outcomes/sweep';
 import { router } from '@/lib/operations/router';
-import { ADA, eraseRig, QUERY } from './erase-rig';
+import { ADA, eraseRig, QUERY, TRACE } from './erase-rig';
 import { counts } from './rig';
 
 const MARY = `mary.${ADA}`;
@@ -20,7 +20,12 @@ async function mailRig(env = {}) {
     await sweepOnce(t.outbox);
   };
   const keys = async () => (await t.sql('SELECT key FROM outdeck.idempotency_keys ORDER BY key')).map(({ key }) => key);
-  return { ...t, finishJobs, keys };
+  const editOnlyMessage = async (payload) => {
+    const [message] = await t.sql('SELECT id, delivery FROM outdeck.messages');
+    await t.act('edit', { ...message, payload: JSON.stringify(payload) });
+    return message;
+  };
+  return { ...t, finishJobs, keys, editOnlyMessage };
 }
 
 test("another person's longer address neither keeps the erased one nor loses a part", async () => {
@@ -97,8 +102,7 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
     { key: `card-${card}`, tenant: 'mugshop', headers: { paidWith: card } },
   );
   await t.finishJobs();
-  const [message] = await t.sql('SELECT id, delivery FROM outdeck.messages');
-  await t.act('edit', { ...message, payload: '{"email":"bob@example.com"}' });
+  const message = await t.editOnlyMessage({ email: 'bob@example.com' });
   await t.enqueue('mail', { error: 'No refund to CARD' }, { key: `card-${card}`, tenant: 'mugshop' });
   await t.finishJobs();
 
@@ -113,6 +117,49 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
   expect(await t.operate(router.messages.list, { q: 'key:card-4111*' }, 'viewer')).toMatchObject({ items: [] });
   expect((await t.operate(router.messages.list, { q: 'tenant:mugshop' }, 'viewer')).items).toHaveLength(2);
   expect(await t.traces()).toEqual([]);
+});
+
+test('an erased address that stays in a key stays masked there', async () => {
+  const t = await mailRig({ OUTDECK_MASK: 'email' });
+  await t.enqueue('mail', { email: ADA, error: 'No mailbox for user-ADA' }, { key: `user-${ADA}` });
+  await t.finishJobs();
+  const { id } = await t.editOnlyMessage({ email: 'bob@example.com' });
+
+  expect(counts((await t.erase(QUERY)).unreached)).toMatchObject({ 'other-messages': 1 });
+  const shown = await t.operate(router.messages.get, { id }, 'viewer');
+  expect(JSON.stringify(shown)).not.toMatch(TRACE);
+  expect(Date.parse(shown.timeline.find(({ kind }) => kind === 'consumer-failed').detail.sentAt)).toBeGreaterThan(0);
+  expect(await t.operate(router.messages.list, { q: 'key:user-ada*' }, 'viewer')).toMatchObject({ items: [] });
+  const { timeline } = await t.operate(router.messages.get, { id });
+  expect(timeline.find(({ kind }) => kind === 'edited').detail.original).toBe('"[erased]"');
+});
+
+test("another person's longer address stays whole in the payload that an edit replaced", async () => {
+  const t = await mailRig();
+  await t.enqueue('mail', { email: MARY, error: `No mailbox ${MARY}` });
+  await t.finishJobs();
+  await t.editOnlyMessage({ email: 'mary@new.example' });
+  await t.enqueue('mail', { email: ADA });
+  const history = () => t.sql('SELECT note, detail FROM outdeck.steps ORDER BY id');
+  const before = await history();
+
+  expect(counts((await t.erase(QUERY)).unreached)).toMatchObject({ 'other-messages': 1 });
+  expect(before).toContainEqual({ note: null, detail: { original: expect.stringContaining(MARY) } });
+  expect(await history()).toEqual(before);
+});
+
+test('a key whose event is gone stays if it lacks an address or the tenant of the query', async () => {
+  const t = await mailRig();
+  const others = ['bob-billing@shop.example', 'bob-pro@2027', `tea-${ADA}`];
+  for (const idempotencyKey of others) await t.enqueue('mail', {}, { tenant: 'teashop', idempotencyKey });
+  await t.enqueue('mail', {}, { tenant: 'mugshop', idempotencyKey: `mug-${ADA}` });
+  await t.finishJobs();
+  await t.prune();
+
+  await t.erase('topic:mail payload.plan:pro@2027');
+  await t.erase(`payload.from:billing@shop.example ${QUERY}`);
+  await t.erase(`tenant:mugshop topic:mail ${QUERY}`);
+  expect(await t.keys()).toEqual(others);
 });
 
 test('an error from which an erasure has cut a piece is hidden whole where values are masked', async () => {

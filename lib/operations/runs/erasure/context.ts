@@ -43,7 +43,7 @@ export class Erasure {
   /** The values that no other event holds, each without the longer names that other events have. */
   private get unsharedValues(): ErasedValue[] {
     return this.values.flatMap((value, nth) =>
-      isShared(this.holdersOf(nth)) ? [] : value.sparing(this.holdersOf(nth).names),
+      isShared(this.holdersOf(nth)) ? [] : value.sparing(this.holdersOf(nth).words),
     );
   }
 

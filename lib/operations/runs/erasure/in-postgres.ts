@@ -12,6 +12,7 @@ import {
   endIdlePauses,
   eraseKeysWindow,
   type IdempotencyKey,
+  type OtherMessage,
   otherMessages,
   redactWindow,
 } from '@/lib/store/erasure/texts';
@@ -35,28 +36,38 @@ export const takeOverErasures: Stage = async (erasure) => {
   return null;
 };
 
+/** An edited original that holds the value itself is about to be erased. One with only a longer name is someone else's. */
+function placesInMessage(value: ErasedValue, { text, originals }: OtherMessage): string[][] {
+  const longer = originals
+    .map((original) => value.placesIn(original))
+    .filter((places) => places.every((words) => words.length > 0));
+  return [...value.placesIn(text), ...longer.flat()];
+}
+
 /** The preview did not name these messages, so they stay whole, and the receipt points to them. */
 export const findOtherMessages: Stage = async (erasure, cursor) => {
   const wanted = erasure.values.filter((_, nth) => !isCounted(erasure.holdersOf(nth)));
   const { messages, next } = await otherMessages(erasure.tx, wanted, cursor);
-  const found = messages.filter(({ text }) => holdsAny(text, wanted));
+  const found = messages.filter((message) => wanted.some((value) => placesInMessage(value, message).length > 0));
   erasure.state.holders = erasure.values.map((value, nth) =>
-    found.map(({ text }) => value.placesIn(text)).reduce(withHolder, erasure.holdersOf(nth)),
+    found.map((message) => placesInMessage(value, message)).reduce(withHolder, erasure.holdersOf(nth)),
   );
   erasure.report('other-messages', found.length, idsOf(found));
   return next;
 };
 
 /**
- * Whether a key whose event is gone has an erased address, or a value from each of the query's terms. Any other single
- * value may be a shop's name, and without their keys the events of its other customers could be sent twice. No key fits
- * a term that has no value, such as a topic.
+ * Whether a key whose event is gone has a value from each of the query's terms. A single value may be a shop's name,
+ * and without their keys the events of its other customers could be sent twice. No key fits a term that has no value,
+ * such as a topic. Where the query has an e-mail address, only its addresses and tenants must fit.
  */
 function fitsQuery({ values, personalValues, termCount }: Erasure, { key, tenant }: IdempotencyKey): boolean {
   const isHeld = (value: ErasedValue): boolean =>
     value.term.field === 'tenant' && tenant ? value.is(tenant) : value.isIn(`${key}\n${tenant ?? ''}`);
-  if (personalValues.some((value) => value.isAddress && isHeld(value))) return true;
-  return new Set(values.filter(isHeld).map(({ term }) => term)).size === termCount;
+  const fitting = new Set(values.filter(isHeld).map(({ term }) => term));
+  const addresses = personalValues.filter(({ isAddress }) => isAddress);
+  if (!addresses.some(isHeld)) return fitting.size === termCount;
+  return [...addresses, ...values.filter(({ term }) => term.field === 'tenant')].every(({ term }) => fitting.has(term));
 }
 
 export const eraseIdempotencyKeys: Stage = async (erasure, cursor) => {
