@@ -15,8 +15,8 @@ const STAR = '[a-z0-9._%+@-]{0,64}';
 const WORD_START = String.raw`(?:(?<![a-z0-9])|(?<=%[0-9a-f]{2}|\\[nrt]|\\u[0-9a-f]{4}))`;
 const WORD_END = '(?![a-z0-9])';
 /** The words that make a longer name of a value, as in mary.ada@example.com or acme-eu. */
-const JOINED_BEFORE = /[a-z0-9]{1,32}[._+-]$/i;
-const JOINED_AFTER = /^[._+-][a-z0-9]{1,32}/i;
+const JOINED_BEFORE = /[\p{L}\p{N}]{1,32}['._+-]$/u;
+const JOINED_AFTER = /^[._+-][\p{L}\p{N}]{1,32}/u;
 /** Enough for the longest such word, and for the escapes around it. */
 const JOINED_LENGTH = 64;
 

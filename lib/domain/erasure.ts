@@ -65,8 +65,10 @@ export const isShared = (holders: Holders): boolean => holders.exact > 0 || hasT
 export function withHolder(holders: Holders, places: string[][]): Holders {
   if (places.length === 0) return holders;
   if (places.some((words) => words.length === 0)) return { ...holders, exact: holders.exact + 1 };
-  // In mary.ada@example.com.csv the first word makes the name. The second may follow the value itself elsewhere.
-  const words = new Set([...holders.words, ...places.flatMap((joined) => joined.slice(0, 1))]);
+  const words = new Set([...holders.words, ...places.filter((joined) => joined.length === 1).flat()]);
+  // Of two words only one makes the name, and the other may be joined to the value itself elsewhere. It is the one that
+  // is also met alone, as `-eu` is in tenant-acme-eu, or else the first, as in mary.ada@example.com.csv.
+  for (const [first = '', second = first] of places) if (!words.has(second)) words.add(first);
   return { ...holders, longer: holders.longer + 1, words: [...words].slice(0, MAX_LONGER.words) };
 }
 

@@ -1,5 +1,6 @@
-import { ERASED } from '../erased-values';
+import { ERASED, type ErasedValue, holdsAny } from '../erased-values';
 import { allScalars } from './mask';
+import { scalarText } from './scan';
 import { hideInName, isErasedOriginal, valuesLeftIn } from './scrub';
 
 /** The message whose payload an edit replaced. Its `names` are its key, tenant, headers and job name. */
@@ -13,10 +14,14 @@ export interface EditedMessage {
  * is about the same person, and goes too. But masking must still hide what a name repeats of it, such as a card number
  * in the key. So the values that a name has anyway follow the mark, unless today's payload tells masking about them.
  */
-export function erasedOriginal(json: string, { payload, names }: EditedMessage): string {
-  const known = new Set(allScalars(payload));
+export function erasedOriginal(json: string, values: readonly ErasedValue[], message: EditedMessage): string {
+  const known = new Set(allScalars(message.payload));
+  const names = message.names.flatMap((name) => [name, ...allScalars(name).map(scalarText)]);
+  // An erased value that a name has only inside a word is not on the receipt, so it must not stay.
+  const unreported = values.filter((value) => names.every((name) => value.placesIn(name).length === 0));
   const repeated = [...new Set(isErasedOriginal(json) ? valuesLeftIn(json) : allScalars(json))].filter(
-    (value) => !known.has(value) && names.some((name) => hideInName(name, [value]) !== name),
+    (token) =>
+      !known.has(token) && names.some((name) => hideInName(name, [token]) !== name) && !holdsAny(token, unreported),
   );
   return ERASED + JSON.stringify(repeated);
 }

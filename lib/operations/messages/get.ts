@@ -13,7 +13,7 @@ import {
 } from '@/lib/domain/message-detail';
 import { type Message, messageIdShape } from '@/lib/domain/messages';
 import { type Masks, masksFor } from '@/lib/domain/payloads/mask';
-import { isErasedOriginal, type Scrubber } from '@/lib/domain/payloads/scrub';
+import { isErasedOriginal } from '@/lib/domain/payloads/scrub';
 import { readLiveJob } from '@/lib/queue/job-state';
 import { readFailedAttempts } from '@/lib/queue/outcomes/attempts';
 import { readChain } from '@/lib/store/search/chain';
@@ -35,18 +35,19 @@ function originalOf({ detail }: Step): string | undefined {
   return isErasedOriginal(detail.original) ? ERASED_JSON : detail.original;
 }
 
-function shownStep(step: Step, masks: Masks, scrubber: Scrubber): TimelineEntry {
+function shownStep(step: Step, masks: Masks, scrub: (text: string) => string): TimelineEntry {
   const { original: _, ...rest } = step.detail ?? {};
   const original = originalOf(step);
   const shown = original === undefined ? undefined : shownPayload(original, masks);
   const detail = {
-    ...mapStrings(rest, (text) => scrubber.name(text)),
+    // The rest are Outdeck's own times, ids and queues, which a masked value such as 2027 must not garble.
+    ...rest,
     ...(shown && { original: shown.text, originalTruncated: shown.truncated }),
   };
   return {
     ...step,
     at: step.at.toISOString(),
-    note: step.note && scrubber.text(step.note),
+    note: step.note && scrub(step.note),
     detail: step.detail && detail,
   };
 }
@@ -167,7 +168,7 @@ export const get = outboxOperation('viewer')
       job: job && { ...job, error: job.error && scrub(storableText(job.error)) },
       timeline: timelineOf(
         record,
-        [...steps, ...unrecordedAttempts(record, failedAttempts)].map((step) => shownStep(step, masks, scrubber)),
+        [...steps, ...unrecordedAttempts(record, failedAttempts)].map((step) => shownStep(step, masks, scrub)),
         job,
       ),
       earlierSteps: stepCount - steps.length,

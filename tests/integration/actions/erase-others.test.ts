@@ -120,10 +120,10 @@ test('erasing the payload that an edit replaced does not unmask what an error qu
 });
 
 test('an erased address that stays in a key stays masked there', async () => {
-  const t = await mailRig({ OUTDECK_MASK: 'email' });
+  const t = await mailRig({ OUTDECK_MASK: 'email,year' });
   await t.enqueue('mail', { email: ADA, error: 'No mailbox for user-ADA' }, { key: `user-${ADA}` });
   await t.finishJobs();
-  const { id } = await t.editOnlyMessage({ email: 'bob@example.com' });
+  const { id } = await t.editOnlyMessage({ email: 'bob@example.com', year: new Date().getUTCFullYear() });
 
   expect(counts((await t.erase(QUERY)).unreached)).toMatchObject({ 'other-messages': 1 });
   const shown = await t.operate(router.messages.get, { id }, 'viewer');
