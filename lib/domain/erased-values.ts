@@ -14,9 +14,12 @@ const STAR = '[a-z0-9._%+@-]{0,64}';
 /** Not inside a word, where an escape such as %20 or \n does not count as part of one. */
 const WORD_START = String.raw`(?:(?<![a-z0-9])|(?<=%[0-9a-f]{2}|\\[nrt]|\\u[0-9a-f]{4}))`;
 const WORD_END = '(?![a-z0-9])';
-/** The words that make a longer name of a value, as in mary.ada@example.com or acme-eu. */
-const JOINED_BEFORE = /[\p{L}\p{N}]{1,32}['._+-]$/u;
-const JOINED_AFTER = /^[._+-][\p{L}\p{N}]{1,32}/u;
+/**
+ * The words that make a longer name of a value, as in mary.ada@example.com or acme-eu. They are ASCII, because Chinese
+ * or Korean prose touches a name without a space.
+ */
+const JOINED_BEFORE = /[a-z0-9]{1,32}[._+-]$/i;
+const JOINED_AFTER = /^[._+-][a-z0-9]{1,32}/i;
 /** Enough for the longest such word, and for the escapes around it. */
 const JOINED_LENGTH = 64;
 

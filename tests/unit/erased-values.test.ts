@@ -6,7 +6,6 @@ import { erasedOriginal } from '@/lib/domain/payloads/erased-original';
 import { MASK, masksFor } from '@/lib/domain/payloads/mask';
 import { Scrubber } from '@/lib/domain/payloads/scrub';
 
-const ADA = valuesOfQuery('payload:ada@example.com');
 const sparingOf = (value, held) => value.sparing(withHolder(NO_HOLDERS, value.placesIn(held)).words);
 
 const escaped = (text) =>
@@ -74,26 +73,22 @@ test('the word before a value makes a longer name, whatever follows it', () => {
 
 test.each([
   ['acme', 'acme-eu tenant-acme-eu', 'tenant-acme-eu, tenant-acme', 'tenant-acme-eu, tenant-[erased]'],
-  [
-    'neil@example.com',
-    "o'neil@example.com",
-    "o'neil@example.com, 'neil@example.com'",
-    "o'neil@example.com, '[erased]'",
-  ],
-  ['neil@example.com', 'andré.neil@example.com', 'andré.neil@example.com', 'andré.neil@example.com'],
+  ['acme', 'acme-köln', '/acme-k%C3%B6ln /acme', '/acme-k%C3%B6ln /[erased]'],
+  ['acme', 'acme-eu', '商店acme-eu不是acme', '商店acme-eu不是[erased]'],
 ])('erasing %s spares just the longer name in %s', (erased, held, text, expected) => {
   const [value] = valuesOfQuery(`payload:${erased}`);
   expect(sparingOf(value, held).redact(text)).toBe(expected);
 });
 
-test('an erased value is not kept for a key that has it inside a word', () => {
-  const message = { payload: '{}', names: ['nada@example.com'] };
-  expect(erasedOriginal('{"to":"ada@example.com"}', ADA, message)).toBe('[erased][]');
+test('a value that a key has inside a word stays masked there', () => {
+  const left = erasedOriginal('{"phone":"4155550123"}', { payload: '{}', names: ['sms4155550123'] });
+  const masks = masksFor({ maskedPaths: ['phone'] }, { role: 'viewer' });
+  expect(new Scrubber(masks, [left]).name('sms4155550123')).toBe(`sms${MASK}`);
 });
 
 test('a value that a header repeats in JSON of its own stays masked', () => {
   const headers = JSON.stringify({ context: String.raw`{"name": "Jos\u00e9"}` });
-  const left = erasedOriginal(String.raw`{"name":"Jos\u00e9"}`, ADA, { payload: '{}', names: [headers] });
+  const left = erasedOriginal(String.raw`{"name":"Jos\u00e9"}`, { payload: '{}', names: [headers] });
   const masks = masksFor({ maskedPaths: ['*.card'] }, { role: 'viewer' });
   expect(new Scrubber(masks, [left], headers).headers()).toBe(JSON.stringify({ context: `{"name": "${MASK}"}` }));
 });
@@ -101,9 +96,9 @@ test('a value that a header repeats in JSON of its own stays masked', () => {
 test('of an edited original, only what a name repeats and the payload lacks is left', () => {
   const json = `{"to":"ada@example.com","shop":"mugshop","street":"4555 Elm Road","cc":{"Ada King":true},"card":9111222233334444555}`;
   const message = { payload: '{"shop":"mugshop"}', names: ['card-9111222233334444555', 'mugshop'] };
-  const left = erasedOriginal(json, ADA, message);
+  const left = erasedOriginal(json, message);
   expect(left).toBe('[erased]["9111222233334444555"]');
-  expect(erasedOriginal(left, ADA, message)).toBe(left);
+  expect(erasedOriginal(left, message)).toBe(left);
 });
 
 test('erasing an edited original unmasks nothing, wherever the masked value lay in it', () => {
@@ -119,7 +114,7 @@ test('erasing an edited original unmasks nothing, wherever the masked value lay 
   const property = fc.property(secrets, fc.constantFrom(...shapes), (card, shape) => {
     const [key, headers] = [`paid:${encodeURIComponent(card)}`, JSON.stringify({ with: card })];
     const original = JSON.stringify({ to: 'ada@example.com', ...shape(card) });
-    const left = erasedOriginal(original, ADA, { payload: '{}', names: [key, headers] });
+    const left = erasedOriginal(original, { payload: '{}', names: [key, headers] });
     const [before, after] = [original, left].map((json) => new Scrubber(masks, ['{}', json], headers));
     expect([after.name(key), after.headers()]).toEqual([before.name(key), before.headers()]);
     expect([after.text(`No ${card}`), after.groupLabel(`No ${card}`)]).toEqual([MASK, MASK]);

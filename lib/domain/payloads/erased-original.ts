@@ -1,4 +1,4 @@
-import { ERASED, type ErasedValue, holdsAny } from '../erased-values';
+import { ERASED } from '../erased-values';
 import { allScalars } from './mask';
 import { scalarText } from './scan';
 import { hideInName, isErasedOriginal, valuesLeftIn } from './scrub';
@@ -14,14 +14,11 @@ export interface EditedMessage {
  * is about the same person, and goes too. But masking must still hide what a name repeats of it, such as a card number
  * in the key. So the values that a name has anyway follow the mark, unless today's payload tells masking about them.
  */
-export function erasedOriginal(json: string, values: readonly ErasedValue[], message: EditedMessage): string {
+export function erasedOriginal(json: string, message: EditedMessage): string {
   const known = new Set(allScalars(message.payload));
   const names = message.names.flatMap((name) => [name, ...allScalars(name).map(scalarText)]);
-  // An erased value that a name has only inside a word is not on the receipt, so it must not stay.
-  const unreported = values.filter((value) => names.every((name) => value.placesIn(name).length === 0));
   const repeated = [...new Set(isErasedOriginal(json) ? valuesLeftIn(json) : allScalars(json))].filter(
-    (token) =>
-      !known.has(token) && names.some((name) => hideInName(name, [token]) !== name) && !holdsAny(token, unreported),
+    (value) => !known.has(value) && names.some((name) => hideInName(name, [value]) !== name),
   );
   return ERASED + JSON.stringify(repeated);
 }

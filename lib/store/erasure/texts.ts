@@ -76,7 +76,7 @@ const redactFindingId = (id: string): string => id.replace(/^([\w-]+ because ).*
 function redactRow({ fields, edited }: Row, values: readonly ErasedValue[]): object {
   return JSON.parse(fields, (name, text: unknown) => {
     if (typeof text !== 'string' || OWN_FIELDS.has(name) || OWN_TEXT.test(text) || !holdsAny(text, values)) return text;
-    if (name === 'original') return erasedOriginal(text, values, edited ?? { payload: '', names: [] });
+    if (name === 'original') return erasedOriginal(text, edited ?? { payload: '', names: [] });
     if (name === 'finding_id') return redactFindingId(text);
     // These words are what keeps the error behind them from masked readers.
     if (text.startsWith(PAUSED_ON_ERROR)) return PAUSED_ON_ERROR + redact(text.slice(PAUSED_ON_ERROR.length), values);
