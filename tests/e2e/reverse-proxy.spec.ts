@@ -82,7 +82,8 @@ test('the console works behind TLS and a reverse proxy, and outlasts large bodie
     await page.getByTitle('Account').click();
     await page.getByRole('menuitem', { name: 'Sign out' }).click();
     // A poll that finds the session gone goes to the same page, and may cut the first navigation short.
-    await expect(page).toHaveURL((url) => url.href.startsWith(`${proxy.url}/sign-in`));
+    // Playwright keeps waiting through that when given a RegExp, but gives up when given a function.
+    await expect(page).toHaveURL(new RegExp(`^${proxy.url}/sign-in`));
     await page.goto('about:blank');
   } finally {
     proxy.close();
